@@ -1,0 +1,107 @@
+#pragma once
+
+#include <concepts>
+#include <cstdint>
+#include <initializer_list>
+#include <memory>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <utility>
+#include <variant>
+#include <vector>
+
+#include "stoker/base/array.h"
+
+namespace stoker {
+
+/// What a field means, which decides what operations do to it.
+enum class Kind : std::uint8_t { array, image, mask, boxes, points, text, bytes };
+
+std::string_view name_of(Kind kind);
+std::optional<Kind> kind_named(std::string_view name);
+
+/// An array that has not been decoded yet. Immutable, so threads may share it.
+class Encoded {
+ public:
+  virtual ~Encoded() = default;
+  /// The whole array, in new memory.
+  virtual Array decode() const = 0;
+  /// The stored form.
+  virtual std::span<const std::uint8_t> bytes() const = 0;
+};
+
+/// One named value of a sample or a batch.
+struct Field {
+  /// Text and bytes are a string in a sample, and a list of strings in a batch.
+  using Value =
+      std::variant<Array, std::shared_ptr<const Encoded>, std::string, std::vector<std::string>>;
+
+  /// Unless a kind is declared, a string is text, an encoded value is an image, the names "image",
+  /// "mask", "boxes" and "points" give their kind, and the rest are arrays.
+  Field(std::string field_name, Value field_value, std::optional<Kind> declared = {});
+  /// Whole numbers become int64 scalars.
+  template <std::integral T>
+  Field(std::string field_name, T number)
+      : Field(std::move(field_name), Array::scalar(static_cast<std::int64_t>(number))) {}
+  template <std::floating_point T>
+  Field(std::string field_name, T number) : Field(std::move(field_name), Array::scalar(number)) {}
+
+  /// The undecoded value, or null if the field holds anything else.
+  const Encoded* encoded() const;
+
+  bool operator==(const Field&) const = default;
+
+  std::string name;
+  Value value;
+  Kind kind;
+};
+
+/// Named fields, in the order they were set. Copies share their arrays.
+class Sample {
+ public:
+  Sample() = default;
+  Sample(std::initializer_list<Field> fields);
+
+  /// Adds a field, or replaces the one of that name.
+  void set(Field field);
+  /// Sets a value. A field that exists keeps its kind if the value can be of that kind.
+  void set(std::string_view name, Field::Value value);
+  void erase(std::string_view name);
+
+  /// Null if there is no such field.
+  const Field* find(std::string_view name) const;
+  /// These throw UsageError, naming the fields that exist, for a missing or unsuitable field.
+  const Field& field(std::string_view name) const;
+  const Array& operator[](std::string_view name) const;
+  const std::string& text(std::string_view name) const;
+  const std::vector<std::string>& texts(std::string_view name) const;
+
+  std::vector<Field>& fields() { return fields_; }
+  const std::vector<Field>& fields() const { return fields_; }
+  std::vector<std::string> names() const;
+
+  /// Replaces every encoded value by its array.
+  void decode();
+
+  /// How many samples this holds: 1, or the rows of a batch.
+  std::int64_t count() const { return count_; }
+  void set_count(std::int64_t count) { count_ = count; }
+
+  /// The name of the file that this sample first came from, or empty. Packs keep it.
+  const std::string& origin() const { return origin_; }
+  void set_origin(std::string origin) { origin_ = std::move(origin); }
+
+  bool operator==(const Sample&) const = default;
+
+ private:
+  std::vector<Field> fields_;
+  std::int64_t count_ = 1;
+  std::string origin_;
+};
+
+/// Samples stacked along a new first axis. A rank's slice of a short batch can be empty: its
+/// `count()` is 0 and it has no fields.
+using Batch = Sample;
+
+}  // namespace stoker

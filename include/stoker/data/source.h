@@ -1,0 +1,37 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "stoker/base/sample.h"
+
+namespace stoker {
+
+/// A data set whose samples can be read in any order. Many threads call it at once.
+class Source {
+ public:
+  virtual ~Source() = default;
+
+  virtual std::int64_t size() const = 0;
+
+  /// Sample `index`, with its images still encoded. The caller may write into its arrays, so a
+  /// source that keeps its data in memory returns copies.
+  virtual Sample read(std::int64_t index) const = 0;
+
+  /// Where sample `index` is, for error messages: a file, or a pack's shard and record.
+  virtual std::string place(std::int64_t index) const;
+
+  /// The name of each value of the field "label". Empty if labels are only numbers.
+  virtual std::vector<std::string> classes() const { return {}; }
+
+  /// Tells this data set from others, and stays the same when it is copied elsewhere. A resumed
+  /// run compares it. Empty if there is no way to tell.
+  virtual std::string fingerprint() const { return {}; }
+
+  /// Changes whenever the contents may have changed, so that `pack` can skip a source without
+  /// reading it. Empty if there is no way to tell.
+  virtual std::string stamp() const { return fingerprint(); }
+};
+
+}  // namespace stoker

@@ -1,0 +1,33 @@
+#pragma once
+
+#include <cstdint>
+#include <iosfwd>
+#include <string>
+#include <vector>
+
+namespace stoker {
+
+struct StageStats {
+  /// "read", an operation (fused ones count as one), or the final "decode and batch".
+  std::string name;
+  /// Wall-clock time inside the stage, added up over the threads.
+  double seconds = 0;
+};
+
+/// Where a flow's time has gone since it was made.
+struct FlowStats {
+  std::vector<StageStats> stages;
+  /// Samples that went through the stages, including those that were read ahead.
+  std::int64_t samples_loaded = 0;
+  std::int64_t samples_delivered = 0;
+  /// How long the consumer waited for data. Near zero if the flow keeps up.
+  double seconds_waited = 0;
+
+  /// The stage to blame for the waiting.
+  const StageStats& slowest() const;
+};
+
+/// Prints a table with one stage a line.
+std::ostream& operator<<(std::ostream& stream, const FlowStats& stats);
+
+}  // namespace stoker

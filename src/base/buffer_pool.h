@@ -1,0 +1,26 @@
+#pragma once
+
+#include <cstddef>
+#include <memory>
+
+#include "stoker/base/array.h"
+
+namespace stoker {
+
+/// Hands out memory for batches and takes it back when its last reference is gone. A new buffer of
+/// tens of megabytes costs a page fault per page, which rivals the work of filling it.
+/// Arrays may outlive the pool. Thread-safe.
+class BufferPool {
+ public:
+  /// At most `max_idle` unused buffers are kept.
+  explicit BufferPool(std::size_t max_idle);
+
+  /// An uninitialized array, aligned to a cache line.
+  Array allocate(const ArrayType& type);
+
+ private:
+  class Shelf;
+  std::shared_ptr<Shelf> shelf_;
+};
+
+}  // namespace stoker

@@ -1,0 +1,76 @@
+#include "base/progress_bar.h"
+
+#include <sys/ioctl.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <cstdlib>
+#include <iostream>
+#include <utility>
+
+#include "base/text.h"
+#include "stoker/base/error.h"
+
+namespace stoker {
+namespace {
+
+constexpr double seconds_between_redraws = 0.1;
+constexpr double seconds_between_lines = 15;
+constexpr std::string_view erase_line = "\r\x1b[K";
+
+bool can_redraw() {
+  const char* terminal = std::getenv("TERM");  // NOLINT(concurrency-mt-unsafe)
+  return isatty(STDERR_FILENO) != 0 &&
+         (terminal == nullptr || std::string_view(terminal) != "dumb");
+}
+
+int terminal_width() {
+  winsize size{};
+  return ioctl(STDERR_FILENO, TIOCGWINSZ, &size) == 0 && size.ws_col > 0 ? size.ws_col : 80;
+}
+
+std::string bar(double share, int width) {
+  const int filled = static_cast<int>(share * width);
+  return concat('[', std::string(filled, '#'), std::string(width - filled, '.'), "] ");
+}
+
+}  // namespace
+
+ProgressBar::ProgressBar(std::string unit, std::int64_t done)
+    : unit_(std::move(unit)), done_at_start_(done), on_terminal_(can_redraw()) {}
+
+bool ProgressBar::due() const {
+  return since_shown_.seconds() >= (on_terminal_ ? seconds_between_redraws : seconds_between_lines);
+}
+
+void ProgressBar::update(std::string_view title, std::int64_t done, std::int64_t total,
+                         std::string_view note) {
+  if (!due() || done <= done_at_start_ || done > total) {
+    return;
+  }
+  since_shown_.lap();
+  const double share = static_cast<double>(done) / static_cast<double>(total);
+  const double rate = static_cast<double>(done - done_at_start_) / since_start_.seconds();
+  const std::string figures = concat(
+      static_cast<int>(share * 100), "%  ",
+      format_duration(static_cast<double>(total - done) / rate), " left",
+      unit_.empty() ? "" : concat("  ", format_fixed(rate, rate < 10 ? 1 : 0), " ", unit_, "/s"),
+      note.empty() ? "" : "  ", printable(note));
+  if (!on_terminal_) {
+    std::cerr << concat(title, " ", figures, "\n");
+    return;
+  }
+  // A line that wraps cannot be redrawn.
+  const int width = terminal_width();
+  const std::string line = concat(title, " ", bar(share, std::clamp(width - 70, 10, 30)), figures);
+  std::cerr << concat(erase_line, line.substr(0, width - 1));
+  drawn_ = true;
+}
+
+void ProgressBar::clear() {
+  if (std::exchange(drawn_, false)) {
+    std::cerr << erase_line;
+  }
+}
+
+}  // namespace stoker

@@ -1,0 +1,92 @@
+#include "stoker/base/random.h"
+
+#include <Random123/philox.h>
+
+#include <algorithm>
+#include <bit>
+
+#include "stoker/base/error.h"
+
+namespace stoker {
+namespace {
+
+// A Feistel network over very few bits mixes badly, so tiny sets are ordered within a larger one.
+constexpr unsigned min_half_bits = 3;
+
+// The output function of SplitMix64: every input bit affects every output bit.
+std::uint64_t mix(std::uint64_t value) {
+  value = (value ^ (value >> 30)) * 0xbf58476d1ce4e5b9;
+  value = (value ^ (value >> 27)) * 0x94d049bb133111eb;
+  return value ^ (value >> 31);
+}
+
+}  // namespace
+
+std::uint64_t Random::bits() {
+  const std::uint64_t slot = drawn_ % block_.size();
+  if (slot == 0) {
+    const r123::Philox4x64::ctr_type counter = {
+        {drawn_ / block_.size(), static_cast<std::uint64_t>(key_.stage),
+         static_cast<std::uint64_t>(key_.position), static_cast<std::uint64_t>(key_.epoch)}};
+    const r123::Philox4x64::key_type key = {{key_.seed, static_cast<std::uint64_t>(key_.use)}};
+    const auto block = r123::Philox4x64()(counter, key);
+    std::copy(block.begin(), block.end(), block_.begin());
+  }
+  ++drawn_;
+  return block_[slot];
+}
+
+double Random::uniform(double low, double high) {
+  return low + (high - low) * (static_cast<double>(bits() >> 11) * 0x1p-53);
+}
+
+std::int64_t Random::integer(std::int64_t low, std::int64_t high) {
+  if (low >= high) {
+    throw UsageError("Random::integer: no integer lies in [", low, ", ", high, ")");
+  }
+  const std::uint64_t range = static_cast<std::uint64_t>(high) - static_cast<std::uint64_t>(low);
+  // The lowest 2^64 mod range values would make small results likelier.
+  const std::uint64_t rejected = (0 - range) % range;
+  std::uint64_t value = bits();
+  while (value < rejected) {
+    value = bits();
+  }
+  return static_cast<std::int64_t>(static_cast<std::uint64_t>(low) + value % range);
+}
+
+Permutation::Permutation(std::int64_t size, const RandomKey& key)
+    : size_(size),
+      half_bits_(std::max(
+          min_half_bits,
+          static_cast<unsigned>(std::bit_width(std::max<std::uint64_t>(size_, 1) - 1) + 1) / 2)) {
+  Random random(key);
+  for (std::uint64_t& round_key : round_keys_) {
+    round_key = random.bits();
+  }
+}
+
+std::int64_t Permutation::operator()(std::int64_t position) const {
+  auto value = static_cast<std::uint64_t>(position);
+  if (value >= size_) {
+    throw UsageError("a permutation of ", size_, " has no position ", position);
+  }
+  // `scramble` permutes a power of four. Following its cycle until it returns below the size
+  // permutes the smaller set.
+  do {
+    value = scramble(value);
+  } while (value >= size_);
+  return static_cast<std::int64_t>(value);
+}
+
+std::uint64_t Permutation::scramble(std::uint64_t value) const {
+  const std::uint64_t mask = (std::uint64_t{1} << half_bits_) - 1;
+  std::uint64_t left = value >> half_bits_;
+  std::uint64_t right = value & mask;
+  for (const std::uint64_t round_key : round_keys_) {
+    left = (left + mix(right ^ round_key)) & mask;
+    std::swap(left, right);
+  }
+  return (left << half_bits_) | right;
+}
+
+}  // namespace stoker

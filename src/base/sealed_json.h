@@ -1,0 +1,42 @@
+#pragma once
+
+#include <filesystem>
+#include <string>
+#include <string_view>
+
+#include "base/file.h"
+#include "base/json.h"
+
+namespace stoker {
+
+/// Names a kind of JSON file, and the newest version of it that this code knows.
+struct JsonFormat {
+  std::string_view name;
+  int version;
+};
+
+/// Thrown for a file that is whole but was written by a later Stoker.
+class NewerFormatError : public DataError {
+ public:
+  using DataError::DataError;
+};
+
+/// The text of an object with "format", "version" and "checksum" added. The checksum covers the
+/// text itself, with zeros in place of its own digits.
+std::string seal(Json object, const JsonFormat& format);
+
+/// Throws DataError unless `text` is what `seal` made for this format or an older version of it.
+void check_seal(std::string text, const JsonFormat& format);
+
+/// Reads a sealed file and passes its object to `convert`. Errors name the file.
+template <typename Convert>
+auto read_sealed(const std::filesystem::path& path, const JsonFormat& format,
+                 const Convert& convert) {
+  return with_place(path.string(), [&] {
+    const std::string text = read_text(path);
+    check_seal(text, format);
+    return read_json(text, convert);
+  });
+}
+
+}  // namespace stoker

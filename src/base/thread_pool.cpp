@@ -1,0 +1,59 @@
+#include "base/thread_pool.h"
+
+#include <pthread.h>
+#include <sched.h>
+
+#include <algorithm>
+#include <cmath>
+#include <fstream>
+
+namespace stoker {
+
+int available_cores() {
+  cpu_set_t allowed;
+  int cores = sched_getaffinity(0, sizeof(allowed), &allowed) == 0
+                  ? CPU_COUNT(&allowed)
+                  : static_cast<int>(std::thread::hardware_concurrency());
+  // Holds "QUOTA PERIOD", or "max PERIOD" if there is no limit.
+  std::ifstream limit("/sys/fs/cgroup/cpu.max");
+  double quota = 0;
+  double period = 0;
+  if (limit >> quota >> period && period > 0) {
+    cores = std::min(cores, static_cast<int>(std::ceil(quota / period)));
+  }
+  return std::max(cores, 1);
+}
+
+ThreadPool::ThreadPool(int threads) {
+  threads_.reserve(threads);
+  for (int index = 0; index < threads; ++index) {
+    threads_.emplace_back([this](const std::stop_token& stop) { work(stop); });
+  }
+}
+
+void ThreadPool::submit(const std::function<void()>& task, int copies) {
+  {
+    const std::lock_guard lock(mutex_);
+    tasks_.insert(tasks_.end(), copies, task);
+  }
+  for (int copy = 0; copy < copies; ++copy) {
+    ready_.notify_one();
+  }
+}
+
+void ThreadPool::work(const std::stop_token& stop) {
+  pthread_setname_np(pthread_self(), "stoker-worker");
+  while (true) {
+    std::unique_lock lock(mutex_);
+    ready_.wait(lock, stop, [&] { return !tasks_.empty(); });
+    if (stop.stop_requested()) {
+      return;
+    }
+    const std::function<void()> task = std::move(tasks_.front());
+    tasks_.pop_front();
+    lock.unlock();
+    task();
+  }
+}
+
+}  // namespace stoker

@@ -1,0 +1,33 @@
+#include "stoker/base/warning.h"
+
+#include <iostream>
+#include <mutex>
+#include <utility>
+
+#include "base/text.h"
+
+namespace stoker {
+namespace {
+
+std::mutex handler_mutex;
+WarningHandler current_handler;
+
+}  // namespace
+
+void warn(const std::string& message) {
+  std::unique_lock lock(handler_mutex);
+  const WarningHandler handler = current_handler;
+  lock.unlock();
+  if (handler) {
+    handler(message);
+  } else {
+    std::cerr << "warning: " + printable(message) + "\n";
+  }
+}
+
+WarningHandler set_warning_handler(WarningHandler handler) {
+  const std::lock_guard lock(handler_mutex);
+  return std::exchange(current_handler, std::move(handler));
+}
+
+}  // namespace stoker

@@ -1,0 +1,125 @@
+#include "data/batch_builder.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "base/text.h"
+#include "stoker/base/error.h"
+
+namespace stoker {
+namespace {
+
+std::string describe(Kind kind, const Field::Value& value, const ArrayType& row_type) {
+  return std::holds_alternative<Array>(value) ? concat(name_of(kind), " ", row_type)
+                                              : std::string(name_of(kind));
+}
+
+}  // namespace
+
+BatchBuilder::BatchBuilder(std::int64_t rows, BufferPool& pool,
+                           std::function<std::string(std::int64_t)> place_of)
+    : rows_(rows), pool_(pool), place_of_(std::move(place_of)) {}
+
+Array BatchBuilder::slot(std::string_view field, const ArrayType& type, std::int64_t row) {
+  const std::unique_lock lock = lock_until_settled();
+  const Column* column = find(field);
+  if (column == nullptr && !settled_) {
+    column = &add_array_column(field, type, row);
+  }
+  const Array* stacked = column == nullptr ? nullptr : std::get_if<Array>(&column->field.value);
+  if (stacked == nullptr || column->row_type != type) {
+    return Array(type);  // `add` reports the mismatch.
+  }
+  return stacked->view(type, row * type.byte_size());
+}
+
+void BatchBuilder::add(const Sample& sample, std::int64_t row) {
+  if (const std::unique_lock lock = lock_until_settled(); !settled_) {
+    settle(sample, row);
+  }
+  const bool same_names = sample.fields().size() == settled_names_.size() &&
+                          std::ranges::all_of(settled_names_, [&](const std::string& name) {
+                            return sample.find(name) != nullptr;
+                          });
+  if (!same_names) {
+    throw DataError("cannot be batched: its fields are ", quoted_list(sample.names()),
+                    ", but those of ", place_of_(settled_row_), " are ",
+                    quoted_list(settled_names_));
+  }
+  for (const Field& field : sample.fields()) {
+    store(field, *find(field.name), row);
+  }
+  if (row == 0) {
+    order_ = sample.names();
+  }
+}
+
+Batch BatchBuilder::finish() {
+  Batch batch;
+  batch.set_count(rows_);
+  for (const std::string& name : order_) {
+    batch.set(std::move(find(name)->field));
+  }
+  columns_.clear();
+  return batch;
+}
+
+std::unique_lock<std::mutex> BatchBuilder::lock_until_settled() {
+  return settled_ ? std::unique_lock<std::mutex>() : std::unique_lock(mutex_);
+}
+
+BatchBuilder::Column* BatchBuilder::find(std::string_view name) {
+  const auto found = std::ranges::find_if(
+      columns_, [&](const Column& column) { return column.field.name == name; });
+  return found == columns_.end() ? nullptr : &*found;
+}
+
+BatchBuilder::Column& BatchBuilder::add_array_column(std::string_view name, const ArrayType& type,
+                                                     std::int64_t row) {
+  const Array stacked = pool_.allocate({type.dtype, type.shape.stacked(rows_), type.layout});
+  return columns_.emplace_back(Column{Field(std::string(name), stacked), type, row});
+}
+
+void BatchBuilder::settle(const Sample& sample, std::int64_t row) {
+  for (const Field& field : sample.fields()) {
+    Column* column = find(field.name);
+    const auto* array = std::get_if<Array>(&field.value);
+    if (column == nullptr && array != nullptr) {
+      column = &add_array_column(field.name, array->type(), row);
+    } else if (column == nullptr) {
+      const Field strings(field.name, std::vector<std::string>(rows_), field.kind);
+      column = &columns_.emplace_back(Column{strings, {}, row});
+    }
+    column->field.kind = field.kind;
+  }
+  settled_names_ = sample.names();
+  settled_row_ = row;
+  settled_ = true;
+}
+
+void BatchBuilder::store(const Field& field, Column& column, std::int64_t row) const {
+  const auto* array = std::get_if<Array>(&field.value);
+  const auto* stacked = std::get_if<Array>(&column.field.value);
+  const auto* text = std::get_if<std::string>(&field.value);
+  const bool same_kind = field.kind == column.field.kind;
+  if (same_kind && array != nullptr && stacked != nullptr && array->type() == column.row_type) {
+    const std::span<std::uint8_t> bytes = array->bytes();
+    std::uint8_t* destination = stacked->data() + row * bytes.size();
+    if (destination != bytes.data()) {
+      std::copy(bytes.begin(), bytes.end(), destination);
+    }
+  } else if (same_kind && text != nullptr && stacked == nullptr) {
+    std::get<std::vector<std::string>>(column.field.value)[row] = *text;
+  } else if (array == nullptr && text == nullptr) {
+    throw DataError("cannot be batched: field '", field.name, "' is a list of strings already");
+  } else {
+    throw DataError(
+        "cannot be batched: field '", field.name, "' is ",
+        describe(field.kind, field.value, array != nullptr ? array->type() : ArrayType{}),
+        ", but in ", place_of_(column.first_row), " it is ",
+        describe(column.field.kind, column.field.value, column.row_type),
+        field.kind == Kind::image ? "; resize or crop the images to one size" : "");
+  }
+}
+
+}  // namespace stoker

@@ -1,0 +1,61 @@
+#pragma once
+
+#include <atomic>
+#include <cstdint>
+#include <functional>
+#include <mutex>
+#include <string>
+#include <vector>
+
+#include "base/buffer_pool.h"
+#include "stoker/base/sample.h"
+
+namespace stoker {
+
+/// Stacks samples into one batch, from many threads at once, each with rows of its own.
+/// The first sample to arrive settles the fields; after that no lock is taken.
+class BatchBuilder {
+ public:
+  /// `place_of` names the sample in a row, for errors.
+  BatchBuilder(std::int64_t rows, BufferPool& pool,
+               std::function<std::string(std::int64_t row)> place_of);
+
+  /// The memory of `field` in `row`, for an operation to write into before `add`.
+  Array slot(std::string_view field, const ArrayType& type, std::int64_t row);
+
+  /// Copies in the fields that are not in place yet. Throws DataError if they differ in name,
+  /// kind or type from those of the other samples.
+  void add(const Sample& sample, std::int64_t row);
+
+  /// Call once, after every row was added.
+  Batch finish();
+
+ private:
+  struct Column {
+    /// Holds the stacked array or the list of strings.
+    Field field;
+    /// The type of one row, unless the column holds strings.
+    ArrayType row_type;
+    std::int64_t first_row;
+  };
+
+  std::unique_lock<std::mutex> lock_until_settled();
+  Column* find(std::string_view name);
+  Column& add_array_column(std::string_view name, const ArrayType& type, std::int64_t row);
+  void settle(const Sample& sample, std::int64_t row);
+  void store(const Field& field, Column& column, std::int64_t row) const;
+
+  std::int64_t rows_;
+  BufferPool& pool_;
+  std::function<std::string(std::int64_t)> place_of_;
+
+  std::mutex mutex_;
+  std::atomic<bool> settled_ = false;
+  std::vector<Column> columns_;
+  std::vector<std::string> settled_names_;
+  std::int64_t settled_row_ = 0;
+  /// The batch takes its first row's order of fields, whichever row arrived first.
+  std::vector<std::string> order_;
+};
+
+}  // namespace stoker

@@ -1,0 +1,101 @@
+#include <utility>
+
+#include "base/checksum.h"
+#include "stoker/base/error.h"
+#include "stoker/data/data_flow.h"
+
+namespace stoker {
+namespace {
+
+Sample with_own_arrays(Sample sample) {
+  for (Field& field : sample.fields()) {
+    if (auto* array = std::get_if<Array>(&field.value)) {
+      *array = array->copy();
+    }
+  }
+  return sample;
+}
+
+class MemorySource : public Source {
+ public:
+  std::string fingerprint() const override {
+    Hasher hasher;
+    for (std::int64_t index = 0; index < size(); ++index) {
+      hasher.add(shared(index));
+    }
+    return hasher.hex();
+  }
+
+  Sample read(std::int64_t index) const override { return with_own_arrays(shared(index)); }
+
+ private:
+  /// The sample, with arrays that point into the source.
+  virtual Sample shared(std::int64_t index) const = 0;
+};
+
+class SampleList final : public MemorySource {
+ public:
+  explicit SampleList(std::vector<Sample> samples) : samples_(std::move(samples)) {}
+  std::int64_t size() const override { return std::ssize(samples_); }
+
+ private:
+  Sample shared(std::int64_t index) const override { return samples_.at(index); }
+
+  std::vector<Sample> samples_;
+};
+
+std::int64_t length_of(const Field& column) {
+  if (const auto* texts = std::get_if<std::vector<std::string>>(&column.value)) {
+    return std::ssize(*texts);
+  }
+  const auto* array = std::get_if<Array>(&column.value);
+  if (array == nullptr || array->shape().rank() == 0) {
+    throw UsageError("from_items: field '", column.name, "' is a single value, not a column");
+  }
+  return array->shape()[0];
+}
+
+class Columns final : public MemorySource {
+ public:
+  explicit Columns(std::vector<Field> columns)
+      : columns_(std::move(columns)), size_(columns_.empty() ? 0 : length_of(columns_[0])) {
+    for (const Field& column : columns_) {
+      if (length_of(column) != size_) {
+        throw UsageError("from_items: field '", column.name, "' has ", length_of(column),
+                         " rows, but '", columns_[0].name, "' has ", size_);
+      }
+    }
+  }
+
+  std::int64_t size() const override { return size_; }
+
+ private:
+  Sample shared(std::int64_t index) const override {
+    Sample sample;
+    sample.fields().reserve(columns_.size());
+    for (const Field& column : columns_) {
+      const auto* array = std::get_if<Array>(&column.value);
+      sample.fields().emplace_back(column.name,
+                                   array != nullptr
+                                       ? Field::Value(array->row(index))
+                                       : std::get<std::vector<std::string>>(column.value).at(index),
+                                   column.kind);
+    }
+    return sample;
+  }
+
+  std::vector<Field> columns_;
+  std::int64_t size_;
+};
+
+}  // namespace
+
+DataFlow from_items(std::vector<Sample> samples) {
+  return DataFlow(std::make_shared<SampleList>(std::move(samples)));
+}
+
+DataFlow from_items(Batch columns) {
+  return DataFlow(std::make_shared<Columns>(std::move(columns.fields())));
+}
+
+}  // namespace stoker

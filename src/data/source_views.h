@@ -1,0 +1,23 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "data/plan.h"
+
+namespace stoker {
+
+/// The samples at positions `part` of a random order of `source` that depends on `seed` alone.
+std::shared_ptr<const Source> random_part(const std::shared_ptr<const Source>& source,
+                                          const Span& part, std::uint64_t seed);
+
+/// See `DataFlow::with_classes`.
+std::shared_ptr<const Source> relabelled(std::shared_ptr<const Source> source,
+                                         const std::vector<std::string>& classes);
+
+/// The numbers that these names spell, if every one is a whole number and not negative.
+std::optional<std::vector<std::int64_t>> as_numbers(const std::vector<std::string>& names);
+
+}  // namespace stoker

@@ -1,0 +1,31 @@
+#include "stoker/data/stats.h"
+
+#include <algorithm>
+#include <iomanip>
+#include <ostream>
+
+#include "base/text.h"
+
+namespace stoker {
+
+const StageStats& FlowStats::slowest() const {
+  return *std::ranges::max_element(stages, {}, &StageStats::seconds);
+}
+
+std::ostream& operator<<(std::ostream& stream, const FlowStats& stats) {
+  double total = 0;
+  for (const StageStats& stage : stats.stages) {
+    total += stage.seconds;
+  }
+  const auto samples = static_cast<double>(std::max<std::int64_t>(stats.samples_loaded, 1));
+  stream << "share  us/sample  stage\n";
+  for (const StageStats& stage : stats.stages) {
+    stream << std::setw(4) << format_fixed(total > 0 ? 100 * stage.seconds / total : 0, 0) << "%"
+           << std::setw(11) << format_fixed(1e6 * stage.seconds / samples, 1) << "  " << stage.name
+           << "\n";
+  }
+  return stream << "The consumer waited " << format_fixed(stats.seconds_waited, 2) << " s for "
+                << format_count(stats.samples_delivered) << " samples.\n";
+}
+
+}  // namespace stoker

@@ -1,0 +1,32 @@
+#pragma once
+
+#include "base/bytes.h"
+#include "image/pixels.h"
+
+namespace stoker::image {
+
+/// How stored pixels are turned upright: one of the eight EXIF orientations.
+class Orientation {
+ public:
+  Orientation() = default;
+
+  /// Reads it from EXIF data, which starts with a TIFF header. Data that is damaged or says
+  /// nothing means upright, as it does to image viewers.
+  static Orientation from_exif(Bytes exif);
+
+  Size upright_size(Size stored) const;
+  /// Where a region of the upright image lies among the stored pixels.
+  Rect stored_region(Rect upright, Size stored) const;
+  /// The pixels turned upright, in this thread's scratch memory if they have to move.
+  Pixels turn(const Pixels& stored) const;
+
+ private:
+  explicit Orientation(unsigned exif_value);
+
+  // An upright position becomes a stored one by swapping x and y, and then mirroring.
+  bool swap_ = false;
+  bool mirror_x_ = false;
+  bool mirror_y_ = false;
+};
+
+}  // namespace stoker::image

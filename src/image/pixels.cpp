@@ -1,0 +1,70 @@
+#include "image/pixels.h"
+
+#include "stoker/base/error.h"
+
+namespace stoker::image {
+namespace {
+
+constexpr std::int64_t max_pixels = std::int64_t{1} << 29;
+constexpr std::int64_t max_side = std::int64_t{1} << 24;
+
+// ITU-R 601 with 16-bit weights that add up to one, so that a grey pixel keeps its level.
+std::uint8_t luma(const std::uint8_t* rgb) {
+  return (19595 * rgb[0] + 38470 * rgb[1] + 7471 * rgb[2] + 32768) >> 16;
+}
+
+void convert_row(const std::uint8_t* input, int input_channels, std::uint8_t* output, int channels,
+                 int width) {
+  const std::ptrdiff_t color_step = input_channels >= 3 ? 1 : 0;
+  for (int x = 0; x < width; ++x, input += input_channels) {
+    if (channels == 1) {
+      *output++ = color_step == 0 ? *input : luma(input);
+    } else {
+      *output++ = input[0];
+      *output++ = input[color_step];
+      *output++ = input[2 * color_step];
+    }
+  }
+}
+
+}  // namespace
+
+void check_size(std::int64_t height, std::int64_t width) {
+  if (height < 1 || width < 1) {
+    throw DataError("an image of ", height, " x ", width, " pixels is empty");
+  }
+  if (height > max_side || width > max_side || height * width > max_pixels) {
+    throw DataError("an image of ", height, " x ", width, " pixels is beyond the limit of ",
+                    max_pixels, " pixels, and ", max_side, " a side");
+  }
+}
+
+Pixels pixels_of(const Array& array) {
+  const Shape& shape = array.shape();
+  const std::int64_t channels = shape.rank() == 3 ? shape[2] : 1;
+  if (array.dtype() != DType::uint8 || array.type().layout != Layout::row_major ||
+      shape.rank() < 2 || shape.rank() > 3 || channels < 1 || channels > max_channels) {
+    throw DataError("an image must be uint8, height x width x channels (1 to 4), not ",
+                    array.type());
+  }
+  check_size(shape[0], shape[1]);
+  return {array.data(),
+          {static_cast<int>(shape[0]), static_cast<int>(shape[1])},
+          static_cast<int>(channels),
+          shape[1] * channels};
+}
+
+Pixels with_channels(const Pixels& pixels, int channels) {
+  if (pixels.channels == channels) {
+    return pixels;
+  }
+  thread_local Scratch<std::uint8_t> scratch;
+  const std::ptrdiff_t stride = std::ptrdiff_t{pixels.size.width} * channels;
+  std::uint8_t* output = scratch.get(stride * pixels.size.height);
+  for (int y = 0; y < pixels.size.height; ++y) {
+    convert_row(pixels.at(0, y), pixels.channels, output + y * stride, channels, pixels.size.width);
+  }
+  return {output, pixels.size, channels, stride};
+}
+
+}  // namespace stoker::image

@@ -1,0 +1,67 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <vector>
+
+#include "stoker/image/operations.h"
+
+namespace stoker::image {
+
+inline constexpr int max_channels = 4;
+
+/// Pixel edges lie on integers: a rectangle covers x <= column < x + width.
+struct Rect {
+  int x = 0;
+  int y = 0;
+  int width = 0;
+  int height = 0;
+
+  bool operator==(const Rect&) const = default;
+};
+
+/// A borrowed window on interleaved 8-bit pixels.
+struct Pixels {
+  const std::uint8_t* data = nullptr;
+  Size size;
+  int channels = 0;
+  /// Bytes from one row to the next.
+  std::ptrdiff_t stride = 0;
+
+  const std::uint8_t* at(int x, int y) const {
+    return data + y * stride + std::ptrdiff_t{x} * channels;
+  }
+  Pixels part(const Rect& rect) const {
+    return {at(rect.x, rect.y), {rect.height, rect.width}, channels, stride};
+  }
+};
+
+/// Working memory that grows to the largest request and is then reused. Keep one per thread and
+/// purpose. A request may discard what the last one held.
+template <typename T>
+class Scratch {
+ public:
+  T* get(std::size_t count) {
+    if (memory_.size() < count) {
+      memory_ = {};
+      memory_.resize(count + count / 4);
+    }
+    return memory_.data();
+  }
+
+ private:
+  std::vector<T> memory_;
+};
+
+/// Throws DataError if an image of this size is empty or beyond the limit of 2^29 pixels, so that
+/// a damaged header cannot take all memory.
+void check_size(std::int64_t height, std::int64_t width);
+
+/// The pixels of a uint8 array of height x width, or height x width x channels.
+Pixels pixels_of(const Array& array);
+
+/// The same pixels as grey (1 channel) or RGB (3), in this thread's scratch memory if they have to
+/// change. Alpha is dropped.
+Pixels with_channels(const Pixels& pixels, int channels);
+
+}  // namespace stoker::image

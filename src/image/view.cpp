@@ -1,0 +1,142 @@
+#include "image/view.h"
+
+#include "stoker/base/error.h"
+
+namespace stoker::image {
+namespace {
+
+void compute_taps(const Axis& axis, Taps& taps) {
+  taps.compute(axis.source_length, axis.scaled_length, axis.visible_begin, axis.visible_end,
+               axis.flipped);
+}
+
+}  // namespace
+
+View::View(const Field& field) {
+  if (const auto* file = dynamic_cast<const ImageFile*>(field.encoded())) {
+    open(*file);
+  } else if (const Encoded* encoded = field.encoded()) {
+    reset(encoded->decode());
+  } else {
+    reset(std::get<Array>(field.value));
+  }
+}
+
+void View::open(const ImageFile& file) {
+  decoder_ = open_decoder(file.bytes());
+  header_ = decoder_->header();
+  set_size(header_.orientation.upright_size(header_.size));
+}
+
+void View::reset(const Array& pixels) {
+  const Pixels source = pixels_of(pixels);
+  decoder_.reset();
+  array_ = pixels;
+  header_ = {source.size, source.channels < 3, {}};
+  channels_ = pixels.shape().rank() == 2 ? 3 : source.channels;
+  set_size(source.size);
+  changed_ = false;
+}
+
+void View::set_size(Size size) {
+  horizontal_ = Axis(size.width);
+  vertical_ = Axis(size.height);
+}
+
+void View::set_decoding(const DecodeOptions& options) {
+  if (changed_) {
+    reset(to_array());
+  }
+  if (!options.orient) {
+    if (!decoder_) {
+      throw UsageError("Decode(orient=false) needs an image that is still encoded; put it first");
+    }
+    header_.orientation = {};
+    set_size(header_.size);
+  }
+  const bool grey = options.color == Color::grey || (options.color == Color::keep && header_.grey);
+  channels_ = grey ? 1 : 3;
+  changed_ = true;
+}
+
+void View::crop(const Rect& rect, std::uint8_t fill) {
+  check_size(rect.height, rect.width);
+  const bool pads = rect.x < 0 || rect.y < 0 || rect.x + rect.width > size().width ||
+                    rect.y + rect.height > size().height;
+  if (pads && is_padded() && fill != fill_) {
+    reset(to_array());
+  }
+  fill_ = pads ? fill : fill_;
+  horizontal_.crop(rect.x, rect.width);
+  vertical_.crop(rect.y, rect.height);
+  changed_ = true;
+}
+
+void View::resize(Size size) {
+  check_size(size.height, size.width);
+  if (size != this->size()) {
+    if (is_scaled() || is_padded()) {
+      reset(to_array());
+    }
+    horizontal_.resize(size.width);
+    vertical_.resize(size.height);
+  }
+  changed_ = true;
+}
+
+void View::flip(bool vertical) {
+  Axis& axis = vertical ? vertical_ : horizontal_;
+  axis.flipped = !axis.flipped;
+  changed_ = true;
+}
+
+Pixels View::fetch(const Rect& region) {
+  if (!decoder_) {
+    return with_channels(pixels_of(array_).part(region), channels_);
+  }
+  const Orientation& orientation = header_.orientation;
+  const Pixels stored = decoder_->decode(orientation.stored_region(region, header_.size));
+  return with_channels(orientation.turn(stored), channels_);
+}
+
+void View::write(const OutputFormat& format, void* output) {
+  RenderJob job;
+  job.size = size();
+  job.fill = fill_;
+  job.format = format;
+  job.output = output;
+  job.input.channels = channels_;
+  const int width = horizontal_.visible_length();
+  const int height = vertical_.visible_length();
+  if (width == 0 || height == 0) {
+    render(job);  // Nothing but padding is left.
+    return;
+  }
+  job.visible = {horizontal_.padding_before(), vertical_.padding_before(), width, height};
+  Rect needed{horizontal_.visible_begin, vertical_.visible_begin, width, height};
+  if (is_scaled()) {
+    thread_local Taps columns;
+    thread_local Taps rows;
+    compute_taps(horizontal_, columns);
+    compute_taps(vertical_, rows);
+    job.horizontal = &columns;
+    job.vertical = &rows;
+    needed = {columns.input_begin, rows.input_begin, columns.input_end - columns.input_begin,
+              rows.input_end - rows.input_begin};
+  } else {
+    job.flip_horizontal = horizontal_.flipped;
+    job.flip_vertical = vertical_.flipped;
+  }
+  needed.x += horizontal_.source_begin;
+  needed.y += vertical_.source_begin;
+  job.input = fetch(needed);
+  render(job);
+}
+
+Array View::to_array() {
+  Array array(array_type());
+  write({}, array.data());
+  return array;
+}
+
+}  // namespace stoker::image
