@@ -1,0 +1,79 @@
+#pragma once
+
+// The bytes of a pack, as docs/pack-format.md describes them. All numbers are little-endian.
+
+#include <array>
+#include <cstdint>
+#include <string_view>
+
+namespace stoker::pack_format {
+
+inline constexpr int version = 1;
+
+inline constexpr std::string_view manifest_name = "manifest.json";
+inline constexpr std::string_view lock_name = "pack.lock";
+inline constexpr std::string_view shard_prefix = "shard-";
+inline constexpr std::string_view shard_suffix = ".bin";
+
+/// A shard is this header, its records, an index of record count + 1 offsets, and the footer.
+struct ShardHeader {
+  std::array<char, 8> magic = {'S', 'T', 'O', 'K', 'S', 'H', 'R', 'D'};
+  std::uint32_t format_version = version;
+  std::uint32_t reserved = 0;
+
+  bool operator==(const ShardHeader&) const = default;
+};
+
+struct ShardFooter {
+  std::uint64_t record_count = 0;
+  std::array<char, 8> magic = {'S', 'T', 'O', 'K', 'S', 'E', 'N', 'D'};
+};
+
+/// A record is this header, an entry for each part, and the parts.
+struct RecordHeader {
+  /// Covers the rest of this header and the entries. Its seed is the record's number in the
+  /// shard, so that a damaged index cannot lead to another record unnoticed.
+  std::uint64_t table_checksum = 0;
+  std::uint32_t part_count = 0;
+  std::uint32_t reserved = 0;
+};
+
+enum class Encoding : std::uint16_t {  // NOLINT(performance-enum-size)
+  /// An int64 for each extent, then the elements. `detail` holds the type, rank and layout.
+  array = 1,
+  /// The bytes of a text or bytes field.
+  string = 2,
+  /// An image file, byte for byte.
+  image_file = 3,
+};
+
+/// By number, less one. The manifest lists them by name.
+inline constexpr std::array<std::string_view, 3> encoding_names = {"array", "string", "image-file"};
+
+/// A value is one part in the encodings above. An encoding may use several in a row, such as a tile
+/// index and groups of tiles: each has its own checksum, so that it can be read without the rest.
+struct PartEntry {
+  /// The field's place in the manifest, or `origin_field`.
+  std::uint16_t field = 0;
+  Encoding encoding = Encoding::array;
+  /// Its meaning is up to the encoding.
+  std::array<std::uint8_t, 4> detail = {};
+  /// Without the zeros that pad the part to a multiple of `alignment`.
+  std::uint64_t size = 0;
+  /// Covers the padding too.
+  std::uint64_t checksum = 0;
+};
+
+/// Marks the string that names the file that a record came from.
+inline constexpr std::uint16_t origin_field = 0xFFFF;
+
+inline constexpr std::uint64_t alignment = 8;
+
+constexpr std::uint64_t padded(std::uint64_t size) {
+  return (size + alignment - 1) / alignment * alignment;
+}
+
+static_assert(sizeof(ShardHeader) == 16 && sizeof(ShardFooter) == 16);
+static_assert(sizeof(RecordHeader) == 16 && sizeof(PartEntry) == 24);
+
+}  // namespace stoker::pack_format

@@ -1,0 +1,143 @@
+#include "pack/manifest.h"
+
+#include <algorithm>
+
+#include "base/checksum.h"
+#include "base/sealed_json.h"
+#include "pack/format.h"
+
+namespace stoker {
+
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(ShardInfo, file, records, bytes, checksum)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(PackedSource, stamp, contents, records, skipped)
+
+namespace {
+
+constexpr JsonFormat manifest_format{"stoker-pack", pack_format::version};
+
+FieldInfo read_field(const Json& json) {
+  const std::string name = json.at("name");
+  const std::optional<Kind> kind = kind_named(json.at("kind").get<std::string>());
+  if (!kind) {
+    throw NewerFormatError("field '", name, "' is of the kind ", json.at("kind"),
+                           ", which needs a newer Stoker");
+  }
+  FieldInfo field{name, *kind, json.at("encodings"), json.at("type")};
+  for (const std::string& encoding : field.encodings) {
+    if (std::ranges::count(pack_format::encoding_names, encoding) == 0) {
+      throw NewerFormatError("field '", name, "' uses the encoding '", encoding,
+                             "', which needs a newer Stoker");
+    }
+  }
+  return field;
+}
+
+void check_shard(const ShardInfo& shard) {
+  constexpr std::int64_t max_bytes = std::int64_t{1} << 48;
+  // The least that a shard takes, and that each record adds to it.
+  constexpr std::int64_t frame =
+      sizeof(pack_format::ShardHeader) + sizeof(std::uint64_t) + sizeof(pack_format::ShardFooter);
+  constexpr std::int64_t per_record = sizeof(pack_format::RecordHeader) + sizeof(std::uint64_t);
+  if (!is_shard_name(shard.file)) {
+    throw DataError("'", shard.file, "' is not the name of a shard");
+  }
+  if (shard.bytes < frame || shard.bytes > max_bytes || shard.records < 1 ||
+      shard.records > (shard.bytes - frame) / per_record) {
+    throw DataError(shard.file, " cannot hold ", shard.records, " records in ", shard.bytes,
+                    " bytes");
+  }
+}
+
+}  // namespace
+
+std::int64_t PackInfo::records() const {
+  std::int64_t total = 0;
+  for (const ShardInfo& shard : shards) {
+    total += shard.records;
+  }
+  return total;
+}
+
+std::int64_t PackInfo::bytes() const {
+  std::int64_t total = 0;
+  for (const ShardInfo& shard : shards) {
+    total += shard.bytes;
+  }
+  return total;
+}
+
+std::string PackInfo::checksum() const {
+  Hasher hasher;
+  for (const FieldInfo& field : fields) {
+    hasher.add(field.name);
+    hasher.add(name_of(field.kind));
+  }
+  for (const std::string& name : classes) {
+    hasher.add(name);
+  }
+  for (const ShardInfo& shard : shards) {
+    hasher.add(shard.checksum);
+  }
+  return hasher.hex();
+}
+
+bool has_manifest(const fs::path& folder) {
+  return is_present(folder / pack_format::manifest_name);
+}
+
+bool is_pack_folder(const fs::path& folder) {
+  if (is_present(folder / pack_format::lock_name)) {
+    return true;
+  }
+  // A copy may lack the lock, and other tools write a manifest.json too.
+  const fs::path manifest = folder / pack_format::manifest_name;
+  return type_of(manifest) == fs::file_type::regular &&
+         read_text(manifest).find(manifest_format.name) != std::string::npos;
+}
+
+bool is_shard_name(std::string_view name) {
+  return name.starts_with(pack_format::shard_prefix) && name.find('/') == std::string_view::npos &&
+         (name.ends_with(pack_format::shard_suffix) || name.ends_with(temporary_suffix));
+}
+
+Manifest read_manifest(const fs::path& folder) {
+  check_local(folder);
+  if (!is_present(folder)) {
+    throw IoError(folder.string(), ": no such file or folder");
+  }
+  if (!is_pack_folder(folder)) {
+    throw DataError(folder.string(), ": this is not a pack");
+  }
+  if (!has_manifest(folder)) {
+    throw DataError(folder.string(),
+                    ": this pack is unfinished: it is still being written, or packing was "
+                    "interrupted and must be run again");
+  }
+  return read_sealed(folder / pack_format::manifest_name, manifest_format, [](const Json& json) {
+    Manifest manifest{{{}, json.at("classes"), json.at("shards")}, json.at("sources")};
+    for (const Json& field : json.at("fields")) {
+      manifest.info.fields.push_back(read_field(field));
+    }
+    std::ranges::for_each(manifest.info.shards, check_shard);
+    return manifest;
+  });
+}
+
+void write_manifest(const fs::path& folder, const Manifest& manifest) {
+  Json fields = Json::array();
+  for (const FieldInfo& field : manifest.info.fields) {
+    fields.push_back({{"name", field.name},
+                      {"kind", name_of(field.kind)},
+                      {"encodings", field.encodings},
+                      {"type", field.type}});
+  }
+  replace_file(folder / pack_format::manifest_name, seal({{"fields", fields},
+                                                          {"classes", manifest.info.classes},
+                                                          {"shards", manifest.info.shards},
+                                                          {"sources", manifest.sources}},
+                                                         manifest_format));
+}
+
+PackInfo pack_info(const fs::path& path) { return read_manifest(path).info; }
+
+}  // namespace stoker

@@ -1,0 +1,235 @@
+#include "stoker/pack/pack.h"
+
+#include <algorithm>
+#include <functional>
+#include <optional>
+
+#include "base/progress_bar.h"
+#include "base/text.h"
+#include "data/plan.h"
+#include "image/decoder.h"
+#include "pack/manifest.h"
+#include "pack/pack_lock.h"
+#include "pack/record.h"
+#include "pack/shard_writer.h"
+#include "stoker/base/error.h"
+
+namespace stoker {
+namespace {
+
+// Bounds the memory of a shard's index while it is being written.
+constexpr std::int64_t max_shard_records = std::int64_t{1} << 20;
+
+/// Finds damage now, while the file can still be named and mended, and not hours into training.
+class CheckImages final : public Operation {
+ public:
+  void apply(Sample& sample, Context& /*context*/) const override {
+    for (Field& field : sample.fields()) {
+      if (dynamic_cast<const image::ImageFile*>(field.encoded()) != nullptr) {
+        image::validate(field.encoded()->bytes());
+      } else if (const Encoded* unknown = field.encoded()) {
+        field.value = unknown->decode();
+      }
+    }
+  }
+  std::string describe() const override { return "check images"; }
+};
+
+/// What a flow's operations do cannot be told without running them, so such a flow has no stamp.
+std::string stamp_of(const Plan& plan) {
+  const std::string stamp = plan.sample_operations.empty() ? plan.source->stamp() : "";
+  return stamp.empty() || !plan.shuffled ? stamp : concat(stamp, " ", plan.describe_order());
+}
+
+/// The pack's classes, followed by those that are new.
+std::vector<std::string> merged_classes(std::vector<std::string> classes,
+                                        const std::vector<std::string>& added) {
+  if (classes.empty() && !added.empty()) {
+    throw UsageError("the pack's labels are bare numbers, so the classes ", quoted_list(added),
+                     " cannot be matched to them");
+  }
+  for (const std::string& name : added) {
+    if (std::ranges::count(classes, name) == 0) {
+      classes.push_back(name);
+    }
+  }
+  return classes;
+}
+
+class Packer {
+ public:
+  Packer(const DataFlow& flow, const fs::path& folder, const PackOptions& options)
+      : flow_(flow), folder_(folder), options_(options), stamp_(stamp_of(flow.plan())) {}
+
+  PackResult run() {
+    // Tried first without the lock, so that it works where the pack is read-only.
+    if (const std::optional<PackResult> result = match_by_stamp()) {
+      return *result;
+    }
+    const PackLock lock(folder_);
+    if (const std::optional<PackResult> result = match_by_stamp()) {
+      return *result;
+    }
+    if (!has_manifest(folder_) || options_.if_exists == IfExists::replace) {
+      return write({{{}, flow_.classes(), {}}, {}});
+    }
+    Manifest manifest = read_manifest(folder_);
+    if (options_.if_exists == IfExists::refuse) {
+      return match_by_contents(manifest);
+    }
+    manifest.info.classes = with_place(
+        folder_.string(), [&] { return merged_classes(manifest.info.classes, flow_.classes()); });
+    return write(manifest);
+  }
+
+ private:
+  static PackResult result_of(bool written, const Manifest& manifest, const PackedSource& source) {
+    return {written, manifest.info.records(), source.records, source.skipped};
+  }
+
+  /// The sources that this call may be a repetition of. A plain `pack` that is followed by appends
+  /// must still find itself when the program runs again.
+  std::span<PackedSource> candidates(Manifest& manifest) const {
+    const std::span<PackedSource> sources(manifest.sources);
+    if (options_.if_exists == IfExists::append || sources.size() <= 1) {
+      return sources;
+    }
+    return sources.first(options_.if_exists == IfExists::refuse ? 1 : 0);
+  }
+
+  std::optional<PackResult> match_by_stamp() const {
+    if (stamp_.empty() || !is_pack_folder(folder_) || !has_manifest(folder_)) {
+      return std::nullopt;
+    }
+    const bool replaces = options_.if_exists == IfExists::replace;
+    try {
+      Manifest manifest = read_manifest(folder_);
+      for (const PackedSource& source : candidates(manifest)) {
+        // Replacing is also how a damaged pack is mended, so then it has to be sound.
+        if (source.stamp == stamp_ && (source.skipped.empty() || options_.skip_bad) &&
+            (!replaces || verify(folder_, {options_.progress}).empty())) {
+          open_pack(folder_);
+          return result_of(false, manifest, source);
+        }
+      }
+    } catch (const DataError&) {
+      if (!replaces) {
+        throw;
+      }
+    }
+    return std::nullopt;
+  }
+
+  /// A new stamp need not mean new samples: the files may only have been copied or touched.
+  PackResult match_by_contents(Manifest& manifest) const {
+    for (PackedSource& source : candidates(manifest)) {
+      if (source.records + std::ssize(source.skipped) == flow_.size() &&
+          read_all("Comparing", flow_, [](const Sample&) {}).contents == source.contents) {
+        open_pack(folder_);
+        if (!stamp_.empty()) {
+          source.stamp = stamp_;
+          write_manifest(folder_, manifest);
+        }
+        return result_of(false, manifest, source);
+      }
+    }
+    throw UsageError(folder_.string(), ": a different pack is there already (",
+                     format_count(manifest.info.records()),
+                     " records); ask to replace it or to append to it, or choose another path");
+  }
+
+  PackResult write(const Manifest& before) const {
+    Manifest manifest = before;
+    PackInfo& info = manifest.info;
+    std::optional<ShardWriter> shard;
+    const auto finish_shard = [&] {
+      if (shard) {
+        info.shards.push_back(shard->finish(info.shards.size()));
+        shard.reset();
+      }
+    };
+    const DataFlow flow = info.classes.empty() ? flow_ : flow_.with_classes(info.classes);
+    const PackedSource source = read_all("Packing", flow, [&](const Sample& sample) {
+      admit_sample(sample, info.fields);
+      ShardWriter& writer = shard ? *shard : shard.emplace(folder_);
+      writer.add(sample, info.fields);
+      if (writer.bytes() >= options_.shard_bytes || writer.records() >= max_shard_records) {
+        finish_shard();
+      }
+    });
+    if (std::ranges::count(before.sources, source.contents, &PackedSource::contents) > 0) {
+      return result_of(false, before, source);
+    }
+    finish_shard();
+    manifest.sources.push_back(source);
+    write_manifest(folder_, manifest);
+    return result_of(true, manifest, source);
+  }
+
+  /// Passes every good sample to `take`, in order.
+  PackedSource read_all(std::string_view title, const DataFlow& flow,
+                        const std::function<void(const Sample&)>& take) const {
+    PackedSource source{stamp_, {}, 0, {}};
+    Hasher contents;
+    contents.add(join(flow_.classes(), "\n"));
+    ProgressBar bar("samples");
+    Reader reader = flow.map(CheckImages()).read({.end_epoch = 1, .keep_encoded = true});
+    for (std::int64_t position = 0, total = flow.size(); position < total; ++position) {
+      if (const std::optional<Sample> sample = next_good(reader, source.skipped)) {
+        try {
+          take(*sample);
+        } catch (DataError& error) {
+          error.add_place(sample->origin().empty() ? concat("sample ", position)
+                                                   : sample->origin());
+          throw;
+        }
+        contents.add(*sample);
+        ++source.records;
+      }
+      if (options_.progress) {
+        bar.update(title, position + 1, total);
+      }
+    }
+    if (source.records == 0) {
+      throw DataError(
+          folder_.string(), ": there is nothing to pack",
+          source.skipped.empty() ? "" : ": every sample is bad, such as " + source.skipped[0]);
+    }
+    source.contents = contents.hex();
+    return source;
+  }
+
+  std::optional<Sample> next_good(Reader& reader, std::vector<std::string>& skipped) const {
+    try {
+      return reader.next();
+    } catch (const Error& error) {
+      const bool is_bad_input = dynamic_cast<const DataError*>(&error) != nullptr ||
+                                dynamic_cast<const IoError*>(&error) != nullptr;
+      if (!options_.skip_bad || !is_bad_input) {
+        throw;
+      }
+      skipped.emplace_back(error.what());
+      return std::nullopt;
+    }
+  }
+
+  const DataFlow& flow_;
+  const fs::path& folder_;
+  const PackOptions& options_;
+  std::string stamp_;
+};
+
+}  // namespace
+
+PackResult pack(const DataFlow& flow, const fs::path& path, const PackOptions& options) {
+  check_local(path);
+  if (flow.plan().batched() || flow.plan().sharded) {
+    throw UsageError("pack takes a flow of single samples, without batch or shard");
+  }
+  if (options.shard_bytes < 1) {
+    throw UsageError("pack: shard_bytes must be at least 1, not ", options.shard_bytes);
+  }
+  return Packer(flow, path, options).run();
+}
+
+}  // namespace stoker

@@ -1,0 +1,86 @@
+#include "pack/pack_source.h"
+
+#include <algorithm>
+#include <array>
+#include <utility>
+
+#include "base/text.h"
+#include "pack/format.h"
+#include "pack/record.h"
+#include "stoker/base/error.h"
+
+namespace stoker {
+namespace {
+
+// A process may have as few as 1,024 files open, and may read several packs.
+constexpr std::size_t max_open_shards = 200;
+
+}  // namespace
+
+PackSource::PackSource(fs::path folder, PackInfo info)
+    : folder_(std::move(folder)), info_(std::move(info)), starts_{0} {
+  for (const ShardInfo& shard : info_.shards) {
+    starts_.push_back(starts_.back() + shard.records);
+    if (files_.size() < max_open_shards) {
+      const fs::path path = folder_ / shard.file;
+      files_.push_back(is_present(path) ? std::make_unique<File>(path) : nullptr);
+    }
+  }
+}
+
+std::size_t PackSource::shard_of(std::int64_t index) const {
+  if (index < 0 || index >= size()) {
+    throw UsageError(folder_.string(), ": a pack of ", size(), " records has no record ", index);
+  }
+  return std::ranges::upper_bound(starts_, index) - starts_.begin() - 1;
+}
+
+Sample PackSource::read(std::int64_t index) const {
+  const std::size_t shard = shard_of(index);
+  if (shard < files_.size() && files_[shard]) {
+    return read_from(*files_[shard], shard, index);
+  }
+  return read_from(File(folder_ / info_.shards[shard].file), shard, index);
+}
+
+Sample PackSource::read_from(const File& file, std::size_t shard, std::int64_t index) const {
+  const std::uint64_t number = index - starts_[shard];
+  const std::uint64_t index_start = info_.shards[shard].bytes - sizeof(pack_format::ShardFooter) -
+                                    (info_.shards[shard].records + 1) * sizeof(std::uint64_t);
+  std::array<std::uint64_t, 2> bounds{};
+  file.read_at(index_start + number * sizeof(std::uint64_t), memory_of(&bounds));
+  const auto [begin, end] = bounds;
+  if (begin > end || end > index_start) {
+    throw DataError("damaged: the shard's index puts it at bytes ", begin, " to ", end);
+  }
+  const Array record(byte_type(end - begin));
+  file.read_at(begin, record.bytes());
+  return decode_record(record, info_.fields, number);
+}
+
+std::string PackSource::place(std::int64_t index) const {
+  return concat((folder_ / info_.shards[shard_of(index)].file).string(), ", record ", index);
+}
+
+void check_shard_size(const fs::path& folder, const ShardInfo& shard) {
+  const fs::path path = folder / shard.file;
+  if (!is_present(path)) {
+    throw DataError(path.string(), ": this shard is missing");
+  }
+  const auto size = static_cast<std::int64_t>(File(path).size());
+  if (size != shard.bytes) {
+    throw DataError(path.string(), ": this shard has ", format_count(size),
+                    " bytes, but should have ", format_count(shard.bytes),
+                    size < shard.bytes ? "; it was cut short" : "");
+  }
+}
+
+DataFlow open_pack(const fs::path& path) {
+  PackInfo info = pack_info(path);
+  for (const ShardInfo& shard : info.shards) {
+    check_shard_size(path, shard);
+  }
+  return DataFlow(std::make_shared<PackSource>(path, std::move(info)));
+}
+
+}  // namespace stoker

@@ -1,0 +1,38 @@
+#pragma once
+
+#include <memory>
+#include <vector>
+
+#include "base/file.h"
+#include "stoker/pack/pack.h"
+
+namespace stoker {
+
+/// Reads a pack's records, each with two reads: its entry in the shard's index, and the record.
+/// Neither is kept, so opening takes no time and memory does not grow with the pack.
+class PackSource final : public Source {
+ public:
+  PackSource(fs::path folder, PackInfo info);
+
+  std::int64_t size() const override { return starts_.back(); }
+  Sample read(std::int64_t index) const override;
+  std::string place(std::int64_t index) const override;
+  std::vector<std::string> classes() const override { return info_.classes; }
+  std::string fingerprint() const override { return info_.checksum(); }
+
+ private:
+  std::size_t shard_of(std::int64_t index) const;
+  Sample read_from(const File& file, std::size_t shard, std::int64_t index) const;
+
+  fs::path folder_;
+  PackInfo info_;
+  /// The first record of each shard, and then the record count.
+  std::vector<std::int64_t> starts_;
+  /// The shards that stay open. The rest, in a pack of very many, are opened for each read.
+  std::vector<std::unique_ptr<File>> files_;
+};
+
+/// Throws unless a shard's file is there, with the size that the manifest gives it.
+void check_shard_size(const fs::path& folder, const ShardInfo& shard);
+
+}  // namespace stoker

@@ -1,0 +1,54 @@
+#include "pack/shard_writer.h"
+
+#include <iomanip>
+
+#include "pack/format.h"
+#include "pack/record.h"
+#include "stoker/base/error.h"
+
+namespace stoker {
+namespace {
+
+constexpr std::size_t write_size = std::size_t{1} << 20;
+
+}  // namespace
+
+ShardWriter::ShardWriter(const fs::path& folder)
+    : file_(folder / concat(pack_format::shard_prefix, "next", temporary_suffix),
+            File::Mode::create) {
+  const pack_format::ShardHeader header;
+  append(memory_of(&header));
+}
+
+void ShardWriter::add(const Sample& sample, const std::vector<FieldInfo>& fields) {
+  offsets_.push_back(bytes());
+  encode_record(sample, fields, offsets_.size() - 1, buffer_);
+  if (buffer_.size() >= write_size) {
+    flush();
+  }
+}
+
+ShardInfo ShardWriter::finish(std::size_t number) {
+  const pack_format::ShardFooter footer{offsets_.size()};
+  const std::uint64_t records_end = bytes();
+  append(memory_of(offsets_.data(), offsets_.size()));
+  append(memory_of(&records_end));
+  append(memory_of(&footer));
+  flush();
+  file_.sync();
+  const std::string name = concat(pack_format::shard_prefix, std::setfill('0'), std::setw(5),
+                                  number, "-", hasher_.hex(), pack_format::shard_suffix);
+  rename_durably(file_.path(), file_.path().parent_path() / name);
+  return {name, records(), bytes(), hasher_.hex()};
+}
+
+void ShardWriter::append(Bytes bytes) { buffer_.insert(buffer_.end(), bytes.begin(), bytes.end()); }
+
+void ShardWriter::flush() {
+  hasher_.add_bytes(buffer_);
+  file_.write(buffer_);
+  written_ += buffer_.size();
+  buffer_.clear();
+}
+
+}  // namespace stoker

@@ -1,0 +1,38 @@
+#pragma once
+
+#include <cstdint>
+#include <vector>
+
+#include "base/checksum.h"
+#include "base/file.h"
+#include "stoker/pack/pack.h"
+
+namespace stoker {
+
+/// Writes one shard, under a temporary name until it is whole. The caller holds the pack's lock,
+/// and removes what an unfinished writer leaves.
+class ShardWriter {
+ public:
+  explicit ShardWriter(const fs::path& folder);
+
+  void add(const Sample& sample, const std::vector<FieldInfo>& fields);
+
+  std::int64_t records() const { return std::ssize(offsets_); }
+  std::int64_t bytes() const { return static_cast<std::int64_t>(written_ + buffer_.size()); }
+
+  /// Makes the shard durable under a name that holds `number` and its checksum. A shard in use can
+  /// therefore only ever be replaced by the same bytes.
+  ShardInfo finish(std::size_t number);
+
+ private:
+  void append(Bytes bytes);
+  void flush();
+
+  File file_;
+  Hasher hasher_;
+  std::vector<std::uint8_t> buffer_;
+  std::uint64_t written_ = 0;
+  std::vector<std::uint64_t> offsets_;
+};
+
+}  // namespace stoker
