@@ -1,0 +1,13 @@
+#pragma once
+
+// All of stoker::core. For LibTorch, include "stoker/torch/learner.h" too.
+
+#include "stoker/base/error.h"
+#include "stoker/base/warning.h"
+#include "stoker/data/data_flow.h"
+#include "stoker/formats/open.h"
+#include "stoker/image/codec.h"
+#include "stoker/image/operations.h"
+#include "stoker/pack/pack.h"
+#include "stoker/train/callbacks.h"
+#include "stoker/train/trainer.h"

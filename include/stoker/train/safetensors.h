@@ -1,0 +1,25 @@
+#pragma once
+
+#include <filesystem>
+#include <map>
+#include <string>
+
+#include "stoker/base/array.h"
+
+namespace stoker {
+
+using NamedArrays = std::map<std::string, Array>;
+
+struct Safetensors {
+  NamedArrays arrays;
+  std::map<std::string, std::string> metadata = {};
+};
+
+/// Replaces `path` atomically. The arrays must be row-major.
+void save_safetensors(const std::filesystem::path& path, const Safetensors& contents);
+
+/// Reads any safetensors file. The format has no checksum, so those that Stoker wrote carry one in
+/// their metadata, and a mismatch is a DataError.
+Safetensors load_safetensors(const std::filesystem::path& path);
+
+}  // namespace stoker

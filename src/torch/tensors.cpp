@@ -1,0 +1,64 @@
+#include "stoker/torch/tensors.h"
+
+#include <ATen/ops/from_blob.h>
+#include <torch/cuda.h>
+
+#include <array>
+#include <utility>
+
+#include "stoker/base/error.h"
+
+namespace stoker {
+namespace {
+
+/// In the order of DType's numbers.
+constexpr std::array<at::ScalarType, 13> scalar_types = {
+    at::kBool,   at::kByte, at::kChar, at::kUInt16,   at::kShort, at::kUInt32, at::kInt,
+    at::kUInt64, at::kLong, at::kHalf, at::kBFloat16, at::kFloat, at::kDouble};
+
+DType dtype_of(at::ScalarType type) {
+  for (std::size_t index = 0; index < scalar_types.size(); ++index) {
+    if (scalar_types[index] == type) {
+      return static_cast<DType>(index + 1);
+    }
+  }
+  throw UsageError("tensors of ", type, " are not supported");
+}
+
+}  // namespace
+
+at::Tensor to_tensor(const Array& array) {
+  const std::span<const std::int64_t> extents = array.shape().extents();
+  return at::from_blob(
+      array.data(), at::IntArrayRef(extents.data(), extents.size()), array.strides(),
+      [owner = array](void* /*data*/) {},
+      at::TensorOptions(scalar_types.at(static_cast<std::size_t>(array.dtype()) - 1)));
+}
+
+Array to_array(const at::Tensor& tensor) {
+  const auto owner = std::make_shared<at::Tensor>(tensor.detach().cpu().contiguous());
+  const at::IntArrayRef extents = owner->sizes();
+  return {{dtype_of(owner->scalar_type()), Shape(std::span(extents.data(), extents.size()))},
+          std::shared_ptr<void>(owner, owner->data_ptr())};
+}
+
+at::Device default_device() { return torch::cuda::is_available() ? at::kCUDA : at::kCPU; }
+
+TensorBatch::TensorBatch(Batch batch, at::Device device) : batch_(std::move(batch)) {
+  for (const Field& field : batch_.fields()) {
+    if (const auto* array = std::get_if<Array>(&field.value)) {
+      const at::Tensor tensor = to_tensor(*array);
+      // From pinned memory the copy is queued, and the CPU goes on to queue the step behind it.
+      tensors_[field.name] = device.is_cuda()
+                                 ? tensor.pin_memory().to(device, /*non_blocking=*/true)
+                                 : tensor.to(device);
+    }
+  }
+}
+
+const at::Tensor& TensorBatch::operator[](const std::string& name) const {
+  static_cast<void>(batch_[name]);  // For its error message.
+  return tensors_.at(name);
+}
+
+}  // namespace stoker

@@ -1,0 +1,154 @@
+#include "train/checkpoints.h"
+
+#include <cmath>
+#include <iomanip>
+#include <map>
+
+#include "base/sealed_json.h"
+#include "base/text.h"
+#include "stoker/base/warning.h"
+#include "stoker/train/callbacks.h"
+#include "train/nan_check.h"
+
+namespace stoker {
+
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Position, epoch, sample)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Identity, facts, hyperparameters)
+
+// An output other than the loss may be NaN, which JSON writes as null.
+static void to_json(Json& json, const Averages& averages) {
+  json = {{"sums", averages.sums}, {"counts", averages.counts}};
+}
+
+static void from_json(const Json& json, Averages& averages) {
+  for (const auto& [name, sum] : json.at("sums").items()) {
+    averages.sums[name] = sum.is_null() ? std::nan("") : sum.get<double>();
+    averages.counts[name] = json.at("counts").at(name);
+  }
+}
+
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(LoopState, step, position, seconds, recent, epoch)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Snapshot, hyperparameters, identity, loop, epochs,
+                                   callback_states, metrics_size)
+
+namespace {
+
+constexpr JsonFormat state_format{"stoker-checkpoint", 1};
+constexpr std::string_view step_prefix = "step-";
+constexpr std::string_view weights_name = "model.safetensors";
+constexpr std::string_view optimizer_name = "optimizer.safetensors";
+constexpr std::string_view state_name = "state.json";
+
+fs::path checkpoints_in(const fs::path& run_dir) { return run_dir / "checkpoints"; }
+
+/// The checkpoint folders by step, newest first.
+using Folders = std::map<std::int64_t, fs::path, std::greater<>>;
+
+Folders find_checkpoints(const fs::path& run_dir) {
+  Folders found;
+  if (is_present(checkpoints_in(run_dir))) {
+    for (const fs::directory_entry& entry : list_folder(checkpoints_in(run_dir))) {
+      const std::string name = entry.path().filename();
+      const auto step = name.starts_with(step_prefix)
+                            ? parse_integer(name.substr(step_prefix.size()))
+                            : std::nullopt;
+      if (step) {
+        found[*step] = entry.path();
+      }
+    }
+  }
+  return found;
+}
+
+Snapshot read_checkpoint(const fs::path& folder) {
+  for (const std::string_view name : {state_name, weights_name, optimizer_name}) {
+    if (!is_present(folder / name)) {
+      throw DataError((folder / name).string(), ": the file is missing");
+    }
+  }
+  Snapshot snapshot = read_sealed(folder / state_name, state_format,
+                                  [](const Json& json) { return json.get<Snapshot>(); });
+  const auto read_arrays = [&](std::string_view name) {
+    Safetensors file = load_safetensors(folder / name);
+    if (file.metadata["step"] != std::to_string(snapshot.loop.step)) {
+      throw DataError((folder / name).string(), ": the file is from another checkpoint");
+    }
+    return std::move(file.arrays);
+  };
+  snapshot.weights = read_arrays(weights_name);
+  snapshot.optimizer_state = read_arrays(optimizer_name);
+  return snapshot;
+}
+
+}  // namespace
+
+bool has_checkpoints(const fs::path& run_dir) { return !find_checkpoints(run_dir).empty(); }
+
+void save_checkpoint(const fs::path& run_dir, const Snapshot& snapshot, int keep) {
+  const std::int64_t step = snapshot.loop.step;
+  refuse_nan(snapshot.weights, step);
+  const fs::path scratch = checkpoints_in(run_dir) / temporary_suffix;
+  remove_quietly(scratch);
+  try {
+    create_folder(scratch);
+    const std::map<std::string, std::string> metadata = {{"format", "pt"},
+                                                         {"step", std::to_string(step)}};
+    save_safetensors(scratch / weights_name, {snapshot.weights, metadata});
+    save_safetensors(scratch / optimizer_name, {snapshot.optimizer_state, metadata});
+    replace_file(scratch / state_name, seal(snapshot, state_format));
+    rename_durably(scratch, checkpoints_in(run_dir) /
+                                concat(step_prefix, std::setfill('0'), std::setw(9), step));
+  } catch (...) {
+    remove_quietly(scratch);
+    throw;
+  }
+  for (const auto& [saved_step, folder] : find_checkpoints(run_dir)) {
+    if (keep-- <= 0) {
+      // Renamed first, so that a crash leaves no part of it under a checkpoint's name.
+      rename_durably(folder, scratch);
+      remove_quietly(scratch);
+    }
+  }
+}
+
+std::optional<Snapshot> load_checkpoint(const fs::path& run_dir) {
+  std::vector<fs::path> damaged;
+  std::vector<std::string> causes;
+  for (const auto& [step, folder] : find_checkpoints(run_dir)) {
+    std::optional<Snapshot> snapshot;
+    try {
+      snapshot = read_checkpoint(folder);
+    } catch (const NewerFormatError&) {
+      throw;
+    } catch (const DataError& error) {
+      damaged.push_back(folder);
+      causes.emplace_back(error.what());
+      continue;
+    }
+    for (std::size_t index = 0; index < damaged.size(); ++index) {
+      warn(concat(causes[index], "; using the checkpoint of step ", step));
+      const fs::path aside = damaged[index].string() + ".damaged";
+      remove_quietly(aside);
+      rename_durably(damaged[index], aside);
+    }
+    return snapshot;
+  }
+  if (!causes.empty()) {
+    throw DataError(run_dir.string(), ": no checkpoint can be read: ", join(causes, "; "));
+  }
+  return std::nullopt;
+}
+
+fs::path best_weights(const fs::path& run_dir) {
+  return checkpoints_in(run_dir) / "best" / weights_name;
+}
+
+fs::path last_weights(const fs::path& run_dir) {
+  const Folders folders = find_checkpoints(run_dir);
+  if (folders.empty()) {
+    throw DataError(run_dir.string(), ": there is no checkpoint in this folder");
+  }
+  return folders.begin()->second / weights_name;
+}
+
+}  // namespace stoker

@@ -1,0 +1,21 @@
+#pragma once
+
+#include <optional>
+
+#include "base/file.h"
+#include "train/run_state.h"
+
+namespace stoker {
+
+/// Whether a run folder holds any checkpoint, sound or not.
+bool has_checkpoints(const fs::path& run_dir);
+
+/// Writes a checkpoint under a temporary name, renames it once it is whole and durable, and then
+/// removes all but the newest `keep`. The caller holds the run's lock.
+void save_checkpoint(const fs::path& run_dir, const Snapshot& snapshot, int keep);
+
+/// The newest sound checkpoint, or nothing if there are none at all. Damaged ones are set aside
+/// with a warning. Throws DataError if all are damaged, so that a run never starts over unasked.
+std::optional<Snapshot> load_checkpoint(const fs::path& run_dir);
+
+}  // namespace stoker

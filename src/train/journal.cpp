@@ -1,0 +1,79 @@
+#include "train/journal.h"
+
+#include <ctime>
+#include <iomanip>
+#include <iostream>
+
+#include "base/text.h"
+#include "stoker/base/error.h"
+#include "train/checkpoints.h"
+
+namespace stoker {
+
+Journal::Journal(const fs::path& run_dir, bool quiet) : quiet_(quiet) {
+  if (run_dir.empty()) {
+    return;
+  }
+  const fs::path lock_path = run_dir / "run.lock";
+  for (const char* name : {"metrics.jsonl", "checkpoints"}) {
+    if (is_present(run_dir / name) && !is_present(lock_path) && !has_checkpoints(run_dir)) {
+      throw UsageError(run_dir.string(), ": '", name,
+                       "' is there already and is not Stoker's; choose another run folder");
+    }
+  }
+  create_folder(run_dir);
+  if (!lock_.emplace(lock_path, File::Mode::append).try_lock()) {
+    throw UsageError(run_dir.string(), ": another process is training in this run folder");
+  }
+  log_.emplace(run_dir / "log.txt", File::Mode::append);
+  metrics_.emplace(run_dir / "metrics.jsonl");
+}
+
+History Journal::rewind(std::uint64_t size) {
+  return metrics_ ? metrics_->rewind(size) : History();
+}
+
+std::uint64_t Journal::commit() { return metrics_ ? metrics_->commit() : 0; }
+
+void Journal::record(const LogRecord& record) {
+  if (metrics_) {
+    metrics_->append(record);
+  }
+}
+
+void Journal::announce(const std::string& message) {
+  const std::string line = printable(message) + "\n";
+  if (log_) {
+    const std::time_t now = std::time(nullptr);
+    std::tm local{};
+    log_->write(bytes_of(concat(std::put_time(localtime_r(&now, &local), "%F %T  "), line)));
+  }
+  if (bar_) {
+    bar_->clear();
+  }
+  if (!quiet_) {
+    std::cerr << line;
+  }
+}
+
+bool Journal::progress_due(const Progress& progress) {
+  // Timed from the end of the first step, whose one-off costs would spoil the estimate.
+  return !quiet_ && (bar_ ? *bar_ : bar_.emplace("steps", progress.step)).due();
+}
+
+void Journal::show_progress(const Progress& progress, const Metrics& recent) {
+  if (bar_) {
+    bar_->update(concat("Epoch ", progress.epoch + 1, "/", progress.epochs), progress.step,
+                 progress.total_steps(), format_metrics(recent));
+  }
+}
+
+std::string format_metrics(const Metrics& metrics) {
+  std::vector<std::string> parts;
+  for (const auto& [name, value] : metrics) {
+    parts.push_back(concat(name, " ", std::showpoint, std::setprecision(4), value));
+  }
+  return join(parts, "  ");
+}
+
+}  // namespace stoker

@@ -1,0 +1,42 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+
+#include "base/file.h"
+#include "base/progress_bar.h"
+#include "report/metrics_file.h"
+#include "stoker/train/callback.h"
+
+namespace stoker {
+
+/// Where one `fit` tells of itself: the console, and the run folder if there is one. It holds that
+/// folder's lock, so that no two processes train into it.
+class Journal {
+ public:
+  Journal(const fs::path& run_dir, bool quiet);
+
+  /// Goes back to where `commit` returned `size`, and returns the history up to there.
+  History rewind(std::uint64_t size);
+  std::uint64_t commit();
+
+  void record(const LogRecord& record);
+  void announce(const std::string& message);
+
+  /// Whether `show_progress` would show anything now. The first call starts the clock.
+  bool progress_due(const Progress& progress);
+  void show_progress(const Progress& progress, const Metrics& recent);
+
+ private:
+  bool quiet_;
+  std::optional<File> lock_;
+  std::optional<File> log_;
+  std::optional<MetricsFile> metrics_;
+  std::optional<ProgressBar> bar_;
+};
+
+/// "loss 0.3125  accuracy 0.8906"
+std::string format_metrics(const Metrics& metrics);
+
+}  // namespace stoker

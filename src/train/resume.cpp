@@ -1,0 +1,71 @@
+#include "train/resume.h"
+
+#include "base/text.h"
+#include "stoker/base/error.h"
+#include "stoker/base/warning.h"
+#include "train/checkpoints.h"
+
+namespace stoker {
+namespace {
+
+std::string subject_of(const std::string& callback) { return "the callback " + callback; }
+
+template <typename Map>
+bool agree_on(const std::string& key, const Map& first, const Map& second) {
+  return first.contains(key) ? second.contains(key) && first.at(key) == second.at(key)
+                             : !second.contains(key);
+}
+
+void drop_outdated(Snapshot& snapshot, const Identity& identity) {
+  const Identity& saved = snapshot.identity;
+  std::erase_if(snapshot.hyperparameters, [&](const auto& entry) {
+    return !agree_on(entry.first, saved.hyperparameters, identity.hyperparameters);
+  });
+  std::erase_if(snapshot.callback_states, [&](const auto& entry) {
+    return !agree_on(subject_of(entry.first), saved.facts, identity.facts);
+  });
+  if (!agree_on(std::string(optimizer_subject), saved.facts, identity.facts)) {
+    snapshot.optimizer_state.clear();
+  }
+}
+
+}  // namespace
+
+Identity with_callbacks(Identity identity, const CallbackList& callbacks) {
+  for (const auto& [name, settings] : callbacks.settings()) {
+    identity.facts[subject_of(name)] = settings;
+  }
+  return identity;
+}
+
+std::optional<Snapshot> find_resume_point(const TrainerOptions& options, const Identity& identity) {
+  const std::string folder = options.run_dir.string();
+  if (options.resume == Resume::never && has_checkpoints(options.run_dir)) {
+    throw UsageError(folder, ": this folder holds a run, and resume is 'never'; choose another ",
+                     "folder or remove this one");
+  }
+  std::optional<Snapshot> snapshot = load_checkpoint(options.run_dir);
+  if (!snapshot) {
+    return snapshot;
+  }
+  const std::string changes = join(differences(snapshot->identity, identity), "\n  ");
+  if (!changes.empty() && options.resume != Resume::force) {
+    throw UsageError(folder, ": this folder holds a different run:\n  ", changes,
+                     "\nChoose another folder, or set resume to 'force' to go on regardless.");
+  }
+  if (!changes.empty()) {
+    warn(concat(folder, ": resuming by force, although\n  ", changes));
+    drop_outdated(*snapshot, identity);
+  }
+  return snapshot;
+}
+
+void restore_learner(Learner& learner, const Snapshot& snapshot) {
+  learner.load_weights(snapshot.weights);
+  learner.load_optimizer_state(snapshot.optimizer_state);
+  for (const auto& [name, values] : snapshot.hyperparameters) {
+    learner.set_hyperparameter(name, values);
+  }
+}
+
+}  // namespace stoker

@@ -1,0 +1,23 @@
+#pragma once
+
+#include <optional>
+
+#include "stoker/train/trainer.h"
+#include "train/callback_list.h"
+#include "train/run_state.h"
+
+namespace stoker {
+
+/// The checkpoint that a program with this identity may go on from, or nothing for a new run.
+/// Throws UsageError, naming the differences, if `options.resume` does not allow it.
+///
+/// After a forced resume, the snapshot lacks what no longer applies: hyper-parameters and callback
+/// states whose settings have changed, and the state of another kind of optimizer.
+std::optional<Snapshot> find_resume_point(const TrainerOptions& options, const Identity& identity);
+
+/// Adds the callbacks' settings to an identity.
+Identity with_callbacks(Identity identity, const CallbackList& callbacks);
+
+void restore_learner(Learner& learner, const Snapshot& snapshot);
+
+}  // namespace stoker

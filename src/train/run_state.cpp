@@ -1,0 +1,65 @@
+#include "train/run_state.h"
+
+#include <algorithm>
+
+#include "base/text.h"
+#include "data/plan.h"
+#include "stoker/base/error.h"
+
+namespace stoker {
+namespace {
+
+constexpr std::size_t max_differences = 10;
+
+std::map<std::string, std::string> all_facts(const Identity& identity) {
+  std::map<std::string, std::string> facts = identity.facts;
+  for (const auto& [name, values] : identity.hyperparameters) {
+    std::vector<std::string> texts(values.size());
+    std::ranges::transform(values, texts.begin(), format_exact);
+    facts["the starting " + name] = join(texts, ", ");
+  }
+  return facts;
+}
+
+}  // namespace
+
+Identity identify(const Learner& learner, const DataFlow& flow) {
+  // If the optimizer cannot be saved, this says so now and not at the first checkpoint.
+  learner.optimizer_state();
+  const Source& source = *flow.plan().source;
+  const std::string fingerprint = source.fingerprint();
+  Identity identity{{{"the data", concat(source.size(), " samples",
+                                         fingerprint.empty() ? "" : " (" + fingerprint + ")")},
+                     {"the flow", flow.describe()},
+                     {std::string(optimizer_subject), learner.optimizer_name()}},
+                    learner.hyperparameters()};
+  for (const auto& [name, array] : learner.weights()) {
+    identity.facts["the weight '" + name + "'"] = concat(array.type());
+  }
+  return identity;
+}
+
+std::vector<std::string> differences(const Identity& saved, const Identity& current) {
+  std::map<std::string, std::pair<std::string, std::string>> both;
+  for (const auto& [subject, fact] : all_facts(saved)) {
+    both[subject].first = fact;
+  }
+  for (const auto& [subject, fact] : all_facts(current)) {
+    both[subject].second = fact;
+  }
+  std::vector<std::string> found;
+  for (const auto& [subject, facts] : both) {
+    if (const auto& [was, is] = facts; was != is) {
+      found.push_back(concat(subject, " was ", was.empty() ? "absent" : was, " and is now ",
+                             is.empty() ? "absent" : is));
+    }
+  }
+  if (found.size() > max_differences) {
+    const std::size_t rest = found.size() - max_differences;
+    found.resize(max_differences);
+    found.push_back(concat("and ", rest, " more"));
+  }
+  return found;
+}
+
+}  // namespace stoker
