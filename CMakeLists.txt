@@ -1,0 +1,50 @@
+cmake_minimum_required(VERSION 3.25)
+project(stoker VERSION 0.1.0 DESCRIPTION "Keeps PyTorch fed" LANGUAGES CXX)
+
+option(STOKER_WITH_TORCH "Build stoker::torch, which needs LibTorch" ON)
+option(STOKER_BUILD_APPS "Build the stoker and stoker-classify programs" ${PROJECT_IS_TOP_LEVEL})
+option(STOKER_BUILD_TESTS "Build the tests" OFF)
+option(STOKER_WARNINGS_AS_ERRORS "Treat compiler warnings as errors" OFF)
+
+include(GNUInstallDirs)
+include(cmake/dependencies.cmake)
+include(cmake/torch.cmake)
+
+if(PROJECT_IS_TOP_LEVEL)
+  if(NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)
+    set(CMAKE_BUILD_TYPE Release CACHE STRING "The kind of build" FORCE)
+  endif()
+  set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
+  set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+  find_program(STOKER_CCACHE ccache)
+  if(STOKER_CCACHE AND NOT CMAKE_CXX_COMPILER_LAUNCHER)
+    set(CMAKE_CXX_COMPILER_LAUNCHER ${STOKER_CCACHE})
+  endif()
+endif()
+
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+# Contracted arithmetic would make random draws and pixels depend on the CPU.
+add_compile_options(-ffp-contract=off -Wall -Wextra -Wshadow -Wno-missing-field-initializers
+                    $<$<BOOL:${STOKER_WARNINGS_AS_ERRORS}>:-Werror>)
+
+if(CMAKE_CXX_COMPILER_ID STREQUAL GNU AND CMAKE_CXX_COMPILER_VERSION VERSION_LESS 13)
+  add_compile_options(-Wno-restrict)  # GCC 12 raises it falsely inside std::string.
+endif()
+
+add_subdirectory(src)
+if(STOKER_WITH_TORCH)
+  stoker_add_torch_library(${PROJECT_SOURCE_DIR}/src/torch)
+endif()
+if(STOKER_BUILD_APPS)
+  add_subdirectory(apps)
+endif()
+if(STOKER_BUILD_TESTS)
+  enable_testing()
+  add_subdirectory(tests)
+endif()
+if(PROJECT_IS_TOP_LEVEL)
+  include(cmake/install.cmake)
+endif()

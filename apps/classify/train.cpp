@@ -1,0 +1,140 @@
+#include <torch/optim/adamw.h>
+#include <torch/utils.h>
+
+#include <iostream>
+#include <utility>
+
+#include "base/json.h"
+#include "base/text.h"
+#include "commands.h"
+#include "models.h"
+#include "stoker/stoker.h"
+#include "stoker/torch/learner.h"
+
+namespace classify {
+namespace {
+
+using stoker::DataFlow;
+
+/// Saves the recipe once the Trainer has accepted the folder, and tells what it is.
+class RememberRecipe final : public stoker::Callback {
+ public:
+  explicit RememberRecipe(Recipe recipe) : recipe_(std::move(recipe)) {}
+
+  std::string name() const override { return "RememberRecipe"; }
+
+  void before_run(stoker::Run& run) override {
+    save_recipe(recipe_, run.folder());
+    run.announce(stoker::concat(
+        "Training '", recipe_.model, "' on ", stoker::format_count(run.flow().sample_count()),
+        " images in ", recipe_.classes.size(), " classes: ", recipe_.size, " x ", recipe_.size,
+        recipe_.channels() == 1 ? " grey" : " RGB", ", augmentation '", recipe_.augment, "'."));
+  }
+
+ private:
+  Recipe recipe_;
+};
+
+struct Flows {
+  DataFlow training;
+  std::optional<DataFlow> validation;
+  std::optional<DataFlow> test;
+};
+
+Flows make_flows(const DataFlow& data, const Recipe& recipe, const TrainArguments& arguments) {
+  const auto for_evaluation = [&](const DataFlow& flow) {
+    return recipe.for_evaluation(flow)
+        .batch(arguments.batch_size)
+        .prefetch({.threads = arguments.loader_threads});
+  };
+  const auto open_matched = [&](const std::string& path) {
+    const DataFlow flow = stoker::open(path);
+    return for_evaluation(
+        stoker::with_place(path, [&] { return flow.with_classes(recipe.classes); }));
+  };
+  Flows flows{data.with_classes(recipe.classes)};
+  if (!arguments.validation_data.empty()) {
+    flows.validation = open_matched(arguments.validation_data);
+  } else if (arguments.validation_share > 0) {
+    const auto [kept, held_out] = flows.training.split(arguments.validation_share);
+    flows = {kept, for_evaluation(held_out)};
+  }
+  if (!arguments.test_data.empty()) {
+    flows.test = open_matched(arguments.test_data);
+  }
+  // Batch norm cannot learn from a last batch of one image.
+  const std::int64_t samples = flows.training.size();
+  const bool drop_last = samples > 1 && samples % arguments.batch_size == 1;
+  flows.training = recipe.for_training(flows.training.seed(arguments.seed).shuffle())
+                       .batch(arguments.batch_size, {.drop_last = drop_last})
+                       .prefetch({.threads = arguments.loader_threads});
+  return flows;
+}
+
+stoker::StepFunction classification_step(const std::shared_ptr<Network>& network) {
+  return [network](const stoker::TensorBatch& batch) -> stoker::Outputs {
+    const at::Tensor scores = network->forward(batch["image"]);
+    return {{"loss", at::cross_entropy_loss(scores, batch["label"])},
+            {"accuracy", scores.argmax(1).eq(batch["label"]).to(at::kFloat).mean()}};
+  };
+}
+
+/// Scores the weights that `predict` will use.
+void report(stoker::Learner& learner, const Flows& flows, const TrainArguments& arguments) {
+  const std::filesystem::path weights = trained_weights(arguments.run_dir);
+  learner.load_weights(stoker::load_safetensors(weights).arrays);
+  stoker::Json json = {{"weights", weights.string()}};
+  std::string text;
+  const auto score = [&](const std::optional<DataFlow>& flow, const char* key, const char* title) {
+    if (flow) {
+      const double accuracy = stoker::evaluate(learner, *flow).at("accuracy");
+      json[key] = accuracy;
+      text += stoker::concat(title, " accuracy: ", stoker::format_fixed(100 * accuracy, 2), "% of ",
+                             stoker::format_count(flow->sample_count()), " images\n");
+    }
+  };
+  score(flows.validation, "val_accuracy", "Validation");
+  score(flows.test, "test_accuracy", "Test");
+  std::cout << (arguments.json ? stoker::to_text(json)
+                               : stoker::printable(text + "Weights: " + weights.string()))
+            << "\n";
+}
+
+}  // namespace
+
+bool train(const TrainArguments& arguments) {
+  const at::Device device = device_named(arguments.device);
+  const DataFlow data = stoker::open(arguments.data);
+  const Recipe recipe =
+      stoker::with_place(arguments.data, [&] { return choose_recipe(data, arguments.choices); });
+  const Flows flows = make_flows(data, recipe, arguments);
+
+  torch::manual_seed(arguments.seed);
+  const std::shared_ptr<Network> network = make_network(recipe);
+  const double rate = arguments.learning_rate.value_or(recipe.model == "small" ? 3e-3 : 1e-3);
+  torch::optim::AdamW optimizer(
+      network->parameters(), torch::optim::AdamWOptions(rate).weight_decay(arguments.weight_decay));
+  stoker::TorchLearner learner(network, optimizer, classification_step(network),
+                               {.device = device});
+
+  stoker::Trainer trainer(learner, flows.training,
+                          {.run_dir = arguments.run_dir,
+                           .resume = arguments.resume,
+                           .quiet = arguments.quiet,
+                           .handle_signals = true});
+  trainer.add(RememberRecipe(recipe))
+      .add(stoker::Schedule("lr", stoker::cosine(rate, {.warmup_epochs = 0.5})))
+      .add(stoker::Checkpoint({.every_steps = arguments.checkpoint_every}));
+  if (flows.validation) {
+    trainer.add(stoker::Validate(*flows.validation))
+        .add(stoker::KeepBest("val/accuracy", {.mode = stoker::Mode::max}));
+  }
+  trainer.fit({.epochs = arguments.epochs});
+  if (trainer.progress().step < trainer.progress().total_steps()) {
+    return false;
+  }
+  report(learner, flows, arguments);
+  return true;
+}
+
+}  // namespace classify

@@ -1,0 +1,16 @@
+#!/usr/bin/env bash
+# Runs every linter, or with --fix-format only rewrites the files' formatting.
+set -euo pipefail
+cd "$(dirname "$0")/.."
+mapfile -t sources < <(find include src apps tests -name '*.cpp' -o -name '*.h')
+
+if [[ ${1:-} == --fix-format ]]; then
+  clang-format -i "${sources[@]}"
+  exec .venv/bin/ruff format
+fi
+
+clang-format --dry-run --Werror "${sources[@]}"
+.venv/bin/ruff format --check
+.venv/bin/ruff check
+.venv/bin/mypy
+.venv/bin/python scripts/tidy.py "${sources[@]}"

@@ -1,0 +1,97 @@
+#!/usr/bin/env bash
+# Installs what is missing for the named groups: core torch fashion-mnist test bench lint.
+# When all is there it changes nothing and needs no network.
+set -euo pipefail
+cd "$(dirname "$0")/.."
+
+debian=()
+python=()
+wants_torch=false
+for group in "$@"; do
+  case $group in
+    core)
+      debian+=(g++ cmake ninja-build ccache pkg-config libjpeg-dev libspng-dev libhwy-dev
+        libxxhash-dev zlib1g-dev librandom123-dev libcli11-dev nlohmann-json3-dev) ;;
+    torch) wants_torch=true ;;
+    fashion-mnist) debian+=(dataset-fashion-mnist) ;;
+    test)
+      debian+=(libgtest-dev libgmock-dev librapidcheck-dev)
+      python+=(pytest numpy pillow torchvision safetensors xxhash) ;;
+    bench) python+=(numpy pillow torchvision) ;;
+    lint)
+      debian+=(clang-format clang-tidy git)
+      python+=(ruff mypy) ;;
+    *) echo "setup.sh: there is no group '$group'" >&2; exit 2 ;;
+  esac
+done
+
+install_debian() {
+  if ! command -v dpkg-query >/dev/null; then
+    echo "This is not Debian or Ubuntu, so install the equivalents of these yourself: $*" >&2
+    return
+  fi
+  local missing=() package sudo=()
+  for package in "$@"; do
+    [[ $(dpkg-query -W -f='${db:Status-Status}' "$package" 2>/dev/null) == installed* ]] ||
+      missing+=("$package")
+  done
+  ((${#missing[@]})) || return 0
+  if ((EUID != 0)); then
+    if ! command -v sudo >/dev/null; then
+      echo "These packages are missing, and there is no sudo. As root, run:" >&2
+      echo "  apt-get install ${missing[*]}" >&2
+      exit 1
+    fi
+    sudo=(sudo)
+  fi
+  echo "Installing ${missing[*]}"
+  # One broken source of the user's must not stop the rest.
+  "${sudo[@]}" apt-get update -qq || true
+  "${sudo[@]}" env DEBIAN_FRONTEND=noninteractive \
+    apt-get install -y -qq --no-install-recommends "${missing[@]}"
+}
+
+# Prints the folder of an interpreter's torch, without the seconds that importing it takes.
+torch_folder() {
+  "$1" -c 'import importlib.util as u; print(u.find_spec("torch").submodule_search_locations[0])' \
+    2>/dev/null
+}
+
+make_environment() {
+  [[ -x .venv/bin/pip ]] && return
+  local base=${PYTHON:-python3}
+  "$base" -c 'import ensurepip' 2>/dev/null || install_debian python3 python3-venv ca-certificates
+  "$base" -m venv --clear .venv
+}
+
+install_python() {
+  make_environment
+  local constraints=(-c scripts/constraints.txt) site
+  if [[ -n $own_torch ]]; then
+    # The tools in .venv must see the user's torch, and pip must not fetch a second one.
+    site=$(.venv/bin/python -c 'import site; print(site.getsitepackages()[0])')
+    dirname "$own_torch" >"$site/own-torch.pth"
+    constraints=()
+  fi
+  if ! .venv/bin/pip install -q --no-index "${constraints[@]}" "$@" 2>/dev/null; then
+    echo "Installing $* into .venv"
+    .venv/bin/pip install "${constraints[@]}" "$@"
+  fi
+}
+
+own_torch=
+if [[ -n ${PYTHON:-} ]] && ! own_torch=$(torch_folder "$PYTHON"); then
+  echo "$PYTHON has no torch. Leave PYTHON out to have torch installed into .venv." >&2
+  exit 1
+fi
+if $wants_torch && [[ -z $own_torch ]]; then
+  python+=(torch)
+fi
+
+((${#debian[@]} == 0)) || install_debian "${debian[@]}"
+((${#python[@]} == 0)) || install_python "${python[@]}"
+
+if $wants_torch; then
+  mkdir -p build
+  echo "${own_torch:-$(torch_folder .venv/bin/python)}" >build/torch-folder.txt
+fi

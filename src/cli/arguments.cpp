@@ -1,0 +1,99 @@
+#include "cli/commands.h"
+#include "cli/program.h"
+#include "stoker/cli/main.h"
+
+namespace stoker::cli {
+namespace {
+
+constexpr const char* data_help = "A pack, a folder of class folders, a list, or an idx file";
+constexpr const char* json_help = "Print the result as JSON";
+constexpr const char* threads_help = "Threads to use (default: one a core)";
+
+void add_pack(CLI::App& program, PackArguments& arguments) {
+  CLI::App& command = *program.add_subcommand("pack", "Check a data set and write it as a pack");
+  command.add_option("SOURCE", arguments.source, data_help)->required();
+  command.add_option("OUT", arguments.output, "The pack's folder, such as train.stk")->required();
+  CLI::Option* replace = command.add_flag("--replace", arguments.replace,
+                                          "Replace a different or damaged pack at OUT");
+  command.add_flag("--append", arguments.append, "Add to the pack at OUT")->excludes(replace);
+  command.add_flag("--skip-bad", arguments.skip_bad, "Leave out damaged samples, and list them");
+  command.add_option("--classes", arguments.classes,
+                     "Number the classes as in this pack, folder, or file with one name a line");
+  command.add_option("--shard-size", arguments.shard_megabytes, "Size of a shard in MiB")
+      ->check(CLI::Range(1, 1 << 20))
+      ->capture_default_str();
+  command.add_option("--threads", arguments.threads, threads_help);
+  command.add_flag("--json", arguments.json, json_help);
+  command.callback([&] { run_pack(arguments); });
+}
+
+void add_info(CLI::App& program, InspectArguments& arguments) {
+  CLI::App& command = *program.add_subcommand("info", "Show a data set's size, fields and classes");
+  command.add_option("PATH", arguments.path, data_help)->required();
+  command.add_flag("--json", arguments.json, json_help);
+  command.callback([&] { run_info(arguments); });
+}
+
+void add_verify(CLI::App& program, InspectArguments& arguments) {
+  CLI::App& command = *program.add_subcommand("verify", "Check every byte of a pack");
+  command.add_option("PATH", arguments.path, "A pack")->required();
+  command.add_flag("--json", arguments.json, json_help);
+  command.callback([&] {
+    if (!run_verify(arguments)) {
+      throw CLI::RuntimeError(1);
+    }
+  });
+}
+
+void add_preview(CLI::App& program, PreviewArguments& arguments) {
+  CLI::App& command =
+      *program.add_subcommand("preview", "Draw some samples as a grid, and print their labels");
+  command.option_defaults()->always_capture_default();
+  command.add_option("PATH", arguments.path, data_help)->required();
+  command.add_option("-o,--output", arguments.output, "The PNG file to write");
+  command.add_option("-n,--count", arguments.count, "How many samples")->check(CLI::Range(1, 1024));
+  command.add_option("--size", arguments.size, "Side of a cell in pixels")
+      ->check(CLI::Range(8, 512));
+  command.add_option("--recipe", arguments.recipe, "Whole images, or the usual crops")
+      ->check(CLI::IsMember({"whole", "train", "val"}));
+  command.add_option("--seed", arguments.seed, "Chooses the samples and crops");
+  command.add_flag("--in-order", arguments.in_order, "Show the first samples, not random ones");
+  command.callback([&] { run_preview(arguments); });
+}
+
+void add_bench(CLI::App& program, BenchArguments& arguments) {
+  CLI::App& command =
+      *program.add_subcommand("bench", "Measure how fast a data set loads, stage by stage");
+  command.option_defaults()->always_capture_default();
+  command.add_option("PATH", arguments.path, data_help)->required();
+  command
+      .add_option("--recipe", arguments.recipe,
+                  "train: random resized crop, flip, normalize; val: resize, centre crop, "
+                  "normalize; none: only read and decode")
+      ->check(CLI::IsMember({"train", "val", "none"}));
+  command.add_option("--size", arguments.size, "Side of the crop in pixels");
+  command.add_option("--batch-size", arguments.batch_size, "Samples in a batch");
+  command.add_option("--threads", arguments.threads, threads_help);
+  command.add_option("--seconds", arguments.seconds, "How long to measure")->check(at_least(0));
+  command.add_flag("--json", arguments.json, json_help);
+  command.callback([&] { run_bench(arguments); });
+}
+
+}  // namespace
+
+int run(int argument_count, const char* const* arguments) {
+  CLI::App program("Packs, inspects and times data sets for training.", "stoker");
+  program.set_version_flag("--version", "stoker " STOKER_VERSION);
+  PackArguments pack;
+  InspectArguments inspect;
+  PreviewArguments preview;
+  BenchArguments bench;
+  add_pack(program, pack);
+  add_info(program, inspect);
+  add_verify(program, inspect);
+  add_preview(program, preview);
+  add_bench(program, bench);
+  return run_program(program, argument_count, arguments);
+}
+
+}  // namespace stoker::cli

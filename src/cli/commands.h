@@ -1,0 +1,62 @@
+#pragma once
+
+// The subcommands of `stoker`. Results go to standard output, and progress to standard error.
+
+#include <cstdint>
+#include <optional>
+#include <string>
+
+#include "stoker/data/data_flow.h"
+
+namespace stoker::cli {
+
+struct PackArguments {
+  std::string source;
+  std::string output;
+  /// A file with one class name a line, or a pack or folder to take the classes from.
+  std::string classes;
+  bool replace = false;
+  bool append = false;
+  bool skip_bad = false;
+  std::int64_t shard_megabytes = 1024;
+  std::optional<int> threads;
+  bool json = false;
+};
+
+struct InspectArguments {
+  std::string path;
+  bool json = false;
+};
+
+struct PreviewArguments {
+  std::string path;
+  std::string output = "grid.png";
+  std::string recipe = "whole";
+  int count = 32;
+  int size = 128;
+  std::uint64_t seed = 0;
+  bool in_order = false;
+};
+
+struct BenchArguments {
+  std::string path;
+  std::string recipe = "train";
+  int size = 224;
+  int batch_size = 64;
+  std::optional<int> threads;
+  double seconds = 5;
+  bool json = false;
+};
+
+void run_pack(const PackArguments& arguments);
+void run_info(const InspectArguments& arguments);
+/// Returns whether the pack is sound.
+bool run_verify(const InspectArguments& arguments);
+void run_preview(const PreviewArguments& arguments);
+void run_bench(const BenchArguments& arguments);
+
+/// Adds the usual ImageNet operations: "train" is a random resized crop and a flip, and "val" a
+/// resize and a centre crop. Any other name adds nothing.
+DataFlow with_recipe(const DataFlow& flow, const std::string& recipe, int size);
+
+}  // namespace stoker::cli

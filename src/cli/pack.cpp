@@ -1,0 +1,93 @@
+#include <iostream>
+
+#include "base/file.h"
+#include "base/json.h"
+#include "base/text.h"
+#include "cli/commands.h"
+#include "stoker/formats/open.h"
+
+namespace stoker::cli {
+namespace {
+
+std::vector<std::string> read_classes(const fs::path& path) {
+  std::vector<std::string> classes;
+  if (type_of(path) == fs::file_type::directory) {
+    classes = open(path).classes();
+  } else {
+    const std::string text = to_utf8(read_text(path));
+    for (const std::string_view line : split_lines(text)) {
+      if (!trim(line).empty()) {
+        classes.emplace_back(trim(line));
+      }
+    }
+  }
+  if (classes.empty()) {
+    throw DataError(path.string(), ": there are no class names in it");
+  }
+  return classes;
+}
+
+IfExists mode_of(const PackArguments& arguments) {
+  if (arguments.append) {
+    return IfExists::append;
+  }
+  return arguments.replace ? IfExists::replace : IfExists::refuse;
+}
+
+void print_result(const PackArguments& arguments, const PackResult& result, const PackInfo& info) {
+  if (!result.skipped.empty()) {
+    std::cout << "Left out " << format_count(std::ssize(result.skipped)) << ":\n  "
+              << printable(join(result.skipped, "\n  ")) << "\n";
+  }
+  std::cout << (result.written
+                    ? concat("Packed ", format_count(result.source_records), " samples. ")
+                    : "Nothing to do: these samples are packed already. ")
+            << printable(arguments.output) << " holds " << format_count(result.records)
+            << " records in " << format_bytes(info.bytes()) << ".\n";
+}
+
+}  // namespace
+
+void run_pack(const PackArguments& arguments) {
+  check_local(arguments.output);
+  DataFlow flow = open(arguments.source).prefetch({.threads = arguments.threads});
+  if (!arguments.classes.empty()) {
+    flow = flow.with_classes(read_classes(arguments.classes));
+  }
+  const PackResult result = pack(flow, arguments.output,
+                                 {.if_exists = mode_of(arguments),
+                                  .skip_bad = arguments.skip_bad,
+                                  .shard_bytes = arguments.shard_megabytes << 20,
+                                  .progress = true});
+  const PackInfo info = pack_info(arguments.output);
+  if (!arguments.json) {
+    print_result(arguments, result, info);
+    return;
+  }
+  std::cout << to_text({{"written", result.written},
+                        {"records", result.records},
+                        {"source_records", result.source_records},
+                        {"skipped", result.skipped},
+                        {"bytes", info.bytes()},
+                        {"checksum", info.checksum()}})
+            << "\n";
+}
+
+bool run_verify(const InspectArguments& arguments) {
+  const std::vector<std::string> problems = verify(arguments.path, {.progress = true});
+  const PackInfo info = pack_info(arguments.path);
+  if (arguments.json) {
+    std::cout << to_text(
+        {{"ok", problems.empty()}, {"records", info.records()}, {"problems", problems}});
+  } else if (problems.empty()) {
+    std::cout << printable(arguments.path) << " is sound: " << format_count(info.records())
+              << " records in " << format_bytes(info.bytes()) << ".";
+  } else {
+    std::cout << printable(join(problems, "\n") + "\n" + arguments.path)
+              << " is damaged. Copy it again, or pack it again with --replace.";
+  }
+  std::cout << "\n";
+  return problems.empty();
+}
+
+}  // namespace stoker::cli

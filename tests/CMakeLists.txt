@@ -1,0 +1,39 @@
+find_package(GTest QUIET)
+stoker_require("${GTest_FOUND}" GoogleTest "libgtest-dev libgmock-dev")
+find_library(STOKER_RAPIDCHECK rapidcheck)
+stoker_require("${STOKER_RAPIDCHECK}" RapidCheck librapidcheck-dev)
+include(GoogleTest)
+
+# Test code itself is not optimized, which halves the time to build it.
+add_compile_options(-O0)
+
+add_library(stoker_test_support STATIC support/support.cpp support/jpeg_writer.cpp)
+target_include_directories(stoker_test_support PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
+target_link_libraries(stoker_test_support PUBLIC
+  stoker::core stoker_private GTest::gmock GTest::gtest_main ${STOKER_RAPIDCHECK}
+  PkgConfig::stoker_jpeg PkgConfig::stoker_highway PkgConfig::stoker_zlib)
+
+function(stoker_add_tests name)
+  cmake_parse_arguments(PARSE_ARGV 1 test "" "" "FOLDERS;LIBRARIES")
+  list(TRANSFORM test_FOLDERS APPEND /*_test.cpp)
+  file(GLOB sources CONFIGURE_DEPENDS ${test_FOLDERS})
+  add_executable(${name} ${sources})
+  target_link_libraries(${name} PRIVATE stoker_test_support ${test_LIBRARIES})
+  set_target_properties(${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
+  gtest_discover_tests(${name} DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 120)
+endfunction()
+
+stoker_add_tests(core_tests FOLDERS base data image pack formats train)
+if(STOKER_WITH_TORCH)
+  stoker_add_tests(torch_tests FOLDERS torch LIBRARIES stoker::torch)
+endif()
+
+# Lets the Python tests compare the core's pixels with Pillow's and torchvision's.
+add_executable(transform support/transform.cpp)
+target_link_libraries(transform PRIVATE stoker::core stoker_private)
+set_target_properties(transform PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
+
+set(STOKER_SHARED_DATA ${PROJECT_SOURCE_DIR}/../shared/data CACHE PATH
+    "Public data for the tests that can use it")
+set_source_files_properties(image/decode_test.cpp PROPERTIES
+  COMPILE_DEFINITIONS STOKER_SHARED_DATA="${STOKER_SHARED_DATA}")

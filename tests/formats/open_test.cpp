@@ -1,0 +1,165 @@
+#include <zlib.h>
+
+#include "support/support.h"
+
+namespace stoker {
+namespace {
+
+using namespace std::string_literals;
+
+class Open : public FolderTest {
+ protected:
+  void write_images(const std::vector<std::string>& names) const {
+    for (const std::string& name : names) {
+      write(name, image::encode_png(noise(2, 2, 3)));
+    }
+  }
+
+  /// "path=label" for each sample, with the label's name if it has one.
+  static std::vector<std::string> entries(const DataFlow& flow) {
+    std::vector<std::string> found;
+    for (const Sample& sample : flow.epoch(0)) {
+      const auto label = sample["label"].item<std::int64_t>();
+      found.push_back(sample.origin() + "=" +
+                      (flow.classes().empty() ? concat(label) : flow.classes()[label]));
+    }
+    return found;
+  }
+
+  std::string list_error(std::string_view text) const {
+    return error_of<Error>([&] { collect(open(write("list.txt", text))); });
+  }
+
+  fs::path write_gzip(const fs::path& name, const std::string& contents) const {
+    gzFile file = gzopen((folder / name).c_str(), "wb");
+    gzwrite(file, contents.data(), contents.size());
+    gzclose(file);
+    return folder / name;
+  }
+
+  const std::string idx_images = "\0\0\x08\x03\0\0\0\x02\0\0\0\x01\0\0\0\x03"s + "abcdef";
+  const std::string idx_labels = "\0\0\x08\x01\0\0\0\x02\x07\x01"s;
+};
+
+TEST_F(Open, ClassFoldersAsPeopleHaveThem) {
+  write_images({"dog/b.JPEG", "dog/a.png", "dog/deep/c.png", "dog/no_extension", "Cat/x.png",
+                "Cat/._x.png", ".ipynb_checkpoints/y.png", "__MACOSX/dog/a.png", "cover.png"});
+  write("dog/Thumbs.db", "junk");
+  write("README.txt", "notes");
+  fs::create_directory_symlink(folder, folder / "dog/loop");
+  pack(numbers(1), folder / "inside.stk");
+  EXPECT_THAT(entries(open(folder)), ElementsAre("Cat/x.png=Cat", "dog/a.png=dog", "dog/b.JPEG=dog",
+                                                 "dog/no_extension=dog", "dog/deep/c.png=dog"));
+  EXPECT_THAT(warnings, ElementsAre(HasSubstr("'cover.png'")));
+}
+
+TEST_F(Open, AFlatFolderHasNoLabels) {
+  write_images({"a.png", "b.png"});
+  EXPECT_THAT(collect(open(folder)).at(1).names(), ElementsAre("image"));
+}
+
+TEST_F(Open, SplitsAreNotTakenForClasses) {
+  write_images(
+      {"set/train/cat/1.png", "set/val/cat/1.png", "vehicles/train/1.png", "vehicles/truck/1.png"});
+  EXPECT_THAT(error_of<DataError>([&] { open(folder / "set"); }), HasSubstr("set/train"));
+  EXPECT_THAT(open(folder / "vehicles").classes(), ElementsAre("train", "truck"));
+}
+
+TEST_F(Open, WhatIsNoDataSetIsNamed) {
+  EXPECT_THAT(error_of<IoError>([&] { open(folder / "absent"); }),
+              HasSubstr("absent: no such file"));
+  EXPECT_THAT(error_of<DataError>([&] { open(folder); }), HasSubstr("no images"));
+  EXPECT_THAT(error_of<UsageError>([&] { open("s3://bucket/train"); }),
+              HasSubstr("s3:// addresses"));
+  EXPECT_THAT(error_of<DataError>([&] { open(write("a.zip", "PK\x03\x04...")); }),
+              HasSubstr("unpack"));
+  EXPECT_THAT(list_error("Dear reader,\nthis is prose.\n"),
+              HasSubstr("not a pack, an idx file, or a list"));
+}
+
+TEST_F(Open, ClassesAreMatchedByName) {
+  write_images(
+      {"all/ant/1.png", "all/bee/1.png", "all/cat/1.png", "some/ant/1.png", "some/cat/1.png"});
+  const DataFlow all = open(folder / "all");
+  const DataFlow some = open(folder / "some");
+  EXPECT_THAT(column(collect(with_classes_of(some, all)), "label"), ElementsAre(0, 2));
+  EXPECT_THAT(error_of<DataError>([&] { with_classes_of(all, some); }),
+              HasSubstr("expected: 'bee'"));
+  EXPECT_THAT(error_of<DataError>([&] { with_classes_of(some, numbers(1)); }),
+              HasSubstr("bare numbers"));
+}
+
+TEST_F(Open, FoldersNamedByNumbersMatchBareLabels) {
+  write_images({"digits/1/a.png", "digits/10/a.png", "digits/2/a.png"});
+  const DataFlow folders = open(folder / "digits");
+  const DataFlow list = open(write("list.txt", "digits/2/a.png 2\ndigits/10/a.png 10\n"));
+  EXPECT_THAT(entries(with_classes_of(list, folders)),
+              ElementsAre("digits/2/a.png=2", "digits/10/a.png=10"));
+  EXPECT_THAT(column(collect(with_classes_of(folders, list)), "label"), ElementsAre(1, 10, 2));
+  EXPECT_THAT(error_of<DataError>([&] {
+                collect(list.with_classes({"a", "b", "c"}));
+              }),
+              HasSubstr("line 2"));
+}
+
+TEST_F(Open, ListsAsPeopleSaveThem) {
+  write_images({"in/a b.png", "in/é.png"});
+  for (const std::string& text : {
+           "in/a b.png 7\nin/é.png 0"s,
+           "\xEF\xBB\xBFin/a b.png\t7\r\n\r\nin/é.png\t0\r\n"s,
+           "My images\n\npath,label\n\"in/a b.png\", 7.0\nin\\é.png,0\n,\n"s,
+           "id;Label;file;note\n1;7;in/a b.png;\n2;0;in/\xE9.png;blurred\n"s,
+           "# a comment\r\"in/a b.png\"   7\rin/é.png 0\r"s,
+           "\xFF\xFEi\0n\0/\0a\0 \0b\0.\0p\0n\0g\0,\0007\0\n\0i\0n\0/\0\xE9\0.\0p\0n\0g\0,\0000\0"s,
+       }) {
+    EXPECT_THAT(entries(open(write("list.txt", text))), ElementsAre("in/a b.png=7", "in/é.png=0"))
+        << text;
+  }
+  const DataFlow named = open(write("list.txt", "in/é.png,sea lion\nin/a b.png,ant\n"));
+  EXPECT_THAT(named.classes(), ElementsAre("ant", "sea lion"));
+  EXPECT_THAT(entries(named), ElementsAre("in/é.png=sea lion", "in/a b.png=ant"));
+}
+
+TEST_F(Open, AWrongLineOfAListIsNamed) {
+  write_images({"a.png"});
+  EXPECT_THAT(list_error("a.png 1\n\na.png\n"), HasSubstr("line 3: expected a path and a label"));
+  EXPECT_THAT(list_error("a.png\na.png 1\n"), HasSubstr("line 1: expected a path and a label"));
+  EXPECT_THAT(list_error("gone.png 1\na.png 1\n"),
+              AllOf(HasSubstr("line 1"), HasSubstr("gone.png")));
+  EXPECT_THAT(list_error("a.png 1\na.png 0.5\n"), AllOf(HasSubstr("line 2"), HasSubstr("'0.5'")));
+  EXPECT_THAT(list_error("a.png 1\na.png 2\na.png 3\na.png 1O\n"),
+              AllOf(HasSubstr("line 4"), HasSubstr("'1O'")));
+  EXPECT_THAT(list_error("a.png,1,2\n"), HasSubstr("3 columns"));
+  EXPECT_THAT(list_error("a.png,1\n\"a.png,1\n"), HasSubstr("line 2: a quotation mark"));
+}
+
+TEST_F(Open, IdxFilesPlainOrGzip) {
+  write("train-labels-idx1-ubyte", idx_labels);
+  write_gzip("t10k-labels.idx1-ubyte.gz", idx_labels);
+  for (const fs::path& path : {write_gzip("train-images-idx3-ubyte.gz", idx_images),
+                               write("t10k-images.idx3-ubyte", idx_images)}) {
+    const Batch batch = *open(path).batch(2).begin();
+    EXPECT_EQ(batch["image"], Array::of<std::uint8_t>({'a', 'b', 'c', 'd', 'e', 'f'}, {2, 1, 3}));
+    EXPECT_THAT(column({batch}, "label"), ElementsAre(7, 1));
+  }
+}
+
+TEST_F(Open, IdxNumbersAreBigEndian) {
+  const fs::path path = write("values", "\0\0\x0B\x02\0\0\0\x01\0\0\0\x02\x01\x02\xFF\xFE"s);
+  EXPECT_EQ((*open(path).begin())["data"], Array::of<std::int16_t>({0x0102, -2}));
+  EXPECT_THAT(warnings, ElementsAre(HasSubstr("no labels file")));
+}
+
+TEST_F(Open, DamagedIdxFilesAreNamed) {
+  const auto error = [&](const fs::path& path) { return error_of<DataError>([&] { open(path); }); };
+  EXPECT_THAT(error(write("a-images", idx_images.substr(0, 20))),
+              HasSubstr("6 bytes, but 4 follow"));
+  EXPECT_THAT(error(write("b-labels", "\0\0\x08\x01\0\0\0\x01\x07"s)), HasSubstr("holds labels"));
+  EXPECT_THAT(error(write("b-images", idx_images)), HasSubstr("1 labels for the 2 images"));
+  const fs::path cut = write_gzip("c-images.gz", idx_images);
+  fs::resize_file(cut, fs::file_size(cut) - 6);
+  EXPECT_THAT(error(cut), HasSubstr("truncated"));
+}
+
+}  // namespace
+}  // namespace stoker

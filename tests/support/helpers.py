@@ -1,0 +1,54 @@
+"""What the Python tests share: the built programs, and data to run them on."""
+
+import json
+import subprocess
+from pathlib import Path
+
+import numpy as np
+import pytest
+from PIL import Image
+
+ROOT = Path(__file__).resolve().parents[2]
+BUILD = ROOT / "build"
+STOKER = BUILD / "bin" / "stoker"
+CLASSIFY = BUILD / "bin" / "stoker-classify"
+COLORS = {"blue": (40, 40, 200), "green": (40, 200, 40), "red": (200, 40, 40)}
+
+
+def shared(name):
+    path = ROOT.parent / "shared" / "data" / name
+    if not path.exists():
+        pytest.skip(f"needs the public data in {path}")
+    return path
+
+
+def run(*command, status=0, **options):
+    result = subprocess.run(
+        list(map(str, command)), capture_output=True, text=True, timeout=1200, **options
+    )
+    assert result.returncode == status, result.stdout + result.stderr
+    return result
+
+
+def run_json(*command, **options):
+    return json.loads(run(*command, "--json", **options).stdout)
+
+
+def photo(height, width, seed=0):
+    """Smooth colours with sharp noise on top, which is hard on a resize."""
+    rng = np.random.default_rng(seed)
+    coarse = Image.fromarray(rng.integers(0, 256, (5, 5, 3), np.uint8))
+    smooth = np.asarray(coarse.resize((width, height), Image.BICUBIC)).astype(int)
+    noisy = smooth + rng.integers(-90, 90, smooth.shape)
+    return Image.fromarray(noisy.clip(0, 255).astype(np.uint8))
+
+
+def write_classes(folder, count, size=(16, 16), names=tuple(COLORS), suffix=".png"):
+    """Class folders that any network can learn: each class is a colour under noise."""
+    rng = np.random.default_rng(count)
+    for name in names:
+        (folder / name).mkdir(parents=True)
+        for index in range(count):
+            pixels = COLORS[name] + rng.integers(-40, 40, (*size, 3))
+            Image.fromarray(pixels.astype(np.uint8)).save(folder / name / f"{index}{suffix}")
+    return folder

@@ -1,0 +1,160 @@
+#include "support/support.h"
+
+#include <rapidcheck.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <cerrno>
+#include <csignal>
+#include <cstdlib>
+#include <fstream>
+#include <numeric>
+
+#include "base/checksum.h"
+
+namespace stoker {
+
+FolderTest::FolderTest() {
+  std::string name = fs::temp_directory_path() / "stoker-test-XXXXXX";
+  folder = mkdtemp(name.data());
+  set_warning_handler([this](const std::string& message) { warnings.push_back(message); });
+}
+
+FolderTest::~FolderTest() {
+  set_warning_handler({});
+  remove_quietly(folder);
+}
+
+fs::path FolderTest::write(const fs::path& name, std::string_view contents) const {
+  fs::create_directories((folder / name).parent_path());
+  std::ofstream(folder / name, std::ios::binary) << contents;
+  return folder / name;
+}
+
+DataFlow numbers(std::int64_t count) {
+  std::vector<std::int64_t> ids(count);
+  std::iota(ids.begin(), ids.end(), 0);
+  return from_items(Batch{{"id", Array::of(ids)}});
+}
+
+std::vector<std::int64_t> column(const std::vector<Sample>& items, std::string_view name) {
+  std::vector<std::int64_t> values;
+  for (const Sample& item : items) {
+    if (item.count() > 0) {
+      const std::span<std::int64_t> part = item[name].values<std::int64_t>();
+      values.insert(values.end(), part.begin(), part.end());
+    }
+  }
+  return values;
+}
+
+Array noise(int height, int width, int channels, std::uint64_t seed) {
+  Array pixels(
+      {DType::uint8, channels == 0 ? Shape{height, width} : Shape{height, width, channels}});
+  Random random({seed});
+  for (std::uint8_t& level : pixels.bytes()) {
+    level = random.bits();
+  }
+  return pixels;
+}
+
+void flip_byte(const fs::path& path, std::uint64_t offset) {
+  std::fstream file(path, std::ios::binary | std::ios::in | std::ios::out);
+  const int byte = file.seekg(static_cast<std::streamoff>(offset)).get();
+  file.seekp(static_cast<std::streamoff>(offset)).put(static_cast<char>(byte ^ 0x04));
+}
+
+std::vector<std::string> names_in(const fs::path& folder) {
+  std::vector<std::string> names;
+  for (const fs::directory_entry& entry : list_folder(folder)) {
+    names.push_back(entry.path().filename());
+  }
+  return names;
+}
+
+FailingDisk::FailingDisk(int failing, Fault fault) : calls_left_(failing), fault_(fault) {
+  use(this);
+}
+
+FailingDisk::~FailingDisk() { use(nullptr); }
+
+bool FailingDisk::fails() {
+  if (calls_left_-- > 0) {
+    return false;
+  }
+  if (fault_ == Fault::crash) {
+    raise(SIGKILL);
+  }
+  errno = ENOSPC;
+  return true;
+}
+
+ssize_t FailingDisk::write(int descriptor, Bytes bytes) {
+  return fails() ? -1
+                 : Disk::write(descriptor, bytes.first(bytes.size() > 200 ? bytes.size() * 3 / 4
+                                                                          : bytes.size()));
+}
+
+// Killing a process loses nothing that it wrote, so a real sync would only cost time.
+int FailingDisk::sync(int /*descriptor*/) { return fails() ? -1 : 0; }
+
+int FailingDisk::rename(const fs::path& from, const fs::path& to) {
+  return fails() ? -1 : Disk::rename(from, to);
+}
+
+bool survives(int failing, FailingDisk::Fault fault, const std::function<void()>& action) {
+  constexpr int reported_full_disk = 28;
+  const pid_t child = fork();
+  if (child == 0) {
+    const FailingDisk disk(failing, fault);
+    try {
+      action();
+    } catch (const std::exception& error) {
+      const bool names_cause = std::string_view(error.what()).ends_with("No space left on device");
+      std::cerr << (names_cause ? "" : error.what());
+      _exit(names_cause ? reported_full_disk : 1);
+    }
+    _exit(0);
+  }
+  int status = 0;
+  waitpid(child, &status, 0);
+  const bool as_planned = fault == FailingDisk::Fault::crash
+                              ? WIFSIGNALED(status) && WTERMSIG(status) == SIGKILL
+                              : WIFEXITED(status) && WEXITSTATUS(status) == reported_full_disk;
+  EXPECT_TRUE(status == 0 || as_planned) << "status " << status << " at call " << failing;
+  return !as_planned;
+}
+
+void check_property(const std::function<void()>& property, int cases) {
+  rc::detail::TestParams parameters;
+  parameters.seed = 2024;
+  parameters.maxSuccess = cases;
+  const auto result = rc::detail::checkTestable(
+      [&] {
+        property();
+        RC_ASSERT_FALSE(testing::Test::HasFailure());
+      },
+      rc::detail::TestMetadata(), parameters);
+  if (!result.is<rc::detail::SuccessResult>()) {
+    std::ostringstream message;
+    rc::detail::printResultMessage(result, message);
+    FAIL() << message.str();
+  }
+}
+
+int pick(int low, int high) {
+  // Failures are GoogleTest's, which stay once they have happened, so shrinking cannot work.
+  return *rc::gen::noShrink(rc::gen::resize(rc::kNominalSize, rc::gen::inRange(low, high + 1)));
+}
+
+void PrintTo(const Sample& sample, std::ostream* stream) {  // NOLINT(*-identifier-naming)
+  for (const Field& field : sample.fields()) {
+    *stream << field.name << "=" << testing::PrintToString(field.value) << " ";
+  }
+}
+
+void PrintTo(const Array& array, std::ostream* stream) {  // NOLINT(*-identifier-naming)
+  *stream << array.type() << " #" << to_hex(checksum(array.bytes()));
+}
+
+}  // namespace stoker

@@ -1,0 +1,63 @@
+#pragma once
+
+#include "support/support.h"
+
+namespace stoker {
+
+/// Fits one weight to a flow's ids by noisy gradient descent with momentum. Its result depends on
+/// the order of batches, the step's seed, the rate and the optimizer's state.
+class LineLearner final : public Learner {
+ public:
+  void seed(std::uint64_t seed) override { seed_ = seed; }
+
+  StepOutputs backward(const Batch& batch, double share) override {
+    gradient_ += share * (weight - mean_of(batch) + Random({seed_}).uniform(-1, 1));
+    rates_used.push_back(rates);
+    return evaluate(batch);
+  }
+  void apply() override {
+    momentum_ = 0.9 * momentum_ + std::exchange(gradient_, 0);
+    weight -= rates[0] * momentum_;
+  }
+  void discard() override { gradient_ = 0; }
+
+  StepOutputs evaluate(const Batch& batch) override {
+    const double mean = mean_of(batch);
+    return {{"loss", [error = weight - mean] { return error * error; }},
+            {"mean", [mean] { return mean; }}};
+  }
+
+  NamedArrays weights() const override { return {{weight_name, Array::scalar(weight)}}; }
+  void load_weights(const NamedArrays& arrays) override {
+    weight = arrays.at(weight_name).item<double>();
+  }
+  std::string optimizer_name() const override { return "momentum"; }
+  NamedArrays optimizer_state() const override { return {{"momentum", Array::scalar(momentum_)}}; }
+  void load_optimizer_state(const NamedArrays& state) override {
+    momentum_ = state.at("momentum").item<double>();
+  }
+  Hyperparameters hyperparameters() const override { return {{"lr", rates}}; }
+  void set_hyperparameter(const std::string& /*name*/, const std::vector<double>& values) override {
+    rates = values;
+  }
+
+  double weight = 0;
+  std::string weight_name = "weight";
+  std::vector<double> rates = {0.01, 0.001};
+  std::vector<std::vector<double>> rates_used;
+
+ private:
+  static double mean_of(const Batch& batch) {
+    double sum = 0;
+    for (const std::int64_t value : column({batch}, batch.find("id") != nullptr ? "id" : "label")) {
+      sum += static_cast<double>(value);
+    }
+    return sum / static_cast<double>(batch.count());
+  }
+
+  std::uint64_t seed_ = 0;
+  double gradient_ = 0;
+  double momentum_ = 0;
+};
+
+}  // namespace stoker

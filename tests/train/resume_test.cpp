@@ -1,0 +1,164 @@
+#include "support/hooks.h"
+#include "train/line_learner.h"
+
+namespace stoker {
+namespace {
+
+/// One process's worth of a training program. Each is built from nothing, as after a crash.
+struct Program {
+  History run(const fs::path& run_dir, std::int64_t stop_step = -1) {
+    // KeepBest comes before Validate on purpose: the order of adding must not matter.
+    return Trainer(learner, flow,
+                   {.run_dir = run_dir, .resume = resume, .quiet = true, .log_every = 4})
+        .add(Checkpoint({.every_steps = 4}))
+        .add(KeepBest("val/loss"))
+        .add(Validate(numbers(7).batch(3)))
+        .add(Schedule("lr", cosine(peak)))
+        .add(stop_at(stop_step))
+        .fit({.epochs = epochs});
+  }
+
+  LineLearner learner;
+  DataFlow flow = numbers(14).seed(1).shuffle().batch(3);
+  double peak = 0.05;
+  std::int64_t epochs = 3;
+  Resume resume = Resume::automatic;
+};
+
+constexpr int total_steps = 15;
+
+std::vector<std::pair<std::int64_t, Metrics>> timeless(const History& history) {
+  std::vector<std::pair<std::int64_t, Metrics>> records;
+  records.reserve(history.records.size());
+  for (const LogRecord& record : history.records) {
+    records.emplace_back(record.step, record.values);
+  }
+  return records;
+}
+
+class Resuming : public FolderTest {
+ protected:
+  /// Runs the program to its end in `run`, and compares all results with an undisturbed one's.
+  void expect_same_end() {
+    Program program;
+    EXPECT_EQ(timeless(program.run(run)), timeless(history));
+    EXPECT_EQ(program.learner.weight, whole.learner.weight);
+    EXPECT_EQ(timeless(Program().run(run)), timeless(history)) << "as read back from metrics.jsonl";
+    EXPECT_EQ(read_text(best_weights(run)), read_text(best_weights(folder / "whole")));
+    EXPECT_EQ(read_text(last_weights(run)), read_text(last_weights(folder / "whole")));
+  }
+
+  std::string refusal(Program program) const {
+    return error_of<UsageError>([&] { program.run(run); });
+  }
+
+  Program whole;
+  History history = whole.run(folder / "whole");
+  fs::path run = folder / "run";
+};
+
+TEST_F(Resuming, AfterAStopAtAnyStepTheEndIsTheSame) {
+  for (int step = 1; step < total_steps; ++step) {
+    remove_quietly(run);
+    Program().run(run, step);
+    expect_same_end();
+    EXPECT_THAT(read_text(run / "log.txt"),
+                AllOf(HasSubstr(concat("from step ", step, ",")), HasSubstr("already finished")));
+  }
+}
+
+TEST_F(Resuming, AfterACrashOrAFullDiskAtAnyWriteTheEndIsTheSame) {
+  for (const auto fault : {FailingDisk::Fault::crash, FailingDisk::Fault::full}) {
+    int call = 0;
+    for (; !survives(call, fault, [&] { Program().run(run); }); ++call) {
+      const FailingDisk quick(1'000'000, fault);
+      expect_same_end();
+      ASSERT_FALSE(HasFailure()) << "call " << call;
+      remove_quietly(run);
+    }
+    remove_quietly(run);
+    EXPECT_GT(call, 100);
+  }
+  EXPECT_THAT(warnings, IsEmpty());
+}
+
+TEST_F(Resuming, ADamagedCheckpointGivesWayToTheOneBefore) {
+  for (const std::string name : {"model.safetensors", "optimizer.safetensors", "state.json"}) {
+    for (const bool cut_short : {false, true}) {
+      remove_quietly(run);
+      warnings.clear();
+      Program().run(run, 7);
+      const fs::path file = run / "checkpoints/step-000000007" / name;
+      if (cut_short) {
+        fs::resize_file(file, fs::file_size(file) - 3);
+      } else {
+        flip_byte(file, fs::file_size(file) - 3);
+      }
+      expect_same_end();
+      EXPECT_THAT(warnings,
+                  ElementsAre(AllOf(HasSubstr(file.string()), HasSubstr("checkpoint of step 5"))));
+    }
+  }
+}
+
+TEST_F(Resuming, WithNoSoundCheckpointTheRunDoesNotStartOver) {
+  Program().run(run, 1);
+  fs::remove(last_weights(run));
+  EXPECT_THAT(error_of<DataError>([&] { Program().run(run); }),
+              HasSubstr("no checkpoint can be read"));
+}
+
+TEST_F(Resuming, ADifferentProgramIsRefusedWithTheDifference) {
+  Program().run(run, 7);
+  const std::string metrics = read_text(run / "metrics.jsonl");
+  EXPECT_THAT(
+      refusal({.flow = numbers(14).seed(2).shuffle().batch(3)}),
+      HasSubstr("the flow was seed(1).shuffle().batch(3) and is now seed(2).shuffle().batch(3)"));
+  EXPECT_THAT(refusal({.flow = numbers(15).seed(1).shuffle().batch(3)}),
+              HasSubstr("the data was 14 samples"));
+  EXPECT_THAT(refusal({.peak = 0.5}), HasSubstr("Schedule(lr) was cosine(0.05"));
+  EXPECT_THAT(refusal({.resume = Resume::never}), HasSubstr("'never'"));
+  Program other;
+  other.learner.rates[0] = 0.02;
+  other.learner.weight_name = "slope";
+  EXPECT_THAT(refusal(other),
+              AllOf(HasSubstr("the starting lr was 0.01, 0.001 and is now 0.02, 0.001"),
+                    HasSubstr("'slope' was absent")));
+  EXPECT_EQ(read_text(run / "metrics.jsonl"), metrics);
+}
+
+TEST_F(Resuming, ForceGoesOnWithTheNewValues) {
+  Program().run(run, 5);
+  Program changed{.peak = 0.5, .resume = Resume::force};
+  changed.run(run);
+  ASSERT_EQ(changed.learner.rates_used.size(), total_steps - 5);
+  EXPECT_DOUBLE_EQ(changed.learner.rates_used[0][0], 0.5 * 0.75);
+  EXPECT_THAT(warnings, ElementsAre(HasSubstr("by force")));
+}
+
+TEST_F(Resuming, AFinishedRunCanBeMadeLongerAndKeepsItsNewestCheckpoints) {
+  Program longer{.epochs = 4};
+  EXPECT_EQ(longer.run(folder / "whole").values("val/loss").size(), 4);
+  EXPECT_EQ(longer.learner.rates_used.size(), 5);
+  EXPECT_THAT(names_in(folder / "whole/checkpoints"),
+              ElementsAre("best", "step-000000016", "step-000000020"));
+}
+
+TEST_F(Resuming, TheBestValueSurvivesARestart) {
+  const std::vector<double> losses = {1, 0.5, 0.9};
+  for (const int epochs : {2, 3}) {
+    LineLearner learner;
+    Trainer(learner, numbers(1).batch(1), {.run_dir = run, .quiet = true})
+        .add(Hooks([&](std::string_view hook, stoker::Run& current) {
+          if (hook == "after_epoch") {
+            current.log("val/loss", losses[current.progress().epoch]);
+          }
+        }))
+        .add(KeepBest("val/loss"))
+        .fit({.epochs = epochs});
+    EXPECT_EQ(load_safetensors(best_weights(run)).metadata.at("value"), "0.5");
+  }
+}
+
+}  // namespace
+}  // namespace stoker
