@@ -15,6 +15,7 @@ import tempfile
 import time
 from collections.abc import Callable, Iterator
 from functools import partial
+from importlib.metadata import version
 from pathlib import Path
 
 import torch
@@ -148,7 +149,7 @@ def main() -> None:
     print(
         f"{len(paths)} images, {arguments.workers} workers, median of {arguments.rounds} rounds; "
         f"torch {torch.__version__}, torchvision {torchvision.__version__}, "
-        f"Pillow {Image.__version__}",
+        f"Pillow {version('pillow')}",
         flush=True,
     )
     with tempfile.TemporaryDirectory() as scratch:

@@ -24,21 +24,36 @@ fashion_mnist() {
     --test $work/fashion-test.stk --epochs "$epochs" --run-dir $run
 }
 
+# Packs a folder, and sets `pack` to the result.
+pack_folder() {
+  pack=$work/data-$(realpath -- "$1" | cksum | cut -d' ' -f1).stk
+  show_and_run build/bin/stoker pack --replace --skip-bad -- "$1" "$pack"
+  checksums+=$(build/bin/stoker info "$pack" | grep '^checksum')
+}
+
+# Packs the first of the named folders that has class folders, to be passed with `option`.
+add_split() {
+  local option=$1 name
+  for name in "${@:2}"; do
+    if [[ -d $DATA/$name && -n $(find -L "$DATA/$name" -mindepth 1 -type d -print -quit) ]]; then
+      pack_folder "$DATA/$name"
+      splits+=("$option" "$pack")
+      return
+    fi
+  done
+}
+
 own_folders() {
-  local data=$DATA splits=() name pack checksum
-  if [[ -d $DATA/train ]]; then
-    for name in val valid validation; do
-      [[ ! -d $DATA/$name ]] || splits=(--val "$DATA/$name")
-    done
-    [[ ! -d $DATA/test ]] || splits+=(--test "$DATA/test")
-    # Alone among other folders, "train" is a class like the rest.
-    ((${#splits[@]} == 0)) || data=$DATA/train
+  local data=$DATA splits=() checksums='' pack
+  # Without class folders of its own, "train" is a class like the rest.
+  if [[ -d $DATA/train && -n $(find -L "$DATA/train" -mindepth 1 -type d -print -quit) ]]; then
+    data=$DATA/train
+    add_split --val val valid validation
+    add_split --test test
   fi
-  pack=$work/data-$(realpath -- "$data" | cksum | cut -d' ' -f1).stk
-  show_and_run build/bin/stoker pack --replace --skip-bad -- "$data" "$pack"
+  pack_folder "$data"
   # Changed data gets a new run, and unchanged data continues its own.
-  checksum=$(build/bin/stoker info "$pack" | awk '$1 == "checksum" { print $2 }')
-  run=$work/run-${checksum:0:8}
+  run=$work/run-$(cksum <<<"$checksums" | cut -d' ' -f1)
   show_and_run build/bin/stoker-classify train "$pack" "${splits[@]}" --epochs "${EPOCHS:-10}" \
     --run-dir "$run"
 }

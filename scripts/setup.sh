@@ -66,16 +66,20 @@ make_environment() {
 
 install_python() {
   make_environment
-  local constraints=(-c scripts/constraints.txt) site
+  local constraints=scripts/constraints.txt link
+  link=$(.venv/bin/python -c 'import site; print(site.getsitepackages()[0])')/own-torch.pth
+  rm -f "$link"
   if [[ -n $own_torch ]]; then
     # The tools in .venv must see the user's torch, and pip must not fetch a second one.
-    site=$(.venv/bin/python -c 'import site; print(site.getsitepackages()[0])')
-    dirname "$own_torch" >"$site/own-torch.pth"
-    constraints=()
+    dirname "$own_torch" >"$link"
+    constraints=.venv/constraints.txt
+    grep -v '^torch' scripts/constraints.txt >$constraints
+    "$PYTHON" -c 'from importlib.metadata import version; print("torch==" + version("torch"))' \
+      >>$constraints
   fi
-  if ! .venv/bin/pip install -q --no-index "${constraints[@]}" "$@" 2>/dev/null; then
+  if ! .venv/bin/pip install -q --no-index -c $constraints "$@" 2>/dev/null; then
     echo "Installing $* into .venv"
-    .venv/bin/pip install "${constraints[@]}" "$@"
+    .venv/bin/pip install -c $constraints "$@"
   fi
 }
 

@@ -95,8 +95,8 @@ void add_predict(CLI::App& program, PredictArguments& arguments) {
 }  // namespace
 }  // namespace classify
 
-int main(int argc,
-         char** argv) {  // NOLINT(bugprone-exception-escape): only a wrong option table throws.
+// NOLINTNEXTLINE(bugprone-exception-escape): only a mistake in the options above throws here.
+int main(int argc, char** argv) {
   CLI::App program("Trains image classifiers and applies them.", "stoker-classify");
   classify::TrainArguments train;
   classify::PredictArguments predict;

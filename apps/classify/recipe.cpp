@@ -9,7 +9,8 @@
 
 namespace classify {
 
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Recipe, model, classes, size, resize, mean, std, augment)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Recipe, model, classes, size, resize, stretch, mean, std,
+                                   augment)
 
 namespace {
 
@@ -94,6 +95,11 @@ image::Decode decoding(const Recipe& recipe) {
   return image::Decode({recipe.channels() == 1 ? image::Color::grey : image::Color::rgb});
 }
 
+image::Resize resizing(const Recipe& recipe) {
+  return recipe.stretch ? image::Resize(recipe.resize, recipe.resize)
+                        : image::Resize(recipe.resize);
+}
+
 image::ToTensor to_tensor(const Recipe& recipe) {
   return {recipe.mean, recipe.std, {.channels_last = true}};
 }
@@ -107,7 +113,7 @@ stoker::DataFlow Recipe::for_training(const stoker::DataFlow& flow) const {
                     image::RandomFlip(), to_tensor(*this));
   }
   if (augment == "shift") {
-    return flow.map(decoding(*this), image::Resize(resize),
+    return flow.map(decoding(*this), resizing(*this),
                     image::RandomCrop(size, {.padding = size / 8}), image::RandomFlip(),
                     to_tensor(*this));
   }
@@ -115,8 +121,7 @@ stoker::DataFlow Recipe::for_training(const stoker::DataFlow& flow) const {
 }
 
 stoker::DataFlow Recipe::for_evaluation(const stoker::DataFlow& flow) const {
-  return flow.map(decoding(*this), image::Resize(resize), image::CenterCrop(size),
-                  to_tensor(*this));
+  return flow.map(decoding(*this), resizing(*this), image::CenterCrop(size), to_tensor(*this));
 }
 
 Recipe choose_recipe(const stoker::DataFlow& data, const RecipeChoices& choices) {
@@ -136,6 +141,7 @@ Recipe choose_recipe(const stoker::DataFlow& data, const RecipeChoices& choices)
     const std::string for_tiny = seen.grey ? "none" : "shift";
     recipe.augment = is_tiny ? for_tiny : "crop";
   }
+  recipe.stretch = is_tiny;  // Tiny images have been cropped to what matters already.
   recipe.resize = recipe.size + (recipe.augment == "crop" ? recipe.size / 7 : 0);
   // A ResNet always takes RGB, so that torchvision's can load its weights.
   for (int channel = 0; channel < (is_small && seen.grey ? 1 : 3); ++channel) {

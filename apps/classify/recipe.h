@@ -21,9 +21,10 @@ struct Recipe {
   std::string model;
   std::vector<std::string> classes;
   /// The network sees `size` x `size` pixels: the middle of the image, once its shorter side has
-  /// been scaled to `resize`.
+  /// been scaled to `resize`, or with `stretch` both its sides.
   int size = 0;
   int resize = 0;
+  bool stretch = false;
   /// One value for grey input, and three for RGB.
   std::vector<double> mean;
   std::vector<double> std;

@@ -1,6 +1,7 @@
 #include <torch/optim/adamw.h>
 #include <torch/utils.h>
 
+#include <algorithm>
 #include <iostream>
 #include <utility>
 
@@ -16,14 +17,19 @@ namespace {
 
 using stoker::DataFlow;
 
-/// Saves the recipe once the Trainer has accepted the folder, and tells what it is.
-class RememberRecipe final : public stoker::Callback {
+/// Once the Trainer has accepted the folder: checks the test data, which would otherwise fail only
+/// at the very end, and saves and announces the recipe.
+class Prepare final : public stoker::Callback {
  public:
-  explicit RememberRecipe(Recipe recipe) : recipe_(std::move(recipe)) {}
+  Prepare(Recipe recipe, std::optional<DataFlow> test)
+      : recipe_(std::move(recipe)), test_(std::move(test)) {}
 
-  std::string name() const override { return "RememberRecipe"; }
+  std::string name() const override { return "Prepare"; }
 
   void before_run(stoker::Run& run) override {
+    if (test_ && run.progress().step == 0) {
+      std::ranges::for_each(test_->epoch(0), [](const stoker::Batch& /*batch*/) {});
+    }
     save_recipe(recipe_, run.folder());
     run.announce(stoker::concat(
         "Training '", recipe_.model, "' on ", stoker::format_count(run.flow().sample_count()),
@@ -33,6 +39,7 @@ class RememberRecipe final : public stoker::Callback {
 
  private:
   Recipe recipe_;
+  std::optional<DataFlow> test_;
 };
 
 struct Flows {
@@ -122,7 +129,7 @@ bool train(const TrainArguments& arguments) {
                            .resume = arguments.resume,
                            .quiet = arguments.quiet,
                            .handle_signals = true});
-  trainer.add(RememberRecipe(recipe))
+  trainer.add(Prepare(recipe, flows.test))
       .add(stoker::Schedule("lr", stoker::cosine(rate, {.warmup_epochs = 0.5})))
       .add(stoker::Checkpoint({.every_steps = arguments.checkpoint_every}));
   if (flows.validation) {
@@ -130,7 +137,7 @@ bool train(const TrainArguments& arguments) {
         .add(stoker::KeepBest("val/accuracy", {.mode = stoker::Mode::max}));
   }
   trainer.fit({.epochs = arguments.epochs});
-  if (trainer.progress().step < trainer.progress().total_steps()) {
+  if (!trainer.progress().finished()) {
     return false;
   }
   report(learner, flows, arguments);

@@ -102,29 +102,23 @@ LabelMap match_names(const std::vector<std::string>& own, const std::vector<std:
   return labels;
 }
 
-/// A bare label counts through the classes, unless they are named by numbers: folders "0", "1",
-/// "10", "2" sort as text, and label 2 then means the folder "2".
+/// A bare label counts through the classes, unless that contradicts a class that is named by a
+/// number. Folders "0", "1", "10", "2" sort as text, and label 2 then means the folder "2".
 LabelMap match_numbers(const std::vector<std::string>& wanted) {
-  const std::optional<std::vector<std::int64_t>> numbers = as_numbers(wanted);
-  LabelMap labels;
+  LabelMap by_place;
+  LabelMap by_name;
+  bool contradicts = false;
   for (std::int64_t label = 0; label < std::ssize(wanted); ++label) {
-    labels.emplace(numbers ? (*numbers)[label] : label, label);
+    by_place.emplace(label, label);
+    if (const std::optional<std::int64_t> number = parse_integer(wanted[label])) {
+      by_name.emplace(*number, label);
+      contradicts = contradicts || *number != label;
+    }
   }
-  return labels;
+  return contradicts ? by_name : by_place;
 }
 
 }  // namespace
-
-std::optional<std::vector<std::int64_t>> as_numbers(const std::vector<std::string>& names) {
-  std::vector<std::int64_t> numbers;
-  for (const std::string& name : names) {
-    numbers.push_back(parse_integer(name).value_or(-1));
-    if (numbers.back() < 0) {
-      return std::nullopt;
-    }
-  }
-  return numbers;
-}
 
 std::shared_ptr<const Source> random_part(const std::shared_ptr<const Source>& source,
                                           const Span& part, std::uint64_t seed) {

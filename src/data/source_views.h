@@ -1,7 +1,6 @@
 #pragma once
 
 #include <memory>
-#include <optional>
 #include <string>
 #include <vector>
 
@@ -16,8 +15,5 @@ std::shared_ptr<const Source> random_part(const std::shared_ptr<const Source>& s
 /// See `DataFlow::with_classes`.
 std::shared_ptr<const Source> relabelled(std::shared_ptr<const Source> source,
                                          const std::vector<std::string>& classes);
-
-/// The numbers that these names spell, if every one is a whole number and not negative.
-std::optional<std::vector<std::int64_t>> as_numbers(const std::vector<std::string>& names);
 
 }  // namespace stoker

@@ -1,5 +1,5 @@
 #include <algorithm>
-#include <array>
+#include <initializer_list>
 
 #include "base/text.h"
 #include "formats/image_files.h"
@@ -61,17 +61,29 @@ void collect_images(const fs::path& folder, const std::string& prefix,  // NOLIN
   ancestors.pop_back();
 }
 
-/// "train" and "val", each with class folders, would otherwise pass for two classes.
+/// Whether a name has one of these among its words, as "seg_test" and "test1" have "test".
+bool has_word(const std::string& name, std::initializer_list<std::string_view> words) {
+  std::string spaced = " " + lower_case(name) + " ";
+  std::ranges::replace_if(
+      spaced, [](char letter) { return letter < 'a' || letter > 'z'; }, ' ');
+  return std::ranges::any_of(words, [&](std::string_view word) {
+    return spaced.find(concat(" ", word, " ")) != std::string::npos;
+  });
+}
+
+/// "train" and "val" would otherwise pass for two classes.
 void refuse_splits(const fs::path& folder, const Listing& listing) {
-  constexpr std::array<std::string_view, 2> training_names = {"train", "training"};
+  constexpr std::size_t max_splits = 4;
+  const bool has_partner = std::ranges::any_of(listing.folders, [](const std::string& name) {
+    return has_word(name, {"val", "valid", "validation", "eval", "test", "testing"});
+  });
+  // Among many classes there may well be "bullet train" and "test tube", but they hold images.
+  const auto is_split = [&](const std::string& name) {
+    return list(folder / name).folders.empty() ? has_partner && listing.folders.size() <= max_splits
+                                               : has_partner || listing.folders.size() == 1;
+  };
   for (const std::string& name : listing.folders) {
-    const bool is_training = std::ranges::count(training_names, lower_case(name)) > 0;
-    const bool has_partner = std::ranges::any_of(listing.folders, [](const std::string& other) {
-      return lower_case(other).starts_with("val") || lower_case(other).starts_with("test");
-    });
-    // "train" is a class in many data sets, but never one of so few beside "val" or "test".
-    if (is_training && listing.folders.size() <= 4 &&
-        (has_partner || listing.folders.size() == 1)) {
+    if (has_word(name, {"train", "training"}) && is_split(name)) {
       throw DataError(folder.string(), ": the folders ", quoted_list(listing.folders),
                       " are splits and not classes; open one of them, such as ",
                       (folder / name).string());

@@ -64,13 +64,25 @@ std::optional<double> as_number(std::string text) {
   return is_number ? std::optional(value) : std::nullopt;
 }
 
+/// A label that only looks like another would silently become a class of its own.
+std::string clean_label(std::string label) {
+  constexpr std::string_view no_break_space = "\xC2\xA0";
+  for (std::size_t at = 0; (at = label.find(no_break_space, at)) != std::string::npos;) {
+    label.replace(at, no_break_space.size(), " ");
+  }
+  if (printable(label) != label) {
+    throw DataError("the label '", printable(label), "' holds control characters");
+  }
+  return std::string(trim(label));
+}
+
 class ListReader {
  public:
   explicit ListReader(const fs::path& list)
       : list_(list), text_(to_utf8(read_text(list))), lines_(filled_lines(text_)) {}
 
   ImageFiles::Contents read() {
-    const Columns columns = find_columns();
+    const Columns columns = with_missing_first_files(find_columns());
     contents_.root = list_.parent_path();
     contents_.list = list_;
     for (const Line& line : std::span(lines_).subspan(columns.first_line)) {
@@ -124,6 +136,22 @@ class ListReader {
                     "hold the path of an image and a label");
   }
 
+  /// A file without an extension is known for an image only if it exists. Lines above it that
+  /// look the same are data whose files are missing, and not titles.
+  Columns with_missing_first_files(Columns columns) const {
+    const auto is_bare_entry = [&](std::size_t index) {
+      const Cells cells = lenient_cells(lines_[index], columns.delimiter);
+      return cells.size() == columns.count && !has_image_extension(cells[columns.path]) &&
+             (as_number(cells[columns.label]) ||
+              cells[columns.path].find('/') != std::string::npos);
+    };
+    while (columns.first_line > 0 && is_bare_entry(columns.first_line) &&
+           is_bare_entry(columns.first_line - 1)) {
+      --columns.first_line;
+    }
+    return columns;
+  }
+
   static bool mentions_image(const Line& line) {
     std::string text(line.text);
     std::ranges::replace_if(
@@ -175,7 +203,7 @@ class ListReader {
     }
     contents_.entries.push_back(
         {with_slashes(contents_.root, cells[columns.path]), 0, line.number});
-    labels_.push_back(std::move(cells[columns.label]));
+    labels_.push_back(clean_label(std::move(cells[columns.label])));
   }
 
   /// Numbers are kept as they are. Names are numbered in sorted order, as class folders are.
@@ -202,18 +230,18 @@ class ListReader {
     }
   }
 
-  /// Spreadsheets write 3 as "3.0". "1.000" and "1,000" may be one or a thousand.
+  /// Other tools write 3 as "3.0" or "3.0e+00". But "1.000" and "1,000" may be a thousand.
   std::int64_t whole_label(std::size_t index) const {
-    const std::string_view text = labels_[index];
-    const std::size_t point = std::min(text.find_first_of(".,"), text.size());
-    const std::string_view fraction = text.substr(std::min(point + 1, text.size()));
-    const std::int64_t label = parse_integer(text.substr(0, point)).value_or(-1);
-    if (label < 0 || fraction.size() > 2 || fraction.find_first_not_of('0') != std::string::npos) {
+    constexpr double largest_exact = 0x1p53;
+    const std::string& text = labels_[index];
+    const double number = as_number(text).value_or(-1);
+    if (number < 0 || number > largest_exact || number != std::floor(number) ||
+        text.ends_with(".000") || text.ends_with(",000")) {
       throw DataError(place(contents_.entries[index].line),
                       ": labels here are numbers, which must ",
                       "be whole and not negative, but this one is '", text, "'");
     }
-    return label;
+    return static_cast<std::int64_t>(number);
   }
 
   fs::path list_;

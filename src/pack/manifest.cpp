@@ -9,7 +9,7 @@
 namespace stoker {
 
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(ShardInfo, file, records, bytes, checksum)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(PackedSource, stamp, contents, records, skipped)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(PackedSource, stamp, contents, first, records, skipped)
 
 namespace {
 

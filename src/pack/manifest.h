@@ -15,6 +15,8 @@ struct PackedSource {
   std::string stamp;
   /// A checksum of the samples and class names.
   std::string contents;
+  /// A checksum of the first sample, by which an append notices that it overlaps this source.
+  std::string first;
   std::int64_t records = 0;
   std::vector<std::string> skipped;
 };

@@ -124,7 +124,8 @@ class Packer {
   PackResult match_by_contents(Manifest& manifest) const {
     for (PackedSource& source : candidates(manifest)) {
       if (source.records + std::ssize(source.skipped) == flow_.size() &&
-          read_all("Comparing", flow_, [](const Sample&) {}).contents == source.contents) {
+          read_all("Comparing", flow_, [](const Sample&, std::uint64_t) {}).contents ==
+              source.contents) {
         open_pack(folder_);
         if (!stamp_.empty()) {
           source.stamp = stamp_;
@@ -135,7 +136,7 @@ class Packer {
     }
     throw UsageError(folder_.string(), ": a different pack is there already (",
                      format_count(manifest.info.records()),
-                     " records); ask to replace it or to append to it, or choose another path");
+                     " records); ask to replace it, or choose another path");
   }
 
   PackResult write(const Manifest& before) const {
@@ -149,16 +150,27 @@ class Packer {
       }
     };
     const DataFlow flow = info.classes.empty() ? flow_ : flow_.with_classes(info.classes);
-    const PackedSource source = read_all("Packing", flow, [&](const Sample& sample) {
-      admit_sample(sample, info.fields);
-      ShardWriter& writer = shard ? *shard : shard.emplace(folder_);
-      writer.add(sample, info.fields);
-      if (writer.bytes() >= options_.shard_bytes || writer.records() >= max_shard_records) {
-        finish_shard();
-      }
-    });
+    std::string repeated_file;
+    const PackedSource source =
+        read_all("Packing", flow, [&](const Sample& sample, std::uint64_t mark) {
+          if (!before.sources.empty() && !sample.origin().empty() &&
+              std::ranges::count(before.sources, to_hex(mark), &PackedSource::first) > 0) {
+            repeated_file = sample.origin();
+          }
+          admit_sample(sample, info.fields);
+          ShardWriter& writer = shard ? *shard : shard.emplace(folder_);
+          writer.add(sample, info.fields);
+          if (writer.bytes() >= options_.shard_bytes || writer.records() >= max_shard_records) {
+            finish_shard();
+          }
+        });
     if (std::ranges::count(before.sources, source.contents, &PackedSource::contents) > 0) {
       return result_of(false, before, source);
+    }
+    if (!repeated_file.empty()) {
+      throw UsageError(folder_.string(), ": ", repeated_file,
+                       " is in this pack already, and would ",
+                       "be there twice; after a source has changed, replace its pack");
     }
     finish_shard();
     manifest.sources.push_back(source);
@@ -166,25 +178,25 @@ class Packer {
     return result_of(true, manifest, source);
   }
 
-  /// Passes every good sample to `take`, in order.
+  /// Passes every good sample and its checksum to `take`, in order.
   PackedSource read_all(std::string_view title, const DataFlow& flow,
-                        const std::function<void(const Sample&)>& take) const {
-    PackedSource source{stamp_, {}, 0, {}};
+                        const std::function<void(const Sample&, std::uint64_t)>& take) const {
+    PackedSource source{stamp_};
     Hasher contents;
     contents.add(join(flow_.classes(), "\n"));
     ProgressBar bar("samples");
     Reader reader = flow.map(CheckImages()).read({.end_epoch = 1, .keep_encoded = true});
     for (std::int64_t position = 0, total = flow.size(); position < total; ++position) {
       if (const std::optional<Sample> sample = next_good(reader, source.skipped)) {
-        try {
-          take(*sample);
-        } catch (DataError& error) {
-          error.add_place(sample->origin().empty() ? concat("sample ", position)
-                                                   : sample->origin());
-          throw;
+        Hasher hasher;
+        hasher.add(*sample);
+        with_place(
+            sample->origin().empty() ? "sample " + std::to_string(position) : sample->origin(),
+            [&] { take(*sample, hasher.value()); });
+        contents.add(static_cast<std::int64_t>(hasher.value()));
+        if (source.records++ == 0) {
+          source.first = hasher.hex();
         }
-        contents.add(*sample);
-        ++source.records;
       }
       if (options_.progress) {
         bar.update(title, position + 1, total);

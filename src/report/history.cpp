@@ -1,5 +1,7 @@
 #include "stoker/report/history.h"
 
+#include <algorithm>
+
 namespace stoker {
 
 std::vector<double> History::values(const std::string& name) const {
@@ -13,12 +15,10 @@ std::vector<double> History::values(const std::string& name) const {
 }
 
 std::optional<double> History::last(const std::string& name) const {
-  for (auto record = records.rbegin(); record != records.rend(); ++record) {
-    if (const auto value = record->values.find(name); value != record->values.end()) {
-      return value->second;
-    }
-  }
-  return std::nullopt;
+  const auto found = std::find_if(records.rbegin(), records.rend(), [&](const LogRecord& record) {
+    return record.values.contains(name);
+  });
+  return found == records.rend() ? std::nullopt : std::optional(found->values.at(name));
 }
 
 }  // namespace stoker

@@ -20,8 +20,8 @@ void CallbackList::add(std::shared_ptr<Callback> callback) {
     name = concat(callback->name(), " ", number);
   }
   entries_.push_back({name, std::move(callback)});
-  std::ranges::stable_partition(entries_,
-                                [](const Entry& entry) { return entry.callback->measures(); });
+  std::stable_partition(entries_.begin(), entries_.end(),
+                        [](const Entry& entry) { return entry.callback->measures(); });
 }
 
 void CallbackList::call(void (Callback::*hook)(Run&), Run& run) const {
@@ -30,11 +30,22 @@ void CallbackList::call(void (Callback::*hook)(Run&), Run& run) const {
   }
 }
 
-CallbackList::Texts CallbackList::collect(std::string (Callback::*text)() const) const {
+CallbackList::Texts CallbackList::settings(bool measuring) const {
   Texts texts;
-  for (const Entry& entry : entries_) {
-    if (std::string value = (*entry.callback.*text)(); !value.empty()) {
-      texts[entry.name] = std::move(value);
+  for (const auto& [name, callback] : entries_) {
+    if (std::string text = callback->measures() == measuring ? callback->settings() : "";
+        !text.empty()) {
+      texts[name] = std::move(text);
+    }
+  }
+  return texts;
+}
+
+CallbackList::Texts CallbackList::states() const {
+  Texts texts;
+  for (const auto& [name, callback] : entries_) {
+    if (std::string text = callback->state(); !text.empty()) {
+      texts[name] = std::move(text);
     }
   }
   return texts;

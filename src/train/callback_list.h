@@ -28,9 +28,9 @@ class CallbackList {
   void call(void (Callback::*hook)(Run&), Run& run) const;
 
   using Texts = std::map<std::string, std::string>;
-  /// These leave out callbacks that have none.
-  Texts settings() const { return collect(&Callback::settings); }
-  Texts states() const { return collect(&Callback::state); }
+  /// The settings of the callbacks that measure, or of the others. Empty texts are left out.
+  Texts settings(bool measuring) const;
+  Texts states() const;
   void load_states(const Texts& states) const;
 
  private:
@@ -38,8 +38,6 @@ class CallbackList {
     std::string name;
     std::shared_ptr<Callback> callback;
   };
-
-  Texts collect(std::string (Callback::*text)() const) const;
 
   std::vector<Entry> entries_;
 };

@@ -84,6 +84,15 @@ Snapshot read_checkpoint(const fs::path& folder) {
 
 bool has_checkpoints(const fs::path& run_dir) { return !find_checkpoints(run_dir).empty(); }
 
+fs::path set_aside(const fs::path& folder, std::string_view reason) {
+  fs::path aside = concat(folder.string(), ".", reason);
+  for (int number = 2; is_present(aside); ++number) {
+    aside = concat(folder.string(), ".", reason, "-", number);
+  }
+  rename_durably(folder, aside);
+  return aside;
+}
+
 void save_checkpoint(const fs::path& run_dir, const Snapshot& snapshot, int keep) {
   const std::int64_t step = snapshot.loop.step;
   refuse_nan(snapshot.weights, step);
@@ -127,9 +136,7 @@ std::optional<Snapshot> load_checkpoint(const fs::path& run_dir) {
     }
     for (std::size_t index = 0; index < damaged.size(); ++index) {
       warn(concat(causes[index], "; using the checkpoint of step ", step));
-      const fs::path aside = damaged[index].string() + ".damaged";
-      remove_quietly(aside);
-      rename_durably(damaged[index], aside);
+      set_aside(damaged[index], "damaged");
     }
     return snapshot;
   }

@@ -10,6 +10,9 @@ namespace stoker {
 /// Whether a run folder holds any checkpoint, sound or not.
 bool has_checkpoints(const fs::path& run_dir);
 
+/// Renames a checkpoint to a free name that no reader looks for, and returns that.
+fs::path set_aside(const fs::path& folder, std::string_view reason);
+
 /// Writes a checkpoint under a temporary name, renames it once it is whole and durable, and then
 /// removes all but the newest `keep`. The caller holds the run's lock.
 void save_checkpoint(const fs::path& run_dir, const Snapshot& snapshot, int keep);

@@ -25,6 +25,10 @@ Journal::Journal(const fs::path& run_dir, bool quiet) : quiet_(quiet) {
   if (!lock_.emplace(lock_path, File::Mode::append).try_lock()) {
     throw UsageError(run_dir.string(), ": another process is training in this run folder");
   }
+  if (lock_->size() > 0 && !has_checkpoints(run_dir)) {
+    throw UsageError(run_dir.string(), ": this folder holds a run whose checkpoints were removed, ",
+                     "so it cannot go on; choose another folder or remove this one");
+  }
   log_.emplace(run_dir / "log.txt", File::Mode::append);
   metrics_.emplace(run_dir / "metrics.jsonl");
 }
@@ -34,6 +38,12 @@ History Journal::rewind(std::uint64_t size) {
 }
 
 std::uint64_t Journal::commit() { return metrics_ ? metrics_->commit() : 0; }
+
+void Journal::note_checkpoint() {
+  if (lock_ && lock_->size() == 0) {
+    lock_->write(bytes_of("This run has saved a checkpoint.\n"));
+  }
+}
 
 void Journal::record(const LogRecord& record) {
   if (metrics_) {
@@ -58,12 +68,12 @@ void Journal::announce(const std::string& message) {
 
 bool Journal::progress_due(const Progress& progress) {
   // Timed from the end of the first step, whose one-off costs would spoil the estimate.
-  return !quiet_ && (bar_ ? *bar_ : bar_.emplace("steps", progress.step)).due();
+  return !quiet_ && (bar_ ? *bar_ : bar_.emplace("steps", progress.steps_done())).due();
 }
 
 void Journal::show_progress(const Progress& progress, const Metrics& recent) {
   if (bar_) {
-    bar_->update(concat("Epoch ", progress.epoch + 1, "/", progress.epochs), progress.step,
+    bar_->update(concat("Epoch ", progress.epoch + 1, "/", progress.epochs), progress.steps_done(),
                  progress.total_steps(), format_metrics(recent));
   }
 }

@@ -20,6 +20,9 @@ class Journal {
   /// Goes back to where `commit` returned `size`, and returns the history up to there.
   History rewind(std::uint64_t size);
   std::uint64_t commit();
+  /// Marks the folder as holding results. From then on it is never started afresh, as it is after
+  /// an attempt that ended before its first checkpoint.
+  void note_checkpoint();
 
   void record(const LogRecord& record);
   void announce(const std::string& message);

@@ -3,10 +3,13 @@
 #include "base/text.h"
 #include "stoker/base/error.h"
 #include "stoker/base/warning.h"
+#include "stoker/train/callbacks.h"
 #include "train/checkpoints.h"
 
 namespace stoker {
 namespace {
+
+constexpr const char* best_subject = "the choice of the best weights";
 
 std::string subject_of(const std::string& callback) { return "the callback " + callback; }
 
@@ -24,16 +27,37 @@ void drop_outdated(Snapshot& snapshot, const Identity& identity) {
   std::erase_if(snapshot.callback_states, [&](const auto& entry) {
     return !agree_on(subject_of(entry.first), saved.facts, identity.facts);
   });
-  if (!agree_on(std::string(optimizer_subject), saved.facts, identity.facts)) {
+  if (!agree_on(optimizer_subject, saved.facts, identity.facts)) {
     snapshot.optimizer_state.clear();
+  }
+}
+
+/// Scores from before cannot be compared with those to come, and `best` would pass for a result
+/// of the changed program.
+void retire_outdated_best(const fs::path& run_dir, Snapshot& snapshot, const Identity& identity) {
+  if (agree_on(best_subject, snapshot.identity.facts, identity.facts) &&
+      agree_on(data_subject, snapshot.identity.facts, identity.facts)) {
+    return;
+  }
+  snapshot.callback_states.erase("KeepBest");
+  if (const fs::path best = best_weights(run_dir); is_present(best)) {
+    warn(concat("the best weights so far are now in ",
+                set_aside(best.parent_path(), "outdated").string()));
   }
 }
 
 }  // namespace
 
 Identity with_callbacks(Identity identity, const CallbackList& callbacks) {
-  for (const auto& [name, settings] : callbacks.settings()) {
+  for (const auto& [name, settings] : callbacks.settings(/*measuring=*/false)) {
     identity.facts[subject_of(name)] = settings;
+  }
+  // What is measured does not change the run, except through KeepBest.
+  if (const auto* keep_best = callbacks.find<KeepBest>()) {
+    std::string& choice = identity.facts[best_subject] = keep_best->settings();
+    for (const auto& [name, settings] : callbacks.settings(/*measuring=*/true)) {
+      choice += "; " + settings;
+    }
   }
   return identity;
 }
@@ -56,6 +80,7 @@ std::optional<Snapshot> find_resume_point(const TrainerOptions& options, const I
   if (!changes.empty()) {
     warn(concat(folder, ": resuming by force, although\n  ", changes));
     drop_outdated(*snapshot, identity);
+    retire_outdated_best(options.run_dir, *snapshot, identity);
   }
   return snapshot;
 }

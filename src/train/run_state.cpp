@@ -23,15 +23,18 @@ std::map<std::string, std::string> all_facts(const Identity& identity) {
 
 }  // namespace
 
+std::string describe_data(const DataFlow& flow) {
+  const Source& source = *flow.plan().source;
+  const std::string fingerprint = source.fingerprint();
+  return concat(source.size(), " samples", fingerprint.empty() ? "" : " (" + fingerprint + ")");
+}
+
 Identity identify(const Learner& learner, const DataFlow& flow) {
   // If the optimizer cannot be saved, this says so now and not at the first checkpoint.
   learner.optimizer_state();
-  const Source& source = *flow.plan().source;
-  const std::string fingerprint = source.fingerprint();
-  Identity identity{{{"the data", concat(source.size(), " samples",
-                                         fingerprint.empty() ? "" : " (" + fingerprint + ")")},
+  Identity identity{{{data_subject, describe_data(flow)},
                      {"the flow", flow.describe()},
-                     {std::string(optimizer_subject), learner.optimizer_name()}},
+                     {optimizer_subject, learner.optimizer_name()}},
                     learner.hyperparameters()};
   for (const auto& [name, array] : learner.weights()) {
     identity.facts["the weight '" + name + "'"] = concat(array.type());

@@ -19,7 +19,10 @@ struct Identity {
   Hyperparameters hyperparameters;
 };
 
-inline constexpr std::string_view optimizer_subject = "the optimizer";
+inline constexpr const char* data_subject = "the data";
+inline constexpr const char* optimizer_subject = "the optimizer";
+
+std::string describe_data(const DataFlow& flow);
 
 Identity identify(const Learner& learner, const DataFlow& flow);
 

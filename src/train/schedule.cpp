@@ -17,7 +17,7 @@ Curve cosine(double peak, const CosineOptions& options) {
       concat("cosine(", format_exact(peak), ", warmup_epochs=", format_exact(options.warmup_epochs),
              ", final=", format_exact(options.final), ")"),
       [=](const Progress& progress) {
-        const auto step = static_cast<double>(progress.step);
+        const auto step = static_cast<double>(progress.steps_done());
         const double warmup =
             std::round(options.warmup_epochs * static_cast<double>(progress.steps_per_epoch));
         if (step < warmup) {

@@ -53,9 +53,9 @@ class Trainer::Loop final : public Run {
     Journal journal(options_.run_dir, options_.quiet);
     journal_ = &journal;
     const auto signals = options_.handle_signals ? std::make_unique<StopSignals>() : nullptr;
-    progress_ = {0, 0, flow_.size(), options.epochs};
+    progress_ = {.steps_per_epoch = flow_.size(), .epochs = options.epochs};
     prepare();
-    if (state_.position.epoch >= options.epochs) {
+    if (progress_.finished()) {
       announce(concat("This run has already finished, after ", state_.position.epoch,
                       " epochs and ", format_count(state_.step), " steps."));
       return history_;
@@ -102,8 +102,16 @@ class Trainer::Loop final : public Run {
       }
       resume();
     }
+    update_progress(state_.position.epoch);
+  }
+
+  /// `epoch` may be the one that the position has just left.
+  void update_progress(std::int64_t epoch) {
     progress_.step = state_.step;
-    progress_.epoch = state_.position.epoch;
+    progress_.epoch = epoch;
+    progress_.step_in_epoch = state_.position.epoch == epoch
+                                  ? state_.position.sample / flow_.plan().batch_size
+                                  : progress_.steps_per_epoch;
   }
 
   void resume() {
@@ -144,11 +152,10 @@ class Trainer::Loop final : public Run {
     clock_.lap();
     start_timing_epoch();
     bool stopping = should_stop();
-    while (!stopping && state_.position.epoch < progress_.epochs) {
+    while (!stopping && !progress_.finished()) {
       advance(reader);
-      const bool finished = state_.position.epoch == progress_.epochs;
-      stopping = should_stop() && !finished;
-      if (std::exchange(checkpoint_requested_, false) || stopping || finished) {
+      stopping = should_stop() && !progress_.finished();
+      if (std::exchange(checkpoint_requested_, false) || stopping || progress_.finished()) {
         save();
       }
     }
@@ -161,7 +168,7 @@ class Trainer::Loop final : public Run {
   /// Takes one step, with the start or end of the epoch if it lies there. So a checkpoint never
   /// falls between an epoch's last step and its end.
   void advance(Reader& reader) {
-    progress_.epoch = state_.position.epoch;
+    update_progress(state_.position.epoch);
     if (state_.position.sample == 0) {
       callbacks_.call(&Callback::before_epoch, *this);
     }
@@ -172,6 +179,7 @@ class Trainer::Loop final : public Run {
     callbacks_.call(&Callback::before_step, *this);
     take_step(*batch);
     state_.position = reader.position();
+    update_progress(progress_.epoch);
     callbacks_.call(&Callback::after_step, *this);
     log_step();
     if (state_.position.epoch != progress_.epoch) {
@@ -183,8 +191,7 @@ class Trainer::Loop final : public Run {
     learner_.seed(Random({flow_.plan().seed, RandomUse::step, 0, state_.step}).bits());
     outputs_ = learner_.backward(batch, 1.0);
     learner_.apply();
-    progress_.step = ++state_.step;
-    unread_.push_back({state_.step, batch.count(), outputs_});
+    unread_.push_back({++state_.step, batch.count(), outputs_});
   }
 
   /// Fetches the outputs of the last steps, which on a GPU waits for them.
@@ -271,6 +278,7 @@ class Trainer::Loop final : public Run {
           {learner_.weights(), learner_.optimizer_state(), learner_.hyperparameters(), identity_,
            state_, progress_.epochs, callbacks_.states(), journal_->commit()},
           callbacks_.find<Checkpoint>()->keep());
+      journal_->note_checkpoint();
     }
   }
 

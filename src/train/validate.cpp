@@ -3,10 +3,10 @@
 
 #include "base/text.h"
 #include "data/plan.h"
-#include "data/source_views.h"
 #include "stoker/base/error.h"
 #include "stoker/train/callbacks.h"
 #include "train/averages.h"
+#include "train/run_state.h"
 
 namespace stoker {
 namespace {
@@ -23,6 +23,23 @@ void check_flow(const DataFlow& flow) {
     throw DataError("the flow to evaluate gives no batch from its ", flow.plan().source->size(),
                     " samples");
   }
+}
+
+/// Classes that are named by numbers, each placed at its number so that it matches a bare label.
+std::vector<std::string> at_their_numbers(const std::vector<std::string>& names) {
+  std::vector<std::string> classes;
+  for (const std::string& name : names) {
+    const std::int64_t number = parse_integer(name).value_or(-1);
+    if (number < 0 || number > max_numbered_class) {
+      throw DataError("the training labels are bare numbers, so the classes ", quoted_list(names),
+                      " cannot be matched to them; give the training data class names");
+    }
+    while (std::ssize(classes) <= number) {
+      classes.push_back(std::to_string(classes.size()));
+    }
+    classes[number] = name;  // It may be spelled "007".
+  }
+  return classes;
 }
 
 }  // namespace
@@ -49,41 +66,37 @@ Metrics evaluate(Learner& learner, const DataFlow& flow) {
 }
 
 DataFlow with_classes_of(const DataFlow& flow, const DataFlow& training) {
-  std::vector<std::string> classes = training.classes();
-  const std::vector<std::string> own = flow.classes();
-  if (classes.empty() && !own.empty()) {
-    // Bare labels can still be matched to classes that are named by numbers.
-    const std::optional<std::vector<std::int64_t>> numbers = as_numbers(own);
-    if (!numbers || std::ranges::max(*numbers) > max_numbered_class) {
-      throw DataError("the training labels are bare numbers, so the classes ", quoted_list(own),
-                      " cannot be matched to them; give the training data class names");
-    }
-    classes.resize(std::ranges::max(*numbers) + 1);
-    for (std::size_t label = 0; label < classes.size(); ++label) {
-      classes[label] = std::to_string(label);
-    }
-    for (std::size_t index = 0; index < own.size(); ++index) {
-      classes[(*numbers)[index]] = own[index];  // It may be spelled "007".
-    }
+  const std::vector<std::string> classes = training.classes();
+  if (!classes.empty()) {
+    return flow.with_classes(classes);
   }
-  return classes.empty() ? flow : flow.with_classes(classes);
+  return flow.classes().empty() ? flow : flow.with_classes(at_their_numbers(flow.classes()));
 }
 
 Validate::Validate(DataFlow flow, ValidateOptions options)
-    : flow_(std::move(flow)), options_(std::move(options)) {
+    : flow_(std::move(flow)), matched_(flow_), options_(std::move(options)) {
   with_place("Validate", [&] { check_flow(flow_); });
+}
+
+std::string Validate::settings() const {
+  // Not the batch size, on which the results do not depend.
+  Plan unbatched = flow_.plan();
+  unbatched.batch_size = 0;
+  return concat(options_.prefix, " of ", describe_data(flow_), ", ", unbatched.describe());
 }
 
 void Validate::before_run(Run& run) {
   with_place("Validate", [&] {
-    flow_ = with_classes_of(flow_, run.flow());
-    // A flow that cannot give its first batch should fail now, and not after an epoch.
-    flow_.epoch(0).begin();
+    matched_ = with_classes_of(flow_, run.flow());
+    // A bad sample should be found now, and not at the cost of the first epoch.
+    if (run.progress().step == 0) {
+      std::ranges::for_each(matched_.epoch(0), [](const Batch& /*batch*/) {});
+    }
   });
 }
 
 void Validate::after_epoch(Run& run) {
-  for (const auto& [name, value] : evaluate(run.learner(), flow_)) {
+  for (const auto& [name, value] : evaluate(run.learner(), matched_)) {
     run.log(options_.prefix + "/" + name, value);
   }
 }

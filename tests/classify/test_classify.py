@@ -115,3 +115,16 @@ def test_wrong_input_is_refused_before_training(tmp_path):
     assert "--epochs" in run(*training(photos, run_dir, "--epochs", 0), status=2).stderr
     assert "not a run" in run(CLASSIFY, "predict", photos, other, status=1).stderr
     assert not run_dir.exists()
+    assert "'label'" in run(*training(photos, run_dir, "--test", other / "green"), status=1).stderr
+    assert saved_steps(run_dir) == []
+
+
+def test_the_ends_of_a_tiny_wide_image_are_seen(tmp_path):
+    for name, left in [("left", 0), ("right", 56)]:
+        (tmp_path / "marks" / name).mkdir(parents=True)
+        for index in range(20):
+            image = Image.new("L", (64, 16))
+            image.paste(200 + index, (left, 0, left + 8, 16))
+            image.save(tmp_path / "marks" / name / f"{index}.png")
+    command = training(tmp_path / "marks", tmp_path / "run", "--val", tmp_path / "marks")
+    assert run_json(*command)["val_accuracy"] == 1

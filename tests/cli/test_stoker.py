@@ -50,7 +50,8 @@ def test_a_different_pack_is_replaced_only_when_told(photos, packed):
     assert "Nothing to do" in run(STOKER, "pack", photos, packed).stdout
     (photos / "red" / "0.jpg").unlink()
     assert "a different pack" in run(STOKER, "pack", photos, packed, status=1).stderr
-    assert run_json(STOKER, "pack", photos, packed, "--append")["records"] == 23
+    more = write_classes(photos.parent / "more", 1)
+    assert run_json(STOKER, "pack", more, packed, "--append")["records"] == 15
     assert run_json(STOKER, "pack", photos, packed, "--replace")["records"] == 11
 
 

@@ -62,6 +62,12 @@ TEST_F(Open, SplitsAreNotTakenForClasses) {
   write_images(
       {"set/train/cat/1.png", "set/val/cat/1.png", "vehicles/train/1.png", "vehicles/truck/1.png"});
   EXPECT_THAT(error_of<DataError>([&] { open(folder / "set"); }), HasSubstr("set/train"));
+  write_images({"kaggle/seg_train/cat/1.png", "kaggle/test1/1.png", "kaggle/a/1.png",
+                "kaggle/b/1.png", "kaggle/c/1.png"});
+  EXPECT_THAT(error_of<DataError>([&] { open(folder / "kaggle"); }), HasSubstr("kaggle/seg_train"));
+  write_images({"many/bullet train/1.png", "many/test tube/1.png", "many/a/1.png", "many/b/1.png",
+                "many/c/1.png"});
+  EXPECT_EQ(open(folder / "many").classes().size(), 5);
   EXPECT_THAT(open(folder / "vehicles").classes(), ElementsAre("train", "truck"));
 }
 
@@ -102,10 +108,18 @@ TEST_F(Open, FoldersNamedByNumbersMatchBareLabels) {
               HasSubstr("line 2"));
 }
 
+TEST_F(Open, NumberedClassesAmongOthersAreNeverCountedThrough) {
+  write_images({"a.png"});
+  const DataFlow list = open(write("list.txt", "a.png 1\na.png 2\n"));
+  EXPECT_THAT(entries(list.with_classes({"1", "2", "other"})), ElementsAre("a.png=1", "a.png=2"));
+  EXPECT_THAT(entries(list.with_classes({"0", "1", "A"})), ElementsAre("a.png=1", "a.png=A"));
+  EXPECT_THROW(entries(list.with_classes({"1", "other", "third"})), DataError);
+}
+
 TEST_F(Open, ListsAsPeopleSaveThem) {
   write_images({"in/a b.png", "in/é.png"});
   for (const std::string& text : {
-           "in/a b.png 7\nin/é.png 0"s,
+           "in/a b.png 7.00e+00\nin/é.png 0"s,
            "\xEF\xBB\xBFin/a b.png\t7\r\n\r\nin/é.png\t0\r\n"s,
            "My images\n\npath,label\n\"in/a b.png\", 7.0\nin\\é.png,0\n,\n"s,
            "id;Label;file;note\n1;7;in/a b.png;\n2;0;in/\xE9.png;blurred\n"s,
@@ -115,7 +129,7 @@ TEST_F(Open, ListsAsPeopleSaveThem) {
     EXPECT_THAT(entries(open(write("list.txt", text))), ElementsAre("in/a b.png=7", "in/é.png=0"))
         << text;
   }
-  const DataFlow named = open(write("list.txt", "in/é.png,sea lion\nin/a b.png,ant\n"));
+  const DataFlow named = open(write("list.txt", "in/é.png,sea\u00A0lion\nin/a b.png,ant\n"));
   EXPECT_THAT(named.classes(), ElementsAre("ant", "sea lion"));
   EXPECT_THAT(entries(named), ElementsAre("in/é.png=sea lion", "in/a b.png=ant"));
 }
@@ -129,6 +143,10 @@ TEST_F(Open, AWrongLineOfAListIsNamed) {
   EXPECT_THAT(list_error("a.png 1\na.png 0.5\n"), AllOf(HasSubstr("line 2"), HasSubstr("'0.5'")));
   EXPECT_THAT(list_error("a.png 1\na.png 2\na.png 3\na.png 1O\n"),
               AllOf(HasSubstr("line 4"), HasSubstr("'1O'")));
+  EXPECT_THAT(list_error("a.png\t1,000\n"), HasSubstr("'1,000'"));
+  EXPECT_THAT(list_error("a.png,cat\na.png,cat\0\n"s), HasSubstr("line 2: the label 'cat\\x00'"));
+  write_images({"bare"});
+  EXPECT_THAT(list_error("gone 0\nbare 1\n"), HasSubstr("line 1"));
   EXPECT_THAT(list_error("a.png,1,2\n"), HasSubstr("3 columns"));
   EXPECT_THAT(list_error("a.png,1\n\"a.png,1\n"), HasSubstr("line 2: a quotation mark"));
 }

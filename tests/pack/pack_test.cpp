@@ -124,6 +124,15 @@ TEST_F(Pack, AppendMatchesClassesByNameAndAProgramCanRunAgain) {
   }
 }
 
+TEST_F(Pack, AppendingAFolderThatHasGrownIsRefused) {
+  write_photo("photos/cat/2.jpg");
+  pack(folder / "photos", path);
+  write_photo("photos/cat/1.jpg", 1);
+  EXPECT_THAT(error_of<UsageError>([&] { pack(folder / "photos", path, {IfExists::append}); }),
+              HasSubstr("cat/2.jpg is in this pack already"));
+  EXPECT_EQ(open(path).size(), 1);
+}
+
 TEST_F(Pack, SamplesWithOtherFieldsAreRefused) {
   pack(numbers(2), path);
   const DataFlow other = from_items(std::vector<Sample>{{{"id", "text"}}});

@@ -12,7 +12,7 @@ struct Program {
                    {.run_dir = run_dir, .resume = resume, .quiet = true, .log_every = 4})
         .add(Checkpoint({.every_steps = 4}))
         .add(KeepBest("val/loss"))
-        .add(Validate(numbers(7).batch(3)))
+        .add(Validate(validation))
         .add(Schedule("lr", cosine(peak)))
         .add(stop_at(stop_step))
         .fit({.epochs = epochs});
@@ -20,6 +20,7 @@ struct Program {
 
   LineLearner learner;
   DataFlow flow = numbers(14).seed(1).shuffle().batch(3);
+  DataFlow validation = numbers(7).batch(3);
   double peak = 0.05;
   std::int64_t epochs = 3;
   Resume resume = Resume::automatic;
@@ -134,6 +135,37 @@ TEST_F(Resuming, ForceGoesOnWithTheNewValues) {
   ASSERT_EQ(changed.learner.rates_used.size(), total_steps - 5);
   EXPECT_DOUBLE_EQ(changed.learner.rates_used[0][0], 0.5 * 0.75);
   EXPECT_THAT(warnings, ElementsAre(HasSubstr("by force")));
+}
+
+TEST_F(Resuming, ForcedToAnotherBatchSizeTheScheduleKeepsItsPlace) {
+  for (const int batch_size : {1, 7}) {
+    remove_quietly(run);
+    Program().run(run, 5);
+    Program changed{.flow = numbers(14).seed(1).shuffle().batch(batch_size),
+                    .resume = Resume::force};
+    changed.run(run);
+    ASSERT_EQ(changed.learner.rates_used.size(), 2 * 14 / batch_size);
+    EXPECT_DOUBLE_EQ(changed.learner.rates_used[0][0], 0.05 * 0.75);
+  }
+}
+
+TEST_F(Resuming, ScoresOnOtherValidationDataAreNeverCompared) {
+  Program().run(run, 10);
+  const std::string earlier = read_text(best_weights(run));
+  Program harder{.validation = numbers(700).batch(100)};
+  EXPECT_THAT(refusal(harder), HasSubstr("700 samples"));
+  harder.resume = Resume::force;
+  harder.run(run);
+  EXPECT_EQ(load_safetensors(best_weights(run)).metadata.at("step"), "15");
+  EXPECT_EQ(read_text(run / "checkpoints/best.outdated/model.safetensors"), earlier);
+}
+
+TEST_F(Resuming, ARunWhoseCheckpointsWereRemovedIsNotOverwritten) {
+  Program().run(run, 5);
+  fs::remove_all(run / "checkpoints/step-000000004");
+  fs::remove_all(run / "checkpoints/step-000000005");
+  EXPECT_THAT(refusal({}), HasSubstr("checkpoints were removed"));
+  EXPECT_TRUE(is_present(best_weights(run)));
 }
 
 TEST_F(Resuming, AFinishedRunCanBeMadeLongerAndKeepsItsNewestCheckpoints) {

@@ -47,6 +47,15 @@ TEST_F(Training, ValidationClassesAreMatchedByName) {
   EXPECT_EQ(history.last("val/mean"), 2);
 }
 
+TEST_F(Training, ABadValidationSampleIsFoundBeforeTheFirstStep) {
+  const DataFlow validation =
+      from_items({{{"id", 1}}, {{"id", 2}, {"image", image::from_bytes("")}}}).batch(1);
+  EXPECT_THAT(
+      error_of<DataError>([&] { trainer(numbers(4).batch(2)).add(Validate(validation)).fit({}); }),
+      HasSubstr("Validate: sample 1"));
+  EXPECT_THAT(learner.rates_used, IsEmpty());
+}
+
 TEST_F(Training, PeekingAtTheFlowChangesNothing) {
   const DataFlow flow = numbers(20).shuffle().batch(4);
   LineLearner other;

@@ -16,10 +16,15 @@ struct Progress {
   std::int64_t step = 0;
   /// The epoch under way, from 0.
   std::int64_t epoch = 0;
+  std::int64_t step_in_epoch = 0;
   std::int64_t steps_per_epoch = 0;
   std::int64_t epochs = 0;
 
   std::int64_t total_steps() const { return steps_per_epoch * epochs; }
+  /// How many of `total_steps()` are done, which is what a schedule should follow. It equals
+  /// `step`, unless a resume by force has changed the length of an epoch.
+  std::int64_t steps_done() const { return steps_per_epoch * epoch + step_in_epoch; }
+  bool finished() const { return steps_done() >= total_steps(); }
 };
 
 /// What a callback can see and do.

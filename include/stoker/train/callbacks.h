@@ -24,18 +24,21 @@ struct ValidateOptions {
   std::string prefix = "val";
 };
 
-/// Evaluates a flow after each epoch, with its classes matched to the training flow's.
+/// Evaluates a flow after each epoch, with its classes matched to the training flow's. A new run
+/// first loads it once, to find bad samples early.
 class Validate : public Callback {
  public:
   explicit Validate(DataFlow flow, ValidateOptions options = {});
 
   std::string name() const override { return "Validate"; }
+  std::string settings() const override;
   bool measures() const override { return true; }
   void before_run(Run& run) override;
   void after_epoch(Run& run) override;
 
  private:
   DataFlow flow_;
+  DataFlow matched_;
   ValidateOptions options_;
 };
 

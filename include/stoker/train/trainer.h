@@ -60,7 +60,7 @@ class Trainer {
   /// before a resume too. Throws TrainingError if the loss is not finite.
   History fit(const FitOptions& options);
 
-  /// Where the last `fit` ended. It was stopped early if `step` is below `total_steps()`.
+  /// Where the last `fit` ended. It was stopped early unless this is `finished()`.
   const Progress& progress() const;
 
  private:
