@@ -17,6 +17,8 @@ file(GLOB sources CONFIGURE_DEPENDS
 add_library(stoker_core STATIC ${sources})
 add_library(stoker::core ALIAS stoker_core)
 set_target_properties(stoker_core PROPERTIES EXPORT_NAME core)
+# A parent project that sets no build type would otherwise get a loader many times too slow.
+target_compile_options(stoker_core PRIVATE $<$<CONFIG:>:-O2>)
 target_compile_features(stoker_core PUBLIC cxx_std_20)
 target_include_directories(stoker_core PUBLIC
   $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>

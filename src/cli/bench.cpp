@@ -1,3 +1,5 @@
+#include <sys/resource.h>
+
 #include <ctime>
 #include <iostream>
 
@@ -37,6 +39,12 @@ Measurement consume(Reader& reader, double seconds, std::string_view title) {
   return measurement;
 }
 
+std::int64_t peak_memory_bytes() {
+  rusage usage{};
+  getrusage(RUSAGE_SELF, &usage);
+  return usage.ru_maxrss * 1024;
+}
+
 DataFlow make_flow(const BenchArguments& arguments) {
   DataFlow flow = open(arguments.path).shuffle().prefetch({.threads = arguments.threads});
   if (flow.size() == 0) {
@@ -70,7 +78,8 @@ void run_bench(const BenchArguments& arguments) {
   if (!arguments.json) {
     std::cout << format_count(static_cast<std::int64_t>(rate)) << " samples/s on "
               << flow.plan().thread_count() << " threads, at "
-              << format_fixed(1e6 * measured.cpu_seconds / samples, 1) << " us of CPU time each\n"
+              << format_fixed(1e6 * measured.cpu_seconds / samples, 1)
+              << " us of CPU time each; peak memory " << format_bytes(peak_memory_bytes()) << "\n"
               << stats;
     return;
   }
@@ -82,6 +91,7 @@ void run_bench(const BenchArguments& arguments) {
   }
   std::cout << to_text({{"samples_per_second", rate},
                         {"cpu_seconds_per_sample", measured.cpu_seconds / samples},
+                        {"peak_memory_bytes", peak_memory_bytes()},
                         {"samples", measured.samples},
                         {"seconds", measured.seconds},
                         {"threads", flow.plan().thread_count()},
