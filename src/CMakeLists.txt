@@ -1,11 +1,3 @@
-# Header-only, so that only Stoker's own build needs them.
-find_path(STOKER_JSON_DIR nlohmann/json.hpp)
-stoker_require("${STOKER_JSON_DIR}" nlohmann/json nlohmann-json3-dev)
-find_path(STOKER_CLI11_DIR CLI/CLI.hpp)
-stoker_require("${STOKER_CLI11_DIR}" CLI11 libcli11-dev)
-find_path(STOKER_RANDOM123_DIR Random123/philox.h)
-stoker_require("${STOKER_RANDOM123_DIR}" Random123 librandom123-dev)
-
 # The private headers, for the core, the programs and the tests.
 add_library(stoker_private INTERFACE)
 target_include_directories(stoker_private INTERFACE ${CMAKE_CURRENT_SOURCE_DIR})
@@ -13,7 +5,8 @@ target_include_directories(stoker_private SYSTEM INTERFACE
   ${STOKER_JSON_DIR} ${STOKER_CLI11_DIR} ${STOKER_RANDOM123_DIR})
 
 file(GLOB sources CONFIGURE_DEPENDS
-  base/*.cpp data/*.cpp image/*.cpp pack/*.cpp formats/*.cpp report/*.cpp train/*.cpp cli/*.cpp)
+  base/*.cpp data/*.cpp foreign/*.cpp image/*.cpp pack/*.cpp formats/*.cpp report/*.cpp train/*.cpp
+  cli/*.cpp)
 add_library(stoker_core STATIC ${sources})
 add_library(stoker::core ALIAS stoker_core)
 set_target_properties(stoker_core PROPERTIES EXPORT_NAME core)

@@ -8,6 +8,8 @@
 #include <new>
 #include <vector>
 
+#include "base/fork.h"
+
 namespace stoker {
 namespace {
 
@@ -67,7 +69,7 @@ class BufferPool::Shelf {
   }
 
  private:
-  std::mutex mutex_;
+  ForkSafeMutex mutex_;
   std::vector<Buffer> idle_;
   std::size_t max_idle_;
 };

@@ -10,8 +10,10 @@
 #include <cerrno>
 #include <cstdio>
 #include <system_error>
+#include <thread>
 #include <utility>
 
+#include "base/host.h"
 #include "stoker/base/error.h"
 
 namespace stoker {
@@ -22,7 +24,7 @@ std::atomic<Disk*> current_disk = &system_disk;
 
 [[noreturn]] void fail(const fs::path& path, std::string_view action,
                        std::error_code code = {errno, std::generic_category()}) {
-  throw IoError(path.string(), ": cannot ", action, ": ", code.message());
+  throw IoError(code, path.string(), ": cannot ", action);
 }
 
 /// Repeats a system call that a signal interrupted, and throws if it fails.
@@ -69,7 +71,11 @@ File::File(fs::path path, Mode mode)
         return ::open(path_.c_str(), flags_of(mode) | O_CLOEXEC, 0666);
       })) {}
 
-File::~File() { ::close(descriptor_); }
+File::~File() {
+  if (!locked_) {
+    ::close(descriptor_);
+  }
+}
 
 std::uint64_t File::size() const {
   struct stat status {};
@@ -111,11 +117,15 @@ void File::sync() {
 }
 
 void File::lock() {
-  checked(path_, "lock", [&] { return ::flock(descriptor_, LOCK_EX); });
+  while (!try_lock()) {
+    check_interrupt();
+    std::this_thread::sleep_for(poll_interval);
+  }
 }
 
 bool File::try_lock() {
   if (::flock(descriptor_, LOCK_EX | LOCK_NB) == 0) {
+    locked_.emplace(descriptor_);
     return true;
   }
   if (errno != EWOULDBLOCK) {
@@ -212,6 +222,10 @@ fs::file_type type_of(const fs::path& path) {
     fail(path, "open", code);
   }
   return type;
+}
+
+void throw_missing(const fs::path& path) {
+  throw IoError(std::make_error_code(std::errc::no_such_file_or_directory), path.string());
 }
 
 void check_local(const fs::path& path) {

@@ -4,11 +4,13 @@
 
 #include <cstdint>
 #include <filesystem>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
 
 #include "base/bytes.h"
+#include "base/fork.h"
 #include "stoker/base/array.h"
 
 namespace stoker {
@@ -52,7 +54,8 @@ class File {
   void sync();
 
   /// Takes the file's exclusive lock, which ends with this object or the process, however that
-  /// ends. If another holds it, `lock` waits and `try_lock` returns false.
+  /// ends, and which no child inherits. If another holds it, `lock` waits and `try_lock` returns
+  /// false. Take it once.
   void lock();
   bool try_lock();
   /// False once the file has been removed or replaced, after which its lock keeps nobody out.
@@ -61,6 +64,8 @@ class File {
  private:
   fs::path path_;
   int descriptor_;
+  /// Takes the descriptor over once the file is locked.
+  std::optional<PrivateDescriptor> locked_;
 };
 
 Array read_bytes(const fs::path& path);
@@ -90,6 +95,9 @@ void remove_quietly(const fs::path& path) noexcept;
 /// trouble such as a denied permission as an IoError.
 fs::file_type type_of(const fs::path& path);
 inline bool is_present(const fs::path& path) { return type_of(path) != fs::file_type::not_found; }
+
+/// Throws the IoError for a path that leads nowhere.
+[[noreturn]] void throw_missing(const fs::path& path);
 
 /// Throws UsageError for an empty path, or a URI such as s3://bucket/key.
 void check_local(const fs::path& path);

@@ -5,9 +5,9 @@
 
 #include <algorithm>
 #include <cstdlib>
-#include <iostream>
 #include <utility>
 
+#include "base/host.h"
 #include "base/text.h"
 #include "stoker/base/error.h"
 
@@ -43,33 +43,35 @@ bool ProgressBar::due() const {
   return since_shown_.seconds() >= (on_terminal_ ? seconds_between_redraws : seconds_between_lines);
 }
 
-void ProgressBar::update(std::string_view title, std::int64_t done, std::int64_t total,
-                         std::string_view note) {
-  if (!due() || done <= done_at_start_ || done > total) {
+void ProgressBar::update(std::string_view title, std::int64_t done,
+                         std::optional<std::int64_t> total, std::string_view note) {
+  if (!due() || done <= done_at_start_ || done > total.value_or(done)) {
     return;
   }
   since_shown_.lap();
-  const double share = static_cast<double>(done) / static_cast<double>(total);
+  const double share = static_cast<double>(done) / static_cast<double>(total.value_or(done));
   const double rate = static_cast<double>(done - done_at_start_) / since_start_.seconds();
   const std::string figures = concat(
-      static_cast<int>(share * 100), "%  ",
-      format_duration(static_cast<double>(total - done) / rate), " left",
+      total ? concat(static_cast<int>(share * 100), "%  ",
+                     format_duration(static_cast<double>(*total - done) / rate), " left")
+            : concat(format_count(done), " ", unit_),
       unit_.empty() ? "" : concat("  ", format_fixed(rate, rate < 10 ? 1 : 0), " ", unit_, "/s"),
       note.empty() ? "" : "  ", printable(note));
   if (!on_terminal_) {
-    std::cerr << concat(title, " ", figures, "\n");
+    Host::current().write_console(concat(title, " ", figures, "\n"));
     return;
   }
   // A line that wraps cannot be redrawn.
   const int width = terminal_width();
-  const std::string line = concat(title, " ", bar(share, std::clamp(width - 70, 10, 30)), figures);
-  std::cerr << concat(erase_line, line.substr(0, width - 1));
+  const std::string line =
+      concat(title, " ", total ? bar(share, std::clamp(width - 70, 10, 30)) : "", figures);
+  Host::current().write_console(concat(erase_line, line.substr(0, width - 1)));
   drawn_ = true;
 }
 
 void ProgressBar::clear() {
   if (std::exchange(drawn_, false)) {
-    std::cerr << erase_line;
+    Host::current().write_console(std::string(erase_line));
   }
 }
 

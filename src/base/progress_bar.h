@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <string_view>
 
@@ -21,7 +22,8 @@ class ProgressBar {
 
   /// Whether `update` would show anything now, so that callers can skip composing the text.
   bool due() const;
-  void update(std::string_view title, std::int64_t done, std::int64_t total,
+  /// Without a total it shows the count alone.
+  void update(std::string_view title, std::int64_t done, std::optional<std::int64_t> total,
               std::string_view note = {});
   /// Wipes the bar, so that an ordinary line can be printed.
   void clear();

@@ -21,13 +21,6 @@ bool holds_encoded(const Field::Value& value) {
   return std::holds_alternative<std::shared_ptr<const Encoded>>(value);
 }
 
-bool suits(const Field::Value& value, Kind kind) {
-  if (holds_encoded(value)) {
-    return kind == Kind::image;
-  }
-  return holds_strings(value) == (kind == Kind::text || kind == Kind::bytes);
-}
-
 Kind implied_kind(std::string_view name, const Field::Value& value) {
   for (const Kind kind : {Kind::image, Kind::mask, Kind::boxes, Kind::points}) {
     if (name == name_of(kind)) {
@@ -77,6 +70,13 @@ Field::Field(std::string field_name, Value field_value, std::optional<Kind> decl
   }
 }
 
+bool Field::suits(const Value& value, Kind kind) {
+  if (holds_encoded(value)) {
+    return kind == Kind::image;
+  }
+  return holds_strings(value) == (kind == Kind::text || kind == Kind::bytes);
+}
+
 const Encoded* Field::encoded() const {
   const auto* pointer = std::get_if<std::shared_ptr<const Encoded>>(&value);
   return pointer == nullptr ? nullptr : pointer->get();
@@ -100,7 +100,7 @@ void Sample::set(Field field) {
 
 void Sample::set(std::string_view name, Field::Value value) {
   const Field* existing = find(name);
-  const bool keeps_kind = existing != nullptr && suits(value, existing->kind);
+  const bool keeps_kind = existing != nullptr && Field::suits(value, existing->kind);
   set(Field(std::string(name), std::move(value),
             keeps_kind ? std::optional(existing->kind) : std::nullopt));
 }

@@ -1,15 +1,16 @@
 #include "stoker/base/warning.h"
 
-#include <iostream>
 #include <mutex>
 #include <utility>
 
+#include "base/fork.h"
+#include "base/host.h"
 #include "base/text.h"
 
 namespace stoker {
 namespace {
 
-std::mutex handler_mutex;
+ForkSafeMutex handler_mutex;
 WarningHandler current_handler;
 
 }  // namespace
@@ -21,7 +22,7 @@ void warn(const std::string& message) {
   if (handler) {
     handler(message);
   } else {
-    std::cerr << "warning: " + printable(message) + "\n";
+    Host::current().write_console("warning: " + printable(message) + "\n");
   }
 }
 

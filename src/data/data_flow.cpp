@@ -1,10 +1,9 @@
 #include "stoker/data/data_flow.h"
 
 #include <cmath>
-#include <mutex>
 
 #include "base/json.h"
-#include "data/executor.h"
+#include "data/iteration.h"
 #include "data/source_views.h"
 
 namespace stoker {
@@ -13,35 +12,26 @@ namespace {
 constexpr int max_threads = 4096;
 
 std::string describe_order(const Plan& plan) {
-  return concat(plan.source->size(), " samples, ", plan.describe_order());
+  return concat(plan.describe_size(), ", ", plan.describe_order());
 }
 
 }  // namespace
 
-struct DataFlow::Shared {
-  explicit Shared(Plan plan) : pipeline(std::make_shared<Pipeline>(std::move(plan))) {}
+DataFlow::DataFlow(std::shared_ptr<const Source> source)
+    : DataFlow(Plan{.source = std::move(source)}) {}
 
-  std::shared_ptr<Pipeline> pipeline;
+DataFlow::DataFlow(std::shared_ptr<const Stream> stream)
+    : DataFlow(Plan{.stream = std::move(stream)}) {}
 
-  // The state of plain iteration.
-  std::mutex mutex;
-  /// How far the newest loop has got, and where the one after it will start.
-  Position position;
-  Position next_loop;
-  std::int64_t newest_loop = 0;
-  /// The reader of a finished loop, whose threads are at work on the next epoch.
-  std::shared_ptr<Reader> waiting;
-};
-
-DataFlow::DataFlow(std::shared_ptr<const Source> source) : DataFlow(Plan{std::move(source)}) {
-  if (!plan().source) {
+DataFlow::DataFlow(Plan plan)
+    : pipeline_(std::make_shared<Pipeline>(std::move(plan))),
+      iteration_(std::make_shared<Iteration>(pipeline_)) {
+  if (!pipeline_->plan().source && !pipeline_->plan().stream) {
     throw UsageError("a flow needs a source");
   }
 }
 
-DataFlow::DataFlow(Plan plan) : shared_(std::make_shared<Shared>(std::move(plan))) {}
-
-const Plan& DataFlow::plan() const { return shared_->pipeline->plan(); }
+const Plan& DataFlow::plan() const { return pipeline_->plan(); }
 
 DataFlow DataFlow::seed(std::uint64_t seed) const {
   Plan next = plan();
@@ -49,12 +39,16 @@ DataFlow DataFlow::seed(std::uint64_t seed) const {
   return DataFlow(std::move(next));
 }
 
-DataFlow DataFlow::shuffle() const {
+DataFlow DataFlow::shuffle(const ShuffleOptions& options) const {
+  if (options.buffer < 1) {
+    throw UsageError("shuffle: the buffer must hold at least 1 sample, not ", options.buffer);
+  }
   if (plan().batched()) {
     throw UsageError("shuffle must come before batch");
   }
   Plan next = plan();
   next.shuffled = true;
+  next.shuffle = options;
   return DataFlow(std::move(next));
 }
 
@@ -113,6 +107,9 @@ std::pair<DataFlow, DataFlow> DataFlow::split(double share, const SplitOptions& 
   if (!(share > 0 && share < 1)) {
     throw UsageError("split: the share must lie between 0 and 1, not ", share);
   }
+  if (plan().stream) {
+    throw UsageError("split: a stream cannot be split at random; pack it first");
+  }
   const std::int64_t total = plan().source->size();
   if (total < 2) {
     throw DataError("split: ", total, " samples are too few for two parts");
@@ -129,53 +126,41 @@ std::pair<DataFlow, DataFlow> DataFlow::split(double share, const SplitOptions& 
 
 DataFlow DataFlow::with_classes(const std::vector<std::string>& classes) const {
   Plan next = plan();
-  next.source = relabelled(next.source, classes);
+  if (next.stream) {
+    next.stream = relabelled(next.stream, classes);
+  } else {
+    next.source = relabelled(next.source, classes);
+  }
   return DataFlow(std::move(next));
 }
 
 std::int64_t DataFlow::size() const { return plan().item_count(); }
 
+bool DataFlow::has_size() const { return plan().source_size().has_value(); }
+
 std::int64_t DataFlow::sample_count() const { return plan().sample_count(); }
 
-std::vector<std::string> DataFlow::classes() const { return plan().source->classes(); }
+std::vector<std::string> DataFlow::classes() const {
+  return plan().stream ? plan().stream->classes() : plan().source->classes();
+}
 
 std::string DataFlow::describe() const { return plan().describe(); }
 
-FlowStats DataFlow::stats() const { return shared_->pipeline->stats(); }
+FlowStats DataFlow::stats() const { return pipeline_->stats(); }
 
-Epoch DataFlow::epoch(std::int64_t epoch) const { return {*this, epoch}; }
-
-Reader DataFlow::read(const ReadOptions& options) const {
-  return Reader(std::make_unique<Executor>(shared_->pipeline, options));
+Epoch DataFlow::epoch(std::int64_t epoch) const {
+  plan().check({epoch, 0});
+  return {*this, epoch};
 }
 
-FlowIterator DataFlow::begin() const {
-  std::unique_lock lock(shared_->mutex);
-  const Position start = shared_->position = shared_->next_loop;
-  shared_->next_loop = {start.epoch + 1, 0};
-  const std::int64_t loop = ++shared_->newest_loop;
-  std::shared_ptr<Reader> reader = std::move(shared_->waiting);
-  lock.unlock();
-  if (!reader) {
-    reader = std::make_shared<Reader>(read({.start = start}));
-  }
-  return FlowIterator([shared = shared_, reader, loop]() mutable -> std::optional<Sample> {
-    std::optional<Sample> item = reader ? reader->next() : std::nullopt;
-    const std::shared_ptr<Reader> finished = item ? nullptr : std::move(reader);
-    const std::lock_guard guard(shared->mutex);
-    if (loop == shared->newest_loop && (item || finished)) {
-      shared->position = (item ? reader : finished)->position();
-      shared->waiting = finished;
-    }
-    return item;
-  });
-}
+Reader DataFlow::read(const ReadOptions& options) const { return start_reader(pipeline_, options); }
+
+std::unique_ptr<Cursor> DataFlow::loop() const { return iteration_->next_loop(); }
 
 std::string DataFlow::state_dict() const {
-  const std::lock_guard lock(shared_->mutex);
-  return to_text({{"epoch", shared_->position.epoch},
-                  {"sample", shared_->position.sample},
-                  {"order", describe_order(plan())}});
+  const Position position = iteration_->position();
+  return to_text(
+      {{"epoch", position.epoch}, {"sample", position.sample}, {"order", describe_order(plan())}});
 }
 
 void DataFlow::load_state_dict(const std::string& state) {
@@ -189,16 +174,9 @@ void DataFlow::load_state_dict(const std::string& state) {
     });
   });
   plan().check(position);
-  std::shared_ptr<Reader> outdated;  // Declared first, so that its threads end outside the lock.
-  const std::lock_guard lock(shared_->mutex);
-  outdated = std::move(shared_->waiting);
-  shared_->position = shared_->next_loop = position;
-  ++shared_->newest_loop;
+  iteration_->move_to(position);
 }
 
-FlowIterator Epoch::begin() const {
-  auto reader = std::make_shared<Reader>(flow_.read({.start = {epoch_}, .end_epoch = epoch_ + 1}));
-  return FlowIterator([reader] { return reader->next(); });
-}
+std::unique_ptr<Cursor> Epoch::loop() const { return epoch_loop(flow_.pipeline_, epoch_); }
 
 }  // namespace stoker

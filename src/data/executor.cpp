@@ -1,34 +1,29 @@
 #include "data/executor.h"
 
 #include <algorithm>
-#include <exception>
 #include <utility>
 
+#include "base/host.h"
 #include "base/stopwatch.h"
 
 namespace stoker {
 
 /// The making of one item: a batch, or a single sample.
 struct Executor::Job {
-  /// The position of the first row, and the flow's position once the item is handed over.
-  Position start;
-  Position after;
-  std::int64_t rows = 0;
-  std::optional<Permutation> order;
+  Choice choice;
+  /// Rows go straight into the batch, or are kept for a collator.
   std::optional<BatchBuilder> builder;
+  std::vector<Sample> loaded;
 
   std::atomic<std::int64_t> next_row = 0;
   std::atomic<std::int64_t> rows_done = 0;
+  std::atomic<bool> failed = false;
   Sample result;
 
   // Guarded by the executor's mutex.
   bool done = false;
   std::exception_ptr error;
   std::int64_t error_row = 0;
-
-  std::int64_t index_of(std::int64_t row) const {
-    return order ? (*order)(start.sample + row) : start.sample + row;
-  }
 };
 
 Executor::Executor(std::shared_ptr<Pipeline> pipeline, const ReadOptions& options)
@@ -37,79 +32,170 @@ Executor::Executor(std::shared_ptr<Pipeline> pipeline, const ReadOptions& option
       options_(options),
       thread_count_(plan_.thread_count()),
       depth_(plan_.depth()),
+      has_feeder_(plan_.stream && thread_count_ > 0),
       buffers_(2 * depth_ + 4),
-      scheduled_(options.start),
+      leases_(pipeline_->start()),
+      chooser_(make_chooser(plan_, options.start, cancelled_)),
       delivered_(options.start),
       current_epoch_(options.start.epoch),
+      scheduled_epoch_(options.start.epoch),
       threads_(thread_count_) {
-  plan_.check(options.start);
-  fill_window();
+  if (has_feeder_) {
+    feeder_ = std::jthread([this] { feed(); });
+  } else if (thread_count_ > 0) {
+    schedule();
+  }
 }
 
-Executor::~Executor() { stopping_ = true; }
+Executor::~Executor() {
+  {
+    const std::lock_guard lock(mutex_);
+    cancelled_ = true;
+  }
+  room_.notify_one();
+  const bool ended_an_epoch = delivered_.sample == 0 && delivered_.epoch > options_.start.epoch;
+  pipeline_->keep(ended_an_epoch ? leases_ : Pipeline::Leases());
+}
+
+std::unique_ptr<Executor> Executor::successor() const {
+  ReadOptions options = options_;
+  options.start = delivered_;
+  auto executor = std::make_unique<Executor>(pipeline_, options);
+  if (current_epoch_ != delivered_.epoch) {
+    // The last item of the epoch was handed over, but not yet its end.
+    const std::lock_guard lock(executor->mutex_);
+    executor->window_.emplace_front();
+    executor->current_epoch_ = current_epoch_;
+  }
+  return executor;
+}
+
+bool Executor::wants_job() const {
+  if (failure_ || (options_.end_epoch && scheduled_epoch_ >= *options_.end_epoch)) {
+    return false;
+  }
+  if (thread_count_ == 0) {
+    return window_.empty();
+  }
+  // An epoch's end takes no memory, so one of them rides for free.
+  return std::ssize(window_) < depth_ ||
+         (std::ssize(window_) == depth_ && std::ranges::count(window_, nullptr) > 0);
+}
+
+bool Executor::is_ready() const {
+  return window_.empty() ? !wants_job() : !window_.front() || window_.front()->done;
+}
+
+bool Executor::wait(std::chrono::milliseconds limit) {
+  std::unique_lock lock(mutex_);
+  if (thread_count_ == 0 || is_ready()) {
+    return true;
+  }
+  const Stopwatch waiting;
+  const bool ready = progress_.wait_for(lock, limit, [&] { return is_ready(); });
+  lock.unlock();
+  pipeline_->record_wait(waiting.seconds());
+  return ready;
+}
 
 std::optional<Sample> Executor::next() {
+  if (thread_count_ == 0) {
+    const Stopwatch waiting;
+    schedule();
+    if (!window_.empty() && window_.front()) {
+      work_on(*window_.front());
+    }
+    pipeline_->record_wait(waiting.seconds());
+  }
+  do {
+    check_interrupt();
+  } while (!wait(poll_interval));
+
+  std::unique_lock lock(mutex_);
   if (window_.empty()) {
+    if (failure_) {
+      std::rethrow_exception(failure_);
+    }
     return std::nullopt;
   }
-  const std::shared_ptr<Job> job = window_.front();
-  const Stopwatch waiting;
-  if (job && job->rows > 0) {
-    if (thread_count_ == 0) {
-      work_on(*job);
-    }
-    std::unique_lock lock(mutex_);
-    job_done_.wait(lock, [&] { return job->done; });
-  }
-  const double seconds_waited = waiting.seconds();
+  const std::shared_ptr<Job> job = std::move(window_.front());
   window_.pop_front();
-  fill_window();
+  lock.unlock();
+  if (has_feeder_) {
+    room_.notify_one();
+  } else if (thread_count_ > 0) {
+    schedule();
+  }
   if (!job) {
     delivered_ = {++current_epoch_, 0};
     return std::nullopt;
   }
-  delivered_ = job->after;
-  pipeline_->record_delivery(job->rows, seconds_waited);
+  delivered_ = job->choice.after;
+  pipeline_->record_delivery(job->choice.rows);
   if (job->error) {
     std::rethrow_exception(std::exchange(job->error, nullptr));
   }
   return std::move(job->result);
 }
 
-void Executor::fill_window() {
-  // An epoch's end takes no memory, so one of them rides for free.
-  const auto is_full = [&] {
-    return std::ssize(window_) > depth_ ||
-           (std::ssize(window_) == depth_ && std::ranges::count(window_, nullptr) == 0);
-  };
-  while (!is_full() && (!options_.end_epoch || scheduled_.epoch < *options_.end_epoch)) {
-    const std::optional<Span> step = plan_.step_at(scheduled_.sample);
-    if (!step) {
-      window_.emplace_back();
-      scheduled_ = {scheduled_.epoch + 1, 0};
-      continue;
+std::optional<Sample> Executor::peek() {
+  const std::lock_guard lock(mutex_);
+  const Job* job = window_.empty() ? nullptr : window_.front().get();
+  return job != nullptr && job->done && !job->error ? std::optional(job->result) : std::nullopt;
+}
+
+void Executor::feed() {
+  while (!cancelled_) {
+    schedule();
+    std::unique_lock lock(mutex_);
+    room_.wait(lock, [&] { return cancelled_ || wants_job(); });
+  }
+  chooser_.reset();  // A pass ends on the thread that has read it.
+}
+
+void Executor::schedule() {
+  for (std::unique_lock lock(mutex_); wants_job() && !cancelled_;) {
+    lock.unlock();
+    std::shared_ptr<Job> job;
+    std::exception_ptr failure;
+    try {
+      const Stopwatch reading;
+      std::optional<Choice> choice = chooser_->next();
+      if (plan_.stream) {
+        pipeline_->record_reading(reading.seconds());
+      }
+      job = choice ? make_job(std::move(*choice)) : nullptr;
+    } catch (...) {
+      failure = std::current_exception();
     }
-    const std::shared_ptr<Job> job = window_.emplace_back(plan_job(*step));
-    scheduled_.sample = step->end;
-    threads_.submit([this, job] { work_on(*job); },
-                    static_cast<int>(std::min<std::int64_t>(job->rows, thread_count_)));
+    if (job) {
+      threads_.submit([this, job] { work_on(*job); },
+                      static_cast<int>(std::min<std::int64_t>(job->choice.rows, thread_count_)));
+    }
+    lock.lock();
+    if (failure) {
+      failure_ = std::move(failure);
+    } else {
+      scheduled_epoch_ += job ? 0 : 1;
+      window_.push_back(std::move(job));
+    }
+    if (has_feeder_ && is_ready()) {
+      progress_.notify_one();
+    }
   }
 }
 
-std::shared_ptr<Executor::Job> Executor::plan_job(const Span& step) {
-  const std::int64_t epoch = scheduled_.epoch;
-  const Span slice = plan_.slice_of(step);
+std::shared_ptr<Executor::Job> Executor::make_job(Choice choice) {
   auto job = std::make_shared<Job>();
-  job->start = {epoch, slice.begin};
-  job->after = plan_.step_at(step.end) ? Position{epoch, step.end} : Position{epoch + 1, 0};
-  job->rows = slice.size();
+  const std::int64_t rows = choice.rows;
+  job->choice = std::move(choice);
+  job->done = rows == 0;
   job->result.set_count(0);  // It stays so if the slice is empty.
-  if (plan_.shuffled) {
-    job->order.emplace(plan_.source->size(), RandomKey{plan_.seed, RandomUse::shuffle, epoch});
-  }
-  if (plan_.batched()) {
-    job->builder.emplace(job->rows, buffers_, [this, &job = *job](std::int64_t row) {
-      return plan_.source->place(job.index_of(row));
+  if (plan_.batch.collate) {
+    job->loaded.resize(rows);
+  } else if (plan_.batched()) {
+    job->builder.emplace(rows, buffers_, [this, &job = *job](std::int64_t row) {
+      return plan_.place(job.choice.index_of(row));
     });
   }
   return job;
@@ -117,9 +203,18 @@ std::shared_ptr<Executor::Job> Executor::plan_job(const Span& step) {
 
 void Executor::work_on(Job& job) {
   Pipeline::Tally tally = pipeline_->new_tally();
+  const std::int64_t rows = job.choice.rows;
   std::int64_t rows_taken = 0;
-  for (std::int64_t row = job.next_row++; row < job.rows && !stopping_; row = job.next_row++) {
-    load_row(job, row, tally);
+  while (!cancelled_) {
+    // Read first: a row that is taken after a failure cannot come before the one that failed.
+    const bool is_futile = job.failed;
+    const std::int64_t row = job.next_row++;
+    if (row >= rows) {
+      break;
+    }
+    if (!is_futile) {
+      load_row(job, row, tally);
+    }
     ++rows_taken;
   }
   if (rows_taken == 0) {
@@ -127,24 +222,29 @@ void Executor::work_on(Job& job) {
   }
   // Recorded first, so that the statistics cover every item that has been handed over.
   pipeline_->record(tally);
-  if (job.rows_done.fetch_add(rows_taken) + rows_taken == job.rows) {
+  if (job.rows_done.fetch_add(rows_taken) + rows_taken == rows) {
     finish(job);
   }
 }
 
 void Executor::load_row(Job& job, std::int64_t row, Pipeline::Tally& tally) {
+  Choice& choice = job.choice;
   try {
-    const Ticket ticket{{job.start.epoch, job.start.sample + row},
-                        job.index_of(row),
-                        job.builder ? &*job.builder : nullptr,
-                        row};
-    Sample sample = pipeline_->load(ticket, options_.keep_encoded, tally);
+    const Ticket ticket{.position = {choice.start.epoch, choice.start.sample + row},
+                        .index = choice.index_of(row),
+                        .streamed = plan_.stream ? &choice.streamed[row].sample : nullptr,
+                        .builder = job.builder ? &*job.builder : nullptr,
+                        .row = row,
+                        .keep_encoded = options_.keep_encoded && !plan_.batched(),
+                        .cancelled = &cancelled_};
+    Sample sample = pipeline_->load(ticket, tally);
     if (!job.builder) {
-      job.result = std::move(sample);
+      (plan_.batched() ? job.loaded[row] : job.result) = std::move(sample);
     }
   } catch (...) {
     // The first row's error wins, whichever thread was quicker.
     std::exception_ptr error = std::current_exception();
+    job.failed = true;
     const std::lock_guard lock(mutex_);
     if (!job.error || row < job.error_row) {
       std::swap(job.error, error);
@@ -155,10 +255,12 @@ void Executor::load_row(Job& job, std::int64_t row, Pipeline::Tally& tally) {
 
 void Executor::finish(Job& job) {
   // All rows are done, so until `done` is set the job is this thread's alone.
-  if (job.builder && !job.error) {
+  if (plan_.batched() && !job.error) {
     try {
-      job.result = job.builder->finish();
-      pipeline_->finish(job.result, job.start);
+      const Ticket ticket{.position = job.choice.start, .cancelled = &cancelled_};
+      job.result =
+          job.builder ? job.builder->finish() : pipeline_->collate(std::move(job.loaded), ticket);
+      pipeline_->finish(job.result, ticket);
     } catch (...) {
       job.error = std::current_exception();
     }
@@ -167,16 +269,7 @@ void Executor::finish(Job& job) {
     const std::lock_guard lock(mutex_);
     job.done = true;
   }
-  job_done_.notify_one();
+  progress_.notify_one();
 }
-
-Reader::Reader(std::unique_ptr<Executor> executor) : executor_(std::move(executor)) {}
-Reader::Reader(Reader&&) noexcept = default;
-Reader& Reader::operator=(Reader&&) noexcept = default;
-Reader::~Reader() = default;
-
-std::optional<Sample> Reader::next() { return executor_->next(); }
-
-Position Reader::position() const { return executor_->position(); }
 
 }  // namespace stoker

@@ -1,14 +1,19 @@
 #pragma once
 
 #include <atomic>
+#include <chrono>
 #include <condition_variable>
 #include <deque>
+#include <exception>
 #include <memory>
 #include <mutex>
 #include <optional>
+#include <thread>
 
 #include "base/buffer_pool.h"
+#include "base/fork.h"
 #include "base/thread_pool.h"
+#include "data/chooser.h"
 #include "data/pipeline.h"
 
 namespace stoker {
@@ -16,8 +21,9 @@ namespace stoker {
 /// Runs a pipeline on threads and delivers its items in order; the body of a Reader.
 ///
 /// A fixed window of jobs, one an item, is under way at any time. Threads take single samples from
-/// the oldest job, so even the first batch is made by all of them. The consumer adds a job for
-/// each one it takes, which bounds memory, and epochs follow each other in the same window.
+/// the oldest job, so even the first batch is made by all of them. A job is added for each one that
+/// the consumer takes, which bounds memory, and epochs follow each other in the same window.
+/// The consumer adds the jobs of a source itself; those of a stream come from a feeder thread.
 class Executor {
  public:
   Executor(std::shared_ptr<Pipeline> pipeline, const ReadOptions& options);
@@ -26,34 +32,58 @@ class Executor {
   ~Executor();
 
   std::optional<Sample> next();
+  std::optional<Sample> peek();
+  bool wait(std::chrono::milliseconds limit);
   Position position() const { return delivered_; }
+
+  /// In a forked child it has no threads, and must be neither used nor destroyed.
+  bool is_inherited() const { return mark_.is_inherited(); }
+  /// An executor that goes on from where this one stands, inherited or not.
+  std::unique_ptr<Executor> successor() const;
 
  private:
   struct Job;
 
-  void fill_window();
-  std::shared_ptr<Job> plan_job(const Span& step);
+  // These need the mutex.
+  bool wants_job() const;
+  bool is_ready() const;
+
+  void feed();
+  void schedule();
+  std::shared_ptr<Job> make_job(Choice choice);
   void work_on(Job& job);
   void load_row(Job& job, std::int64_t row, Pipeline::Tally& tally);
   void finish(Job& job);
 
+  ProcessMark mark_;
   std::shared_ptr<Pipeline> pipeline_;
   const Plan& plan_;
   ReadOptions options_;
   int thread_count_;
   int depth_;
+  bool has_feeder_;
   BufferPool buffers_;
+  Pipeline::Leases leases_;
+  std::atomic<bool> cancelled_ = false;
+  /// Belongs to the thread that adds jobs.
+  std::unique_ptr<Chooser> chooser_;
 
-  // Only the consumer touches these. A null job marks the end of an epoch.
-  std::deque<std::shared_ptr<Job>> window_;
-  Position scheduled_;
+  // Only the consumer touches these.
   Position delivered_;
   std::int64_t current_epoch_;
 
   std::mutex mutex_;
-  std::condition_variable job_done_;
-  std::atomic<bool> stopping_ = false;
-  ThreadPool threads_;  // Last, so that they end before the rest goes.
+  std::condition_variable progress_;
+  std::condition_variable room_;
+  /// A null job marks the end of an epoch.
+  std::deque<std::shared_ptr<Job>> window_;
+  std::int64_t scheduled_epoch_;
+  /// Why there will be no more jobs. It is thrown once the window is empty, and ever after.
+  std::exception_ptr failure_;
+
+  // Last, so that they end before the rest goes.
+  ThreadPool threads_;
+  std::jthread feeder_;
 };
 
 }  // namespace stoker

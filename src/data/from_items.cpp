@@ -1,6 +1,7 @@
 #include <utility>
 
 #include "base/checksum.h"
+#include "base/host.h"
 #include "stoker/base/error.h"
 #include "stoker/data/data_flow.h"
 
@@ -18,24 +19,37 @@ Sample with_own_arrays(Sample sample) {
 
 class MemorySource : public Source {
  public:
+  explicit MemorySource(const ItemsOptions& options) : classes_(options.classes) {}
+
+  std::vector<std::string> classes() const override { return classes_; }
+
   std::string fingerprint() const override {
     Hasher hasher;
+    for (const std::string& name : classes_) {
+      hasher.add(name);
+    }
     for (std::int64_t index = 0; index < size(); ++index) {
+      check_interrupt();
       hasher.add(shared(index));
     }
     return hasher.hex();
   }
 
-  Sample read(std::int64_t index) const override { return with_own_arrays(shared(index)); }
+  Sample read(std::int64_t index, Context& /*context*/) const override {
+    return with_own_arrays(shared(index));
+  }
 
  private:
   /// The sample, with arrays that point into the source.
   virtual Sample shared(std::int64_t index) const = 0;
+
+  std::vector<std::string> classes_;
 };
 
 class SampleList final : public MemorySource {
  public:
-  explicit SampleList(std::vector<Sample> samples) : samples_(std::move(samples)) {}
+  SampleList(std::vector<Sample> samples, const ItemsOptions& options)
+      : MemorySource(options), samples_(std::move(samples)) {}
   std::int64_t size() const override { return std::ssize(samples_); }
 
  private:
@@ -57,8 +71,10 @@ std::int64_t length_of(const Field& column) {
 
 class Columns final : public MemorySource {
  public:
-  explicit Columns(std::vector<Field> columns)
-      : columns_(std::move(columns)), size_(columns_.empty() ? 0 : length_of(columns_[0])) {
+  Columns(std::vector<Field> columns, const ItemsOptions& options)
+      : MemorySource(options),
+        columns_(std::move(columns)),
+        size_(columns_.empty() ? 0 : length_of(columns_[0])) {
     for (const Field& column : columns_) {
       if (length_of(column) != size_) {
         throw UsageError("from_items: field '", column.name, "' has ", length_of(column),
@@ -90,12 +106,12 @@ class Columns final : public MemorySource {
 
 }  // namespace
 
-DataFlow from_items(std::vector<Sample> samples) {
-  return DataFlow(std::make_shared<SampleList>(std::move(samples)));
+DataFlow from_items(std::vector<Sample> samples, const ItemsOptions& options) {
+  return DataFlow(std::make_shared<SampleList>(std::move(samples), options));
 }
 
-DataFlow from_items(Batch columns) {
-  return DataFlow(std::make_shared<Columns>(std::move(columns.fields())));
+DataFlow from_items(Batch columns, const ItemsOptions& options) {
+  return DataFlow(std::make_shared<Columns>(std::move(columns.fields()), options));
 }
 
 }  // namespace stoker

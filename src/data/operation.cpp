@@ -25,7 +25,25 @@ class FunctionOperation final : public Operation {
   bool is_random_;
 };
 
+class FunctionCollator final : public Collator {
+ public:
+  explicit FunctionCollator(std::function<Batch(std::vector<Sample>)> function)
+      : function_(std::move(function)) {}
+
+  Batch collate(std::vector<Sample> samples, Context& /*context*/) const override {
+    return function_(std::move(samples));
+  }
+  std::string describe() const override { return "function"; }
+
+ private:
+  std::function<Batch(std::vector<Sample>)> function_;
+};
+
 }  // namespace
+
+std::shared_ptr<const Collator> make_collator(std::function<Batch(std::vector<Sample>)> function) {
+  return std::make_shared<FunctionCollator>(std::move(function));
+}
 
 OperationPointer make_operation(std::function<Sample(Sample)> function) {
   return std::make_shared<FunctionOperation>(

@@ -1,18 +1,24 @@
 #include "data/pipeline.h"
 
-#include <exception>
 #include <utility>
 
 #include "base/stopwatch.h"
-#include "stoker/base/error.h"
+#include "data/failure.h"
+#include "data/labels.h"
 
 namespace stoker {
 namespace {
 
+RandomKey key_of(const Plan& plan, RandomUse use, const Ticket& ticket, int stage = 0) {
+  return {plan.seed, use, ticket.position.epoch, ticket.position.sample, stage};
+}
+
 class RowContext final : public Context {
  public:
-  RowContext(const RandomKey& key, BatchBuilder* builder, std::int64_t row)
-      : Context(key), builder_(builder), row_(row) {}
+  RowContext(const RandomKey& key, const Ticket& ticket, bool is_last_stage)
+      : Context(key, ticket.cancelled),
+        builder_(is_last_stage ? ticket.builder : nullptr),
+        row_(ticket.row) {}
 
   Array allocate(std::string_view field, const ArrayType& type) override {
     return builder_ == nullptr ? Array(type) : builder_->slot(field, type, row_);
@@ -23,18 +29,17 @@ class RowContext final : public Context {
   std::int64_t row_;
 };
 
-/// Rethrows the exception being handled with `place` in its message.
-[[noreturn]] void rethrow_at(const std::string& place) {
-  try {
-    throw;
-  } catch (Error& error) {
-    error.add_place(place);
-    throw;
-  } catch (const std::bad_alloc&) {
-    throw;
-  } catch (const std::exception& error) {
-    std::throw_with_nested(FunctionError(place, ": ", error.what()));
-  }
+[[noreturn]] void rethrow_at_sample(const Plan& plan, std::int64_t index,
+                                    const std::string& origin) {
+  const std::string own = plan.place(index);
+  const std::string place = own.ends_with(origin) ? own : concat(own, " (", origin, ")");
+  // Whoever mends a function wants to call it on that sample again.
+  const bool has_index = own == concat("sample ", index) || own.ends_with(concat("record ", index));
+  rethrow_at(place, has_index ? place : concat("sample ", index, ", ", place));
+}
+
+[[noreturn]] void rethrow_at_batch(const Position& start) {
+  rethrow_at(concat("the batch at position ", start.sample, " of epoch ", start.epoch));
 }
 
 }  // namespace
@@ -44,18 +49,22 @@ Pipeline::Pipeline(Plan plan)
       sample_stages_(fuse(plan_.sample_operations)),
       batch_stages_(fuse(plan_.batch_operations)) {
   stats_.stages.push_back({"read"});
-  for (const Stage& stage : sample_stages_) {
+  for (const Fused& stage : sample_stages_) {
     stats_.stages.push_back({stage.operation->describe()});
   }
   // Whatever no operation has decoded is decoded here.
-  stats_.stages.push_back({plan_.batched() ? "decode and batch" : "decode"});
-  for (const Stage& stage : batch_stages_) {
+  const auto& collator = plan_.batch.collate;
+  stats_.stages.push_back({plan_.batched() && !collator ? "decode and batch" : "decode"});
+  if (collator) {
+    stats_.stages.push_back({"collate=" + collator->describe()});
+  }
+  for (const Fused& stage : batch_stages_) {
     stats_.stages.push_back({stage.operation->describe()});
   }
 }
 
-std::vector<Pipeline::Stage> Pipeline::fuse(const std::vector<OperationPointer>& operations) {
-  std::vector<Stage> stages;
+std::vector<Pipeline::Fused> Pipeline::fuse(const std::vector<OperationPointer>& operations) {
+  std::vector<Fused> stages;
   int random_stages = 0;
   for (const OperationPointer& operation : operations) {
     OperationPointer fused = stages.empty() ? nullptr : stages.back().operation->fuse(*operation);
@@ -69,21 +78,41 @@ std::vector<Pipeline::Stage> Pipeline::fuse(const std::vector<OperationPointer>&
   return stages;
 }
 
-Sample Pipeline::load(const Ticket& ticket, bool keep_encoded, Tally& tally) const {
+Pipeline::Leases Pipeline::start() const {
+  Leases leases;
+  for (const Stage* stage : plan_.stages()) {
+    leases.push_back(stage->start());
+  }
+  return leases;
+}
+
+void Pipeline::keep(Leases leases) {
+  const std::lock_guard lock(mutex_);
+  std::swap(kept_, leases);  // The old ones end outside the lock.
+}
+
+Sample Pipeline::read(const Ticket& ticket) const {
+  Context context(key_of(plan_, RandomUse::source, ticket), ticket.cancelled);
+  Sample sample = ticket.streamed != nullptr ? std::move(*ticket.streamed)
+                                             : plan_.source->read(ticket.index, context);
+  widen_labels(sample);
+  return sample;
+}
+
+Sample Pipeline::load(const Ticket& ticket, Tally& tally) const {
   Sample sample;
   try {
     Stopwatch stopwatch;
     auto seconds = tally.seconds.begin();
-    sample = plan_.source->read(ticket.index);
+    sample = read(ticket);
     *seconds++ += stopwatch.lap();
-    for (const Stage& stage : sample_stages_) {
-      RowContext context({plan_.seed, RandomUse::sample, ticket.position.epoch,
-                          ticket.position.sample, stage.first_random_stage},
-                         &stage == &sample_stages_.back() ? ticket.builder : nullptr, ticket.row);
+    for (const Fused& stage : sample_stages_) {
+      RowContext context(key_of(plan_, RandomUse::sample, ticket, stage.first_random_stage), ticket,
+                         &stage == &sample_stages_.back());
       stage.operation->apply(sample, context);
       *seconds++ += stopwatch.lap();
     }
-    if (!keep_encoded || ticket.builder != nullptr) {
+    if (!ticket.keep_encoded) {
       sample.decode();
     }
     if (ticket.builder != nullptr) {
@@ -91,15 +120,32 @@ Sample Pipeline::load(const Ticket& ticket, bool keep_encoded, Tally& tally) con
     }
     *seconds += stopwatch.lap();
   } catch (...) {
-    const std::string place = plan_.source->place(ticket.index);
-    const bool origin_is_news = !place.ends_with(sample.origin());
-    rethrow_at(origin_is_news ? concat(place, " (", sample.origin(), ")") : place);
+    rethrow_at_sample(plan_, ticket.index, sample.origin());
   }
   ++tally.samples;
   return sample;
 }
 
-void Pipeline::finish(Batch& batch, const Position& start) {
+Batch Pipeline::collate(std::vector<Sample> samples, const Ticket& ticket) {
+  std::int64_t count = 0;
+  for (const Sample& sample : samples) {
+    count += sample.count();
+  }
+  try {
+    const Stopwatch stopwatch;
+    Context context(key_of(plan_, RandomUse::collate, ticket), ticket.cancelled);
+    Batch batch = plan_.batch.collate->collate(std::move(samples), context);
+    batch.set_count(count);
+    Tally tally = new_tally();
+    *(tally.seconds.rbegin() + std::ssize(batch_stages_)) = stopwatch.seconds();
+    record(tally);
+    return batch;
+  } catch (...) {
+    rethrow_at_batch(ticket.position);
+  }
+}
+
+void Pipeline::finish(Batch& batch, const Ticket& ticket) {
   if (batch_stages_.empty()) {
     return;
   }
@@ -107,14 +153,14 @@ void Pipeline::finish(Batch& batch, const Position& start) {
   try {
     Stopwatch stopwatch;
     auto seconds = tally.seconds.end() - std::ssize(batch_stages_);
-    for (const Stage& stage : batch_stages_) {
-      Context context(
-          {plan_.seed, RandomUse::batch, start.epoch, start.sample, stage.first_random_stage});
+    for (const Fused& stage : batch_stages_) {
+      Context context(key_of(plan_, RandomUse::batch, ticket, stage.first_random_stage),
+                      ticket.cancelled);
       stage.operation->apply(batch, context);
       *seconds++ += stopwatch.lap();
     }
   } catch (...) {
-    rethrow_at(concat("the batch at position ", start.sample, " of epoch ", start.epoch));
+    rethrow_at_batch(ticket.position);
   }
   record(tally);
 }
@@ -129,10 +175,19 @@ void Pipeline::record(const Tally& tally) {
   }
 }
 
-void Pipeline::record_delivery(std::int64_t samples, double seconds_waited) {
+void Pipeline::record_reading(double seconds) {
+  const std::lock_guard lock(mutex_);
+  stats_.stages.front().seconds += seconds;
+}
+
+void Pipeline::record_wait(double seconds) {
+  const std::lock_guard lock(mutex_);
+  stats_.seconds_waited += seconds;
+}
+
+void Pipeline::record_delivery(std::int64_t samples) {
   const std::lock_guard lock(mutex_);
   stats_.samples_delivered += samples;
-  stats_.seconds_waited += seconds_waited;
 }
 
 FlowStats Pipeline::stats() const {

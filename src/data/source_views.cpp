@@ -1,11 +1,10 @@
 #include "data/source_views.h"
 
-#include <map>
-#include <set>
 #include <utility>
 
 #include "base/checksum.h"
 #include "base/text.h"
+#include "data/labels.h"
 #include "stoker/base/error.h"
 
 namespace stoker {
@@ -18,7 +17,11 @@ class SourceView : public Source {
       : source_(std::move(source)), variation_(std::move(variation)) {}
 
   std::int64_t size() const override { return source_->size(); }
-  Sample read(std::int64_t index) const override { return source_->read(index); }
+  int threads_needed() const override { return source_->threads_needed(); }
+  std::shared_ptr<void> start() const override { return source_->start(); }
+  Sample read(std::int64_t index, Context& context) const override {
+    return source_->read(index, context);
+  }
   std::string place(std::int64_t index) const override { return source_->place(index); }
   std::vector<std::string> classes() const override { return source_->classes(); }
   std::string fingerprint() const override { return varied(source_->fingerprint()); }
@@ -41,7 +44,9 @@ class RandomPart final : public SourceView {
         part_(part) {}
 
   std::int64_t size() const override { return part_.size(); }
-  Sample read(std::int64_t index) const override { return SourceView::read(inner(index)); }
+  Sample read(std::int64_t index, Context& context) const override {
+    return SourceView::read(inner(index), context);
+  }
   std::string place(std::int64_t index) const override { return SourceView::place(inner(index)); }
 
  private:
@@ -51,72 +56,46 @@ class RandomPart final : public SourceView {
   Span part_;
 };
 
-using LabelMap = std::map<std::int64_t, std::int64_t>;
-
 class Relabelled final : public SourceView {
  public:
-  Relabelled(std::shared_ptr<const Source> source, std::vector<std::string> classes,
-             LabelMap labels)
-      : SourceView(std::move(source), "classes " + join(classes, "\n")),
-        classes_(std::move(classes)),
-        labels_(std::move(labels)) {}
+  Relabelled(const std::shared_ptr<const Source>& source, const std::vector<std::string>& classes)
+      : SourceView(source, "classes " + join(classes, "\n")),
+        relabelling_(source->classes(), classes) {}
 
-  Sample read(std::int64_t index) const override {
-    Sample sample = SourceView::read(index);
-    for (std::int64_t& label : sample["label"].values<std::int64_t>()) {
-      const auto found = labels_.find(label);
-      if (found == labels_.end()) {
-        throw DataError("label ", label, " is none of the ", classes_.size(), " classes ",
-                        quoted_list(classes_));
-      }
-      label = found->second;
-    }
+  Sample read(std::int64_t index, Context& context) const override {
+    Sample sample = SourceView::read(index, context);
+    relabelling_.apply(sample);
     return sample;
   }
 
-  std::vector<std::string> classes() const override { return classes_; }
+  std::vector<std::string> classes() const override { return relabelling_.classes(); }
 
  private:
-  std::vector<std::string> classes_;
-  LabelMap labels_;
+  Relabelling relabelling_;
 };
 
-LabelMap match_names(const std::vector<std::string>& own, const std::vector<std::string>& wanted) {
-  std::map<std::string_view, std::int64_t> wanted_labels;
-  for (const std::string& name : wanted) {
-    wanted_labels.emplace(name, std::ssize(wanted_labels));
-  }
-  LabelMap labels;
-  std::vector<std::string> unknown;
-  for (const std::string& name : own) {
-    if (const auto found = wanted_labels.find(name); found != wanted_labels.end()) {
-      labels.emplace(&name - own.data(), found->second);
-    } else {
-      unknown.push_back(name);
-    }
-  }
-  if (!unknown.empty()) {
-    throw DataError("the data has classes that are not among those expected: ",
-                    quoted_list(unknown), "; expected ", quoted_list(wanted));
-  }
-  return labels;
-}
+class RelabelledStream final : public Stream {
+ public:
+  RelabelledStream(std::shared_ptr<const Stream> stream, const std::vector<std::string>& classes)
+      : stream_(std::move(stream)), relabelling_(stream_->classes(), classes) {}
 
-/// A bare label counts through the classes, unless that contradicts a class that is named by a
-/// number. Folders "0", "1", "10", "2" sort as text, and label 2 then means the folder "2".
-LabelMap match_numbers(const std::vector<std::string>& wanted) {
-  LabelMap by_place;
-  LabelMap by_name;
-  bool contradicts = false;
-  for (std::int64_t label = 0; label < std::ssize(wanted); ++label) {
-    by_place.emplace(label, label);
-    if (const std::optional<std::int64_t> number = parse_integer(wanted[label])) {
-      by_name.emplace(*number, label);
-      contradicts = contradicts || *number != label;
-    }
+  Pass open(std::int64_t epoch, Random random) const override {
+    return [this, pass = stream_->open(epoch, random)] {
+      std::optional<Sample> sample = pass();
+      if (sample) {
+        relabelling_.apply(*sample);
+      }
+      return sample;
+    };
   }
-  return contradicts ? by_name : by_place;
-}
+
+  std::optional<std::int64_t> size() const override { return stream_->size(); }
+  std::vector<std::string> classes() const override { return relabelling_.classes(); }
+
+ private:
+  std::shared_ptr<const Stream> stream_;
+  Relabelling relabelling_;
+};
 
 }  // namespace
 
@@ -125,20 +104,15 @@ std::shared_ptr<const Source> random_part(const std::shared_ptr<const Source>& s
   return std::make_shared<RandomPart>(source, part, seed);
 }
 
-std::shared_ptr<const Source> relabelled(std::shared_ptr<const Source> source,
+std::shared_ptr<const Source> relabelled(const std::shared_ptr<const Source>& source,
                                          const std::vector<std::string>& classes) {
-  const std::vector<std::string> own = source->classes();
-  if (own == classes) {
-    return source;
-  }
-  std::set<std::string_view> seen;
-  for (const std::string& name : classes) {
-    if (!seen.insert(name).second) {
-      throw UsageError("the class '", name, "' is named twice");
-    }
-  }
-  LabelMap labels = own.empty() ? match_numbers(classes) : match_names(own, classes);
-  return std::make_shared<Relabelled>(std::move(source), classes, std::move(labels));
+  return source->classes() == classes ? source : std::make_shared<Relabelled>(source, classes);
+}
+
+std::shared_ptr<const Stream> relabelled(const std::shared_ptr<const Stream>& stream,
+                                         const std::vector<std::string>& classes) {
+  return stream->classes() == classes ? stream
+                                      : std::make_shared<RelabelledStream>(stream, classes);
 }
 
 }  // namespace stoker

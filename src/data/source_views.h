@@ -13,7 +13,9 @@ std::shared_ptr<const Source> random_part(const std::shared_ptr<const Source>& s
                                           const Span& part, std::uint64_t seed);
 
 /// See `DataFlow::with_classes`.
-std::shared_ptr<const Source> relabelled(std::shared_ptr<const Source> source,
+std::shared_ptr<const Source> relabelled(const std::shared_ptr<const Source>& source,
+                                         const std::vector<std::string>& classes);
+std::shared_ptr<const Stream> relabelled(const std::shared_ptr<const Stream>& stream,
                                          const std::vector<std::string>& classes);
 
 }  // namespace stoker

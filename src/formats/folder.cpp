@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <initializer_list>
 
+#include "base/host.h"
 #include "base/text.h"
 #include "formats/image_files.h"
 #include "formats/readers.h"
@@ -26,6 +27,7 @@ bool is_clutter(std::string_view name) {
 Listing list(const fs::path& folder) {
   Listing listing;
   for (const fs::directory_entry& entry : list_folder(folder)) {
+    check_interrupt();
     const std::string name = entry.path().filename();
     std::error_code broken_link;
     if (is_clutter(name)) {

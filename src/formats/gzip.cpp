@@ -6,6 +6,7 @@
 #include <cstdlib>
 #include <vector>
 
+#include "base/host.h"
 #include "stoker/base/error.h"
 
 namespace stoker {
@@ -70,6 +71,7 @@ std::unique_ptr<File> open_inflated(const fs::path& path) {
   Inflater inflater(path);
   std::vector<std::uint8_t> buffer(std::size_t{1} << 20);
   for (Bytes piece = inflater.read(buffer); !piece.empty(); piece = inflater.read(buffer)) {
+    check_interrupt();
     file->write(piece);
   }
   return file;

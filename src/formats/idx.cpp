@@ -4,6 +4,7 @@
 #include <optional>
 
 #include "base/checksum.h"
+#include "base/host.h"
 #include "formats/gzip.h"
 #include "formats/readers.h"
 #include "stoker/base/error.h"
@@ -50,6 +51,7 @@ class IdxFile {
   void add_to(Hasher& hasher) const {
     std::vector<std::uint8_t> buffer(std::size_t{1} << 20);
     for (std::uint64_t at = 0, size = file_->size(); at < size; at += buffer.size()) {
+      check_interrupt();
       buffer.resize(std::min<std::uint64_t>(buffer.size(), size - at));
       file_->read_at(at, buffer);
       hasher.add_bytes(buffer);
@@ -141,7 +143,7 @@ class IdxSource final : public Source {
 
   std::int64_t size() const override { return data_.rows(); }
 
-  Sample read(std::int64_t index) const override {
+  Sample read(std::int64_t index, Context& /*context*/) const override {
     Sample sample{{field_, data_.row(index)}};
     if (labels_) {
       sample.set({"label", as_label(labels_->row(index))});

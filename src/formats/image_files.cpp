@@ -6,6 +6,7 @@
 #include <array>
 
 #include "base/checksum.h"
+#include "base/host.h"
 #include "base/text.h"
 #include "image/decoder.h"
 #include "stoker/base/error.h"
@@ -13,7 +14,7 @@
 
 namespace stoker {
 
-Sample ImageFiles::read(std::int64_t index) const {
+Sample ImageFiles::read(std::int64_t index, Context& /*context*/) const {
   const Entry& entry = contents_.entries.at(index);
   Sample sample{{"image", image::from_file(contents_.root / entry.path)}};
   if (contents_.extra == Extra::label) {
@@ -46,6 +47,7 @@ std::string ImageFiles::stamp() const {
   Hasher hasher;
   hasher.add(fingerprint());
   for (const Entry& entry : contents_.entries) {
+    check_interrupt();
     struct stat status {};  // Stays zero for a missing file, which reading will report.
     ::stat((contents_.root / entry.path).c_str(), &status);
     hasher.add(status.st_size);

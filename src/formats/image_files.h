@@ -34,7 +34,7 @@ class ImageFiles final : public Source {
   explicit ImageFiles(Contents contents) : contents_(std::move(contents)) {}
 
   std::int64_t size() const override { return std::ssize(contents_.entries); }
-  Sample read(std::int64_t index) const override;
+  Sample read(std::int64_t index, Context& context) const override;
   std::string place(std::int64_t index) const override;
   std::vector<std::string> classes() const override { return contents_.classes; }
   /// Covers names and labels. The stamp adds each file's size and time of change.

@@ -7,6 +7,7 @@
 #include <map>
 #include <optional>
 
+#include "base/host.h"
 #include "base/text.h"
 #include "formats/image_files.h"
 #include "formats/readers.h"
@@ -86,6 +87,7 @@ class ListReader {
     contents_.root = list_.parent_path();
     contents_.list = list_;
     for (const Line& line : std::span(lines_).subspan(columns.first_line)) {
+      check_interrupt();
       try {
         add_entry(line, columns);
       } catch (Error& error) {

@@ -12,7 +12,7 @@ fs::file_type checked_type(const fs::path& path) {
   check_local(path);
   const fs::file_type type = type_of(path);
   if (type == fs::file_type::not_found) {
-    throw IoError(path.string(), ": no such file or folder");
+    throw_missing(path);
   }
   if (type != fs::file_type::directory && type != fs::file_type::regular) {
     throw UsageError(path.string(), ": this is neither a folder nor an ordinary file");

@@ -103,7 +103,7 @@ bool is_shard_name(std::string_view name) {
 Manifest read_manifest(const fs::path& folder) {
   check_local(folder);
   if (!is_present(folder)) {
-    throw IoError(folder.string(), ": no such file or folder");
+    throw_missing(folder);
   }
   if (!is_pack_folder(folder)) {
     throw DataError(folder.string(), ": this is not a pack");

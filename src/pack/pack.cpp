@@ -29,6 +29,9 @@ class CheckImages final : public Operation {
         image::validate(field.encoded()->bytes());
       } else if (const Encoded* unknown = field.encoded()) {
         field.value = unknown->decode();
+      } else if (std::holds_alternative<std::vector<std::string>>(field.value)) {
+        throw UsageError("field '", field.name, "' is a list of strings, which a pack cannot ",
+                         "hold; join them into one, as JSON for example");
       }
     }
   }
@@ -37,7 +40,8 @@ class CheckImages final : public Operation {
 
 /// What a flow's operations do cannot be told without running them, so such a flow has no stamp.
 std::string stamp_of(const Plan& plan) {
-  const std::string stamp = plan.sample_operations.empty() ? plan.source->stamp() : "";
+  const std::string stamp =
+      plan.source && plan.sample_operations.empty() ? plan.source->stamp() : "";
   return stamp.empty() || !plan.shuffled ? stamp : concat(stamp, " ", plan.describe_order());
 }
 
@@ -123,7 +127,7 @@ class Packer {
   /// A new stamp need not mean new samples: the files may only have been copied or touched.
   PackResult match_by_contents(Manifest& manifest) const {
     for (PackedSource& source : candidates(manifest)) {
-      if (source.records + std::ssize(source.skipped) == flow_.size() &&
+      if ((!flow_.has_size() || source.records + std::ssize(source.skipped) == flow_.size()) &&
           read_all("Comparing", flow_, [](const Sample&, std::uint64_t) {}).contents ==
               source.contents) {
         open_pack(folder_);
@@ -186,7 +190,8 @@ class Packer {
     contents.add(join(flow_.classes(), "\n"));
     ProgressBar bar("samples");
     Reader reader = flow.map(CheckImages()).read({.end_epoch = 1, .keep_encoded = true});
-    for (std::int64_t position = 0, total = flow.size(); position < total; ++position) {
+    const auto total = flow.has_size() ? std::optional(flow.size()) : std::nullopt;
+    for (std::int64_t position = 0; reader.position().epoch == 0; ++position) {
       if (const std::optional<Sample> sample = next_good(reader, source.skipped)) {
         Hasher hasher;
         hasher.add(*sample);
@@ -212,12 +217,14 @@ class Packer {
   }
 
   std::optional<Sample> next_good(Reader& reader, std::vector<std::string>& skipped) const {
+    const Position before = reader.position();
     try {
       return reader.next();
     } catch (const Error& error) {
       const bool is_bad_input = dynamic_cast<const DataError*>(&error) != nullptr ||
                                 dynamic_cast<const IoError*>(&error) != nullptr;
-      if (!options_.skip_bad || !is_bad_input) {
+      // A stream that has failed does not move on.
+      if (!options_.skip_bad || !is_bad_input || reader.position() == before) {
         throw;
       }
       skipped.emplace_back(error.what());

@@ -35,7 +35,7 @@ std::size_t PackSource::shard_of(std::int64_t index) const {
   return std::ranges::upper_bound(starts_, index) - starts_.begin() - 1;
 }
 
-Sample PackSource::read(std::int64_t index) const {
+Sample PackSource::read(std::int64_t index, Context& /*context*/) const {
   const std::size_t shard = shard_of(index);
   if (shard < files_.size() && files_[shard]) {
     return read_from(*files_[shard], shard, index);

@@ -15,7 +15,7 @@ class PackSource final : public Source {
   PackSource(fs::path folder, PackInfo info);
 
   std::int64_t size() const override { return starts_.back(); }
-  Sample read(std::int64_t index) const override;
+  Sample read(std::int64_t index, Context& context) const override;
   std::string place(std::int64_t index) const override;
   std::vector<std::string> classes() const override { return info_.classes; }
   std::string fingerprint() const override { return info_.checksum(); }

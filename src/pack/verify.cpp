@@ -1,6 +1,7 @@
 #include <algorithm>
 
 #include "base/checksum.h"
+#include "base/host.h"
 #include "base/progress_bar.h"
 #include "pack/pack_source.h"
 #include "stoker/base/error.h"
@@ -65,6 +66,7 @@ class Verifier {
     std::vector<std::uint8_t> buffer(read_size);
     Hasher hasher;
     for (std::int64_t offset = 0; offset < shard.bytes; offset += std::ssize(buffer)) {
+      check_interrupt();
       buffer.resize(std::min(std::ssize(buffer), shard.bytes - offset));
       with_place(file.path().string(), [&] { file.read_at(offset, buffer); });
       hasher.add_bytes(buffer);

@@ -2,13 +2,20 @@
 
 #include <ctime>
 #include <iomanip>
-#include <iostream>
 
+#include "base/host.h"
 #include "base/text.h"
 #include "stoker/base/error.h"
 #include "train/checkpoints.h"
 
 namespace stoker {
+namespace {
+
+std::int64_t steps_shown(const Progress& progress) {
+  return progress.steps_per_epoch > 0 ? progress.steps_done() : progress.step;
+}
+
+}  // namespace
 
 Journal::Journal(const fs::path& run_dir, bool quiet) : quiet_(quiet) {
   if (run_dir.empty()) {
@@ -62,19 +69,21 @@ void Journal::announce(const std::string& message) {
     bar_->clear();
   }
   if (!quiet_) {
-    std::cerr << line;
+    Host::current().write_console(line);
   }
 }
 
 bool Journal::progress_due(const Progress& progress) {
   // Timed from the end of the first step, whose one-off costs would spoil the estimate.
-  return !quiet_ && (bar_ ? *bar_ : bar_.emplace("steps", progress.steps_done())).due();
+  return !quiet_ && (bar_ ? *bar_ : bar_.emplace("steps", steps_shown(progress))).due();
 }
 
 void Journal::show_progress(const Progress& progress, const Metrics& recent) {
   if (bar_) {
-    bar_->update(concat("Epoch ", progress.epoch + 1, "/", progress.epochs), progress.steps_done(),
-                 progress.total_steps(), format_metrics(recent));
+    bar_->update(
+        concat("Epoch ", progress.epoch + 1, "/", progress.epochs), steps_shown(progress),
+        progress.steps_per_epoch > 0 ? std::optional(progress.total_steps()) : std::nullopt,
+        format_metrics(recent));
   }
 }
 

@@ -24,9 +24,9 @@ std::map<std::string, std::string> all_facts(const Identity& identity) {
 }  // namespace
 
 std::string describe_data(const DataFlow& flow) {
-  const Source& source = *flow.plan().source;
-  const std::string fingerprint = source.fingerprint();
-  return concat(source.size(), " samples", fingerprint.empty() ? "" : " (" + fingerprint + ")");
+  const Plan& plan = flow.plan();
+  const std::string fingerprint = plan.source ? plan.source->fingerprint() : "";
+  return plan.describe_size() + (fingerprint.empty() ? "" : " (" + fingerprint + ")");
 }
 
 Identity identify(const Learner& learner, const DataFlow& flow) {

@@ -1,14 +1,13 @@
 #pragma once
 
-#include <csignal>
-
 namespace stoker {
 
-/// While it lives, the first SIGINT or SIGTERM is only noted. A second has its default effect, so
-/// a run that hangs can still be ended. The handlers from before come back afterwards.
+/// While it lives, the first SIGINT or SIGTERM is only noted. That brings back the handlers from
+/// before, so a second one can still end a run that hangs.
 class StopSignals {
  public:
-  StopSignals();
+  /// Unless `quiet`, a signal is answered at once on standard error.
+  explicit StopSignals(bool quiet);
   StopSignals(const StopSignals&) = delete;
   StopSignals& operator=(const StopSignals&) = delete;
   ~StopSignals();
@@ -16,8 +15,8 @@ class StopSignals {
   static bool received();
 
  private:
-  struct sigaction previous_interrupt_ {};
-  struct sigaction previous_terminate_ {};
+  /// If another is alive already, this one shares its handlers.
+  bool is_first_;
 };
 
 }  // namespace stoker

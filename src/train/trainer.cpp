@@ -3,6 +3,7 @@
 #include <cmath>
 #include <optional>
 
+#include "base/host.h"
 #include "base/stopwatch.h"
 #include "base/text.h"
 #include "data/plan.h"
@@ -23,9 +24,8 @@ void check_setup(const DataFlow& flow, const TrainerOptions& options) {
   if (flow.plan().sharded) {
     throw UsageError("Trainer: the flow is sharded already, which is the Trainer's own job");
   }
-  if (flow.size() == 0) {
-    throw DataError("Trainer: the flow gives no batch from its ", flow.plan().source->size(),
-                    " samples");
+  if (flow.has_size() && flow.size() == 0) {
+    throw DataError("Trainer: the flow gives no batch from its ", flow.plan().describe_size());
   }
   if (options.log_every < 1) {
     throw UsageError("Trainer: log_every must be at least 1, not ", options.log_every);
@@ -52,8 +52,9 @@ class Trainer::Loop final : public Run {
     }
     Journal journal(options_.run_dir, options_.quiet);
     journal_ = &journal;
-    const auto signals = options_.handle_signals ? std::make_unique<StopSignals>() : nullptr;
-    progress_ = {.steps_per_epoch = flow_.size(), .epochs = options.epochs};
+    const auto signals =
+        options_.handle_signals ? std::make_unique<StopSignals>(options_.quiet) : nullptr;
+    progress_ = {.steps_per_epoch = flow_.has_size() ? flow_.size() : 0, .epochs = options.epochs};
     prepare();
     if (progress_.finished()) {
       announce(concat("This run has already finished, after ", state_.position.epoch,
@@ -109,9 +110,10 @@ class Trainer::Loop final : public Run {
   void update_progress(std::int64_t epoch) {
     progress_.step = state_.step;
     progress_.epoch = epoch;
-    progress_.step_in_epoch = state_.position.epoch == epoch
-                                  ? state_.position.sample / flow_.plan().batch_size
-                                  : progress_.steps_per_epoch;
+    progress_.epoch_done = state_.position.epoch != epoch;
+    progress_.step_in_epoch = progress_.epoch_done
+                                  ? progress_.step_in_epoch + 1
+                                  : state_.position.sample / flow_.plan().batch_size;
   }
 
   void resume() {
@@ -131,7 +133,9 @@ class Trainer::Loop final : public Run {
     with_place(folder().string(), [&] { restore_learner(learner_, *snapshot); });
     callbacks_.load_states(snapshot->callback_states);
     state_ = snapshot->loop;
-    if (state_.position.sample > 0 && !flow_.plan().step_at(state_.position.sample)) {
+    const std::optional<std::int64_t> size = flow_.plan().source_size();
+    if (size && state_.position.sample > 0 &&
+        !flow_.plan().step_at(state_.position.sample, *size)) {
       state_.position = {state_.position.epoch + 1, 0};  // Forced onto a shorter flow.
       state_.epoch = {};
     }
@@ -149,20 +153,32 @@ class Trainer::Loop final : public Run {
   void train() {
     Reader reader = flow_.read({.start = state_.position, .end_epoch = progress_.epochs});
     const std::int64_t first_step = state_.step;
+    std::int64_t saved_step = first_step;
     clock_.lap();
     start_timing_epoch();
-    bool stopping = should_stop();
-    while (!stopping && !progress_.finished()) {
+    while (!progress_.finished() && wait_for_batch(reader)) {
       advance(reader);
-      stopping = should_stop() && !progress_.finished();
-      if (std::exchange(checkpoint_requested_, false) || stopping || progress_.finished()) {
+      if (std::exchange(checkpoint_requested_, false)) {
         save();
+        saved_step = state_.step;
       }
     }
-    if (stopping) {
+    if (state_.step != saved_step) {
+      save();
+    }
+    if (!progress_.finished()) {
       announce(concat("Stopped at step ", format_count(state_.step),
                       folder().empty() || state_.step == first_step ? "." : ", and saved."));
     }
+  }
+
+  /// Returns false if the run should stop. A stop comes first even if the batch has failed, since
+  /// the signal that asks for it may have ended the worker processes too.
+  bool wait_for_batch(Reader& reader) const {
+    while (!should_stop() && !reader.wait(poll_interval)) {
+      check_interrupt();
+    }
+    return !should_stop();
   }
 
   /// Takes one step, with the start or end of the epoch if it lies there. So a checkpoint never
@@ -172,9 +188,9 @@ class Trainer::Loop final : public Run {
     if (state_.position.sample == 0) {
       callbacks_.call(&Callback::before_epoch, *this);
     }
-    std::optional<Batch> batch = reader.next();
-    while (!batch) {
-      batch = reader.next();  // Past the mark at the last epoch's end.
+    const std::optional<Batch> batch = reader.next();
+    if (!batch) {
+      throw DataError("Trainer: the stream gives no batch in epoch ", progress_.epoch);
     }
     callbacks_.call(&Callback::before_step, *this);
     take_step(*batch);
@@ -182,7 +198,8 @@ class Trainer::Loop final : public Run {
     update_progress(progress_.epoch);
     callbacks_.call(&Callback::after_step, *this);
     log_step();
-    if (state_.position.epoch != progress_.epoch) {
+    if (progress_.epoch_done) {
+      reader.next();  // The mark at the epoch's end.
       end_epoch();
     }
   }
@@ -192,6 +209,12 @@ class Trainer::Loop final : public Run {
     outputs_ = learner_.backward(batch, 1.0);
     learner_.apply();
     unread_.push_back({++state_.step, batch.count(), outputs_});
+    // Read before the callbacks, which may set the next step's rate.
+    if (state_.step % options_.log_every == 0) {
+      if (const Hyperparameters values = learner_.hyperparameters(); values.contains("lr")) {
+        log("lr", values.at("lr").at(0));
+      }
+    }
   }
 
   /// Fetches the outputs of the last steps, which on a GPU waits for them.
@@ -215,9 +238,6 @@ class Trainer::Loop final : public Run {
       shown_ = std::exchange(state_.recent, {}).means();
       for (const auto& [name, mean] : shown_) {
         log(name, mean);
-      }
-      if (const Hyperparameters values = learner_.hyperparameters(); values.contains("lr")) {
-        log("lr", values.at("lr").at(0));
       }
     }
     write_record();

@@ -19,9 +19,8 @@ void check_flow(const DataFlow& flow) {
   if (!flow.plan().batched() || flow.plan().sharded) {
     throw UsageError("a flow to evaluate must be batched, and not sharded");
   }
-  if (flow.size() == 0) {
-    throw DataError("the flow to evaluate gives no batch from its ", flow.plan().source->size(),
-                    " samples");
+  if (flow.has_size() && flow.size() == 0) {
+    throw DataError("the flow to evaluate gives no batch from its ", flow.plan().describe_size());
   }
 }
 
@@ -55,7 +54,12 @@ Metrics evaluate(Learner& learner, const DataFlow& flow) {
       }
     }
   };
-  for (const Batch& batch : flow.epoch(0)) {
+  FlowIterator batches = flow.epoch(0).begin();
+  if (batches == Epoch::end()) {
+    throw DataError("the stream to evaluate gives no batch");
+  }
+  for (; batches != Epoch::end(); ++batches) {
+    const Batch& batch = *batches;
     unread.emplace_back(learner.evaluate(batch), batch.count());
     if (unread.size() == batches_per_fetch) {
       fetch();

@@ -34,7 +34,7 @@ def test_help_and_failures(command, tmp_path):
     assert f"stoker {command}" in run(STOKER, command, "--help").stdout
     assert "required" in run(STOKER, command, status=2).stderr
     paths = [tmp_path / "absent", tmp_path / "out"][: 2 if command == "pack" else 1]
-    assert "absent: no such file" in run(STOKER, command, *paths, status=1).stderr
+    assert "absent: No such file" in run(STOKER, command, *paths, status=1).stderr
 
 
 def test_info_describes_packs_and_sources(photos, packed):

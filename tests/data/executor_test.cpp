@@ -12,7 +12,7 @@ class CountingSource final : public Source {
   explicit CountingSource(std::int64_t size) : size_(size) {}
 
   std::int64_t size() const override { return size_; }
-  Sample read(std::int64_t index) const override {
+  Sample read(std::int64_t index, Context& /*context*/) const override {
     const std::lock_guard lock(mutex_);
     ++reads_;
     changed_.notify_all();

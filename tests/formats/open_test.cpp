@@ -73,7 +73,7 @@ TEST_F(Open, SplitsAreNotTakenForClasses) {
 
 TEST_F(Open, WhatIsNoDataSetIsNamed) {
   EXPECT_THAT(error_of<IoError>([&] { open(folder / "absent"); }),
-              HasSubstr("absent: no such file"));
+              HasSubstr("absent: No such file"));
   EXPECT_THAT(error_of<DataError>([&] { open(folder); }), HasSubstr("no images"));
   EXPECT_THAT(error_of<UsageError>([&] { open("s3://bucket/train"); }),
               HasSubstr("s3:// addresses"));

@@ -2,6 +2,8 @@
 
 import json
 import subprocess
+import sys
+import textwrap
 from pathlib import Path
 
 import numpy as np
@@ -52,3 +54,22 @@ def write_classes(folder, count, size=(16, 16), names=tuple(COLORS), suffix=".pn
             pixels = COLORS[name] + rng.integers(-40, 40, (*size, 3))
             Image.fromarray(pixels.astype(np.uint8)).save(folder / name / f"{index}{suffix}")
     return folder
+
+
+def column(items, name="id"):
+    """A field's values over samples or batches, joined."""
+    return [value for item in items for value in np.atleast_1d(item[name]).tolist()]
+
+
+def assert_same(first, second):
+    """Two lists of samples or batches are equal, down to types and bytes."""
+    for left, right in zip(first, second, strict=True):
+        assert list(left) == list(right)
+        for name in left:
+            np.testing.assert_array_equal(left[name], right[name], err_msg=name, strict=True)
+
+
+def python_script(folder, text):
+    """The command that runs this text as a script."""
+    (folder / "script.py").write_text(textwrap.dedent(text))
+    return [sys.executable, folder / "script.py"]

@@ -37,6 +37,16 @@ DataFlow numbers(std::int64_t count) {
   return from_items(Batch{{"id", Array::of(ids)}});
 }
 
+DataFlow streamed_numbers(const std::function<std::int64_t(std::int64_t epoch)>& count,
+                          const IterableOptions& options) {
+  const auto factory = [count](std::int64_t epoch, Random /*random*/) -> Pass {
+    return [end = count(epoch), id = std::int64_t{0}]() mutable {
+      return id < end ? std::optional(Sample{{"id", id++}}) : std::nullopt;
+    };
+  };
+  return from_iterable(factory, options);
+}
+
 std::vector<std::int64_t> column(const std::vector<Sample>& items, std::string_view name) {
   std::vector<std::int64_t> values;
   for (const Sample& item : items) {

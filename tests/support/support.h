@@ -45,6 +45,10 @@ std::string error_of(const std::function<void()>& action) {
 /// Samples whose field "id" counts from 0.
 DataFlow numbers(std::int64_t count);
 
+/// The same as a stream, whose length in each epoch `count` gives.
+DataFlow streamed_numbers(const std::function<std::int64_t(std::int64_t epoch)>& count,
+                          const IterableOptions& options = {});
+
 /// Every item of a range, kept.
 template <typename Range>
 std::vector<Sample> collect(const Range& range) {

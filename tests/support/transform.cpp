@@ -1,5 +1,5 @@
 // Usage: transform OUT.safetensors < request.json
-// Runs image files through operations, and saves result n as the array "n". The request is
+// Runs image files through stages, and saves result n as the array "n". The request is
 // {"paths": [...], "operations": [[name, parameters...], ...]}.
 #include <iostream>
 
@@ -46,6 +46,12 @@ DataFlow with_operation(const DataFlow& flow, const Json& step) {
     return flow.map(image::RandomFlip({.p = step[1], .vertical = step[2]}));
   }
   const int size = step[1];
+  if (name == "shuffle") {
+    return flow.seed(size).shuffle();
+  }
+  if (name == "batch") {
+    return flow.batch(size);
+  }
   if (name == "RandomCrop") {
     return flow.map(image::RandomCrop(size, {.padding = step[2]}));
   }

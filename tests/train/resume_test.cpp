@@ -192,5 +192,31 @@ TEST_F(Resuming, TheBestValueSurvivesARestart) {
   }
 }
 
+TEST_F(Resuming, AStreamOfUnknownSizeGoesOnFromAnyStep) {
+  const auto train = [&](const fs::path& run_dir, std::int64_t stop_step) {
+    LineLearner learner;
+    // Its epochs differ in length.
+    const DataFlow flow = streamed_numbers([](std::int64_t epoch) { return 9 + epoch; });
+    Trainer trainer(learner, flow.shuffle({.buffer = 4}).batch(3),
+                    {.run_dir = run_dir, .quiet = true});
+    const History logged =
+        trainer.add(Validate(flow.batch(2))).add(stop_at(stop_step)).fit({.epochs = 3});
+    EXPECT_EQ(trainer.progress().step, stop_step < 0 ? 3 + 4 + 4 : stop_step);
+    EXPECT_EQ(trainer.progress().finished(), stop_step < 0);
+    return std::pair(learner.weight, timeless(logged));
+  };
+  const auto expected = train(folder / "alone", -1);
+  for (int step = 1; step < 11; ++step) {
+    train(run, step);
+  }
+  EXPECT_EQ(train(run, -1), expected);
+}
+
+TEST_F(Resuming, AScheduleNeedsTheSizeOfAStream) {
+  Program program;
+  program.flow = streamed_numbers([](std::int64_t /*epoch*/) { return 5; }).batch(2);
+  EXPECT_THAT(refusal(program), HasSubstr("give from_iterable its size"));
+}
+
 }  // namespace
 }  // namespace stoker

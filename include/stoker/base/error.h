@@ -4,6 +4,7 @@
 #include <stdexcept>
 #include <string>
 #include <string_view>
+#include <system_error>
 
 namespace stoker {
 
@@ -44,6 +45,16 @@ class UsageError : public Error {
 class IoError : public Error {
  public:
   using Error::Error;
+  /// Adds the system's own words for `code` to the message.
+  template <typename... Parts>
+  explicit IoError(std::error_code code, const Parts&... parts)
+      : Error(concat(parts..., ": ", code.message())), code_(code) {}
+
+  /// The value of errno, if there is one.
+  std::error_code code() const { return code_; }
+
+ private:
+  std::error_code code_;
 };
 
 /// A user's function threw something that is not an Error. The original is nested in this one;

@@ -13,6 +13,10 @@ enum class RandomUse : std::uint8_t {
   shuffle = 2,
   split = 3,
   step = 4,
+  source = 5,
+  collate = 6,
+  /// For the global generators of another language's libraries.
+  globals = 7,
 };
 
 /// Everything that a generator's numbers depend on.

@@ -2,6 +2,7 @@
 
 #include <concepts>
 #include <cstdint>
+#include <functional>
 #include <iterator>
 #include <memory>
 #include <optional>
@@ -13,12 +14,20 @@
 #include "stoker/data/reader.h"
 #include "stoker/data/source.h"
 #include "stoker/data/stats.h"
+#include "stoker/data/stream.h"
 
 namespace stoker {
+
+struct ShuffleOptions {
+  /// How many samples of a stream are held to draw from. Other sources are shuffled as a whole.
+  std::int64_t buffer = 1000;
+};
 
 struct BatchOptions {
   /// Leaves out an epoch's last batch if it is short.
   bool drop_last = false;
+  /// Makes each batch, in place of stacking the samples. See `make_collator`.
+  std::shared_ptr<const Collator> collate = {};
 };
 
 struct PrefetchOptions {
@@ -35,6 +44,8 @@ struct SplitOptions {
 
 struct Plan;
 class Epoch;
+class Iteration;
+class Pipeline;
 
 /// A chain of stages over a source. Each stage call returns a new flow and leaves this one as it
 /// is. What a flow gives is a function of its seed and the epoch, never of its threads or ranks.
@@ -43,12 +54,13 @@ class Epoch;
 class DataFlow {
  public:
   explicit DataFlow(std::shared_ptr<const Source> source);
+  explicit DataFlow(std::shared_ptr<const Stream> stream);
 
   /// Sets the seed of all random stages, wherever in the chain it is called. The default is 0.
   [[nodiscard]] DataFlow seed(std::uint64_t seed) const;
 
   /// Visits the whole set in a new random order each epoch.
-  [[nodiscard]] DataFlow shuffle() const;
+  [[nodiscard]] DataFlow shuffle(const ShuffleOptions& options = {}) const;
 
   /// Applies operations, or functions `Sample(Sample)` and `Sample(Sample, Random&)`, in order:
   /// to each sample, or after `batch` to each batch.
@@ -76,8 +88,10 @@ class DataFlow {
   /// of its classes that is not among these is an error. A source without them takes these.
   [[nodiscard]] DataFlow with_classes(const std::vector<std::string>& classes) const;
 
-  /// The items in an epoch: batches if the flow is batched, and otherwise samples.
+  /// The items in an epoch: batches if the flow is batched, and otherwise samples. Throws
+  /// UsageError unless `has_size()`, which is false only for a stream that was given no size.
   std::int64_t size() const;
+  bool has_size() const;
   /// The samples in an epoch, on all ranks together.
   std::int64_t sample_count() const;
   std::vector<std::string> classes() const;
@@ -88,11 +102,13 @@ class DataFlow {
 
   /// One epoch, as a range. Looking at it changes nothing.
   Epoch epoch(std::int64_t epoch) const;
-  /// Starts reading anywhere, at no cost for what is skipped. It changes nothing either.
+  /// Starts reading anywhere, at no cost for what is skipped, except that a stream is replayed
+  /// from its epoch's start. It changes nothing either.
   Reader read(const ReadOptions& options = {}) const;
 
   /// Plain iteration: each new loop is the next epoch, whether or not the last one was finished.
-  FlowIterator begin() const;
+  std::unique_ptr<Cursor> loop() const;
+  FlowIterator begin() const { return FlowIterator(loop()); }
   static std::default_sentinel_t end() { return {}; }
 
   /// The position of plain iteration, as JSON text.
@@ -105,7 +121,7 @@ class DataFlow {
   const Plan& plan() const;
 
  private:
-  struct Shared;
+  friend class Epoch;
 
   explicit DataFlow(Plan plan);
 
@@ -120,7 +136,8 @@ class DataFlow {
     }
   }
 
-  std::shared_ptr<Shared> shared_;
+  std::shared_ptr<Pipeline> pipeline_;
+  std::shared_ptr<Iteration> iteration_;
 };
 
 /// One epoch of a flow. Every loop over it gives the same items.
@@ -129,7 +146,8 @@ class Epoch {
   Epoch(DataFlow flow, std::int64_t epoch) : flow_(std::move(flow)), epoch_(epoch) {}
 
   std::int64_t size() const { return flow_.size(); }
-  FlowIterator begin() const;
+  std::unique_ptr<Cursor> loop() const;
+  FlowIterator begin() const { return FlowIterator(loop()); }
   static std::default_sentinel_t end() { return {}; }
 
  private:
@@ -137,11 +155,27 @@ class Epoch {
   std::int64_t epoch_;
 };
 
+struct ItemsOptions {
+  /// The name of each value of the field "label".
+  std::vector<std::string> classes = {};
+};
+
 /// A flow over samples in memory.
-DataFlow from_items(std::vector<Sample> samples);
+DataFlow from_items(std::vector<Sample> samples, const ItemsOptions& options = {});
 
 /// A flow over arrays of equal length: sample `i` holds row `i` of each field of `columns`.
 /// The arrays are shared, and must not change while the flow is in use.
-DataFlow from_items(Batch columns);
+DataFlow from_items(Batch columns, const ItemsOptions& options = {});
+
+using PassFactory = std::function<Pass(std::int64_t epoch, Random random)>;
+
+struct IterableOptions {
+  /// See Stream.
+  std::optional<std::int64_t> size = {};
+  std::vector<std::string> classes = {};
+};
+
+/// A flow over a stream. `factory` gives one pass, and may be called before the last has been used.
+DataFlow from_iterable(PassFactory factory, const IterableOptions& options = {});
 
 }  // namespace stoker

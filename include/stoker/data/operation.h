@@ -3,43 +3,20 @@
 #include <functional>
 #include <memory>
 #include <string>
-#include <string_view>
+#include <vector>
 
-#include "stoker/base/random.h"
 #include "stoker/base/sample.h"
+#include "stoker/data/stage.h"
 
 namespace stoker {
-
-/// What a flow lends an operation for one sample.
-class Context {
- public:
-  explicit Context(const RandomKey& key) : key_(key) {}
-  virtual ~Context() = default;
-
-  /// The generator of the operation's next random stage. Call it once per stage, in order.
-  Random next_random() {
-    Random random(key_);
-    ++key_.stage;
-    return random;
-  }
-
-  /// Uninitialized memory for the new value of `field`. For the last operation before `batch`
-  /// this is the sample's row of the batch itself, which saves a copy.
-  virtual Array allocate(std::string_view /*field*/, const ArrayType& type) { return Array(type); }
-
- private:
-  RandomKey key_;
-};
 
 class Operation;
 using OperationPointer = std::shared_ptr<const Operation>;
 
 /// Changes one sample, or after `batch` one batch. Many threads call it at once, so it keeps no
 /// state, and it takes all its random numbers from the context.
-class Operation {
+class Operation : public Stage {
  public:
-  virtual ~Operation() = default;
-
   virtual void apply(Sample& sample, Context& context) const = 0;
 
   /// The name and every parameter that affects the result: "RandomFlip(p=0.5)". Statistics show
@@ -59,5 +36,16 @@ class Operation {
 /// decoded and writable, and what it returns replaces the sample.
 OperationPointer make_operation(std::function<Sample(Sample)> function);
 OperationPointer make_operation(std::function<Sample(Sample, Random&)> function);
+
+/// Makes a batch out of samples, in place of stacking them. Many threads call it at once.
+class Collator : public Stage {
+ public:
+  /// The samples have their images decoded, and there is at least one.
+  virtual Batch collate(std::vector<Sample> samples, Context& context) const = 0;
+  /// As for an operation.
+  virtual std::string describe() const = 0;
+};
+
+std::shared_ptr<const Collator> make_collator(std::function<Batch(std::vector<Sample>)> function);
 
 }  // namespace stoker

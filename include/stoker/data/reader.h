@@ -1,8 +1,8 @@
 #pragma once
 
+#include <chrono>
 #include <cstddef>
 #include <cstdint>
-#include <functional>
 #include <iterator>
 #include <memory>
 #include <optional>
@@ -32,24 +32,46 @@ struct ReadOptions {
 class Executor;
 
 /// Reads a flow epoch after epoch, and owns the threads that do so. Use it from one thread at a
-/// time. Destroying it stops them as soon as each has finished its current sample.
+/// time. Destroying it stops them as soon as each has finished its current sample. In a forked
+/// child it goes on from the same position, with threads of its own.
 class Reader {
  public:
   explicit Reader(std::unique_ptr<Executor> executor);
-  Reader(Reader&&) noexcept;
-  Reader& operator=(Reader&&) noexcept;
-  ~Reader();
 
   /// The next sample or batch. At the end of each epoch it returns nothing, once. An item that
-  /// failed throws in its turn, and the next call goes on after it.
+  /// failed throws in its turn, and the next call goes on after it. A stream that failed cannot go
+  /// on, and throws from then on.
   std::optional<Sample> next();
+
+  /// The item that `next` will return, sharing its arrays, if that is ready. It does not wait, and
+  /// does not move the position.
+  std::optional<Sample> peek();
+
+  /// Waits up to `limit`, and returns whether `next` would no longer wait for other threads.
+  bool wait(std::chrono::milliseconds limit);
 
   /// Where a new reader would start to give the same items. After an epoch's last item, that is
   /// the start of the next epoch.
   Position position() const;
 
  private:
-  std::unique_ptr<Executor> executor_;
+  struct WindUp {
+    void operator()(Executor* executor) const;
+  };
+
+  Executor& executor();
+
+  std::unique_ptr<Executor, WindUp> executor_;
+};
+
+/// One loop over one epoch. It starts no thread before the first call of `next`.
+class Cursor {
+ public:
+  virtual ~Cursor() = default;
+
+  /// As a Reader's, but from the epoch's end on they return nothing.
+  virtual std::optional<Sample> next() = 0;
+  virtual std::optional<Sample> peek() = 0;
 };
 
 /// Lets a range-based `for` run over one epoch.
@@ -58,21 +80,21 @@ class FlowIterator {
   using value_type = Sample;
   using difference_type = std::ptrdiff_t;
 
-  explicit FlowIterator(std::function<std::optional<Sample>()> next)
-      : next_(std::move(next)), current_(next_()) {}
+  explicit FlowIterator(std::shared_ptr<Cursor> cursor)
+      : cursor_(std::move(cursor)), current_(cursor_->next()) {}
 
   Sample& operator*() const { return *current_; }    // NOLINT(*-unchecked-optional-access)
   Sample* operator->() const { return &*current_; }  // NOLINT(*-unchecked-optional-access)
   FlowIterator& operator++() {
     current_.reset();  // First, so that its memory can serve the next batch.
-    current_ = next_();
+    current_ = cursor_->next();
     return *this;
   }
   void operator++(int) { ++*this; }
   bool operator==(std::default_sentinel_t /*end*/) const { return !current_; }
 
  private:
-  std::function<std::optional<Sample>()> next_;
+  std::shared_ptr<Cursor> cursor_;
   mutable std::optional<Sample> current_;
 };
 

@@ -5,19 +5,18 @@
 #include <vector>
 
 #include "stoker/base/sample.h"
+#include "stoker/data/stage.h"
 
 namespace stoker {
 
 /// A data set whose samples can be read in any order. Many threads call it at once.
-class Source {
+class Source : public Stage {
  public:
-  virtual ~Source() = default;
-
   virtual std::int64_t size() const = 0;
 
   /// Sample `index`, with its images still encoded. The caller may write into its arrays, so a
   /// source that keeps its data in memory returns copies.
-  virtual Sample read(std::int64_t index) const = 0;
+  virtual Sample read(std::int64_t index, Context& context) const = 0;
 
   /// Where sample `index` is, for error messages: a file, or a pack's shard and record.
   virtual std::string place(std::int64_t index) const;

@@ -17,14 +17,18 @@ struct Progress {
   /// The epoch under way, from 0.
   std::int64_t epoch = 0;
   std::int64_t step_in_epoch = 0;
+  /// 0 if the flow is a stream of unknown size.
   std::int64_t steps_per_epoch = 0;
   std::int64_t epochs = 0;
+  /// Whether the last step of `epoch` has been taken.
+  bool epoch_done = false;
 
-  std::int64_t total_steps() const { return steps_per_epoch * epochs; }
+  /// These two throw UsageError if the length of an epoch is not known.
+  std::int64_t total_steps() const;
   /// How many of `total_steps()` are done, which is what a schedule should follow. It equals
   /// `step`, unless a resume by force has changed the length of an epoch.
-  std::int64_t steps_done() const { return steps_per_epoch * epoch + step_in_epoch; }
-  bool finished() const { return steps_done() >= total_steps(); }
+  std::int64_t steps_done() const;
+  bool finished() const { return epoch + (epoch_done ? 1 : 0) >= epochs; }
 };
 
 /// What a callback can see and do.

@@ -1,0 +1,30 @@
+#pragma once
+
+#include <exception>
+#include <new>
+#include <string>
+
+#include "stoker/base/error.h"
+
+namespace stoker {
+
+/// Rethrows the exception being handled with `place` in its message. One from a user's own code
+/// becomes a FunctionError, which names `function_place` if there is one.
+[[noreturn]] inline void rethrow_at(const std::string& place, std::string function_place = {}) {
+  function_place = function_place.empty() ? place : function_place;
+  try {
+    throw;
+  } catch (FunctionError& error) {
+    error.add_place(function_place);
+    throw;
+  } catch (Error& error) {
+    error.add_place(place);
+    throw;
+  } catch (const std::bad_alloc&) {
+    throw;
+  } catch (const std::exception& error) {
+    std::throw_with_nested(FunctionError(function_place, ": ", error.what()));
+  }
+}
+
+}  // namespace stoker

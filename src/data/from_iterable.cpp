@@ -1,0 +1,32 @@
+#include <utility>
+
+#include "stoker/base/error.h"
+#include "stoker/data/data_flow.h"
+
+namespace stoker {
+namespace {
+
+class FactoryStream final : public Stream {
+ public:
+  FactoryStream(PassFactory factory, IterableOptions options)
+      : factory_(std::move(factory)), options_(std::move(options)) {}
+
+  Pass open(std::int64_t epoch, Random random) const override { return factory_(epoch, random); }
+  std::optional<std::int64_t> size() const override { return options_.size; }
+  std::vector<std::string> classes() const override { return options_.classes; }
+
+ private:
+  PassFactory factory_;
+  IterableOptions options_;
+};
+
+}  // namespace
+
+DataFlow from_iterable(PassFactory factory, const IterableOptions& options) {
+  if (const std::int64_t size = options.size.value_or(0); size < 0) {
+    throw UsageError("from_iterable: the size cannot be ", size);
+  }
+  return DataFlow(std::make_shared<FactoryStream>(std::move(factory), options));
+}
+
+}  // namespace stoker

@@ -1,0 +1,41 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+
+#include "base/fork.h"
+#include "data/pipeline.h"
+
+namespace stoker {
+
+/// The state of plain iteration, in which each new loop is the next epoch. Thread-safe.
+class Iteration : public std::enable_shared_from_this<Iteration> {
+ public:
+  explicit Iteration(std::shared_ptr<Pipeline> pipeline) : pipeline_(std::move(pipeline)) {}
+
+  std::unique_ptr<Cursor> next_loop();
+
+  /// How far the newest loop has got.
+  Position position() const;
+  /// Makes the next loop start at `position`.
+  void move_to(const Position& position);
+
+ private:
+  class Loop;
+
+  std::shared_ptr<Pipeline> pipeline_;
+  mutable ForkSafeMutex mutex_;
+  Position position_;
+  Position next_start_;
+  std::int64_t newest_loop_ = 0;
+  /// The reader of a finished loop, whose threads are at work on the next epoch.
+  std::unique_ptr<Reader> waiting_;
+};
+
+/// A loop over one epoch that changes nothing.
+std::unique_ptr<Cursor> epoch_loop(std::shared_ptr<Pipeline> pipeline, std::int64_t epoch);
+
+/// Throws UsageError if the start lies outside the flow.
+Reader start_reader(std::shared_ptr<Pipeline> pipeline, const ReadOptions& options);
+
+}  // namespace stoker

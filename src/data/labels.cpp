@@ -1,0 +1,101 @@
+#include "data/labels.h"
+
+#include <algorithm>
+#include <set>
+#include <utility>
+
+#include "base/text.h"
+#include "stoker/base/error.h"
+
+namespace stoker {
+namespace {
+
+using LabelMap = std::map<std::int64_t, std::int64_t>;
+
+template <typename T>
+void widen_from(Array& labels) {
+  if (labels.dtype() == dtype_of<T>()) {
+    const Array wide({DType::int64, labels.shape(), labels.type().layout});
+    std::ranges::copy(labels.values<T>(), wide.values<std::int64_t>().begin());
+    labels = wide;
+  }
+}
+
+LabelMap match_names(const std::vector<std::string>& own, const std::vector<std::string>& wanted) {
+  std::map<std::string_view, std::int64_t> wanted_labels;
+  for (const std::string& name : wanted) {
+    wanted_labels.emplace(name, std::ssize(wanted_labels));
+  }
+  LabelMap labels;
+  std::vector<std::string> unknown;
+  for (const std::string& name : own) {
+    if (const auto found = wanted_labels.find(name); found != wanted_labels.end()) {
+      labels.emplace(&name - own.data(), found->second);
+    } else {
+      unknown.push_back(name);
+    }
+  }
+  if (!unknown.empty()) {
+    throw DataError("the data has classes that are not among those expected: ",
+                    quoted_list(unknown), "; expected ", quoted_list(wanted));
+  }
+  return labels;
+}
+
+/// A bare label counts through the classes, unless that contradicts a class that is named by a
+/// number. Folders "0", "1", "10", "2" sort as text, and label 2 then means the folder "2".
+LabelMap match_numbers(const std::vector<std::string>& wanted) {
+  LabelMap by_place;
+  LabelMap by_name;
+  bool contradicts = false;
+  for (std::int64_t label = 0; label < std::ssize(wanted); ++label) {
+    by_place.emplace(label, label);
+    if (const std::optional<std::int64_t> number = parse_integer(wanted[label])) {
+      by_name.emplace(*number, label);
+      contradicts = contradicts || *number != label;
+    }
+  }
+  return contradicts ? by_name : by_place;
+}
+
+}  // namespace
+
+void widen_labels(Sample& sample) {
+  for (Field& field : sample.fields()) {
+    auto* labels = std::get_if<Array>(&field.value);
+    if (field.kind == Kind::array && labels != nullptr && labels->dtype() != DType::int64 &&
+        field.name == "label") {
+      widen_from<std::uint8_t>(*labels);
+      widen_from<std::int8_t>(*labels);
+      widen_from<std::uint16_t>(*labels);
+      widen_from<std::int16_t>(*labels);
+      widen_from<std::uint32_t>(*labels);
+      widen_from<std::int32_t>(*labels);
+    }
+  }
+}
+
+Relabelling::Relabelling(const std::vector<std::string>& own, std::vector<std::string> wanted)
+    : classes_(std::move(wanted)) {
+  std::set<std::string_view> seen;
+  for (const std::string& name : classes_) {
+    if (!seen.insert(name).second) {
+      throw UsageError("the class '", name, "' is named twice");
+    }
+  }
+  labels_ = own.empty() ? match_numbers(classes_) : match_names(own, classes_);
+}
+
+void Relabelling::apply(Sample& sample) const {
+  widen_labels(sample);
+  for (std::int64_t& label : sample["label"].values<std::int64_t>()) {
+    const auto found = labels_.find(label);
+    if (found == labels_.end()) {
+      throw DataError("label ", label, " is none of the ", classes_.size(), " classes ",
+                      quoted_list(classes_));
+    }
+    label = found->second;
+  }
+}
+
+}  // namespace stoker

@@ -1,0 +1,47 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <span>
+
+#include "base/bytes.h"
+#include "base/fork.h"
+
+namespace stoker::foreign {
+
+/// One end of a connection between two processes that take turns to send. A message lies in memory
+/// that both map, and only its length goes through a socket. The memory has no name, so it is gone
+/// with its last user however that ends, and the size of /dev/shm does not limit it.
+class Channel {
+ public:
+  /// Takes over a connected socket, and the descriptor of the memory.
+  Channel(int socket, int memory) : socket_(socket), memory_(memory) {}
+  Channel(const Channel&) = delete;
+  Channel& operator=(const Channel&) = delete;
+  ~Channel();
+
+  int socket() const { return socket_.get(); }
+  int memory() const { return memory_.get(); }
+
+  /// Adds to the next message. This overwrites the last one received.
+  void append(Bytes bytes);
+  /// Forgets what was appended.
+  void clear() { length_ = 0; }
+  /// Returns false if the other end is gone.
+  bool send();
+
+  enum class Arrival : std::uint8_t { message, nothing_yet, closed };
+  /// Waits for a message, for as long as the socket's timeout allows.
+  Arrival receive();
+  Bytes message() const { return mapping_.first(length_); }
+
+ private:
+  void map(std::size_t size);
+
+  PrivateDescriptor socket_;
+  PrivateDescriptor memory_;
+  std::span<std::uint8_t> mapping_;
+  std::uint64_t length_ = 0;
+};
+
+}  // namespace stoker::foreign

@@ -1,0 +1,159 @@
+#include "foreign/message.h"
+
+#include <algorithm>
+#include <type_traits>
+#include <utility>
+
+#include "stoker/base/error.h"
+#include "stoker/image/codec.h"
+
+namespace stoker::foreign {
+namespace {
+
+enum class Form : std::uint8_t { array, encoded, text, texts };
+
+class Writer {
+ public:
+  explicit Writer(Channel& channel) : channel_(channel) { channel.clear(); }
+
+  template <typename T>
+  void plain(const T& value) {
+    static_assert(std::is_trivially_copyable_v<T>);
+    channel_.append({reinterpret_cast<const std::uint8_t*>(&value), sizeof(T)});
+  }
+
+  void text(std::string_view value) {
+    plain(value.size());
+    channel_.append(bytes_of(value));
+  }
+
+  void sample(const Sample& value) {
+    plain(value.fields().size());
+    for (const Field& field : value.fields()) {
+      text(field.name);
+      plain(field.kind);
+      value_of(field);
+    }
+  }
+
+ private:
+  void value_of(const Field& field) {
+    if (const auto* array = std::get_if<Array>(&field.value)) {
+      plain(Form::array);
+      plain(array->type());
+      channel_.append(array->bytes());
+    } else if (const Encoded* encoded = field.encoded()) {
+      plain(Form::encoded);
+      text(text_of(encoded->bytes()));
+    } else if (const auto* texts = std::get_if<std::vector<std::string>>(&field.value)) {
+      plain(Form::texts);
+      plain(texts->size());
+      std::ranges::for_each(*texts, [&](const std::string& one) { text(one); });
+    } else {
+      plain(Form::text);
+      text(std::get<std::string>(field.value));
+    }
+  }
+
+  Channel& channel_;
+};
+
+class Parser {
+ public:
+  explicit Parser(Bytes message) : rest_(message) {}
+
+  template <typename T>
+  T plain() {
+    return load<T>(take(sizeof(T)).data());
+  }
+
+  std::string_view text() { return text_of(take(plain<std::size_t>())); }
+
+  Sample sample(Context& context) {
+    Sample result;
+    for (auto count = plain<std::size_t>(); count > 0; --count) {
+      const std::string name(text());
+      const auto kind = plain<Kind>();
+      result.fields().emplace_back(name, value(name, context), kind);
+    }
+    return result;
+  }
+
+ private:
+  Bytes take(std::size_t size) {
+    if (size > rest_.size()) {
+      throw FunctionError("a worker process's message is damaged");
+    }
+    return std::exchange(rest_, rest_.subspan(size)).first(size);
+  }
+
+  Field::Value value(std::string_view name, Context& context) {
+    const auto form = plain<Form>();
+    if (form == Form::array) {
+      const auto type = plain<ArrayType>();
+      const Bytes bytes = take(type.byte_size());
+      Array array = context.allocate(name, type);
+      std::copy(bytes.begin(), bytes.end(), array.data());
+      return array;
+    }
+    if (form == Form::texts) {
+      std::vector<std::string> texts(plain<std::size_t>());
+      std::ranges::generate(texts, [&] { return text(); });
+      return texts;
+    }
+    return form == Form::text ? Field::Value(std::string(text())) : image::from_bytes(text());
+  }
+
+  Bytes rest_;
+};
+
+}  // namespace
+
+void write_call(Channel& channel, const Call& call) {
+  Writer writer(channel);
+  writer.plain(call.function);
+  writer.plain(call.seed);
+  writer.plain(call.global_seed);
+  writer.plain(call.index);
+  writer.plain(call.samples.size());
+  for (const Sample& sample : call.samples) {
+    writer.sample(sample);
+  }
+}
+
+Call read_call(Bytes message) {
+  Parser parser(message);
+  Call call{parser.plain<std::int64_t>(), parser.plain<std::uint64_t>(),
+            parser.plain<std::uint64_t>(), parser.plain<std::int64_t>()};
+  Context context;
+  call.samples.resize(parser.plain<std::size_t>());
+  std::ranges::generate(call.samples, [&] { return parser.sample(context); });
+  return call;
+}
+
+void write_result(Channel& channel, const Sample& result) {
+  Writer writer(channel);
+  writer.plain(true);
+  writer.sample(result);
+}
+
+void write_failure(Channel& channel, const Failure& failure) {
+  Writer writer(channel);
+  writer.plain(false);
+  writer.text(failure.type);
+  writer.text(failure.message);
+  writer.text(failure.cause.serialized);
+}
+
+Sample read_result(Bytes message, Context& context) {
+  Parser parser(message);
+  if (!parser.plain<bool>()) {
+    const Failure failure{std::string(parser.text()),
+                          std::string(parser.text()),
+                          {.serialized = std::string(parser.text())}};
+    failure.raise();
+  }
+  return parser.sample(context);
+}
+
+}  // namespace stoker::foreign

@@ -1,0 +1,71 @@
+#include "foreign/server.h"
+
+#include <fcntl.h>
+#include <poll.h>
+#include <unistd.h>
+
+#include <chrono>
+#include <csignal>
+#include <thread>
+
+#include "foreign/message.h"
+
+namespace stoker::foreign {
+namespace {
+
+void end_with_connection(int socket) {
+  pollfd watched{socket, POLLRDHUP, 0};
+  while (poll(&watched, 1, -1) <= 0) {
+  }
+  std::this_thread::sleep_for(std::chrono::milliseconds(100));  // An idle worker ends by itself.
+  kill(getpid(), SIGKILL);
+}
+
+}  // namespace
+
+Server::Server(const std::vector<int>& descriptors) {
+  for (const int descriptor : descriptors) {
+    fcntl(descriptor, F_SETFD, FD_CLOEXEC);
+  }
+  for (std::size_t index = 0; index + 1 < descriptors.size(); index += 2) {
+    channels_.emplace_back(descriptors[index], descriptors[index + 1]);
+  }
+  std::thread(end_with_connection, channels_.at(0).socket()).detach();
+}
+
+std::optional<Call> Server::receive() {
+  // The channels take turns, starting after the last one served.
+  std::vector<pollfd> watched(channels_.size());
+  for (std::size_t step = 0; step < watched.size(); ++step) {
+    watched[step] = {channels_[(current_ + 1 + step) % watched.size()].socket(), POLLIN, 0};
+  }
+  while (true) {
+    const bool any_ready = poll(watched.data(), watched.size(), -1) > 0;
+    for (std::size_t step = 0; any_ready && step < watched.size(); ++step) {
+      const std::size_t index = (current_ + 1 + step) % watched.size();
+      const Channel::Arrival arrival =
+          watched[step].revents == 0 ? Channel::Arrival::nothing_yet : channels_[index].receive();
+      if (arrival == Channel::Arrival::closed) {
+        return std::nullopt;
+      }
+      if (arrival == Channel::Arrival::message) {
+        current_ = index;
+        return read_call(channels_[index].message());
+      }
+    }
+  }
+}
+
+// If sending fails, the next `receive` finds the connection closed.
+
+void Server::reply(const Sample& result) {
+  write_result(channels_[current_], result);
+  channels_[current_].send();
+}
+
+void Server::reply(const Failure& failure) {
+  write_failure(channels_[current_], failure);
+  channels_[current_].send();
+}
+
+}  // namespace stoker::foreign

@@ -1,0 +1,32 @@
+#pragma once
+
+#include <deque>
+#include <optional>
+#include <vector>
+
+#include "foreign/call.h"
+#include "foreign/channel.h"
+
+namespace stoker::foreign {
+
+/// A worker process's side of a WorkerPool. From its construction on, the process is killed shortly
+/// after the pool or its process is gone, even in the middle of a call.
+class Server {
+ public:
+  /// `descriptors` are those on the worker's command line; see Launch.
+  explicit Server(const std::vector<int>& descriptors);
+  Server(const Server&) = delete;
+  Server& operator=(const Server&) = delete;
+
+  /// Waits for a call, or returns nothing if there will be no more.
+  std::optional<Call> receive();
+  /// One of these answers it.
+  void reply(const Sample& result);
+  void reply(const Failure& failure);
+
+ private:
+  std::deque<Channel> channels_;
+  std::size_t current_ = 0;
+};
+
+}  // namespace stoker::foreign

@@ -1,0 +1,30 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "foreign/call.h"
+#include "stoker/data/data_flow.h"
+
+namespace stoker::foreign {
+
+struct Function {
+  std::shared_ptr<const Runner> runner;
+  std::int64_t number = 0;
+  /// Stands for it in descriptions, so it must not tell where the function runs.
+  std::string name;
+  /// Whether it takes a generator, and so counts as a random stage.
+  bool takes_random = false;
+};
+
+DataFlow map(const DataFlow& flow, Function function);
+
+std::shared_ptr<const Collator> make_collator(Function function);
+
+/// A flow whose samples come from calling `function` with an index. Such data sets often keep a
+/// file's position or a cache, so within this process one call is made at a time.
+DataFlow from_items(Function function, std::int64_t size, std::vector<std::string> classes);
+
+}  // namespace stoker::foreign
