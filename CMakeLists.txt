@@ -3,11 +3,13 @@ project(stoker VERSION 0.1.0 DESCRIPTION "Keeps PyTorch fed" LANGUAGES CXX)
 
 option(STOKER_WITH_TORCH "Build stoker::torch, which needs LibTorch" ON)
 option(STOKER_BUILD_APPS "Build the stoker and stoker-classify programs" ${PROJECT_IS_TOP_LEVEL})
+option(STOKER_BUILD_PYTHON "Build the Python package's extension module" OFF)
 option(STOKER_BUILD_TESTS "Build the tests" OFF)
 option(STOKER_WARNINGS_AS_ERRORS "Treat compiler warnings as errors" OFF)
 
 include(GNUInstallDirs)
 include(cmake/dependencies.cmake)
+include(cmake/build_dependencies.cmake)
 include(cmake/torch.cmake)
 
 if(PROJECT_IS_TOP_LEVEL)
@@ -27,12 +29,12 @@ set(CMAKE_CXX_EXTENSIONS OFF)
 set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
 set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 # Contracted arithmetic would make random draws and pixels depend on the CPU.
-add_compile_options(-ffp-contract=off -Wall -Wextra -Wshadow -Wno-missing-field-initializers
-                    $<$<BOOL:${STOKER_WARNINGS_AS_ERRORS}>:-Werror>)
-
+set(stoker_compile_options -ffp-contract=off -Wall -Wextra -Wshadow -Wno-missing-field-initializers
+    $<$<BOOL:${STOKER_WARNINGS_AS_ERRORS}>:-Werror>)
 if(CMAKE_CXX_COMPILER_ID STREQUAL GNU AND CMAKE_CXX_COMPILER_VERSION VERSION_LESS 13)
-  add_compile_options(-Wno-restrict)  # GCC 12 raises it falsely inside std::string.
+  list(APPEND stoker_compile_options -Wno-restrict)  # GCC 12 raises it falsely inside std::string.
 endif()
+add_compile_options(${stoker_compile_options})
 
 add_subdirectory(src)
 if(STOKER_WITH_TORCH)
@@ -40,6 +42,9 @@ if(STOKER_WITH_TORCH)
 endif()
 if(STOKER_BUILD_APPS)
   add_subdirectory(apps)
+endif()
+if(STOKER_BUILD_PYTHON)
+  add_subdirectory(python)
 endif()
 if(STOKER_BUILD_TESTS)
   enable_testing()

@@ -6,11 +6,11 @@ override DATA := $(value DATA)
 override PYTHON := $(value PYTHON)
 export DATA PYTHON EPOCHS JOBS
 
-.PHONY: build demo test lint format bench clean
+.PHONY: build demo test lint format stubs bench wheel clean
 .NOTPARALLEL:
 
-build: ## the stoker and stoker-classify programs, in build/bin
-	@scripts/setup.sh core torch
+build: ## the stoker and stoker-classify programs in build/bin, and the Python package in .venv
+	@scripts/setup.sh core torch python
 	@scripts/build.sh release
 
 demo: ## train on Fashion-MNIST, or on DATA=folder
@@ -18,13 +18,13 @@ demo: ## train on Fashion-MNIST, or on DATA=folder
 	@scripts/demo.sh
 
 test:
-	@scripts/setup.sh core torch test
+	@scripts/setup.sh core torch python test wheel lint
 	@scripts/build.sh test
 	ctest --preset test --parallel 2 --progress
 	.venv/bin/python -m pytest
 
 lint:
-	@scripts/setup.sh core torch test lint
+	@scripts/setup.sh core torch python test lint
 	@scripts/build.sh test --configure-only
 	@scripts/lint.sh
 
@@ -32,10 +32,21 @@ format:
 	@scripts/setup.sh lint
 	@scripts/lint.sh --fix-format
 
+stubs: ## python/stoker/_core.pyi, after a change to the bindings
+	@scripts/setup.sh core torch python lint
+	@scripts/build.sh release _core
+	@scripts/stubs.sh python/stoker/_core.pyi
+
 bench: ## loading speed against PyTorch's DataLoader, on DATA=folder
-	@scripts/setup.sh core torch bench
-	@scripts/build.sh release stoker
+	@scripts/setup.sh core torch python bench
+	@scripts/build.sh release stoker _core
 	@.venv/bin/python benchmarks/loading.py "$${DATA:-../shared/data/imagenet-sample}"
+	@.venv/bin/python benchmarks/functions.py "$${DATA:-../shared/data/imagenet-sample}"
+	@.venv/bin/python benchmarks/interrupts.py
+
+wheel: ## a wheel that carries its native libraries, in dist
+	@scripts/setup.sh core python wheel
+	@scripts/wheel.sh dist
 
 clean:
-	rm -rf build
+	rm -rf build dist python/stoker/*.so

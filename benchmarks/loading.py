@@ -1,19 +1,14 @@
 """Times the ImageNet training recipe in Stoker and in PyTorch's DataLoader, in one run.
 
 Every loader does a random resized crop to 224, a flip and normalization to float32, in batches of
-64, with one worker a core and the files in the page cache. Rounds take turns, so that a noisy
-machine slows all loaders alike.
+64, with one worker a core and the files in the page cache.
 """
 
-import argparse
 import json
-import os
-import statistics
 import subprocess
 import sys
 import tempfile
-import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from functools import partial
 from importlib.metadata import version
 from pathlib import Path
@@ -21,18 +16,30 @@ from pathlib import Path
 import torch
 import torchvision
 from PIL import Image
-from torch.utils.data import DataLoader, Dataset, RandomSampler
+from torch.utils.data import Dataset
 from torchvision import transforms
 from torchvision.io import ImageReadMode, decode_image
 from torchvision.transforms import v2
 
+import stoker
+from stoker import image
+from timing import (
+    BATCH_SIZE,
+    Timer,
+    compare,
+    find_images,
+    parse_arguments,
+    time_data_loader,
+    time_flow,
+    verdict,
+)
+
 STOKER = Path(__file__).resolve().parent.parent / "build" / "bin" / "stoker"
 MEAN, STD = [0.485, 0.456, 0.406], [0.229, 0.224, 0.225]
-SIZE, BATCH_SIZE = 224, 64
-TARGET = 2.5
+SIZE = 224
 
 Loader = Callable[[Path], torch.Tensor]
-Example = tuple[torch.Tensor, int]
+Example = dict[str, torch.Tensor | int]
 
 
 def with_pillow() -> Loader:
@@ -69,24 +76,13 @@ class Images(Dataset[Example]):
         return len(self.paths)
 
     def __getitem__(self, index: int) -> Example:
-        return self.load(self.paths[index]), 0
+        return {"image": self.load(self.paths[index]), "label": 0}
 
 
-def rate_of(batches: Iterator[list[torch.Tensor]], seconds: float) -> float:
-    start, count = time.perf_counter(), 0
-    while count == 0 or time.perf_counter() - start < seconds:
-        count += len(next(batches)[0])
-    return count / (time.perf_counter() - start)
-
-
-def time_data_loader(images: Images, workers: int, seconds: float) -> float:
-    # One endless epoch, so that the DataLoader never pays for draining and restarting.
-    sampler = RandomSampler(images, replacement=True, num_samples=10**9)
-    batches = iter(DataLoader(images, BATCH_SIZE, sampler=sampler, num_workers=workers))
-    for _ in range(2 * workers):
-        next(batches)
-    rate_of(batches, seconds / 5)
-    return rate_of(batches, seconds)
+def time_python(data: Path, workers: int, seconds: float) -> float:
+    flow = stoker.open(data).shuffle().prefetch(threads=workers)
+    flow = flow.map(image.RandomResizedCrop(SIZE), image.RandomFlip(), image.ToTensor(MEAN, STD))
+    return time_flow(flow.batch(BATCH_SIZE), seconds)
 
 
 def run_stoker(*arguments: object) -> str:
@@ -103,15 +99,6 @@ def time_stoker(data: Path, workers: int, seconds: float) -> float:
     return float(result["samples_per_second"])
 
 
-def find_images(folder: Path) -> list[Path]:
-    paths = folder.resolve().rglob("*")
-    return sorted(
-        path
-        for path in paths
-        if path.suffix.lower() in {".jpg", ".jpeg", ".png"} and not path.name.startswith(".")
-    )
-
-
 def pack(paths: list[Path], folder: Path) -> tuple[Path, Path]:
     """Writes a list of the files and a pack of them, so that every loader reads the same ones."""
     listing, packed = folder / "images.csv", folder / "images.stk"
@@ -121,31 +108,9 @@ def pack(paths: list[Path], folder: Path) -> tuple[Path, Path]:
     return listing, packed
 
 
-def report(rates: dict[str, list[float]]) -> None:
-    medians = {name: statistics.median(values) for name, values in rates.items()}
-    peer = max(rate for name, rate in medians.items() if name.startswith("DataLoader"))
-    print(f"{'loader':<32}{'img/s':>8}{'range':>14}{'ratio':>8}")
-    for name, values in rates.items():
-        spread = f"{min(values):.0f}-{max(values):.0f}"
-        print(f"{name:<32}{medians[name]:>8.0f}{spread:>14}{medians[name] / peer:>7.2f}x")
-    ratio = medians["Stoker, pack"] / peer
-    verdict = "met" if ratio >= TARGET else "missed"
-    print(
-        f"Stoker runs at {ratio:.2f}x the faster DataLoader; the target of {TARGET}x is {verdict}."
-    )
-
-
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("folder", type=Path, help="a folder with JPEG or PNG files anywhere below")
-    parser.add_argument("--workers", type=int, default=len(os.sched_getaffinity(0)))
-    parser.add_argument("--rounds", type=int, default=5)
-    parser.add_argument("--seconds", type=float, default=4, help="of each loader in each round")
-    arguments = parser.parse_args()
+    arguments = parse_arguments(__doc__)
     paths = find_images(arguments.folder)
-    if not paths:
-        parser.error(f"there are no images in {arguments.folder}; try: make bench DATA=folder")
-
     print(
         f"{len(paths)} images, {arguments.workers} workers, median of {arguments.rounds} rounds; "
         f"torch {torch.__version__}, torchvision {torchvision.__version__}, "
@@ -154,22 +119,20 @@ def main() -> None:
     )
     with tempfile.TemporaryDirectory() as scratch:
         listing, packed = pack(paths, Path(scratch))
-        timers: dict[str, Callable[[int, float], float]] = {
+        timers: dict[str, Timer] = {
             "DataLoader, Pillow": partial(time_data_loader, Images(paths, with_pillow())),
             "DataLoader, decode_image + v2": partial(
                 time_data_loader, Images(paths, with_decode_image())
             ),
             "Stoker, loose files": partial(time_stoker, listing),
             "Stoker, pack": partial(time_stoker, packed),
+            "Stoker, pack, from Python": partial(time_python, packed),
         }
-        rates: dict[str, list[float]] = {name: [] for name in timers}
-        for _ in range(arguments.rounds):
-            for name, timer in timers.items():
-                rates[name].append(timer(arguments.workers, arguments.seconds))
-    report(rates)
+        rates = compare(timers, arguments)
+    peer = max(rates["DataLoader, Pillow"], rates["DataLoader, decode_image + v2"])
+    verdict("Stoker against the faster DataLoader", rates["Stoker, pack"] / peer, 2.5)
+    verdict("Python against C++", rates["Stoker, pack, from Python"] / rates["Stoker, pack"], 0.95)
 
 
 if __name__ == "__main__":
-    # Workers inherit the loaders, which as lambdas cannot be pickled for any other start method.
-    torch.multiprocessing.set_start_method("fork")
     main()

@@ -1,9 +1,21 @@
 # The libraries that stoker::core links. The installed package includes this file too.
 
+# Notes something that is missing, so that one message can name it all.
 function(stoker_require found what package)
   if(NOT found)
-    message(FATAL_ERROR "Stoker needs ${what}. On Debian or Ubuntu: apt-get install ${package}\n"
-                        "Stoker's `scripts/setup.sh core` installs all that it needs.")
+    set_property(GLOBAL APPEND PROPERTY stoker_missing "${what}")
+    set_property(GLOBAL APPEND PROPERTY stoker_missing_packages "${package}")
+  endif()
+endfunction()
+
+function(stoker_check_requirements)
+  get_property(missing GLOBAL PROPERTY stoker_missing)
+  get_property(packages GLOBAL PROPERTY stoker_missing_packages)
+  if(missing)
+    list(JOIN missing ", " missing)
+    list(JOIN packages " " packages)
+    message(FATAL_ERROR "Stoker cannot be built without ${missing}. On Debian or Ubuntu, run:\n"
+                        "  sudo apt-get install ${packages}\n")
   endif()
 endfunction()
 
@@ -12,7 +24,9 @@ find_package(PkgConfig QUIET)
 stoker_require("${PKG_CONFIG_FOUND}" pkg-config pkg-config)
 
 function(stoker_find_library name module package)
-  pkg_check_modules(stoker_${name} QUIET IMPORTED_TARGET GLOBAL ${module})
+  if(PKG_CONFIG_FOUND)
+    pkg_check_modules(stoker_${name} QUIET IMPORTED_TARGET GLOBAL ${module})
+  endif()
   stoker_require("${stoker_${name}_FOUND}" "${module}" ${package})
 endfunction()
 

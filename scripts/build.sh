@@ -11,7 +11,11 @@ export CCACHE_BASEDIR=$PWD CCACHE_NOHASHDIR=1
 
 strict=OFF
 [[ -z ${CI:-} ]] || strict=ON
+# The Python package is built once setup.sh has prepared for it.
+python=OFF
+[[ ! -x .venv/bin/stoker ]] || python=ON
 cmake --preset "$preset" --log-level=WARNING -DSTOKER_WARNINGS_AS_ERRORS=$strict \
+  -DSTOKER_BUILD_PYTHON=$python -DPython_EXECUTABLE="$PWD/.venv/bin/python" \
   -DSTOKER_TORCH_DIR="$(cat build/torch-folder.txt)" >/dev/null
 [[ ${1:-} != --configure-only ]] || exit 0
 

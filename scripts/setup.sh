@@ -1,5 +1,6 @@
 #!/usr/bin/env bash
-# Installs what is missing for the named groups: core torch fashion-mnist test bench lint.
+# Installs what is missing for the named groups: core torch python fashion-mnist test bench
+# wheel lint.
 # When all is there it changes nothing and needs no network.
 set -euo pipefail
 cd "$(dirname "$0")/.."
@@ -7,17 +8,25 @@ cd "$(dirname "$0")/.."
 debian=()
 python=()
 wants_torch=false
+wants_package=false
 for group in "$@"; do
   case $group in
     core)
       debian+=(g++ cmake ninja-build ccache pkg-config libjpeg-dev libspng-dev libhwy-dev
         libxxhash-dev zlib1g-dev librandom123-dev libcli11-dev nlohmann-json3-dev) ;;
     torch) wants_torch=true ;;
+    python)
+      wants_package=true
+      python+=(numpy cloudpickle nanobind scikit-build-core) ;;
     fashion-mnist) debian+=(dataset-fashion-mnist) ;;
     test)
       debian+=(libgtest-dev libgmock-dev librapidcheck-dev)
-      python+=(pytest numpy pillow torchvision safetensors xxhash) ;;
+      python+=(pytest numpy pillow torchvision safetensors xxhash albumentations datasets
+        transformers) ;;
     bench) python+=(numpy pillow torchvision) ;;
+    wheel)
+      debian+=(patchelf)
+      python+=(build auditwheel) ;;
     lint)
       debian+=(clang-format clang-tidy git)
       python+=(ruff mypy) ;;
@@ -83,6 +92,16 @@ install_python() {
   fi
 }
 
+# Editable, and without its extension module, which the ordinary build puts beside the sources.
+install_package() {
+  .venv/bin/python -c 'import os, sysconfig as s; os.stat(s.get_path("include") + "/Python.h")' \
+    2>/dev/null || install_debian python3-dev
+  [[ .venv/bin/stoker -nt pyproject.toml ]] ||
+    .venv/bin/pip install -q --no-index --no-build-isolation --no-deps --editable . \
+      --config-settings wheel.cmake=false --config-settings wheel.py-api=py3 \
+      --config-settings editable.mode=inplace
+}
+
 own_torch=
 if [[ -n ${PYTHON:-} ]] && ! own_torch=$(torch_folder "$PYTHON"); then
   echo "$PYTHON has no torch. Leave PYTHON out to have torch installed into .venv." >&2
@@ -94,6 +113,7 @@ fi
 
 ((${#debian[@]} == 0)) || install_debian "${debian[@]}"
 ((${#python[@]} == 0)) || install_python "${python[@]}"
+! $wants_package || install_package
 
 if $wants_torch; then
   mkdir -p build

@@ -2,6 +2,7 @@ find_package(GTest QUIET)
 stoker_require("${GTest_FOUND}" GoogleTest "libgtest-dev libgmock-dev")
 find_library(STOKER_RAPIDCHECK rapidcheck)
 stoker_require("${STOKER_RAPIDCHECK}" RapidCheck librapidcheck-dev)
+stoker_check_requirements()
 include(GoogleTest)
 
 # Test code itself is not optimized, which halves the time to build it.

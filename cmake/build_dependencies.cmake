@@ -1,0 +1,16 @@
+# What only Stoker's own build needs.
+
+find_path(STOKER_JSON_DIR nlohmann/json.hpp)
+stoker_require("${STOKER_JSON_DIR}" nlohmann/json nlohmann-json3-dev)
+find_path(STOKER_CLI11_DIR CLI/CLI.hpp)
+stoker_require("${STOKER_CLI11_DIR}" CLI11 libcli11-dev)
+find_path(STOKER_RANDOM123_DIR Random123/philox.h)
+stoker_require("${STOKER_RANDOM123_DIR}" Random123 librandom123-dev)
+
+if(STOKER_BUILD_PYTHON)
+  find_package(Python 3.11 QUIET
+               COMPONENTS Interpreter Development.Module ${SKBUILD_SABI_COMPONENT})
+  stoker_require("${Python_FOUND}" "the headers of Python 3.11 or later" python3-dev)
+endif()
+
+stoker_check_requirements()

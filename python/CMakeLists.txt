@@ -1,0 +1,30 @@
+execute_process(COMMAND ${Python_EXECUTABLE} -m nanobind --cmake_dir
+                OUTPUT_VARIABLE nanobind_ROOT OUTPUT_STRIP_TRAILING_WHITESPACE)
+set_property(DIRECTORY PROPERTY COMPILE_OPTIONS "")  # Our warnings are not for nanobind's sources.
+find_package(nanobind CONFIG REQUIRED)
+
+file(GLOB sources CONFIGURE_DEPENDS bindings/*.cpp)
+nanobind_add_module(_core STABLE_ABI NB_SUPPRESS_WARNINGS ${sources})
+target_compile_options(_core PRIVATE ${stoker_compile_options})
+target_compile_definitions(_core PRIVATE STOKER_VERSION="${PROJECT_VERSION}")
+target_link_libraries(_core PRIVATE stoker::core stoker_private)
+# Keeps the core's symbols apart from those of any other copy in the process.
+target_link_options(_core PRIVATE LINKER:--exclude-libs,ALL)
+
+if(SKBUILD)
+  install(TARGETS _core DESTINATION stoker COMPONENT python)
+  if(STOKER_INSTALL_NOTICES)
+    # Of all that a repaired wheel holds, bundled or compiled in.
+    set(notices ${SKBUILD_METADATA_DIR}/licenses/third-party)
+    foreach(package libjpeg-dev libspng-dev libhwy-dev libxxhash-dev librandom123-dev libcli11-dev
+                    nlohmann-json3-dev)
+      file(REAL_PATH /usr/share/doc/${package}/copyright notice)
+      install(FILES ${notice} DESTINATION ${notices} RENAME ${package}.txt COMPONENT python)
+    endforeach()
+    file(GLOB notice ${nanobind_ROOT}/../../nanobind-*.dist-info/licenses/LICENSE)
+    install(FILES ${notice} DESTINATION ${notices} RENAME nanobind.txt COMPONENT python)
+  endif()
+else()
+  # Beside the Python sources, which are installed as editable.
+  set_target_properties(_core PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR}/stoker)
+endif()

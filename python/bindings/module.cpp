@@ -1,0 +1,41 @@
+#include "errors.h"
+#include "parts.h"
+#include "stoker/cli/main.h"
+
+namespace stoker::python {
+namespace {
+
+int run_command(const StrList& arguments) {
+  const std::vector<std::string> texts = from_strs(arguments);
+  std::vector<const char*> pointers = {"stoker"};
+  for (const std::string& text : texts) {
+    pointers.push_back(text.c_str());
+  }
+  const WithoutGil released;
+  return cli::run(static_cast<int>(pointers.size()), pointers.data());
+}
+
+void bind_all(nb::module_& module) {
+  module.doc() = "The compiled core. Use it through the stoker package, which is the API.";
+  module.def("version", [] { return STOKER_VERSION; });
+  // A flow that is alive at exit is no leak.
+  nb::set_leak_warnings(false);
+  become_host();
+  translate_errors();
+  nb::module_::import_("atexit").attr("register")(nb::cpp_function(prepare_for_exit));
+
+  bind_data(module);
+  bind_functions(module);
+  bind_image(module);
+  bind_pack(module);
+  bind_callbacks(module);
+  bind_train(module);
+  module.def("run_command", run_command, "arguments"_a);
+}
+
+}  // namespace
+}  // namespace stoker::python
+
+NB_MODULE(_core, module) {  // NOLINT
+  stoker::python::bind_all(module);
+}

@@ -1,0 +1,41 @@
+#pragma once
+
+#include <nanobind/stl/filesystem.h>
+#include <nanobind/stl/optional.h>
+#include <nanobind/stl/string.h>
+#include <nanobind/stl/vector.h>
+
+#include <atomic>
+#include <cstdint>
+
+#include "interpreter.h"
+#include "values.h"
+
+namespace stoker::python {
+
+using namespace nb::literals;  // NOLINT(google-build-using-namespace)
+
+/// How many items have been handed to Python code, by any flow.
+inline std::atomic<std::int64_t> deliveries = 0;
+
+void bind_data(nb::module_& module);
+void bind_functions(nb::module_& module);
+void bind_image(nb::module_& module);
+void bind_pack(nb::module_& module);
+void bind_callbacks(nb::module_& module);
+void bind_train(nb::module_& module);
+
+/// Gives a class a repr that shows these attributes, as a data class's does.
+template <typename Class>
+void show_attributes(Class& bound, std::vector<const char*> names) {
+  bound.def("__repr__", [names = std::move(names)](nb::handle self) {
+    nb::list parts;
+    for (const char* name : names) {
+      parts.append(nb::str("{}={!r}").format(name, self.attr(name)));
+    }
+    return nb::str("{}({})").format(self.type().attr("__name__"),
+                                    nb::str(", ").attr("join")(parts));
+  });
+}
+
+}  // namespace stoker::python

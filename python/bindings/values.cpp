@@ -1,0 +1,199 @@
+#include "values.h"
+
+#include "arrays.h"
+#include "stoker/base/error.h"
+#include "stoker/image/codec.h"
+
+namespace stoker::python {
+namespace {
+
+std::string_view contents_of(nb::handle bytes) {
+  const auto typed = nb::borrow<nb::bytes>(bytes);
+  return {typed.c_str(), typed.size()};
+}
+
+std::string string_of(nb::handle value) {
+  return nb::isinstance<nb::bytes>(value) ? std::string(contents_of(value)) : from_str(value);
+}
+
+/// Scalars of the types that Python's own numbers become turn back into those. Other libraries
+/// test for `int`, and would take a NumPy integer for a float.
+nb::object array_to_python(const Array& array) {
+  if (array.shape().rank() > 0) {
+    return to_numpy(array);
+  }
+  switch (array.dtype()) {
+    case DType::int64:
+      return nb::cast(array.item<std::int64_t>());
+    case DType::float64:
+      return nb::cast(array.item<double>());
+    case DType::boolean:
+      return nb::cast(array.item<bool>());
+    case DType::bfloat16:
+      return to_numpy(array);
+    default:
+      return to_numpy(array)[nb::tuple()];
+  }
+}
+
+nb::object value_to_python(const Field& field) {
+  const auto convert = [&](const std::string& text) -> nb::object {
+    return field.kind == Kind::bytes ? nb::object(to_bytes(text)) : nb::object(to_str(text));
+  };
+  if (const auto* array = std::get_if<Array>(&field.value)) {
+    return array_to_python(*array);
+  }
+  if (const auto* text = std::get_if<std::string>(&field.value)) {
+    return convert(*text);
+  }
+  nb::list list;
+  for (const std::string& text : std::get<std::vector<std::string>>(field.value)) {
+    list.append(convert(text));
+  }
+  return list;
+}
+
+/// The value, unless it is a NumPy array.
+std::optional<Field::Value> simple_value(nb::handle value) {
+  if (nb::isinstance<nb::bool_>(value)) {
+    return Array::scalar(nb::cast<bool>(value));
+  }
+  if (nb::isinstance<nb::int_>(value)) {
+    std::int64_t number = 0;
+    if (!nb::try_cast(value, number)) {
+      throw DataError(from_str(nb::repr(value)), " does not fit in int64");
+    }
+    return Array::scalar(number);
+  }
+  if (nb::isinstance<nb::float_>(value)) {
+    return Array::scalar(nb::cast<double>(value));
+  }
+  if (nb::isinstance<nb::str>(value) || nb::isinstance<nb::bytes>(value)) {
+    return string_of(value);
+  }
+  if (nb::isinstance<nb::list>(value)) {
+    std::vector<std::string> strings;
+    for (const nb::handle entry : value) {
+      strings.push_back(string_of(entry));
+    }
+    return strings;
+  }
+  if (nb::isinstance<EncodedImage>(value)) {
+    return nb::cast<const EncodedImage&>(value).file;
+  }
+  return std::nullopt;
+}
+
+/// Strings say by their own type whether they are text or bytes.
+std::optional<Kind> inherited_kind(nb::handle object, const Field::Value& value,
+                                   const Field* earlier) {
+  const bool is_list = nb::isinstance<nb::list>(object) && nb::len(object) > 0;
+  if (nb::isinstance<nb::bytes>(is_list ? nb::object(object[0]) : nb::borrow(object))) {
+    return Kind::bytes;
+  }
+  const bool inherits =
+      earlier != nullptr && earlier->kind != Kind::bytes && Field::suits(value, earlier->kind);
+  return inherits ? std::optional(earlier->kind) : std::nullopt;
+}
+
+template <typename ConvertArray>
+Sample convert_fields(nb::handle flattened, const Sample& earlier, const ConvertArray& convert) {
+  const auto fields = nb::cast<nb::dict>(flattened[0]);
+  const auto kinds = nb::cast<nb::dict>(flattened[1]);
+  Sample sample;
+  sample.fields().reserve(fields.size());
+  for (const auto& entry : fields) {
+    const std::string name = from_str(entry.first);
+    const Field* before = earlier.find(name);
+    Field::Value value = with_place("field '" + name + "'", [&] {
+      std::optional<Field::Value> simple = simple_value(entry.second);
+      return simple ? std::move(*simple) : convert(entry.second, name, before);
+    });
+    const std::optional<Kind> kind = kinds.size() > 0 && kinds.contains(entry.first)
+                                         ? kind_named(from_str(kinds[entry.first]))
+                                         : inherited_kind(entry.second, value, before);
+    sample.fields().emplace_back(name, std::move(value), kind);
+  }
+  return sample;
+}
+
+}  // namespace
+
+nb::str to_str(std::string_view text) {
+  PyObject* result = PyUnicode_DecodeUTF8(text.data(), std::ssize(text), "surrogateescape");
+  if (result == nullptr) {
+    throw nb::python_error();
+  }
+  return nb::steal<nb::str>(result);
+}
+
+std::string from_str(nb::handle text) {
+  const nb::object bytes =
+      nb::steal(PyUnicode_AsEncodedString(text.ptr(), "utf-8", "surrogateescape"));
+  if (!bytes.is_valid()) {
+    throw nb::python_error();
+  }
+  return std::string(contents_of(bytes));
+}
+
+nb::bytes to_bytes(std::string_view bytes) { return nb::bytes(bytes.data(), bytes.size()); }
+
+StrList to_strs(const std::vector<std::string>& texts) {
+  nb::list list;
+  for (const std::string& text : texts) {
+    list.append(to_str(text));
+  }
+  return nb::borrow<StrList>(list);
+}
+
+std::vector<std::string> from_strs(nb::handle texts) {
+  std::vector<std::string> strings;
+  for (const nb::handle text : texts) {
+    strings.push_back(from_str(text));
+  }
+  return strings;
+}
+
+nb::object to_python(const Sample& sample) {
+  if (sample.attachment()) {
+    return shared_object(sample.attachment());
+  }
+  nb::dict fields;
+  for (const Field& field : sample.fields()) {
+    fields[to_str(field.name)] = value_to_python(field);
+  }
+  return fields;
+}
+
+Sample to_sample(nb::handle flattened, Context& context, const Sample& earlier) {
+  return convert_fields(
+      flattened, earlier, [&](nb::handle array, const std::string& name, const Field* before) {
+        const Array* old = before == nullptr ? nullptr : std::get_if<Array>(&before->value);
+        return copy_of(array, context, name, old == nullptr ? Layout() : old->type().layout);
+      });
+}
+
+Batch to_columns(nb::handle flattened) {
+  return convert_fields(flattened, {},
+                        [](nb::handle array, const std::string& /*name*/, const Field* /*before*/) {
+                          return view_of(array);
+                        });
+}
+
+ArrayDict to_python(const NamedArrays& arrays) {
+  nb::dict result;
+  for (const auto& [name, array] : arrays) {
+    result[to_str(name)] = to_numpy(array);
+  }
+  return nb::borrow<ArrayDict>(result);
+}
+
+NamedArrays to_named_arrays(nb::handle arrays) {
+  NamedArrays result;
+  for (const auto& [name, array] : nb::cast<nb::dict>(arrays)) {
+    result[from_str(name)] = view_of(array);
+  }
+  return result;
+}
+
+}  // namespace stoker::python

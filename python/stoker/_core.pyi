@@ -1,0 +1,412 @@
+"""
+The compiled core. Use it through the stoker package, which is the API.
+"""
+
+import os
+import pathlib
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, overload
+
+def version() -> str: ...
+
+class StageStats:
+    """The time spent in one stage of a flow."""
+
+    @property
+    def name(self) -> str: ...
+    @property
+    def seconds(self) -> float:
+        """Wall-clock time, added up over the threads."""
+
+    def __repr__(self) -> str: ...
+
+class FlowStats:
+    """Where a flow's time has gone. It prints as a table."""
+
+    @property
+    def stages(self) -> list[StageStats]: ...
+    @property
+    def samples_loaded(self) -> int:
+        """Including those read ahead."""
+
+    @property
+    def samples_delivered(self) -> int: ...
+    @property
+    def seconds_waited(self) -> float:
+        """How long the consumer waited."""
+
+    def slowest(self) -> StageStats:
+        """The stage to blame for the waiting."""
+
+    def __repr__(self) -> str: ...
+
+class Loop:
+    """One loop over one epoch of a flow."""
+
+    def __iter__(self) -> Loop: ...
+    def __next__(self) -> dict[str, Any]: ...
+    def peek(self) -> dict[str, Any] | None:
+        """
+        The next item if it is ready, and otherwise None. It stays the next item.
+        """
+
+    def close(self) -> None:
+        """Ends the loop and its threads, as dropping it does."""
+
+class Operation:
+    """A native stage for `DataFlow.map`."""
+
+    def __repr__(self) -> str: ...
+
+class Flow:
+    def seed(self, arg: int, /) -> Flow: ...
+    def shuffle(self, arg: int, /) -> Flow: ...
+    def map(self, arg: Operation, /) -> Flow: ...
+    def batch(self, arg0: int, arg1: bool, /) -> Flow: ...
+    def shard(self, arg0: int, arg1: int, /) -> Flow: ...
+    def prefetch(self, threads: int | None, depth: int | None) -> Flow: ...
+    def split(self, arg0: float, arg1: int, /) -> tuple[Flow, Flow]: ...
+    def with_classes(self, arg: list[str], /) -> Flow: ...
+    def size(self) -> int: ...
+    def has_size(self) -> bool: ...
+    def sample_count(self) -> int: ...
+    def classes(self) -> list[str]: ...
+    def describe(self) -> str: ...
+    def stats(self) -> FlowStats: ...
+    def loop(self) -> Loop: ...
+    def epoch_loop(self, arg: int, /) -> Loop: ...
+    def state_dict(self) -> str: ...
+    def load_state_dict(self, arg: str, /) -> None: ...
+
+def open(arg: str | os.PathLike[str], /) -> Flow: ...
+def open_images(arg: Sequence[str | os.PathLike[str]], /) -> Flow: ...
+def from_columns(arg0: object, arg1: list[str], /) -> Flow: ...
+def deliveries() -> int: ...
+
+class Runner:
+    def __init__(self, arg0: object, arg1: int, /) -> None: ...
+
+class Function:
+    def __init__(self, arg0: Runner, arg1: int, arg2: str, arg3: bool, /) -> None: ...
+    def map(self, arg: Flow, /) -> Flow: ...
+    def collate(self, arg0: Flow, arg1: int, arg2: bool, /) -> Flow: ...
+    def from_items(self, arg0: int, arg1: list[str], /) -> Flow: ...
+
+def from_passes(
+    passes: object, size: int | None, classes: list[str], gives_batches: bool
+) -> Flow: ...
+
+class Server:
+    def __init__(self, arg: Sequence[int], /) -> None: ...
+    def answer(self, arg: object, /) -> bool: ...
+    def fail(self, arg0: str, arg1: str, arg2: bytes, /) -> None: ...
+
+class Resize(Operation):
+    """
+    Antialiased bilinear resizing: of the shorter side to `size`, or to (height, width).
+    """
+
+    def __init__(self, size: int | Sequence[int]) -> None: ...
+
+class CenterCrop(Operation):
+    """Cuts out the middle. An image that is too small is padded with zeros."""
+
+    def __init__(self, size: int | Sequence[int]) -> None: ...
+
+class RandomCrop(Operation):
+    """
+    Cuts out a random region, after adding `padding` pixels of `fill` on each side.
+    """
+
+    def __init__(
+        self,
+        size: int | Sequence[int],
+        *,
+        padding: int = 0,
+        pad_if_needed: bool = False,
+        fill: int = 0,
+    ) -> None: ...
+
+class RandomResizedCrop(Operation):
+    """
+    Cuts out a random share of the area (`scale`) with a random width over height (`ratio`),
+    and resizes it.
+    """
+
+    def __init__(
+        self,
+        size: int | Sequence[int],
+        *,
+        scale: Sequence[float] = (0.08, 1.0),
+        ratio: Sequence[float] = (0.75, 1.3333333333333333),
+    ) -> None: ...
+
+class RandomFlip(Operation):
+    """With probability `p`, swaps left and right, or top and bottom."""
+
+    def __init__(self, p: float = 0.5, *, vertical: bool = False) -> None: ...
+
+class Decode(Operation):
+    """
+    Chooses how images are decoded. It is needed only to change the defaults, and comes first.
+    `color` is 'rgb', 'grey' or 'keep'; `orient` turns images upright by their EXIF data.
+    """
+
+    def __init__(self, *, color: str = "rgb", orient: bool = True) -> None: ...
+
+class ToTensor(Operation):
+    """
+    Gives channels x height x width: (level / 255 - mean) / std as float32, or the
+    levels themselves as uint8.
+    """
+
+    def __init__(
+        self,
+        mean: float | Sequence[float] | None = None,
+        std: float | Sequence[float] | None = None,
+        *,
+        dtype: object = "float32",
+        channels_last: bool = False,
+    ) -> None: ...
+
+class Encoded:
+    """An image file that is decoded when it is needed."""
+
+    def tobytes(self) -> bytes:
+        """The file's contents."""
+
+    def decode(self) -> Any:
+        """The pixels, upright, as uint8 of height x width x 3."""
+
+    def __getstate__(self) -> bytes: ...
+    def __setstate__(self, arg: bytes, /) -> None: ...
+    def __repr__(self) -> str: ...
+
+def from_bytes(data: bytes) -> Encoded:
+    """A JPEG or PNG file's contents, as the value of an image field."""
+
+def from_file(path: str | os.PathLike[str]) -> Encoded:
+    """A JPEG or PNG file, as the value of an image field."""
+
+def encode_png(pixels: object) -> bytes:
+    """The PNG file of a uint8 array of height x width x 1, 3 or 4 channels."""
+
+imagenet_mean: tuple[float, ...] = (0.485, 0.456, 0.406)
+
+imagenet_std: tuple[float, ...] = (0.229, 0.224, 0.225)
+
+class FieldInfo:
+    """One field of a pack."""
+
+    @property
+    def name(self) -> str: ...
+    @property
+    def kind(self) -> str: ...
+    @property
+    def encodings(self) -> list[str]: ...
+    @property
+    def type(self) -> str:
+        """'uint8[28, 28]' if all values agree, or else empty."""
+
+    def __repr__(self) -> str: ...
+
+class ShardInfo:
+    """One file of a pack."""
+
+    @property
+    def file(self) -> str: ...
+    @property
+    def records(self) -> int: ...
+    @property
+    def bytes(self) -> int: ...
+    @property
+    def checksum(self) -> str: ...
+    def __repr__(self) -> str: ...
+
+class PackInfo:
+    """What a pack's manifest says."""
+
+    @property
+    def fields(self) -> list[FieldInfo]: ...
+    @property
+    def classes(self) -> list[str]: ...
+    @property
+    def shards(self) -> list[ShardInfo]: ...
+    @property
+    def records(self) -> int: ...
+    @property
+    def bytes(self) -> int: ...
+    @property
+    def checksum(self) -> str: ...
+    def __repr__(self) -> str: ...
+
+class PackResult:
+    """What a call of `pack` did."""
+
+    @property
+    def written(self) -> bool:
+        """False if the pack held these samples already."""
+
+    @property
+    def records(self) -> int:
+        """How many the pack has now."""
+
+    @property
+    def source_records(self) -> int:
+        """How many are from this source."""
+
+    @property
+    def skipped(self) -> list[str]:
+        """The place and cause of each sample that was left out."""
+
+    def __repr__(self) -> str: ...
+
+def pack(
+    arg0: Flow, arg1: str | os.PathLike[str], arg2: str, arg3: bool, arg4: int, arg5: bool, /
+) -> PackResult: ...
+def pack_info(path: str | os.PathLike[str]) -> PackInfo:
+    """Reads a pack's manifest alone."""
+
+def verify(path: str | os.PathLike[str], *, progress: bool = False) -> list[str]:
+    """
+    Checks every byte of a pack. Returns what is damaged; nothing if all is well.
+    """
+
+class LogRecord:
+    """Values that were logged together."""
+
+    @property
+    def step(self) -> int:
+        """How many steps had been taken."""
+
+    @property
+    def epoch(self) -> int:
+        """The epoch of the last of them, from 0."""
+
+    @property
+    def seconds(self) -> float:
+        """Training time so far."""
+
+    @property
+    def values(self) -> dict[str, float]: ...
+    def __repr__(self) -> str: ...
+
+class History:
+    """All that a run has logged, in order."""
+
+    @property
+    def records(self) -> list[LogRecord]: ...
+    def values(self, name: str) -> list[float]:
+        """Every value logged under `name`."""
+
+    def last(self, name: str) -> float | None:
+        """The newest of them, or None."""
+
+    def __repr__(self) -> str: ...
+
+class Progress:
+    """How far a run was when this was taken."""
+
+    @property
+    def step(self) -> int:
+        """The updates of the weights so far."""
+
+    @property
+    def epoch(self) -> int:
+        """The epoch under way, from 0."""
+
+    @property
+    def step_in_epoch(self) -> int: ...
+    @property
+    def steps_per_epoch(self) -> int:
+        """0 for a stream of unknown size."""
+
+    @property
+    def epochs(self) -> int: ...
+    @property
+    def epoch_done(self) -> bool:
+        """Whether the epoch's last step was taken."""
+
+    @property
+    def total_steps(self) -> int: ...
+    @property
+    def steps_done(self) -> int:
+        """
+        How many of `total_steps` are done, which is what a schedule should follow.
+        """
+
+    @property
+    def finished(self) -> bool: ...
+    def __repr__(self) -> str: ...
+
+class RunHandle:
+    def __init__(self) -> None: ...
+    def progress(self) -> Progress: ...
+    def history(self) -> History: ...
+    def logged(self) -> dict[str, float]: ...
+    def outputs(self) -> dict[str, float]: ...
+    def log(self, arg0: str, arg1: float, /) -> None: ...
+    def announce(self, arg: str, /) -> None: ...
+    def request_checkpoint(self) -> None: ...
+    def request_stop(self) -> None: ...
+
+class Curve:
+    """A value over the course of a run, for `Schedule`."""
+
+    def __call__(self, progress: Progress) -> float: ...
+    def __repr__(self) -> str: ...
+
+def cosine(peak: float, *, warmup_epochs: float = 0.0, final: float = 0.0) -> Curve:
+    """
+    Rises in a straight line to `peak`, then falls along half a cosine to `final`.
+    """
+
+class Callback:
+    pass
+
+class PythonCallback(Callback):
+    def __init__(self, arg0: object, arg1: RunHandle, arg2: Sequence[str], /) -> None: ...
+
+class Validate(Callback):
+    def __init__(self, arg0: Flow, arg1: str, /) -> None: ...
+
+class KeepBest(Callback):
+    def __init__(self, metric: str, mode: str | None) -> None: ...
+
+class Checkpoint(Callback):
+    def __init__(self, arg0: int, arg1: int, arg2: float, arg3: int, /) -> None: ...
+
+class Schedule(Callback):
+    @overload
+    def __init__(self, arg0: str, arg1: Curve, /) -> None: ...
+    @overload
+    def __init__(self, arg0: str, arg1: Callable[..., Any], /) -> None: ...
+
+def save_safetensors(
+    arg0: str | os.PathLike[str], arg1: dict[str, Any], arg2: Mapping[str, str], /
+) -> None: ...
+def load_safetensors(arg: str | os.PathLike[str], /) -> tuple[dict[str, Any], dict[str, str]]: ...
+def best_weights(run_dir: str | os.PathLike[str]) -> pathlib.Path:
+    """The file that `KeepBest` saves."""
+
+def last_weights(run_dir: str | os.PathLike[str]) -> pathlib.Path:
+    """The weights of the newest checkpoint."""
+
+class Trainer:
+    def __init__(
+        self,
+        bridge: object,
+        flow: Flow,
+        run_dir: str | os.PathLike[str] | None,
+        resume: str,
+        quiet: bool,
+        log_every: int,
+        handle_signals: bool,
+    ) -> None: ...
+    def add(self, arg: Callback, /) -> None: ...
+    def fit(self, arg: int, /) -> History: ...
+    def progress(self) -> Progress: ...
+
+def evaluate(arg0: object, arg1: Flow, /) -> dict[str, float]: ...
+def with_classes_of(arg0: Flow, arg1: Flow, /) -> Flow: ...
+def run_command(arguments: list[str]) -> int: ...

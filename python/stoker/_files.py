@@ -1,0 +1,50 @@
+"""Writing packs, and reading and writing weights."""
+
+from collections.abc import Mapping
+from typing import Any, Literal, NamedTuple
+
+from stoker import _core, _sources
+from stoker._flow import DataFlow
+from stoker._sources import PathLike
+from stoker._values import NumpyArray, to_arrays
+
+
+def pack(
+    source: DataFlow | PathLike,
+    path: PathLike,
+    *,
+    if_exists: Literal["refuse", "replace", "append"] = "refuse",
+    skip_bad: bool = False,
+    shard_bytes: int = 2**30,
+    progress: bool = False,
+) -> _core.PackResult:
+    """Writes a pack: of anything that `open` takes, or of epoch 0 of a flow that is not batched.
+
+    Every image is checked, and encoded ones are stored as they are. The pack appears whole or not
+    at all. If it holds the same samples already nothing is written, and a second process waits for
+    the first, so the call can stay at the top of a training script.
+
+    `if_exists` says what to do with a pack that holds other samples. `skip_bad` leaves out, and
+    lists, the samples that raise DataError or IoError.
+    """
+    flow = source if isinstance(source, DataFlow) else _sources.open(source)
+    return _core.pack(flow._native, path, if_exists, skip_bad, shard_bytes, progress)
+
+
+class Safetensors(NamedTuple):
+    """The contents of a safetensors file."""
+
+    arrays: dict[str, NumpyArray]
+    metadata: dict[str, str]
+
+
+def load_safetensors(path: PathLike) -> Safetensors:
+    """Reads any safetensors file. One that Stoker wrote is checked against its checksum."""
+    return Safetensors(*_core.load_safetensors(path))
+
+
+def save_safetensors(
+    path: PathLike, arrays: Mapping[str, Any], metadata: Mapping[str, str] | None = None
+) -> None:
+    """Replaces `path` atomically by a file of these arrays or tensors."""
+    _core.save_safetensors(path, to_arrays(arrays), dict(metadata or {}))

@@ -1,0 +1,137 @@
+"""Flows over data sets that can be read in any order."""
+
+import os
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from stoker import _core
+from stoker._errors import UsageError
+from stoker._flow import DataFlow, class_names
+from stoker._functions import Functions, Samples, name_of
+from stoker._values import Flattened, Kind, Schema, is_instance
+
+PathLike = str | os.PathLike[str]
+
+
+def open(path: PathLike) -> DataFlow:
+    """A flow over a data set on disk, whose format is told by content.
+
+    That is a pack, a folder of class folders, a folder of images, a text file that lists paths and
+    labels, or an idx file. Samples have "image" and "label", unless a pack has other fields.
+    """
+    return DataFlow(_core.open(path))
+
+
+def open_images(paths: PathLike | Iterable[PathLike]) -> DataFlow:
+    """A flow over image files, and the images below folders. Samples have "image" and "path"."""
+    return DataFlow(
+        _core.open_images([paths] if isinstance(paths, str | os.PathLike) else [*paths])
+    )
+
+
+class Indexer:
+    """Reads `items[index]`."""
+
+    takes_rng = False
+
+    def __init__(self, items: Any, schema: Schema) -> None:
+        self.items = items
+        self.schema = schema
+        self.name = name_of(items)
+
+    def __call__(self, samples: Samples, index: int, seed: int) -> Flattened:
+        return self.schema.flatten(self.schema.named(self.items[index]))
+
+
+class Rows:
+    """Columns of equal length, seen as a list of dicts."""
+
+    def __init__(self, columns: Mapping[str, Any]) -> None:
+        self.columns = columns
+        lengths = {name: _length_of(name, column) for name, column in columns.items()}
+        if len(set(lengths.values())) > 1:
+            raise UsageError(f"from_items: the columns differ in length: {lengths}")
+        self.length = max(lengths.values(), default=0)
+
+    def __len__(self) -> int:
+        return self.length
+
+    def __getitem__(self, index: int) -> dict[str, Any]:
+        return {name: column[index] for name, column in self.columns.items()}
+
+
+def _length_of(name: str, column: Any) -> int:
+    if not isinstance(column, str | bytes | Mapping):
+        try:
+            return len(column)
+        except TypeError:
+            pass
+    raise UsageError(f"from_items: field '{name}' is a {type(column).__name__}, not a column")
+
+
+def _columns_of(table: Any, schema: Schema) -> dict[str, Any]:
+    if is_instance(table, "datasets", "DatasetDict"):
+        raise UsageError(f"from_items: choose one of this data set's splits: {list(table)}")
+    columns = schema.named({name: table[name] for name in table.keys()})  # noqa: SIM118
+    # A pandas column is indexed by label, which is not the position once rows have been dropped.
+    return {
+        name: column.to_numpy() if hasattr(column, "iloc") else column
+        for name, column in columns.items()
+    }
+
+
+def _is_native_column(name: str, column: Any, schema: Schema) -> bool:
+    """Whether all its rows can be converted now, and so be read later without the GIL."""
+    if is_instance(column, "torch", "Tensor"):
+        return True
+    if isinstance(column, np.ndarray) and column.dtype.kind not in "OSUT":
+        return True
+    types = set(map(type, column)) if isinstance(column, list | tuple | range | np.ndarray) else {}
+    if types == {str} or types == {np.str_}:
+        return schema.kinds.get(name, name) != "image"  # Those are the paths of files.
+    return bool(types) and all(issubclass(one, int | float | np.number) for one in types)
+
+
+def from_items(
+    items: Any,
+    *,
+    fields: str | Sequence[str] | None = None,
+    kinds: Mapping[str, Kind] | None = None,
+    classes: Sequence[str] | None = None,
+    processes: int = 0,
+) -> DataFlow:
+    """A flow over anything with `len` and `[]`, such as a list or a torch or Hugging Face dataset,
+    or over a dict of columns.
+
+    `fields` names the values of items that are tuples or single values, and picks among those of
+    dicts. `kinds` declares what fields are, and `classes` names the values of "label".
+
+    Without `processes`, one item is read at a time, on a thread. With them, that many worker
+    processes read items, and seed the global generators for each. Arrays are shared and not copied,
+    so they must not change while the flow is in use.
+    """
+    schema = Schema(fields, kinds)
+    if hasattr(items, "keys"):
+        rows = Rows(_columns_of(items, schema))
+        if all(_is_native_column(name, column, schema) for name, column in rows.columns.items()):
+            return DataFlow(_core.from_columns(schema.flatten(rows.columns), class_names(classes)))
+        items = rows
+    is_stream = is_instance(items, "torch.utils.data", "IterableDataset")
+    if is_stream or not (hasattr(items, "__len__") and hasattr(items, "__getitem__")):
+        raise UsageError(
+            f"from_items needs len() and [], which a {type(items).__name__} lacks; "
+            "use from_iterable for a stream"
+        )
+    if isinstance(items, str | bytes):
+        raise UsageError("from_items takes data in memory; use stoker.open for a path")
+    functions = Functions([Indexer(items, schema)], processes)
+    names = class_names(_own_classes(items) if classes is None else classes)
+    return DataFlow(functions.native(0).from_items(len(items), names), functions)
+
+
+def _own_classes(items: Any) -> Sequence[str] | None:
+    if is_instance(items, "datasets", "Dataset"):
+        return getattr(items.features.get("label"), "names", None)
+    return None

@@ -1,0 +1,94 @@
+"""Flows over data that can only be read from its start."""
+
+import itertools
+from collections.abc import Callable, Generator, Iterable, Iterator, Mapping, Sequence
+from contextlib import nullcontext
+from typing import Any
+
+from stoker import _core
+from stoker._errors import UsageError
+from stoker._flow import DataFlow, class_names
+from stoker._functions import generator_from, name_of, parameters_of
+from stoker._randomness import warn_of_global_draws
+from stoker._values import Flattened, Kind, Schema
+
+Items = Generator[Any, None, None]
+
+
+class Pass:
+    def __init__(self, items: Items, under_way: "set[Pass]") -> None:
+        self.items = items
+        self.under_way = under_way
+        under_way.add(self)
+
+    def next(self) -> Any:
+        return next(self.items, None)
+
+    def close(self) -> None:
+        self.under_way.discard(self)
+        self.items.close()
+
+
+class Passes:
+    """Starts passes for the core, and keeps them, since that refers to them weakly."""
+
+    def __init__(self, start: Callable[[int, int], Items]) -> None:
+        self.start = start
+        self.under_way: set[Pass] = set()
+
+    def open(self, epoch: int, seed: int) -> Pass:
+        return Pass(self.start(epoch, seed), self.under_way)
+
+
+class Factory:
+    """Calls a user's factory, and converts the items of its pass."""
+
+    def __init__(self, factory: Any, schema: Schema) -> None:
+        if isinstance(factory, Iterator) or not (callable(factory) or hasattr(factory, "__iter__")):
+            raise UsageError(
+                "from_iterable needs a function that gives a new pass for each epoch, not a "
+                f"{type(factory).__name__}; put `lambda:` in front of the call that makes it"
+            )
+        self.name = name_of(factory)
+        self.factory = factory if callable(factory) else factory.__iter__
+        self.schema = schema
+        self.needed, self.takes_rng = parameters_of(self.factory)
+        self.is_watched = True
+        self.exhausted: object = None
+
+    def __call__(self, epoch: int, seed: int) -> Generator[Flattened, None, None]:
+        watch = warn_of_global_draws(self.name, "take an argument rng, and draw from that")
+        with watch if self.is_watched else nullcontext():
+            self.is_watched = False
+            rng = generator_from(seed)
+            keywords = {"rng": rng} if self.takes_rng else {}
+            items = iter(self.factory(*(epoch, rng)[: self.needed], **keywords))
+            first = list(itertools.islice(items, 1))
+        if not first and items is self.exhausted:
+            raise UsageError(
+                f"{self.name} gave an iterator that is used up; it must make a new one"
+            )
+        for item in itertools.chain(first, items):
+            yield self.schema.flatten(self.schema.named(item))
+        self.exhausted = items
+
+
+def from_iterable(
+    factory: Callable[..., Iterable[Any]] | Iterable[Any],
+    *,
+    size: int | None = None,
+    fields: str | Sequence[str] | None = None,
+    kinds: Mapping[str, Kind] | None = None,
+    classes: Sequence[str] | None = None,
+) -> DataFlow:
+    """A flow over a stream, of which `factory()` gives one pass.
+
+    It may also take `epoch`, a NumPy generator `rng`, or both. Anything that can be looped over
+    many times will do in its place, such as an IterableDataset. One thread reads it, ahead of the
+    consumer, and resuming replays the epoch up to the saved position.
+
+    `size` is the exact number of samples in a pass, without which the flow has no `len`. The other
+    options are those of `from_items`.
+    """
+    passes = Passes(Factory(factory, Schema(fields, kinds)))
+    return DataFlow(_core.from_passes(passes, size, class_names(classes), False), passes)

@@ -1,0 +1,160 @@
+"""Turns the objects that users put in samples into the few types that the core takes.
+
+Those are bool, int, float, str, bytes, lists of str or of bytes, encoded images and NumPy arrays.
+torch and Pillow are recognised only if the user has imported them.
+"""
+
+import os
+import sys
+from collections.abc import Mapping, Sequence
+from typing import Any, Literal, get_args
+
+import numpy as np
+
+from stoker import _core
+from stoker._errors import DataError, UsageError
+
+Kind = Literal["array", "image", "mask", "boxes", "points", "text", "bytes"]
+NumpyArray = np.ndarray[Any, np.dtype[Any]]
+Flattened = tuple[dict[str, Any], dict[str, Kind]]
+
+bfloat16 = np.dtype([("bfloat16", np.uint16)])
+"""Stands in for the type that NumPy lacks. It holds the bits, and allows no arithmetic."""
+
+DTYPES = frozenset([bfloat16, *map(np.dtype, "?BbHhIiQqLlefd")])
+_PLAIN = frozenset([bool, int, float, _core.Encoded])
+
+
+def name_of_dtype(dtype: object) -> str:
+    """The name of a NumPy or torch type, or of one that is given by name."""
+    return getattr(dtype, "__name__", str(dtype)).removeprefix("torch.")
+
+
+def is_instance(value: object, module: str, name: str) -> bool:
+    """Like isinstance, for a class whose module must not be imported for the purpose."""
+    return isinstance(value, getattr(sys.modules.get(module), name, ()))
+
+
+def to_array(value: Any) -> NumpyArray:
+    """A NumPy array of a type that the core has. It shares memory where it can."""
+    if is_instance(value, "torch", "Tensor"):
+        torch = sys.modules["torch"]
+        if value.dtype == torch.bfloat16:
+            return to_array(value.detach().view(torch.uint16)).view(bfloat16)
+        value = value.numpy(force=True)
+    array: NumpyArray = np.asarray(value)
+    if array.dtype in DTYPES:
+        return array
+    if array.dtype.name == "bfloat16":  # From ml_dtypes, as JAX uses.
+        return array.view(bfloat16)
+    if array.dtype.newbyteorder("=") in DTYPES:
+        return array.astype(array.dtype.newbyteorder("="))
+    what = f"an array of {array.dtype}" if array.ndim else f"a {type(value).__name__}"
+    raise TypeError(f"{what} is not supported")
+
+
+def to_arrays(named: Mapping[str, Any]) -> dict[str, NumpyArray]:
+    arrays = {}
+    for name, value in named.items():
+        try:
+            arrays[name] = to_array(value)
+        except TypeError as error:
+            raise UsageError(f"'{name}' cannot be saved: {error}") from None
+    return arrays
+
+
+def _from_sequence(values: Sequence[Any]) -> Any:
+    if values and all(isinstance(value, str | os.PathLike) for value in values):
+        return [str(os.fspath(value)) for value in values]
+    if values and all(isinstance(value, bytes) for value in values):
+        return list(values)
+    if values and is_instance(values[0], "torch", "Tensor"):
+        values = [to_array(value) for value in values]
+    try:
+        return to_array(np.asarray(values))
+    except (TypeError, ValueError):
+        raise TypeError(
+            "a list must hold only strings, or numbers and lists of one length"
+        ) from None
+
+
+def _from_pillow(picture: Any, kind: Kind | None) -> tuple[NumpyArray, Kind]:
+    """Indices into a palette are taken for a mask, unless the field is known to be an image."""
+    kind = kind or ("mask" if picture.mode in ("P", "1") else "image")
+    if kind == "image" and picture.mode != "RGB" and picture.mode[0] not in "LIF":
+        picture = picture.convert("RGB")
+    elif kind == "image" and picture.mode == "LA":
+        picture = picture.convert("L")
+    return to_array(picture), kind
+
+
+def _convert(value: Any, kind: Kind | None) -> tuple[Any, Kind | None]:
+    if isinstance(value, str | os.PathLike):
+        return (_core.from_file(value) if kind == "image" else os.fsdecode(value)), kind
+    if isinstance(value, bytes | bytearray | memoryview):
+        return (_core.from_bytes(bytes(value)) if kind == "image" else bytes(value)), kind
+    if is_instance(value, "PIL.Image", "Image"):
+        return _from_pillow(value, kind)
+    if isinstance(value, np.ndarray) and value.dtype.kind in "OSUT":
+        return _convert(value.tolist(), kind)
+    if isinstance(value, list | tuple | range):
+        return _from_sequence(value), kind
+    return to_array(value), kind
+
+
+class Schema:
+    """Says how the items of one source, or the results of one function, become fields."""
+
+    def __init__(
+        self, fields: str | Sequence[str] | None = None, kinds: Mapping[str, Kind] | None = None
+    ) -> None:
+        self.fields = [fields] if isinstance(fields, str) else fields and list(fields)
+        self.kinds = dict(kinds or {})
+        if self.fields and len(set(self.fields)) < len(self.fields):
+            raise UsageError(f"the fields {self.fields} have a name twice")
+        for name, kind in self.kinds.items():
+            if kind not in get_args(Kind):
+                raise UsageError(f"the kind of '{name}' must be in {get_args(Kind)}, not {kind!r}")
+
+    def named(self, item: Any) -> Mapping[Any, Any]:
+        """A source's item as a mapping. Of one that is already, `fields` picks some."""
+        if type(item) is not dict and hasattr(item, "_asdict") and not self.fields:
+            item = item._asdict()
+        if isinstance(item, Mapping):
+            if missing := [name for name in self.fields or () if name not in item]:
+                raise UsageError(f"there is no field '{missing[0]}'; there are {list(item)}")
+            return {name: item[name] for name in self.fields} if self.fields else item
+        if not self.fields:
+            example = '("image", "label")' if isinstance(item, tuple) else '"value"'
+            raise UsageError(
+                f"the item is a {type(item).__name__} and not a dict, so name its fields, as in "
+                f"fields={example}"
+            )
+        is_split = isinstance(item, tuple) or (isinstance(item, list) and len(self.fields) > 1)
+        values = item if is_split else (item,)
+        if len(values) != len(self.fields):
+            raise UsageError(f"the item has {len(values)} values, but the fields are {self.fields}")
+        return dict(zip(self.fields, values, strict=True))
+
+    def flatten(self, sample: Mapping[Any, Any]) -> Flattened:
+        """The values, and the kinds that do not follow from the names or from earlier fields."""
+        flattened: Flattened = {}, dict(self.kinds)
+        self._add(sample, "", flattened)
+        return flattened
+
+    def _add(self, sample: Mapping[Any, Any], prefix: str, flattened: Flattened) -> None:
+        values, kinds = flattened
+        for key, value in sample.items():
+            name = f"{prefix}{key}"
+            if type(value) in _PLAIN or (type(value) is np.ndarray and value.dtype in DTYPES):
+                values[name] = value
+            elif isinstance(value, Mapping):
+                self._add(value, f"{name}.", flattened)
+            elif value is not None:
+                implied: Any = name if name in ("image", "mask") else None
+                try:
+                    values[name], kind = _convert(value, kinds.get(name, implied))
+                except TypeError as error:
+                    raise DataError(f"field '{name}': {error}") from None
+                if kind is not None:
+                    kinds[name] = kind

@@ -1,0 +1,16 @@
+"""The adapter for PyTorch: batches as tensors, and a Learner for any module and optimizer."""
+
+from stoker.torch._data_loader import from_data_loader
+from stoker.torch._learner import TorchLearner
+from stoker.torch._tensors import Tensors, default_device, tensors, to_tensor
+from stoker.torch._weights import load_weights
+
+__all__ = [
+    "Tensors",
+    "TorchLearner",
+    "default_device",
+    "from_data_loader",
+    "load_weights",
+    "tensors",
+    "to_tensor",
+]

@@ -1,0 +1,75 @@
+"""A stock DataLoader as a flow."""
+
+from collections.abc import Generator, Iterator, Mapping
+from contextlib import contextmanager
+from functools import partial
+from typing import Any
+
+import torch
+from torch.utils.data import DataLoader, IterableDataset
+
+from stoker import _core
+from stoker._flow import DataFlow
+from stoker._streams import Passes
+
+
+def from_data_loader(loader: DataLoader[Any]) -> DataFlow:
+    """A flow of a DataLoader's batches, just as it makes them. The Trainer calls this by itself.
+
+    The loader runs on the consumer's thread. It draws from a torch generator that follows the
+    flow's seed and the epoch, and resuming replays the epoch up to the saved batch.
+    """
+    size = None if isinstance(loader.dataset, IterableDataset) else _length_of(loader)
+    passes = Passes(partial(_read, loader))
+    return DataFlow(_core.from_passes(passes, size, [], True), passes).prefetch(threads=0)
+
+
+def _length_of(sized: Any) -> int | None:
+    try:
+        return len(sized)
+    except TypeError:
+        return None
+
+
+def _read(loader: DataLoader[Any], epoch: int, seed: int) -> Generator[tuple[Any, int], None, None]:
+    for sampler in (loader.sampler, loader.batch_sampler):
+        if hasattr(sampler, "set_epoch"):
+            sampler.set_epoch(epoch)  # type: ignore[union-attr]
+    generator = torch.Generator().manual_seed(seed)
+    left = _length_of(loader.sampler) if loader.batch_size else None
+    with _as_global(generator):
+        batches = iter(loader)
+    while True:
+        with _as_global(generator):
+            try:
+                batch = next(batches)
+            except StopIteration:
+                return
+        if left is not None and loader.batch_size:
+            count, left = min(left, loader.batch_size), left - loader.batch_size
+        else:
+            count = _rows_of(batch) or 1
+        yield batch, count
+
+
+@contextmanager
+def _as_global(generator: torch.Generator) -> Iterator[None]:
+    outer = torch.get_rng_state()
+    torch.set_rng_state(generator.get_state())
+    try:
+        yield
+    finally:
+        generator.set_state(torch.get_rng_state())
+        torch.set_rng_state(outer)
+
+
+def _rows_of(batch: Any) -> int | None:
+    """The length of the first array in a batch, which weights its outputs."""
+    if shape := getattr(batch, "shape", ()):
+        return int(shape[0])
+    parts = batch.values() if isinstance(batch, Mapping) else batch
+    if isinstance(batch, Mapping | list | tuple):
+        for part in parts:
+            if rows := len(part) if isinstance(part, list | tuple) else _rows_of(part):
+                return rows
+    return None

@@ -1,0 +1,90 @@
+"""A torch scheduler as a callback."""
+
+import warnings
+from typing import Any, Literal
+
+import torch
+from torch.optim.lr_scheduler import ReduceLROnPlateau
+
+from stoker._callbacks import Callback, Run
+from stoker._errors import UsageError
+from stoker.torch import _optimizer, _tree
+
+Interval = Literal["step", "epoch"]
+
+# Schedulers keep their settings in public attributes, and in these.
+_PRIVATE_SETTINGS = ("_schedulers", "_milestones", "_schedule_phases")
+
+
+def _settings_in(value: Any) -> Any:
+    if isinstance(value, list):
+        return [_settings_in(entry) for entry in value]
+    if not isinstance(value, dict):
+        return value
+    return {
+        key: _settings_in(entry)
+        for key, entry in value.items()
+        if key != "last_epoch" and (not str(key).startswith("_") or key in _PRIVATE_SETTINGS)
+    }
+
+
+def _inline(path: str, tensor: torch.Tensor) -> Any:
+    return [str(tensor.dtype).removeprefix("torch."), tensor.tolist()]
+
+
+def _from_inline(stored: Any) -> torch.Tensor:
+    return torch.tensor(stored[1], dtype=getattr(torch, stored[0]))
+
+
+class Scheduler(Callback):
+    def __init__(self, scheduler: Any, interval: Interval | None, metric: str | None) -> None:
+        if isinstance(scheduler, ReduceLROnPlateau) and metric is None:
+            raise UsageError('ReduceLROnPlateau needs a scheduler_metric, such as "val/loss"')
+        allowed = ("step", "epoch") if metric is None else ("epoch",)
+        if interval not in (None, *allowed):
+            raise UsageError(f"scheduler_interval must be one of {allowed}, not {interval!r}")
+        self.scheduler = scheduler
+        self.interval = interval or allowed[0]
+        self.metric = metric
+        self._starting_values = _optimizer.hyperparameters(scheduler.optimizer)
+        self._is_in_step_with_run = False
+        start = _settings_in(_tree.decode(self.state(), _from_inline))
+        self._settings = f"{type(scheduler).__name__} by {metric or self.interval}, {start}"
+
+    def settings(self) -> str:
+        return self._settings
+
+    def state(self) -> Any:
+        return _tree.encode(self.scheduler.state_dict(), "scheduler", _inline)
+
+    def load_state(self, state: Any) -> None:
+        self.scheduler.load_state_dict(_tree.decode(state, _from_inline))
+        self._is_in_step_with_run = True
+
+    def before_run(self, run: Run) -> None:
+        if not self._is_in_step_with_run and self.metric is None and run.progress.step > 0:
+            self._catch_up(run.progress.step if self.interval == "step" else run.progress.epoch)
+        self._is_in_step_with_run = True
+
+    def _catch_up(self, count: int) -> None:
+        """After a resume by force with another scheduler, as if that had run from the start."""
+        for name, values in self._starting_values.items():
+            _optimizer.set_hyperparameter(self.scheduler.optimizer, name, values)
+        with warnings.catch_warnings(action="ignore"):  # That the optimizer has not stepped.
+            for _ in range(count):
+                self.scheduler.step()
+
+    def after_step(self, run: Run) -> None:
+        if self.interval == "step":
+            self.scheduler.step()
+
+    def after_epoch(self, run: Run) -> None:
+        if self.metric is not None:
+            if self.metric not in run.logged:
+                raise UsageError(
+                    f"scheduler_metric: nothing is logged as '{self.metric}'; there are "
+                    f"{list(run.logged)}"
+                )
+            self.scheduler.step(run.logged[self.metric])
+        elif self.interval == "epoch":
+            self.scheduler.step()

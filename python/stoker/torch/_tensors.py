@@ -1,0 +1,153 @@
+"""Batches as tensors on a device."""
+
+from collections.abc import Callable, Iterator, Mapping, MutableMapping
+from concurrent.futures import Future, ThreadPoolExecutor
+from copy import copy
+from typing import Any
+
+import numpy as np
+import torch
+
+from stoker import _core
+from stoker._errors import UsageError
+from stoker._flow import DataFlow, Epoch
+from stoker._values import DTYPES, NumpyArray, bfloat16
+
+Device = torch.device | str | int
+
+
+def default_device() -> torch.device:
+    """The current CUDA device if there is one, and otherwise the CPU."""
+    return checked_device("cuda" if torch.cuda.is_available() else "cpu")
+
+
+def checked_device(device: Device) -> torch.device:
+    chosen = torch.device(device)
+    if chosen.type != "cuda":
+        return chosen
+    if not torch.cuda.is_available():
+        raise UsageError(f"{chosen} was asked for, but there is no CUDA device")
+    # With a number, because each thread has its own current device.
+    return torch.device("cuda", torch.cuda.current_device()) if chosen.index is None else chosen
+
+
+def to_tensor(array: NumpyArray) -> torch.Tensor:
+    """A CPU tensor that shares the array's memory. Unlike torch's own, it knows stoker.bfloat16."""
+    if array.dtype == bfloat16:
+        return torch.from_numpy(array.view(np.uint16)).view(torch.bfloat16)
+    return torch.from_numpy(array)
+
+
+def _map_tensors(change: Callable[[Any], Any], value: Any) -> Any:
+    """Also for a DataLoader's batches, which may be nested, or objects that have `to`."""
+    if type(value) is dict:
+        return {name: _map_tensors(change, entry) for name, entry in value.items()}
+    if isinstance(value, np.ndarray):
+        return change(to_tensor(value)) if value.dtype in DTYPES else value
+    if hasattr(value, "to"):
+        return change(value)
+    if isinstance(value, Mapping):
+        changed = copy(value) if isinstance(value, MutableMapping) else {}
+        changed.update(_map_tensors(change, dict(value)))
+        return changed
+    if isinstance(value, list | tuple):
+        entries = [_map_tensors(change, entry) for entry in value]
+        return value._make(entries) if hasattr(value, "_make") else type(value)(entries)
+    return value
+
+
+class Copier:
+    """Brings batches to a device. `start` may be called on another thread than `finish`."""
+
+    def __init__(self, device: torch.device) -> None:
+        self.device = device
+
+    def start(self, batch: Any) -> Any:
+        return _map_tensors(lambda value: value.to(self.device), batch)
+
+    def finish(self, started: Any) -> Any:
+        return started
+
+
+class CudaCopier(Copier):
+    """Copies from pinned memory on a stream of its own, while the device works on earlier steps."""
+
+    def __init__(self, device: torch.device) -> None:
+        super().__init__(device)
+        self.stream = torch.cuda.Stream(device)  # type: ignore[no-untyped-call]
+
+    def start(self, batch: Any) -> Any:
+        with torch.cuda.device(self.device), torch.cuda.stream(self.stream):
+            return _map_tensors(self._copy, batch), self.stream.record_event()
+
+    def finish(self, started: Any) -> Any:
+        batch, copied = started
+        torch.cuda.current_stream(self.device).wait_event(copied)
+        return _map_tensors(self._hand_over, batch)
+
+    def _copy(self, value: Any) -> Any:
+        if isinstance(value, torch.Tensor) and value.is_cpu and value.layout == torch.strided:
+            return value.pin_memory().to(self.device, non_blocking=True)
+        return value
+
+    def _hand_over(self, value: Any) -> Any:
+        if isinstance(value, torch.Tensor) and value.is_cuda and value.layout == torch.strided:
+            # Or its memory could serve the next copy while the model still reads it.
+            value.record_stream(torch.cuda.current_stream(self.device))
+        return value.to(self.device)
+
+
+def copier_for(device: torch.device) -> Copier:
+    return CudaCopier(device) if device.type == "cuda" else Copier(device)
+
+
+class TensorLoop:
+    """With `looks_ahead`, a thread copies the next batch while the caller works on this one. It
+    only peeks at that batch, so the flow's position still counts what the caller has had."""
+
+    def __init__(self, loop: _core.Loop, copier: Copier, looks_ahead: bool) -> None:
+        self._loop = loop
+        self._copier = copier
+        self._helper = ThreadPoolExecutor(1, "stoker-copy") if looks_ahead else None
+        self._started: Future[Any] | None = None
+
+    def __iter__(self) -> Iterator[dict[str, Any]]:
+        return self
+
+    def __next__(self) -> dict[str, Any]:
+        batch = next(self._loop)
+        early, self._started = self._started, None
+        started = self._copier.start(batch) if early is None else early.result()
+        if self._helper is not None and (following := self._loop.peek()) is not None:
+            self._started = self._helper.submit(self._copier.start, following)
+        finished: dict[str, Any] = self._copier.finish(started)
+        return finished
+
+
+class Tensors:
+    """What `tensors` returns."""
+
+    def __init__(self, flow: DataFlow | Epoch, device: torch.device) -> None:
+        self.flow = flow
+        self.device = device
+        self._copier = copier_for(device)
+
+    def __iter__(self) -> Iterator[dict[str, Any]]:
+        return TensorLoop(iter(self.flow), self._copier, self.device.type == "cuda")
+
+    def __len__(self) -> int:
+        return len(self.flow)
+
+    def __repr__(self) -> str:
+        return f"<Tensors on {self.device} from {self.flow!r}>"
+
+
+def tensors(flow: DataFlow | Epoch, device: Device = "cpu") -> Tensors:
+    """A flow, or one epoch of it, for a hand-written loop: its arrays come as tensors on `device`.
+
+    On the CPU nothing is copied. To a CUDA device, the next batch is copied from pinned memory
+    during the current step. Loops advance the flow itself, so its `state_dict` stays exact.
+    """
+    if not isinstance(flow, DataFlow | Epoch):
+        raise UsageError(f"tensors needs a DataFlow or one of its epochs, not {flow!r}")
+    return Tensors(flow, checked_device(device))
