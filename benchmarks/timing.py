@@ -1,4 +1,4 @@
-"""What the benchmarks share. Loaders take turns, so that a noisy machine slows all of them alike."""
+"""What the benchmarks share. Loaders take turns, so that a noisy machine slows them all alike."""
 
 import argparse
 import itertools

@@ -22,11 +22,9 @@ for group in "$@"; do
     test)
       debian+=(libgtest-dev libgmock-dev librapidcheck-dev)
       python+=(pytest numpy pillow torchvision safetensors xxhash albumentations datasets
-        transformers) ;;
+        pandas transformers) ;;
     bench) python+=(numpy pillow torchvision) ;;
-    wheel)
-      debian+=(patchelf)
-      python+=(build auditwheel) ;;
+    wheel) python+=(auditwheel patchelf) ;; # Debian 12's patchelf is too old for auditwheel.
     lint)
       debian+=(clang-format clang-tidy git)
       python+=(ruff mypy) ;;

@@ -11,4 +11,4 @@ trap 'rm -r "$scratch"' EXIT
 export CCACHE_BASEDIR=$PWD CCACHE_NOHASHDIR=1
 "$python" -m pip wheel --quiet --no-deps --wheel-dir "$scratch" --config-settings \
   cmake.define.STOKER_INSTALL_NOTICES=ON .
-.venv/bin/auditwheel repair --wheel-dir "$destination" "$scratch"/*.whl
+PATH=$PWD/.venv/bin:$PATH auditwheel repair --wheel-dir "$destination" "$scratch"/*.whl
