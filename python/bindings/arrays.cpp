@@ -95,6 +95,10 @@ nb::object to_numpy(const Array& array) {
   if (array.dtype() == DType::bfloat16) {
     return result.attr("view")(from_package("_values", "bfloat16"));
   }
+  if (array.dtype() == DType::int64 || array.dtype() == DType::uint64) {
+    // They arrive as "long long", which NumPy and torch tell from the usual 64-bit types.
+    return result.attr("view")(array.dtype() == DType::int64 ? "i8" : "u8");
+  }
   return result;
 }
 

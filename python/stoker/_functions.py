@@ -12,29 +12,33 @@ import numpy as np
 from stoker import _core
 from stoker._errors import UsageError
 from stoker._randomness import warn_of_global_draws
-from stoker._values import Flattened, Schema
+from stoker._values import Flattened, Schema, is_instance
 
 Samples = list[dict[str, Any]]
 
 
 def name_of(function: object) -> str:
     """A name that is the same in every run, which a repr with an address is not."""
-    while isinstance(function, functools.partial):
-        function = function.func
-    return str(getattr(function, "__name__", type(function).__name__))
+    if not isinstance(function, functools.partial):
+        return str(getattr(function, "__name__", type(function).__name__))
+    given = [("", one) for one in function.args]
+    given += [(f"{name}=", one) for name, one in function.keywords.items()]
+    # Numbers alone: a string may be a path, which differs from one machine to the next.
+    numbers = [f"{name}{one}" for name, one in given if isinstance(one, int | float)]
+    return name_of(function.func) + (f"({', '.join(numbers)})" if numbers else "")
 
 
-def parameters_of(function: Callable[..., Any]) -> tuple[int, bool]:
-    """How many positional arguments it needs besides one named `rng`, and whether it has that."""
+def parameters_of(function: Callable[..., Any], names: Sequence[str]) -> tuple[int, list[str]]:
+    """How many positional arguments it needs besides those of these names, and which it has."""
     try:
         parameters = inspect.signature(function).parameters
     except ValueError:  # Some built-in functions do not tell.
-        return 0, False
+        return 0, []
     needed = sum(
-        name != "rng" and one.default is one.empty and one.kind <= one.POSITIONAL_OR_KEYWORD
+        name not in names and one.default is one.empty and one.kind <= one.POSITIONAL_OR_KEYWORD
         for name, one in parameters.items()
     )
-    return needed, "rng" in parameters
+    return needed, [name for name in names if name in parameters]
 
 
 def generator_from(seed: int) -> np.random.Generator:
@@ -54,11 +58,17 @@ class UserFunction:
     def __init__(self, function: Callable[..., Any], schema: Schema, *, collates: bool) -> None:
         if not callable(function) or isinstance(function, type):
             raise UsageError(f"expected a function or an operation, not {function!r}")
+        if is_instance(function, "torchvision.transforms.v2", "Transform"):
+            raise UsageError(
+                "a torchvision transform would pass over a sample's NumPy arrays; call it in a "
+                "function, on PIL.Image.fromarray(sample['image'])"
+            )
         self.function = function
         self.schema = schema
         self.collates = collates
         self.name = name_of(function)
-        needed, self.rng_by_name = parameters_of(function)
+        needed, named = parameters_of(function, ["rng"])
+        self.rng_by_name = bool(named)
         self.takes_rng = self.rng_by_name or needed == 2
         if needed + self.rng_by_name > 2:
             raise UsageError(f"{self.name} must take a sample, and at most a generator after it")
@@ -78,6 +88,9 @@ class UserFunction:
 
 class Functions:
     """Tasks that run in one place. The core refers to this weakly, so its flows must keep it."""
+
+    sigterm_is_handled = False
+    """While it is, new workers sit out that signal, which job schedulers send to every process."""
 
     def __init__(self, tasks: Sequence[Task], processes: int) -> None:
         self.tasks = tasks
@@ -108,4 +121,4 @@ class Functions:
         """A worker's command and environment, and the descriptor of a file with the tasks."""
         from stoker._launch import prepare
 
-        return prepare(self.tasks)
+        return prepare(self.tasks, Functions.sigterm_is_handled)

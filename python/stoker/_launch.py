@@ -55,8 +55,8 @@ def _reduce_mapped(array: NumpyArray) -> Any:
 def _reduce_tensor(tensor: Any) -> Any:
     """As an array, since torch's own way would give each worker a copy."""
     try:
-        return sys.modules["torch"].from_numpy, (tensor.numpy(),)
-    except (TypeError, RuntimeError):
+        return sys.modules["torch"].from_numpy, (np.from_dlpack(tensor),)
+    except (TypeError, RuntimeError, BufferError):
         return NotImplemented
 
 
@@ -110,8 +110,9 @@ def read_setup(descriptor: int) -> Sequence[Task]:
     return tasks
 
 
-def prepare(tasks: Sequence[Task]) -> tuple[list[str], list[str], int]:
+def prepare(tasks: Sequence[Task], sits_out_sigterm: bool) -> tuple[list[str], list[str], int]:
     command = [sys.executable, "-u", "-c", _BOOTSTRAP, ":".join(map(str, sys.path))]
+    command.append("SIGINT,SIGTERM" if sits_out_sigterm else "SIGINT")
     environment = {
         "PYTHONHASHSEED": "0",  # Otherwise the order of a set would depend on the worker.
         **os.environ,

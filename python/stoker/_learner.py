@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, SupportsFloat
 
 from stoker._errors import UsageError
@@ -104,6 +106,26 @@ class LearnerBridge:
     def hyperparameters(self) -> dict[str, list[float]]:
         named = self.learner.hyperparameters()
         return {name: [float(value) for value in values] for name, values in named.items()}
+
+    @contextmanager
+    def continuing(self, folder: Path | None) -> Iterator[None]:
+        """Lets a learner go on in its own run folder under a new Trainer, as when a notebook's cell
+        is run again. A resume compares the starting hyper-parameters, which a schedule has moved
+        since, so they are put back, unless the user has changed them."""
+        if folder is None:
+            yield
+            return
+        fits = vars(self.learner).setdefault("_stoker_fits", {})
+        start, end = fits.get(folder.resolve(), (None, None))
+        if end == self.hyperparameters() and (folder / "checkpoints").exists():
+            for name in start.keys() & end.keys():
+                if start[name] != end[name] and len(start[name]) == len(end[name]):
+                    self.learner.set_hyperparameter(name, start[name])
+        start = self.hyperparameters()
+        try:
+            yield
+        finally:
+            fits[folder.resolve()] = start, self.hyperparameters()
 
 
 def _checked(outputs: Outputs, method: str) -> dict[str, SupportsFloat]:

@@ -113,7 +113,8 @@ def from_items(
     so they must not change while the flow is in use.
     """
     schema = Schema(fields, kinds)
-    if hasattr(items, "keys"):
+    is_dataset = is_instance(items, "torch.utils.data", "Dataset")
+    if callable(getattr(items, "keys", None)) and not is_dataset:
         rows = Rows(_columns_of(items, schema))
         if all(_is_native_column(name, column, schema) for name, column in rows.columns.items()):
             return DataFlow(_core.from_columns(schema.flatten(rows.columns), class_names(classes)))

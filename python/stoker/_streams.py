@@ -52,7 +52,8 @@ class Factory:
         self.name = name_of(factory)
         self.factory = factory if callable(factory) else factory.__iter__
         self.schema = schema
-        self.needed, self.takes_rng = parameters_of(self.factory)
+        self.set_epoch = getattr(factory, "set_epoch", None)
+        self.needed, self.named = parameters_of(self.factory, ("epoch", "rng"))
         self.is_watched = True
         self.exhausted: object = None
 
@@ -60,9 +61,7 @@ class Factory:
         watch = warn_of_global_draws(self.name, "take an argument rng, and draw from that")
         with watch if self.is_watched else nullcontext():
             self.is_watched = False
-            rng = generator_from(seed)
-            keywords = {"rng": rng} if self.takes_rng else {}
-            items = iter(self.factory(*(epoch, rng)[: self.needed], **keywords))
+            items = self._start(epoch, seed)
             first = list(itertools.islice(items, 1))
         if not first and items is self.exhausted:
             raise UsageError(
@@ -71,6 +70,14 @@ class Factory:
         for item in itertools.chain(first, items):
             yield self.schema.flatten(self.schema.named(item))
         self.exhausted = items
+
+    def _start(self, epoch: int, seed: int) -> Iterator[Any]:
+        if self.set_epoch is not None:
+            self.set_epoch(epoch)
+        offered = {"epoch": epoch, "rng": generator_from(seed)}
+        keywords = {name: offered.pop(name) for name in self.named}
+        items: Iterable[Any] = self.factory(*list(offered.values())[: self.needed], **keywords)
+        return iter(items)
 
 
 def from_iterable(

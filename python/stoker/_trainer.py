@@ -10,6 +10,7 @@ from stoker import _core
 from stoker._callbacks import BuiltinCallback, Callback, CallbackBridge, Run
 from stoker._errors import UsageError
 from stoker._flow import DataFlow, as_flow
+from stoker._functions import Functions
 from stoker._learner import Learner, LearnerBridge
 from stoker._sources import PathLike
 
@@ -70,6 +71,7 @@ class Trainer:
         self._native = _core.Trainer(
             self._bridge, self._run.flow._native, run_dir, resume, quiet, log_every, handle_signals
         )
+        self._handles_signals = handle_signals
         self._kept: list[object] = []
         self._last_callbacks = [*learner.callbacks(), *([StopWhenSet(stop)] if stop else [])]
         self._fitting = threading.Lock()
@@ -101,9 +103,13 @@ class Trainer:
             self.add(self._last_callbacks.pop(0))
         if not self._fitting.acquire(blocking=False):
             raise UsageError("this Trainer is in the middle of another fit")
+        was_handled = Functions.sigterm_is_handled
+        Functions.sigterm_is_handled |= self._handles_signals
         try:
-            return self._native.fit(epochs)
+            with self._bridge.continuing(self._run.folder):
+                return self._native.fit(epochs)
         finally:
+            Functions.sigterm_is_handled = was_handled
             self._fitting.release()
 
     @property

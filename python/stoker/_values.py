@@ -41,7 +41,10 @@ def to_array(value: Any) -> NumpyArray:
         torch = sys.modules["torch"]
         if value.dtype == torch.bfloat16:
             return to_array(value.detach().view(torch.uint16)).view(bfloat16)
-        value = value.numpy(force=True)
+        try:  # Unlike numpy(), this leaves the tensor resizable, as quantization needs.
+            value = np.from_dlpack(value.detach().cpu().resolve_conj().resolve_neg())
+        except (BufferError, RuntimeError):
+            raise TypeError(f"a tensor of {value.dtype}, {value.layout} is not supported") from None
     array: NumpyArray = np.asarray(value)
     if array.dtype in DTYPES:
         return array

@@ -60,8 +60,9 @@ class SeededTasks:
 
 
 def main() -> None:
-    # Ctrl-C is for the main process. Unlike SIG_IGN, a handler is not passed on to subprocesses.
-    signal.signal(signal.SIGINT, lambda *_: None)
+    # These are for the main process. Unlike SIG_IGN, a handler is not passed on to subprocesses.
+    for name in sys.argv.pop(1).split(","):
+        signal.signal(signal.Signals[name], lambda *_: None)
     signal.pthread_sigmask(signal.SIG_UNBLOCK, [signal.SIGINT])
     setup, *channels = map(int, sys.argv[1:])
     server = _core.Server(channels)

@@ -149,6 +149,9 @@ void Pipeline::finish(Batch& batch, const Ticket& ticket) {
   if (batch_stages_.empty()) {
     return;
   }
+  if (batch.attachment()) {
+    throw UsageError("map cannot change batches that another library has made, as a DataLoader's");
+  }
   Tally tally = new_tally();
   try {
     Stopwatch stopwatch;

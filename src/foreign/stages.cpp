@@ -2,11 +2,13 @@
 
 #include <algorithm>
 #include <mutex>
+#include <optional>
 #include <utility>
 
 #include "base/fork.h"
 #include "base/host.h"
 #include "data/plan.h"
+#include "stoker/base/error.h"
 
 namespace stoker::foreign {
 namespace {
@@ -75,6 +77,45 @@ class FunctionCollator final : public Delegating<Collator> {
   std::string describe() const override { return function().name; }
 };
 
+/// The right to read a data set in this process. There is one for all of them, since a training
+/// and a validation set are often views of the same files.
+class Turn {
+ public:
+  explicit Turn(const Context& context) : lock_(mutex(), std::defer_lock) {
+    do {
+      if (context.is_cancelled()) {
+        throw Interrupted();
+      }
+      check_interrupt();
+    } while (!lock_.try_lock_until(std::chrono::system_clock::now() + poll_interval));
+    is_held_here = true;
+  }
+  Turn(const Turn&) = delete;
+  Turn& operator=(const Turn&) = delete;
+  ~Turn() { is_held_here = false; }
+
+  static inline thread_local bool is_held_here = false;
+
+ private:
+  /// Never destroyed. A forked child makes its own, since one of the parent's threads may hold it.
+  static std::timed_mutex& mutex() {
+    struct Current {
+      ForkSafeMutex guard;
+      ProcessMark mark;
+      std::timed_mutex* turn = new std::timed_mutex;
+    };
+    static auto* const current = new Current;
+    const std::lock_guard lock(current->guard);
+    if (current->mark.is_inherited()) {
+      current->mark = ProcessMark();
+      current->turn = new std::timed_mutex;
+    }
+    return *current->turn;
+  }
+
+  std::unique_lock<std::timed_mutex> lock_;
+};
+
 class FunctionSource final : public Delegating<Source> {
  public:
   FunctionSource(Function function, std::int64_t size, std::vector<std::string> classes)
@@ -86,31 +127,24 @@ class FunctionSource final : public Delegating<Source> {
   Sample read(std::int64_t index, Context& context) const override {
     Call call = new_call(context);
     call.index = index;
-    const bool runs_here = threads_needed() == 0;
-    const auto turn = runs_here ? std::unique_lock(turn_mutex()) : std::unique_lock<std::mutex>();
-    if (context.is_cancelled()) {
-      throw Interrupted();
+    std::optional<Turn> turn;
+    if (threads_needed() == 0) {
+      turn.emplace(context);
     }
     return function().runner->run(call, context);
   }
 
- private:
-  std::mutex& turn_mutex() const {
-    const std::lock_guard lock(mutex_);
-    if (mark_.is_inherited()) {
-      // One of the parent's threads may hold it, so it can be neither used nor destroyed.
-      [[maybe_unused]] const std::mutex* const abandoned = turn_.release();
-      turn_ = std::make_unique<std::mutex>();
-      mark_ = ProcessMark();
+  std::shared_ptr<void> start() const override {
+    if (Turn::is_held_here && threads_needed() == 0) {
+      throw UsageError("a data set cannot loop over a flow of another while it is being read, ",
+                       "unless one of them has processes");
     }
-    return *turn_;
+    return Delegating::start();
   }
 
+ private:
   std::int64_t size_;
   std::vector<std::string> classes_;
-  mutable ForkSafeMutex mutex_;
-  mutable ProcessMark mark_;
-  mutable std::unique_ptr<std::mutex> turn_ = std::make_unique<std::mutex>();
 };
 
 }  // namespace

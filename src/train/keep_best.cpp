@@ -24,6 +24,9 @@ void KeepBest::before_run(Run& run) {
   if (run.folder().empty()) {
     throw UsageError("KeepBest needs a run folder to save in");
   }
+  if (run.progress().step == 0) {
+    best_.reset();  // It may have served another run.
+  }
 }
 
 void KeepBest::after_epoch(Run& run) {

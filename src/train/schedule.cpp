@@ -42,7 +42,7 @@ void Schedule::before_run(Run& run) {
                      quoted_keys(all));
   }
   const std::vector<double>& values = all.at(hyperparameter_);
-  if (ratios_.size() == values.size()) {
+  if (run.progress().step > 0 && ratios_.size() == values.size()) {
     return;  // Resumed: the values have moved since, perhaps to zero.
   }
   ratios_.clear();

@@ -185,6 +185,8 @@ class Trainer::Loop final : public Run {
   /// falls between an epoch's last step and its end.
   void advance(Reader& reader) {
     update_progress(state_.position.epoch);
+    // Before the hooks, so that their draws repeat after a resume too.
+    learner_.seed(Random({flow_.plan().seed, RandomUse::step, 0, state_.step}).bits());
     if (state_.position.sample == 0) {
       callbacks_.call(&Callback::before_epoch, *this);
     }
@@ -205,7 +207,6 @@ class Trainer::Loop final : public Run {
   }
 
   void take_step(const Batch& batch) {
-    learner_.seed(Random({flow_.plan().seed, RandomUse::step, 0, state_.step}).bits());
     outputs_ = learner_.backward(batch, 1.0);
     learner_.apply();
     unread_.push_back({++state_.step, batch.count(), outputs_});

@@ -25,6 +25,8 @@ def test_torchvision_code_is_reproducible_unchanged(tmp_path):
         stoker.from_items(folder, fields=("image", "label"), processes=count).batch(5)
         for count in (1, 2)
     )
+    with pytest.raises(stoker.UsageError, match="would pass over"):
+        one.map(folder.transform)
     first = list(one)
     assert first[0]["image"].shape == (5, 3, 8, 8)
     assert_same(first, list(two))

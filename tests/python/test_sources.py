@@ -122,7 +122,9 @@ def test_columns_of_every_sort():
 
 
 def test_a_dataset_need_not_be_thread_safe():
-    class Seeking:
+    class Seeking(torch.utils.data.Dataset):
+        keys = range(40)
+
         def __len__(self):
             return 40
 
@@ -131,7 +133,11 @@ def test_a_dataset_need_not_be_thread_safe():
             time.sleep(0.001)
             return {"id": self.position}
 
-    assert column(stoker.from_items(Seeking()).prefetch(threads=8)) == list(range(40))
+    parts = torch.utils.data.random_split(Seeking(), [20, 20])
+    flows = [stoker.from_items(part).prefetch(threads=4) for part in parts]
+    ids = column(sample for pair in zip(*flows, strict=True) for sample in pair)
+    assert (ids[::2], ids[1::2]) == (parts[0].indices, parts[1].indices)
+    assert column(stoker.from_items(Seeking())) == list(range(40))
 
 
 def test_a_pass_stays_on_one_thread_and_may_reuse_its_array():
@@ -147,7 +153,7 @@ def test_a_pass_stays_on_one_thread_and_may_reuse_its_array():
 
 
 def test_a_factory_may_take_the_epoch_and_a_generator():
-    def draws(epoch, rng):
+    def draws(rng, epoch=0):
         return [(epoch, rng.random())]
 
     flow = stoker.from_iterable(draws, fields=("epoch", "draw"))
@@ -184,3 +190,16 @@ def test_a_streams_exception_comes_after_the_samples_before_it():
     for _ in range(2):
         with pytest.raises(stoker.FunctionError, match="sample 3: KeyError: 'tape'"):
             next(loop)
+
+
+def test_a_hugging_face_stream_is_shuffled_anew_each_epoch():
+    stream = datasets.Dataset.from_dict({"id": range(30)}).to_iterable_dataset().shuffle(seed=0)
+    flow = stoker.from_iterable(stream)
+    first, second = column(flow), column(flow)
+    assert first != second
+    assert sorted(first) == sorted(second) == list(range(30))
+
+
+def test_64_bit_integers_have_numpys_usual_types():
+    for dtype in (np.int64, np.uint64):
+        assert type(only(np.ones(2, dtype))[0]) is dtype

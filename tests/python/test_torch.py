@@ -362,3 +362,45 @@ def test_a_run_resumes_on_cuda(tmp_path):
     expected = train(learner_with(device="cuda"), tmp_path / "alone")
     train(learner_with(device="cuda"), tmp_path / "run", stop=5)
     torch.testing.assert_close(train(learner_with(device="cuda"), tmp_path / "run"), expected)
+
+
+def test_a_hook_may_draw_numbers_and_add_parameters(tmp_path):
+    class Unfreeze(stoker.Callback):
+        def before_step(self, run):
+            learner = run.learner
+            learner.model[2].p = torch.rand(1).item() / 2
+            if run.progress.step == 2:
+                learner.model.zero_grad()
+                learner.optimizer.add_param_group(
+                    {"params": learner.model[0].parameters(), "lr": 0.1}
+                )
+
+    def make():
+        model = network()
+        learner = TorchLearner(model, optim.Adam(model[3].parameters()), classify, device="cpu")
+        learner.callbacks = lambda: [Unfreeze()]
+        return learner
+
+    assert_resumes(make, tmp_path)
+
+
+@pytest.mark.filterwarnings("ignore")
+def test_buffers_that_change_their_shape_resume_exactly(tmp_path):
+    def make():
+        model = nn.Sequential(network(), torch.ao.quantization.PerChannelMinMaxObserver(1))
+        return TorchLearner(model, optim.Adam(model.parameters()), classify, device="cpu")
+
+    assert_resumes(make, tmp_path)
+
+
+def test_what_a_data_loader_cannot_do_is_refused():
+    class Growing(list):
+        def set_epoch(self, epoch):
+            self.append([0, 1])
+
+    loader = DataLoader(TensorDataset(INPUTS, LABELS), batch_sampler=Growing())
+    assert len(list(stoker.torch.from_data_loader(loader, sized=False))) == 1
+    with pytest.raises(stoker.UsageError, match="sized=False"):
+        list(stoker.torch.from_data_loader(loader))
+    with pytest.raises(stoker.UsageError, match="map cannot change batches"):
+        list(stoker.torch.from_data_loader(loader, sized=False).map(lambda batch: {}))

@@ -202,3 +202,41 @@ def test_mistakes_are_refused_before_training(tmp_path):
         with pytest.raises(stoker.UsageError, match=message):
             stoker.Trainer(**usual | arguments).fit()
     assert not (tmp_path / "checkpoints").exists()
+
+
+def test_callbacks_serve_a_second_run_afresh(tmp_path):
+    keep_best = stoker.KeepBest("train/loss")
+    for name, count in [("easy", 2), ("hard", 14)]:
+        stoker.Trainer(Mean(), numbers(count), run_dir=tmp_path / name).add(keep_best).fit()
+        assert stoker.best_weights(tmp_path / name).is_file()
+
+
+def test_a_learner_goes_on_under_a_new_trainer_as_in_a_notebook(tmp_path):
+    def fit(learner, name, stop):
+        callbacks = [
+            stoker.Schedule("lr", stoker.cosine(0.1)),
+            AtStep(stop, stoker.Run.request_stop),
+        ]
+        stoker.Trainer(learner, numbers(), run_dir=tmp_path / name, callbacks=callbacks).fit(2)
+        return learner.weight[0]
+
+    learner = Mean()
+    for stop in (3, 7):
+        fit(learner, "run", stop)
+    assert fit(learner, "run", None) == fit(Mean(), "alone", None)
+    learner.rate = 0.5
+    with pytest.raises(stoker.UsageError, match="the starting lr was"):
+        fit(learner, "run", None)
+
+
+def test_workers_sit_out_a_sigterm_that_is_sent_to_all(tmp_path):
+    def terminate_all(sample):
+        if (tmp_path / "armed").exists() and sample["id"] == 0:
+            os.kill(os.getpid(), signal.SIGTERM)
+            os.kill(os.getppid(), signal.SIGTERM)
+        return sample
+
+    validation = stoker.from_items({"id": range(9)}).map(terminate_all, processes=1).batch(3)
+    arm = AtStep(1, lambda run: (tmp_path / "armed").touch())
+    assert train(tmp_path / "run", arm, stoker.Validate(validation, prefix="more"))[2] == 5
+    assert stoker.last_weights(tmp_path / "run").is_file()

@@ -1,5 +1,6 @@
 """A stock DataLoader as a flow."""
 
+import itertools
 from collections.abc import Generator, Iterator, Mapping
 from contextlib import contextmanager
 from functools import partial
@@ -9,18 +10,20 @@ import torch
 from torch.utils.data import DataLoader, IterableDataset
 
 from stoker import _core
+from stoker._errors import UsageError
 from stoker._flow import DataFlow
 from stoker._streams import Passes
 
 
-def from_data_loader(loader: DataLoader[Any]) -> DataFlow:
+def from_data_loader(loader: DataLoader[Any], *, sized: bool = True) -> DataFlow:
     """A flow of a DataLoader's batches, just as it makes them. The Trainer calls this by itself.
 
     The loader runs on the consumer's thread. It draws from a torch generator that follows the
-    flow's seed and the epoch, and resuming replays the epoch up to the saved batch.
+    flow's seed and the epoch, and resuming replays the epoch up to the saved batch. Turn off
+    `sized` if its `len` is not the exact number of batches in every epoch.
     """
-    size = None if isinstance(loader.dataset, IterableDataset) else _length_of(loader)
-    passes = Passes(partial(_read, loader))
+    size = _length_of(loader) if sized and not isinstance(loader.dataset, IterableDataset) else None
+    passes = Passes(partial(_read, loader, size))
     return DataFlow(_core.from_passes(passes, size, [], True), passes).prefetch(threads=0)
 
 
@@ -31,25 +34,37 @@ def _length_of(sized: Any) -> int | None:
         return None
 
 
-def _read(loader: DataLoader[Any], epoch: int, seed: int) -> Generator[tuple[Any, int], None, None]:
-    for sampler in (loader.sampler, loader.batch_sampler):
-        if hasattr(sampler, "set_epoch"):
-            sampler.set_epoch(epoch)  # type: ignore[union-attr]
+def _read(
+    loader: DataLoader[Any], size: int | None, epoch: int, seed: int
+) -> Generator[tuple[Any, int], None, None]:
+    for part in (loader.dataset, loader.sampler, loader.batch_sampler):
+        if set_epoch := getattr(part, "set_epoch", None):
+            set_epoch(epoch)
     generator = torch.Generator().manual_seed(seed)
     left = _length_of(loader.sampler) if loader.batch_size else None
     with _as_global(generator):
         batches = iter(loader)
-    while True:
+    for number in itertools.count():
         with _as_global(generator):
             try:
                 batch = next(batches)
             except StopIteration:
+                _check_length(size, number, is_end=True)
                 return
+        _check_length(size, number, is_end=False)
         if left is not None and loader.batch_size:
             count, left = min(left, loader.batch_size), left - loader.batch_size
         else:
             count = _rows_of(batch) or 1
         yield batch, count
+
+
+def _check_length(size: int | None, number: int, is_end: bool) -> None:
+    if size is not None and is_end != (number == size):
+        raise UsageError(
+            f"the DataLoader's len was {size}, but this epoch has another number of batches; "
+            "pass stoker.torch.from_data_loader(loader, sized=False)"
+        )
 
 
 @contextmanager

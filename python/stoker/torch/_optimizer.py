@@ -100,6 +100,9 @@ def state_of(optimizer: Optimizer, model: torch.nn.Module) -> tuple[dict[str, An
         {name: value for name, value in group.items() if name not in _NOT_STATE}
         for group in rest["param_groups"]
     ]
+    names = {id(one): name for name, one in _named_parameters(optimizer, model).items()}
+    for saved, group in zip(rest["param_groups"], optimizer.param_groups, strict=True):
+        saved["params"] = [names[id(parameter)] for parameter in group["params"]]
     return by_name, rest
 
 
@@ -107,12 +110,15 @@ def load_state(
     optimizer: Optimizer, model: torch.nn.Module, by_name: dict[str, Any], rest: dict[str, Any]
 ) -> None:
     """Sets all but the hyper-parameters, on which the Trainer decides."""
+    everything = {plain_name(name): one for name, one in model.named_parameters()}
+    for added in rest["param_groups"][len(optimizer.param_groups) :]:  # During the run.
+        optimizer.add_param_group({"params": [everything[name] for name in added["params"]]})
     parameters = _named_parameters(optimizer, model)
     own = optimizer.state_dict()
     numbers = _numbers_of(own, parameters)
-    decided = {*hyperparameters(optimizer), "betas"}
+    decided = {*hyperparameters(optimizer), "betas", "params"}
     groups = [dict(group) for group in own["param_groups"]]
-    for group, saved in zip(groups, rest.get("param_groups", ()), strict=False):
+    for group, saved in zip(groups, rest["param_groups"], strict=False):
         group.update({name: value for name, value in saved.items() if name not in decided})
     state = {numbers[name]: saved for name, saved in by_name.items() if name in numbers}
     state.update(rest.get("state", {}))

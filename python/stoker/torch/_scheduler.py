@@ -8,6 +8,7 @@ from torch.optim.lr_scheduler import ReduceLROnPlateau
 
 from stoker._callbacks import Callback, Run
 from stoker._errors import UsageError
+from stoker._functions import name_of
 from stoker.torch import _optimizer, _tree
 
 Interval = Literal["step", "epoch"]
@@ -49,6 +50,8 @@ class Scheduler(Callback):
         self._starting_values = _optimizer.hyperparameters(scheduler.optimizer)
         self._is_in_step_with_run = False
         start = _settings_in(_tree.decode(self.state(), _from_inline))
+        if functions := getattr(scheduler, "lr_lambdas", None):
+            start["lr_lambdas"] = [name_of(function) for function in functions]
         self._settings = f"{type(scheduler).__name__} by {metric or self.interval}, {start}"
 
     def settings(self) -> str:

@@ -54,10 +54,12 @@ def load_weights(model: torch.nn.Module, weights: PathLike | Mapping[str, Any]) 
     place = "" if isinstance(weights, Mapping) else f"{weights}: "
     given = weights if isinstance(weights, Mapping) else load_safetensors(weights).arrays
     own = weights_of(model)
+    # Such buffers take their shape as they load, as those of quantization observers do.
+    unsized = {plain_name(name) for name, one in model.named_buffers() if one.numel() <= 1}
     for name, value in given.items():
         if name not in own:
             raise DataError(f"{place}the model has no weight '{name}'")
-        if tuple(value.shape) != tuple(own[name].shape):
+        if tuple(value.shape) != tuple(own[name].shape) and name not in unsized:
             raise DataError(
                 f"{place}the weight '{name}' is {list(value.shape)}, but the model's is "
                 f"{list(own[name].shape)}"
