@@ -7,7 +7,9 @@ import sys
 import time
 
 SCRIPT = """
-import os, time, stoker
+import os, signal, time, stoker
+
+signal.signal(signal.SIGINT, signal.default_int_handler)  # A background job starts with it ignored.
 
 def stuck(sample):
     os.write(1, b"stuck\\n")

@@ -109,7 +109,7 @@ Sample convert_fields(nb::handle flattened, const Sample& earlier, const Convert
       std::optional<Field::Value> simple = simple_value(entry.second);
       return simple ? std::move(*simple) : convert(entry.second, name, before);
     });
-    const std::optional<Kind> kind = kinds.size() > 0 && kinds.contains(entry.first)
+    const std::optional<Kind> kind = !kinds.empty() && kinds.contains(entry.first)
                                          ? kind_named(from_str(kinds[entry.first]))
                                          : inherited_kind(entry.second, value, before);
     sample.fields().emplace_back(name, std::move(value), kind);

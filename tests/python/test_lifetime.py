@@ -15,7 +15,8 @@ import pytest
 from helpers import python_script
 
 PRELUDE = """
-import gc, os, sys, threading, time
+import gc, os, signal, sys, threading, time
+signal.signal(signal.SIGINT, signal.default_int_handler)  # A background job starts with it ignored.
 os.environ["OPENBLAS_NUM_THREADS"] = "1"  # Its threads end at a fork.
 from pathlib import Path
 import numpy as np

@@ -165,6 +165,8 @@ def test_a_signal_saves_and_returns_even_while_data_is_awaited(tmp_path, number)
 
 
 def test_ctrl_c_raises_a_second_time_or_if_there_is_nothing_to_save(tmp_path):
+    signal.signal(signal.SIGINT, signal.default_int_handler)  # A background job has it ignored.
+
     def press(run):
         signal.raise_signal(signal.SIGINT)
 
