@@ -41,6 +41,7 @@ bench: ## loading speed against PyTorch's DataLoader, on DATA=folder
 	@scripts/setup.sh core torch python bench
 	@scripts/build.sh release stoker _core
 	@.venv/bin/python benchmarks/loading.py "$${DATA:-../shared/data/imagenet-sample}"
+	@.venv/bin/python benchmarks/augmenting.py "$${DATA:-../shared/data/imagenet-sample}"
 	@.venv/bin/python benchmarks/functions.py "$${DATA:-../shared/data/imagenet-sample}"
 	@.venv/bin/python benchmarks/interrupts.py
 

@@ -7,6 +7,8 @@ stoker_require("${STOKER_CLI11_DIR}" CLI11 libcli11-dev)
 find_path(STOKER_RANDOM123_DIR Random123/philox.h)
 stoker_require("${STOKER_RANDOM123_DIR}" Random123 librandom123-dev)
 
+find_path(STOKER_STB_DIR stb/stb_easy_font.h)
+stoker_require("${STOKER_STB_DIR}" stb libstb-dev)
 if(STOKER_BUILD_PYTHON)
   find_package(Python 3.11 QUIET
                COMPONENTS Interpreter Development.Module ${SKBUILD_SABI_COMPONENT})

@@ -13,7 +13,7 @@ for group in "$@"; do
   case $group in
     core)
       debian+=(g++ cmake ninja-build ccache pkg-config libjpeg-dev libspng-dev libhwy-dev
-        libxxhash-dev zlib1g-dev librandom123-dev libcli11-dev nlohmann-json3-dev) ;;
+        libxxhash-dev zlib1g-dev librandom123-dev libcli11-dev nlohmann-json3-dev libstb-dev) ;;
     torch) wants_torch=true ;;
     python)
       wants_package=true

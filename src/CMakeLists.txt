@@ -2,7 +2,7 @@
 add_library(stoker_private INTERFACE)
 target_include_directories(stoker_private INTERFACE ${CMAKE_CURRENT_SOURCE_DIR})
 target_include_directories(stoker_private SYSTEM INTERFACE
-  ${STOKER_JSON_DIR} ${STOKER_CLI11_DIR} ${STOKER_RANDOM123_DIR})
+  ${STOKER_JSON_DIR} ${STOKER_CLI11_DIR} ${STOKER_RANDOM123_DIR} ${STOKER_STB_DIR})
 
 file(GLOB sources CONFIGURE_DEPENDS
   base/*.cpp data/*.cpp foreign/*.cpp image/*.cpp pack/*.cpp formats/*.cpp report/*.cpp train/*.cpp

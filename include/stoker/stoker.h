@@ -8,6 +8,7 @@
 #include "stoker/formats/open.h"
 #include "stoker/image/codec.h"
 #include "stoker/image/operations.h"
+#include "stoker/image/preview.h"
 #include "stoker/pack/pack.h"
 #include "stoker/train/callbacks.h"
 #include "stoker/train/trainer.h"

@@ -1,6 +1,4 @@
-#include <nanobind/stl/pair.h>
-#include <nanobind/stl/shared_ptr.h>
-
+#include "data/plan.h"
 #include "parts.h"
 #include "stoker/base/error.h"
 #include "stoker/formats/open.h"
@@ -65,6 +63,7 @@ void bind_stats(nb::module_& module) {
       .def_ro("stages", &FlowStats::stages)
       .def_ro("samples_loaded", &FlowStats::samples_loaded, "Including those read ahead.")
       .def_ro("samples_delivered", &FlowStats::samples_delivered)
+      .def_ro("samples_skipped", &FlowStats::samples_skipped, "Those that skip_bad left out.")
       .def_ro("seconds_waited", &FlowStats::seconds_waited, "How long the consumer waited.")
       .def("slowest", &FlowStats::slowest, "The stage to blame for the waiting.")
       .def("__repr__", [](const FlowStats& stats) { return to_str(concat(stats)); });
@@ -81,28 +80,6 @@ void bind_loop(nb::module_& module) {
       .def("close", &Loop::close, "Ends the loop and its threads, as dropping it does.");
 }
 
-void bind_stages(nb::class_<DataFlow>& flow) {
-  flow.def("seed", &DataFlow::seed)
-      .def("shuffle",
-           [](const DataFlow& self, std::int64_t buffer) { return self.shuffle({buffer}); })
-      .def("map", [](const DataFlow& self,
-                     const OperationPointer& operation) { return self.map_all({operation}); })
-      .def("batch", [](const DataFlow& self, std::int64_t size,
-                       bool drop_last) { return self.batch(size, {drop_last}); })
-      .def("shard", &DataFlow::shard)
-      .def(
-          "prefetch",
-          [](const DataFlow& self, std::optional<int> threads, std::optional<int> depth) {
-            return self.prefetch({threads, depth});
-          },
-          "threads"_a.none(), "depth"_a.none())
-      .def("split", [](const DataFlow& self, double share,
-                       std::uint64_t seed) { return self.split(share, {seed}); })
-      .def("with_classes", [](const DataFlow& self, const StrList& classes) {
-        return self.with_classes(from_strs(classes));
-      });
-}
-
 }  // namespace
 
 void bind_data(nb::module_& module) {
@@ -112,9 +89,11 @@ void bind_data(nb::module_& module) {
       .def("__repr__", [](const Operation& self) { return to_str(self.describe()); });
 
   nb::class_<DataFlow> flow(module, "Flow");
-  bind_stages(flow);
+  bind_stages(module, flow);
   flow.def("size", &DataFlow::size)
       .def("has_size", &DataFlow::has_size)
+      .def("is_batched", [](const DataFlow& self) { return self.plan().batched(); })
+      .def("describe_size", [](const DataFlow& self) { return self.plan().describe_size(); })
       .def("sample_count", &DataFlow::sample_count)
       .def("classes", [](const DataFlow& self) { return to_strs(self.classes()); })
       .def("describe", [](const DataFlow& self) { return to_str(self.describe()); })

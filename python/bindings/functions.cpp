@@ -127,10 +127,17 @@ void bind_functions(nb::module_& module) {
               bool takes_random) {
              new (self) Function{runner.runner, number, from_str(name), takes_random};
            })
-      .def("map", [](const Function& self, const DataFlow& flow) { return map(flow, self); })
+      .def("operation", &foreign::make_operation)
+      .def(
+          "filter",
+          [](const Function& self, const DataFlow& flow) {
+            return flow.filter_by(foreign::make_predicate(self));
+          },
+          ReleasesGil())
       .def("collate",
            [](const Function& self, const DataFlow& flow, std::int64_t size, bool drop_last) {
-             return flow.batch(size, {drop_last, foreign::make_collator(self)});
+             return flow.batch(size,
+                               {.drop_last = drop_last, .collate = foreign::make_collator(self)});
            })
       .def("from_items", [](const Function& self, std::int64_t size, const StrList& classes) {
         return foreign::from_items(self, size, from_strs(classes));

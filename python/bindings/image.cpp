@@ -1,29 +1,20 @@
-#include <nanobind/stl/array.h>
-#include <nanobind/stl/variant.h>
+#include <nanobind/stl/pair.h>
+#include <nanobind/stl/shared_ptr.h>
+#include <nanobind/stl/tuple.h>
 
 #include "arrays.h"
 #include "base/bytes.h"
 #include "base/text.h"
-#include "choices.h"
-#include "parts.h"
+#include "operations.h"
 #include "stoker/image/codec.h"
-#include "stoker/image/operations.h"
+#include "stoker/image/preview.h"
 
 namespace stoker::python {
 namespace {
 
-using Pair = std::array<double, 2>;
-/// A side, or height and width.
-using SizeArgument = std::variant<int, std::array<int, 2>>;
 /// One number for all channels, or one for each.
 using PerChannel = std::optional<std::variant<double, std::vector<double>>>;
-
-image::Size size_of(const SizeArgument& size) {
-  if (const int* side = std::get_if<int>(&size)) {
-    return *side;
-  }
-  return {std::get<1>(size)[0], std::get<1>(size)[1]};
-}
+using Parts = std::vector<std::vector<OperationPointer>>;
 
 std::vector<double> values_of(const PerChannel& values, double otherwise) {
   if (!values) {
@@ -31,54 +22,6 @@ std::vector<double> values_of(const PerChannel& values, double otherwise) {
   }
   const double* single = std::get_if<double>(&*values);
   return single == nullptr ? std::get<1>(*values) : std::vector{*single};
-}
-
-/// Binds a class whose constructor, in Python, is `make`.
-template <typename T, typename... Parameters, typename... Extras>
-void bind_operation(nb::module_& module, const char* name, const char* help,
-                    T (*make)(Parameters...), const Extras&... extras) {
-  nb::class_<T, Operation>(module, name, help, nb::is_final())
-      .def(
-          "__init__", [make](T* self, Parameters... values) { new (self) T(make(values...)); },
-          extras...);
-}
-
-void bind_geometry(nb::module_& module) {
-  bind_operation(
-      module, "Resize",
-      "Antialiased bilinear resizing: of the shorter side to `size`, or to (height, width).",
-      +[](const SizeArgument& size) {
-        const image::Size sides = size_of(size);
-        return size.index() == 0 ? image::Resize(sides.height)
-                                 : image::Resize(sides.height, sides.width);
-      },
-      "size"_a);
-  bind_operation(
-      module, "CenterCrop", "Cuts out the middle. An image that is too small is padded with zeros.",
-      +[](const SizeArgument& size) { return image::CenterCrop(size_of(size)); }, "size"_a);
-  bind_operation(
-      module, "RandomCrop",
-      "Cuts out a random region, after adding `padding` pixels of `fill` on each side.",
-      +[](const SizeArgument& size, int padding, bool pad_if_needed, std::uint8_t fill) {
-        return image::RandomCrop(size_of(size), {padding, pad_if_needed, fill});
-      },
-      "size"_a, nb::kw_only(), "padding"_a = 0, "pad_if_needed"_a = false, "fill"_a = 0);
-  const image::RandomResizedCropOptions usual;
-  bind_operation(
-      module, "RandomResizedCrop",
-      "Cuts out a random share of the area (`scale`) with a random width over height (`ratio`),\n"
-      "and resizes it.",
-      +[](const SizeArgument& size, Pair scale, Pair ratio) {
-        return image::RandomResizedCrop(size_of(size), {scale, ratio});
-      },
-      "size"_a, nb::kw_only(), "scale"_a = nb::make_tuple(usual.scale[0], usual.scale[1]),
-      "ratio"_a = nb::make_tuple(usual.ratio[0], usual.ratio[1]));
-  bind_operation(
-      module, "RandomFlip", "With probability `p`, swaps left and right, or top and bottom.",
-      +[](double p, bool vertical) {
-        return image::RandomFlip({p, vertical});
-      },
-      "p"_a = image::RandomFlipOptions().p, nb::kw_only(), "vertical"_a = false);
 }
 
 image::ToTensor make_to_tensor(const PerChannel& mean, const PerChannel& deviation,
@@ -109,6 +52,67 @@ void bind_conversions(nb::module_& module) {
                  "levels themselves as uint8.",
                  make_to_tensor, "mean"_a = nb::none(), "std"_a = nb::none(), nb::kw_only(),
                  "dtype"_a = "float32", "channels_last"_a = false);
+  bind_operation(
+      module, "Standardize",
+      "After ToTensor, gives each image, or each of its channels, a mean of 0 and a deviation of "
+      "1.\n"
+      "With `min_max` it scales the least and greatest value to 0 and 1 instead.",
+      +[](bool per_channel, bool min_max) {
+        return image::Standardize({per_channel, min_max});
+      },
+      nb::kw_only(), "per_channel"_a = false, "min_max"_a = false);
+}
+
+void bind_mixing(nb::module_& module) {
+  bind_operation(
+      module, "MixUp",
+      "After ToTensor and batch, blends each image with the one before it, by a share drawn from\n"
+      "Beta(alpha, alpha). 'label' becomes float32, with a share for each class.",
+      +[](std::int64_t classes, double alpha) { return image::MixUp(classes, alpha); },
+      "num_classes"_a, nb::kw_only(), "alpha"_a = 1.0);
+  bind_operation(
+      module, "CutMix", "As MixUp, but it pastes a rectangle of the other image.",
+      +[](std::int64_t classes, double alpha) { return image::CutMix(classes, alpha); },
+      "num_classes"_a, nb::kw_only(), "alpha"_a = 1.0);
+}
+
+std::vector<image::Steps> steps_of(const Parts& parts) {
+  std::vector<image::Steps> steps(parts.size());
+  for (std::size_t part = 0; part < parts.size(); ++part) {
+    steps[part].operations = parts[part];
+  }
+  return steps;
+}
+
+/// `stoker._composition` has the classes, since their parts may be Python functions.
+void bind_compositions(nb::module_& module) {
+  using Names = const std::vector<std::string>&;
+  module.def("random_apply", [](const Parts& parts, double p) {
+    return to_operation(image::RandomApply(steps_of(parts).at(0), p));
+  });
+  module.def("one_of", [](const Parts& parts, const std::vector<double>& weights) {
+    return to_operation(image::OneOf(steps_of(parts), weights));
+  });
+  module.def("random_order",
+             [](const Parts& parts) { return to_operation(image::RandomOrder(steps_of(parts))); });
+  module.def("only", [](const Parts& parts, Names fields) {
+    return to_operation(image::Only(fields, steps_of(parts).at(0)));
+  });
+  module.def("views", [](const Parts& parts, Names names) {
+    std::vector<std::pair<std::string, image::Steps>> views;
+    for (const image::Steps& steps : steps_of(parts)) {
+      views.emplace_back(names.at(views.size()), steps);
+    }
+    return to_operation(image::Views(views));
+  });
+}
+
+std::pair<nb::any, StrList> draw(const DataFlow& flow, int count, int size, std::int64_t epoch) {
+  const Preview grid = [&] {
+    const WithoutGil released;
+    return preview(flow, {count, size, epoch});
+  }();
+  return {nb::borrow<nb::any>(to_numpy(grid.pixels)), to_strs(grid.captions)};
 }
 
 Array decode(const EncodedImage& image) {
@@ -129,6 +133,13 @@ void bind_files(nb::module_& module) {
           "decode",
           [](const EncodedImage& self) { return nb::borrow<nb::any>(to_numpy(decode(self))); },
           "The pixels, upright, as uint8 of height x width x 3.")
+      .def_prop_ro(
+          "shape",
+          [](const EncodedImage& self) {
+            const Shape shape = self.file->shape();
+            return std::tuple(shape[0], shape[1], shape[2]);
+          },
+          "The shape of the pixels, from the file's header alone.")
       .def("__getstate__", contents)
       .def("__setstate__",
            [=](EncodedImage* self, const nb::bytes& data) {
@@ -152,7 +163,11 @@ void bind_files(nb::module_& module) {
 
 void bind_image(nb::module_& module) {
   bind_geometry(module);
+  bind_color(module);
   bind_conversions(module);
+  bind_mixing(module);
+  bind_compositions(module);
+  module.def("preview", draw);
   bind_files(module);
   module.attr("imagenet_mean") = nb::tuple(nb::cast(image::imagenet_mean));
   module.attr("imagenet_std") = nb::tuple(nb::cast(image::imagenet_std));

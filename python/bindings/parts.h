@@ -9,6 +9,7 @@
 #include <cstdint>
 
 #include "interpreter.h"
+#include "stoker/data/data_flow.h"
 #include "values.h"
 
 namespace stoker::python {
@@ -19,8 +20,11 @@ using namespace nb::literals;  // NOLINT(google-build-using-namespace)
 inline std::atomic<std::int64_t> deliveries = 0;
 
 void bind_data(nb::module_& module);
+void bind_stages(nb::module_& module, nb::class_<DataFlow>& flow);
 void bind_functions(nb::module_& module);
 void bind_image(nb::module_& module);
+void bind_geometry(nb::module_& module);
+void bind_color(nb::module_& module);
 void bind_pack(nb::module_& module);
 void bind_callbacks(nb::module_& module);
 void bind_train(nb::module_& module);

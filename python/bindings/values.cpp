@@ -1,5 +1,7 @@
 #include "values.h"
 
+#include <algorithm>
+
 #include "arrays.h"
 #include "stoker/base/error.h"
 #include "stoker/image/codec.h"
@@ -46,11 +48,33 @@ nb::object value_to_python(const Field& field) {
   if (const auto* text = std::get_if<std::string>(&field.value)) {
     return convert(*text);
   }
+  if (const auto* file = std::get_if<std::shared_ptr<const Encoded>>(&field.value)) {
+    return nb::cast(EncodedImage{*file});
+  }
   nb::list list;
+  if (const auto* arrays = std::get_if<std::vector<Array>>(&field.value)) {
+    std::ranges::for_each(*arrays, [&](const Array& one) { list.append(to_numpy(one)); });
+    return list;
+  }
   for (const std::string& text : std::get<std::vector<std::string>>(field.value)) {
     list.append(convert(text));
   }
   return list;
+}
+
+/// Of a list that is not empty.
+Field::Value list_value(nb::handle list) {
+  std::vector<std::string> strings;
+  std::vector<Array> arrays;
+  Context context;
+  for (const nb::handle entry : list) {
+    if (nb::isinstance<nb::str>(entry) || nb::isinstance<nb::bytes>(entry)) {
+      strings.push_back(string_of(entry));
+    } else {
+      arrays.push_back(copy_of(entry, context, {}, Layout::row_major));
+    }
+  }
+  return arrays.empty() ? Field::Value(std::move(strings)) : Field::Value(std::move(arrays));
 }
 
 /// The value, unless it is a NumPy array.
@@ -72,11 +96,7 @@ std::optional<Field::Value> simple_value(nb::handle value) {
     return string_of(value);
   }
   if (nb::isinstance<nb::list>(value)) {
-    std::vector<std::string> strings;
-    for (const nb::handle entry : value) {
-      strings.push_back(string_of(entry));
-    }
-    return strings;
+    return list_value(value);
   }
   if (nb::isinstance<EncodedImage>(value)) {
     return nb::cast<const EncodedImage&>(value).file;

@@ -6,6 +6,7 @@ Importing it needs NumPy alone. `stoker.torch` is the adapter for PyTorch.
 from stoker import _core, image
 from stoker._albumentations import Albumentations
 from stoker._callbacks import Callback, Checkpoint, KeepBest, Run, Schedule, Validate
+from stoker._combining import concatenate, mix, zip
 from stoker._core import (
     Curve,
     FieldInfo,
@@ -37,7 +38,8 @@ from stoker._errors import (
 from stoker._files import Safetensors, load_safetensors, pack, save_safetensors
 from stoker._flow import DataFlow, Epoch
 from stoker._learner import Learner
-from stoker._sources import from_items, open, open_images
+from stoker._preview import Preview, preview
+from stoker._sources import Noise, from_items, open, open_images, synthetic
 from stoker._streams import from_iterable
 from stoker._trainer import Trainer, evaluate, with_classes_of
 from stoker._values import bfloat16
@@ -62,9 +64,11 @@ __all__ = [
     "Learner",
     "LogRecord",
     "Loop",
+    "Noise",
     "Operation",
     "PackInfo",
     "PackResult",
+    "Preview",
     "Progress",
     "Run",
     "Safetensors",
@@ -79,6 +83,7 @@ __all__ = [
     "__version__",
     "best_weights",
     "bfloat16",
+    "concatenate",
     "cosine",
     "evaluate",
     "from_items",
@@ -86,11 +91,15 @@ __all__ = [
     "image",
     "last_weights",
     "load_safetensors",
+    "mix",
     "open",
     "open_images",
     "pack",
     "pack_info",
+    "preview",
     "save_safetensors",
+    "synthetic",
     "verify",
     "with_classes_of",
+    "zip",
 ]

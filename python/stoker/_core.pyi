@@ -4,7 +4,7 @@ The compiled core. Use it through the stoker package, which is the API.
 
 import os
 import pathlib
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence, Set
 from typing import Any, overload
 
 def version() -> str: ...
@@ -31,6 +31,10 @@ class FlowStats:
 
     @property
     def samples_delivered(self) -> int: ...
+    @property
+    def samples_skipped(self) -> int:
+        """Those that skip_bad left out."""
+
     @property
     def seconds_waited(self) -> float:
         """How long the consumer waited."""
@@ -59,16 +63,30 @@ class Operation:
     def __repr__(self) -> str: ...
 
 class Flow:
-    def seed(self, arg: int, /) -> Flow: ...
-    def shuffle(self, arg: int, /) -> Flow: ...
-    def map(self, arg: Operation, /) -> Flow: ...
-    def batch(self, arg0: int, arg1: bool, /) -> Flow: ...
+    def shuffle(self, buffer: int | None, block: int) -> Flow: ...
+    def take(self, arg: int, /) -> Flow: ...
+    def skip(self, arg: int, /) -> Flow: ...
+    def repeat(self, times: int | None) -> Flow: ...
+    def with_size(self, arg: int, /) -> Flow: ...
     def shard(self, arg0: int, arg1: int, /) -> Flow: ...
+    def split(self, arg0: float, arg1: int, arg2: str, /) -> tuple[Flow, Flow]: ...
+    def balance(self, field: str, size: int | None) -> Flow: ...
+    def bucket(self, arg0: str, arg1: Sequence[int], /) -> Flow: ...
+    def seed(self, arg: int, /) -> Flow: ...
+    def map(self, arg: Sequence[Operation], /) -> Flow: ...
+    def select(self, arg: Sequence[str], /) -> Flow: ...
+    def rename(self, arg: Mapping[str, str], /) -> Flow: ...
+    def cache(self, max_bytes: int | None) -> Flow: ...
+    def skip_bad(self, arg0: int, arg1: bool, /) -> Flow: ...
+    def batch(
+        self, arg0: int, arg1: bool, arg2: Mapping[str, float], arg3: Set[str], /
+    ) -> Flow: ...
     def prefetch(self, threads: int | None, depth: int | None) -> Flow: ...
-    def split(self, arg0: float, arg1: int, /) -> tuple[Flow, Flow]: ...
     def with_classes(self, arg: list[str], /) -> Flow: ...
     def size(self) -> int: ...
     def has_size(self) -> bool: ...
+    def is_batched(self) -> bool: ...
+    def describe_size(self) -> str: ...
     def sample_count(self) -> int: ...
     def classes(self) -> list[str]: ...
     def describe(self) -> str: ...
@@ -78,6 +96,12 @@ class Flow:
     def state_dict(self) -> str: ...
     def load_state_dict(self, arg: str, /) -> None: ...
 
+def concatenate(arg: Sequence[Flow], /) -> Flow: ...
+def zip(arg: Sequence[Flow], /) -> Flow: ...
+def mix(flows: Sequence[Flow], weights: Sequence[float], size: int | None) -> Flow: ...
+def synthetic(
+    arg0: int, arg1: Sequence[tuple[str, Sequence[int], str, float, float]], /
+) -> Flow: ...
 def open(arg: str | os.PathLike[str], /) -> Flow: ...
 def open_images(arg: Sequence[str | os.PathLike[str]], /) -> Flow: ...
 def from_columns(arg0: object, arg1: list[str], /) -> Flow: ...
@@ -88,7 +112,8 @@ class Runner:
 
 class Function:
     def __init__(self, arg0: Runner, arg1: int, arg2: str, arg3: bool, /) -> None: ...
-    def map(self, arg: Flow, /) -> Flow: ...
+    def operation(self, arg: int, /) -> Operation: ...
+    def filter(self, arg: Flow, /) -> Flow: ...
     def collate(self, arg0: Flow, arg1: int, arg2: bool, /) -> Flow: ...
     def from_items(self, arg0: int, arg1: list[str], /) -> Flow: ...
 
@@ -103,10 +128,47 @@ class Server:
 
 class Resize(Operation):
     """
-    Antialiased bilinear resizing: of the shorter side to `size`, or to (height, width).
+    Scales the shorter side to `size`, but the longer to at most `max_size`; or to
+    (height, width). 'bilinear' and 'bicubic' are antialiased, and 'nearest' is not.
     """
 
-    def __init__(self, size: int | Sequence[int]) -> None: ...
+    def __init__(
+        self,
+        size: int | Sequence[int],
+        *,
+        interpolation: str = "bilinear",
+        max_size: int | None = None,
+    ) -> None: ...
+
+class RandomResize(Operation):
+    """
+    Scales the shorter side to a random length from `min_size` up to, but without, `max_size`,
+    and the longer to at most `max_longer_side`.
+    """
+
+    def __init__(
+        self,
+        min_size: int,
+        max_size: int,
+        *,
+        interpolation: str = "bilinear",
+        max_longer_side: int | None = None,
+    ) -> None: ...
+
+class RandomResizedCrop(Operation):
+    """
+    Cuts out a random share of the area (`scale`) with a random width over height (`ratio`),
+    and resizes it.
+    """
+
+    def __init__(
+        self,
+        size: int | Sequence[int],
+        *,
+        scale: Sequence[float] = (0.08, 1.0),
+        ratio: Sequence[float] = (0.75, 1.3333333333333333),
+        interpolation: str = "bilinear",
+    ) -> None: ...
 
 class CenterCrop(Operation):
     """Cuts out the middle. An image that is too small is padded with zeros."""
@@ -125,26 +187,183 @@ class RandomCrop(Operation):
         padding: int = 0,
         pad_if_needed: bool = False,
         fill: int = 0,
+        mask_fill: float = 0,
     ) -> None: ...
 
-class RandomResizedCrop(Operation):
+class Pad(Operation):
     """
-    Cuts out a random share of the area (`scale`) with a random width over height (`ratio`),
-    and resizes it.
+    Adds pixels of `fill` on each side, or on the (left, top, right, bottom).
+    """
+
+    def __init__(
+        self, padding: int | Sequence[int], *, fill: int = 0, mask_fill: float = 0
+    ) -> None: ...
+
+class Paste(Operation):
+    """
+    Puts the image on a canvas of `size`: at the 'center', the top left 'corner', or at 'random'.
     """
 
     def __init__(
         self,
         size: int | Sequence[int],
         *,
-        scale: Sequence[float] = (0.08, 1.0),
-        ratio: Sequence[float] = (0.75, 1.3333333333333333),
+        placement: str = "center",
+        fill: int = 0,
+        mask_fill: float = 0,
     ) -> None: ...
 
 class RandomFlip(Operation):
     """With probability `p`, swaps left and right, or top and bottom."""
 
     def __init__(self, p: float = 0.5, *, vertical: bool = False) -> None: ...
+
+class RandomTranspose(Operation):
+    """With probability `p`, swaps rows and columns."""
+
+    def __init__(self, p: float = 0.5) -> None: ...
+
+class RandomRotation(Operation):
+    """
+    Turns counter-clockwise, by a multiple of `step` unless that is 0. The `bounds` 'keep' their
+    size, 'expand' to hold the whole image, or 'crop' to the largest rectangle without a border.
+    """
+
+    def __init__(
+        self,
+        degrees: float | Sequence[float],
+        *,
+        step: float = 0,
+        bounds: str = "keep",
+        interpolation: str = "nearest",
+        fill: int = 0,
+        mask_fill: float = 0,
+    ) -> None: ...
+
+class RandomAffine(Operation):
+    """
+    Turns clockwise, scales and shears about the centre, and shifts by whole pixels, up to the
+    shares of the width and the height in `translate`.
+    """
+
+    def __init__(
+        self,
+        degrees: float | Sequence[float] = 0,
+        *,
+        translate: Sequence[float] = (0.0, 0.0),
+        scale: Sequence[float] = (1.0, 1.0),
+        shear: float | Sequence[float] = 0,
+        shear_y: float | Sequence[float] = 0,
+        interpolation: str = "nearest",
+        fill: int = 0,
+        mask_fill: float = 0,
+    ) -> None: ...
+
+class ColorJitter(Operation):
+    """
+    Changes what is asked for, in random order. Each is a range, or how far one reaches: of
+    factors around 1, or for `hue` of shares of the colour circle, up to 0.5.
+    """
+
+    def __init__(
+        self,
+        brightness: float | Sequence[float] = 0,
+        contrast: float | Sequence[float] = 0,
+        saturation: float | Sequence[float] = 0,
+        hue: float | Sequence[float] = 0,
+    ) -> None: ...
+
+class RandomGamma(Operation):
+    """Raises levels, on the 0..1 scale, to a random power around 1."""
+
+    def __init__(self, gamma: float | Sequence[float]) -> None: ...
+
+class Lighting(Operation):
+    """
+    AlexNet's lighting noise: adds each principal component of colour, by default ImageNet's,
+    times a normal draw of deviation `std`. `eigenvectors` has one in each column.
+    """
+
+    def __init__(
+        self,
+        std: float = 0.1,
+        *,
+        eigenvalues: Sequence[float] | None = None,
+        eigenvectors: Sequence[Sequence[float]] | None = None,
+    ) -> None: ...
+
+class Grayscale(Operation):
+    """Gives 1 channel, or 3 equal ones."""
+
+    def __init__(self, channels: int = 1) -> None: ...
+
+class GaussianBlur(Operation):
+    """Blurs with a random `sigma`. `kernel_size` is odd."""
+
+    def __init__(self, kernel_size: int, sigma: float | Sequence[float] = (0.1, 2.0)) -> None: ...
+
+class GaussianNoise(Operation):
+    """Adds normal noise to every level. `sigma` is on the 0..1 scale."""
+
+    def __init__(self, sigma: float = 0.1) -> None: ...
+
+class SaltAndPepper(Operation):
+    """Turns these shares of the pixels white and black."""
+
+    def __init__(self, salt: float = 0.05, pepper: float = 0.05) -> None: ...
+
+class JpegNoise(Operation):
+    """
+    Saves as JPEG at a random quality, both ends included, and loads again.
+    """
+
+    def __init__(self, quality: Sequence[int] = (40, 100)) -> None: ...
+
+class RandomErasing(Operation):
+    """
+    With probability `p`, sets a rectangle to `fill` or to `noise`. `scale` is its share of the
+    area, and `ratio` its height over its width. It comes before ToTensor.
+    """
+
+    def __init__(
+        self,
+        p: float = 0.5,
+        *,
+        scale: Sequence[float] = (0.02, 0.33),
+        ratio: Sequence[float] = (0.3, 3.3),
+        fill: int = 0,
+        noise: bool = False,
+    ) -> None: ...
+
+class RandAugment(Operation):
+    """
+    `num_ops` random changes of one `magnitude`. `operations` limits them, by torchvision's names.
+    """
+
+    def __init__(
+        self,
+        num_ops: int = 2,
+        magnitude: int = 9,
+        *,
+        num_magnitude_bins: int = 31,
+        interpolation: str = "nearest",
+        fill: int = 0,
+        mask_fill: float = 0,
+        operations: Sequence[str] | None = None,
+    ) -> None: ...
+
+class TrivialAugment(Operation):
+    """One random change of a random magnitude, in the wide ranges."""
+
+    def __init__(
+        self,
+        *,
+        num_magnitude_bins: int = 31,
+        interpolation: str = "nearest",
+        fill: int = 0,
+        mask_fill: float = 0,
+        operations: Sequence[str] | None = None,
+    ) -> None: ...
 
 class Decode(Operation):
     """
@@ -169,6 +388,34 @@ class ToTensor(Operation):
         channels_last: bool = False,
     ) -> None: ...
 
+class Standardize(Operation):
+    """
+    After ToTensor, gives each image, or each of its channels, a mean of 0 and a deviation of 1.
+    With `min_max` it scales the least and greatest value to 0 and 1 instead.
+    """
+
+    def __init__(self, *, per_channel: bool = False, min_max: bool = False) -> None: ...
+
+class MixUp(Operation):
+    """
+    After ToTensor and batch, blends each image with the one before it, by a share drawn from
+    Beta(alpha, alpha). 'label' becomes float32, with a share for each class.
+    """
+
+    def __init__(self, num_classes: int, *, alpha: float = 1.0) -> None: ...
+
+class CutMix(Operation):
+    """As MixUp, but it pastes a rectangle of the other image."""
+
+    def __init__(self, num_classes: int, *, alpha: float = 1.0) -> None: ...
+
+def random_apply(arg0: Sequence[Sequence[Operation]], arg1: float, /) -> Operation: ...
+def one_of(arg0: Sequence[Sequence[Operation]], arg1: Sequence[float], /) -> Operation: ...
+def random_order(arg: Sequence[Sequence[Operation]], /) -> Operation: ...
+def only(arg0: Sequence[Sequence[Operation]], arg1: Sequence[str], /) -> Operation: ...
+def views(arg0: Sequence[Sequence[Operation]], arg1: Sequence[str], /) -> Operation: ...
+def preview(arg0: Flow, arg1: int, arg2: int, arg3: int, /) -> tuple[Any, list[str]]: ...
+
 class Encoded:
     """An image file that is decoded when it is needed."""
 
@@ -177,6 +424,10 @@ class Encoded:
 
     def decode(self) -> Any:
         """The pixels, upright, as uint8 of height x width x 3."""
+
+    @property
+    def shape(self) -> tuple[int, int, int]:
+        """The shape of the pixels, from the file's header alone."""
 
     def __getstate__(self) -> bytes: ...
     def __setstate__(self, arg: bytes, /) -> None: ...

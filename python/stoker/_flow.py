@@ -7,11 +7,10 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from stoker import _core
+from stoker._composition import Function, Step, to_native
 from stoker._errors import UsageError
-from stoker._functions import Functions, UserFunction
+from stoker._functions import Functions, Predicate, UserFunction
 from stoker._values import Kind, Schema, is_instance
-
-Function = Callable[..., Mapping[str, Any]]
 
 
 def checked_seed(seed: int) -> int:
@@ -40,13 +39,18 @@ class DataFlow:
         """Sets the seed of all random stages, wherever in the chain it is called. 0 by default."""
         return self._then(self._native.seed(checked_seed(seed)))
 
-    def shuffle(self, *, buffer: int = 1000) -> DataFlow:
-        """Visits the whole set in a new order each epoch. A stream goes through a `buffer`."""
-        return self._then(self._native.shuffle(buffer))
+    def shuffle(self, *, buffer: int | None = None, block: int = 0) -> DataFlow:
+        """Visits the whole set in a new order each epoch.
+
+        A stream goes through a `buffer`, of 1,000 samples by default. For a pack that is larger
+        than memory, `block` shuffles runs of that many neighbours, which are read ahead in large
+        pieces, and then the samples within the buffer, of 64 blocks by default.
+        """
+        return self._then(self._native.shuffle(buffer, block))
 
     def map(
         self,
-        *operations: _core.Operation | Function,
+        *operations: Step,
         processes: int = 0,
         kinds: Mapping[str, Kind] | None = None,
     ) -> DataFlow:
@@ -62,30 +66,94 @@ class DataFlow:
         """
         if not operations:
             raise UsageError("map needs an operation or a function")
-        tasks = [
-            UserFunction(operation, Schema(kinds=kinds), collates=False)
-            for operation in operations
-            if not isinstance(operation, _core.Operation)
-        ]
-        functions = Functions(tasks, processes)
-        stages = map(functions.native, range(len(tasks)))
-        native = self._native
-        for operation in operations:
-            if isinstance(operation, _core.Operation):
-                native = native.map(operation)
-            else:
-                native = next(stages).map(native)
-        return self._then(native, functions)
+        functions = Functions(processes)
+        schema = Schema(kinds=kinds, of_batches=self._native.is_batched())
+        earlier = sum(len(kept.tasks) for kept in self._kept if isinstance(kept, Functions))
+
+        def wrap(function: Function) -> _core.Operation:
+            added = functions.add(UserFunction(function, schema, collates=False))
+            return added.operation(earlier + len(functions.tasks))
+
+        natives = [to_native(operation, wrap) for operation in operations]
+        return self._then(self._native.map(natives), functions)
+
+    def filter(self, keep: Callable[[dict[str, Any]], object], *, processes: int = 0) -> DataFlow:
+        """Keeps the samples for which `keep(sample)` is true.
+
+        Before any `map` it sees images undecoded, as `image.Encoded`, and goes through the set now,
+        once, so `len` stays exact. After one, a sample that fails leaves a hole in its batch.
+        """
+        functions = Functions(processes)
+        return self._then(functions.add(Predicate(keep)).filter(self._native), functions)
+
+    def select(self, *names: str) -> DataFlow:
+        """Keeps these fields, in this order."""
+        return self._then(self._native.select(names))
+
+    def rename(self, names: Mapping[str, str]) -> DataFlow:
+        """Maps old names to new. One that implies a kind, such as "image", also gives that."""
+        return self._then(self._native.rename(dict(names)))
+
+    def take(self, count: int) -> DataFlow:
+        """The first `count` samples of each epoch."""
+        return self._then(self._native.take(count))
+
+    def skip(self, count: int) -> DataFlow:
+        """All but the first `count` samples of each epoch."""
+        return self._then(self._native.skip(count))
+
+    def repeat(self, times: int | None = None) -> DataFlow:
+        """Makes an epoch of `times` passes, or of passes without end. Each is shuffled anew."""
+        return self._then(self._native.repeat(times))
+
+    def with_size(self, size: int) -> DataFlow:
+        """Makes each epoch `size` samples long, going on where the one before has ended.
+
+        A stream starts a new pass with each epoch.
+        """
+        return self._then(self._native.with_size(size))
+
+    def balance(self, *, field: str = "label", size: int | None = None) -> DataFlow:
+        """Draws every class equally often, in random order, for epochs as long as before or of
+        `size`. It goes through the labels now, once."""
+        return self._then(self._native.balance(field, size))
+
+    def bucket(self, field: str, *, boundaries: Sequence[int] = ()) -> DataFlow:
+        """Makes the batches that follow of samples that are alike in a field.
+
+        That is in its shape, or with `boundaries` (the greatest in each bucket but the last) its
+        length; for a whole number, its value. It goes through the set now, once, with the
+        operations so far.
+        """
+        return self._then(self._native.bucket(field, list(boundaries)))
+
+    def cache(self, *, max_bytes: int | None = None) -> DataFlow:
+        """Keeps the samples in memory, as the operations so far make them in epoch 0.
+
+        Those beyond `max_bytes`, by default a quarter of the machine's memory, are made again.
+        """
+        return self._then(self._native.cache(max_bytes))
+
+    def skip_bad(self, *, limit: int = 100, functions: bool = False) -> DataFlow:
+        """Leaves out samples that raise DataError or IoError anywhere in the chain, or with
+        `functions` anything at all in your own code. Each gets a warning and is counted in `stats`.
+        More than `limit` in one epoch are an error after all."""
+        return self._then(self._native.skip_bad(limit, functions))
 
     def batch(
         self,
         size: int,
         *,
         drop_last: bool = False,
+        pad: Mapping[str, float] | None = None,
+        ragged: str | Sequence[str] = (),
         collate: Function | None = None,
         processes: int = 0,
     ) -> DataFlow:
         """Stacks `size` samples. That is the global batch, of which each rank gets a slice.
+
+        The fields in `pad` are filled up with its values to the batch's largest shape, and those in
+        `ragged` stay lists of arrays.
 
         `collate(samples)` or `collate(samples, rng)` makes the batch instead, from a list of dicts.
         It runs on threads or in `processes`, as the functions of `map` do.
@@ -93,9 +161,13 @@ class DataFlow:
         if collate is None:
             if processes:
                 raise UsageError("batch: processes are only for a collate function")
-            return self._then(self._native.batch(size, drop_last))
-        functions = Functions([UserFunction(collate, Schema(), collates=True)], processes)
-        return self._then(functions.native(0).collate(self._native, size, drop_last), functions)
+            lists = {ragged} if isinstance(ragged, str) else set(ragged)
+            return self._then(self._native.batch(size, drop_last, dict(pad or {}), lists))
+        if pad or ragged:
+            raise UsageError("batch: collate cannot be combined with pad or ragged")
+        functions = Functions(processes)
+        added = functions.add(UserFunction(collate, Schema(of_batches=True), collates=True))
+        return self._then(added.collate(self._native, size, drop_last), functions)
 
     def shard(self, rank: int, size: int) -> DataFlow:
         """Keeps this rank's slice of each batch, or without `batch` every `size`th sample.
@@ -110,9 +182,14 @@ class DataFlow:
         items are prepared ahead (2 batches by default)."""
         return self._then(self._native.prefetch(threads, depth))
 
-    def split(self, share: float, *, seed: int = 0) -> tuple[DataFlow, DataFlow]:
-        """The rest, and a random `share` that is held out, whatever the flow's seed and epoch."""
-        rest, held_out = self._native.split(share, checked_seed(seed))
+    def split(
+        self, share: float, *, seed: int = 0, stratify: str | None = None
+    ) -> tuple[DataFlow, DataFlow]:
+        """The rest, and a random `share` that is held out, whatever the flow's seed and epoch.
+
+        `stratify` names a field, such as "label", of whose every value that share is held out.
+        """
+        rest, held_out = self._native.split(share, checked_seed(seed), stratify or "")
         return self._then(rest), self._then(held_out)
 
     def with_classes(self, classes: Sequence[str]) -> DataFlow:
@@ -164,8 +241,7 @@ class DataFlow:
         return True
 
     def __repr__(self) -> str:
-        source = f"{self.sample_count:,} samples" if self._native.has_size() else "a stream"
-        return f"<DataFlow of {source}: {self._native.describe()}>"
+        return f"<DataFlow of {self._native.describe_size()}: {self._native.describe()}>"
 
 
 class Epoch:

@@ -86,20 +86,39 @@ class UserFunction:
         return self.schema.flatten(result)
 
 
+class Predicate:
+    """Calls `function(sample)` for a yes or no."""
+
+    takes_rng = False
+
+    def __init__(self, function: Callable[[dict[str, Any]], object]) -> None:
+        if not callable(function):
+            raise UsageError(f"filter needs a function, not {function!r}")
+        self.function = function
+        self.name = name_of(function)
+
+    def __call__(self, samples: Samples, index: int, seed: int) -> Flattened:
+        verdict = self.function(samples[0])
+        if verdict is None or isinstance(verdict, Mapping):
+            raise UsageError(f"{self.name} must return True or False, not {type(verdict).__name__}")
+        return {"keep": bool(verdict)}, {}
+
+
 class Functions:
     """Tasks that run in one place. The core refers to this weakly, so its flows must keep it."""
 
     sigterm_is_handled = False
     """While it is, new workers sit out that signal, which job schedulers send to every process."""
 
-    def __init__(self, tasks: Sequence[Task], processes: int) -> None:
-        self.tasks = tasks
+    def __init__(self, processes: int) -> None:
+        self.tasks: list[Task] = []
         self.runner = _core.Runner(self, processes)
-        self._first_calls = [threading.Lock() for _ in tasks]
+        self._first_calls: list[threading.Lock] = []
 
-    def native(self, number: int) -> _core.Function:
-        task = self.tasks[number]
-        return _core.Function(self.runner, number, task.name, task.takes_rng)
+    def add(self, task: Task) -> _core.Function:
+        self.tasks.append(task)
+        self._first_calls.append(threading.Lock())
+        return _core.Function(self.runner, len(self.tasks) - 1, task.name, task.takes_rng)
 
     def __call__(
         self, number: int, samples: Samples, index: int, seed: int, global_seed: int

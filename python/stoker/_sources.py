@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Iterable, Mapping, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -10,7 +10,7 @@ from stoker import _core
 from stoker._errors import UsageError
 from stoker._flow import DataFlow, class_names
 from stoker._functions import Functions, Samples, name_of
-from stoker._values import Flattened, Kind, Schema, is_instance
+from stoker._values import Flattened, Kind, Schema, is_instance, name_of_dtype
 
 PathLike = str | os.PathLike[str]
 
@@ -127,12 +127,30 @@ def from_items(
         )
     if isinstance(items, str | bytes):
         raise UsageError("from_items takes data in memory; use stoker.open for a path")
-    functions = Functions([Indexer(items, schema)], processes)
+    functions = Functions(processes)
     names = class_names(_own_classes(items) if classes is None else classes)
-    return DataFlow(functions.native(0).from_items(len(items), names), functions)
+    return DataFlow(functions.add(Indexer(items, schema)).from_items(len(items), names), functions)
 
 
 def _own_classes(items: Any) -> Sequence[str] | None:
     if is_instance(items, "datasets", "Dataset"):
         return getattr(items.features.get("label"), "names", None)
     return None
+
+
+class Noise(NamedTuple):
+    """A field of uniform random numbers from `low` up to, but without, `high`."""
+
+    shape: Sequence[int] = ()
+    dtype: Any = "float32"
+    low: float = 0
+    high: float = 1
+
+
+def synthetic(size: int, fields: Mapping[str, Noise]) -> DataFlow:
+    """Made-up samples, which are the same in every epoch, for trying out or timing a model."""
+    described = [
+        (name, shape, name_of_dtype(dtype), low, high)
+        for name, (shape, dtype, low, high) in fields.items()
+    ]
+    return DataFlow(_core.synthetic(size, described))

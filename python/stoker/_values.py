@@ -1,7 +1,7 @@
 """Turns the objects that users put in samples into the few types that the core takes.
 
-Those are bool, int, float, str, bytes, lists of str or of bytes, encoded images and NumPy arrays.
-torch and Pillow are recognised only if the user has imported them.
+Those are bool, int, float, str, bytes, encoded images, NumPy arrays, and lists of str, of bytes or
+of arrays. torch and Pillow are recognised only if the user has imported them.
 """
 
 import os
@@ -66,19 +66,20 @@ def to_arrays(named: Mapping[str, Any]) -> dict[str, NumpyArray]:
     return arrays
 
 
-def _from_sequence(values: Sequence[Any]) -> Any:
+def _from_sequence(values: Sequence[Any], keeps_lists: bool) -> Any:
     if values and all(isinstance(value, str | os.PathLike) for value in values):
         return [str(os.fspath(value)) for value in values]
     if values and all(isinstance(value, bytes) for value in values):
         return list(values)
-    if values and is_instance(values[0], "torch", "Tensor"):
-        values = [to_array(value) for value in values]
     try:
-        return to_array(np.asarray(values))
+        if not values or np.isscalar(values[0]):
+            return to_array(np.asarray(values))
+        rows = [to_array(value) for value in values]
     except (TypeError, ValueError):
-        raise TypeError(
-            "a list must hold only strings, or numbers and lists of one length"
-        ) from None
+        raise TypeError("a list must hold only strings, only numbers, or only arrays") from None
+    is_ragged = len({row.shape for row in rows}) > 1
+    is_kept = keeps_lists and getattr(values[0], "ndim", 0) > 0
+    return rows if is_ragged or is_kept else np.stack(rows)
 
 
 def _from_pillow(picture: Any, kind: Kind | None) -> tuple[NumpyArray, Kind]:
@@ -91,7 +92,7 @@ def _from_pillow(picture: Any, kind: Kind | None) -> tuple[NumpyArray, Kind]:
     return to_array(picture), kind
 
 
-def _convert(value: Any, kind: Kind | None) -> tuple[Any, Kind | None]:
+def _convert(value: Any, kind: Kind | None, keeps_lists: bool) -> tuple[Any, Kind | None]:
     if isinstance(value, str | os.PathLike):
         return (_core.from_file(value) if kind == "image" else os.fsdecode(value)), kind
     if isinstance(value, bytes | bytearray | memoryview):
@@ -99,18 +100,26 @@ def _convert(value: Any, kind: Kind | None) -> tuple[Any, Kind | None]:
     if is_instance(value, "PIL.Image", "Image"):
         return _from_pillow(value, kind)
     if isinstance(value, np.ndarray) and value.dtype.kind in "OSUT":
-        return _convert(value.tolist(), kind)
+        return _convert(value.tolist(), kind, keeps_lists)
     if isinstance(value, list | tuple | range):
-        return _from_sequence(value), kind
+        return _from_sequence(value, keeps_lists), kind
     return to_array(value), kind
 
 
 class Schema:
-    """Says how the items of one source, or the results of one function, become fields."""
+    """Says how the items of one source, or the results of one function, become fields.
+
+    In batches a list of arrays stays one, even if they happen to have the same shape.
+    """
 
     def __init__(
-        self, fields: str | Sequence[str] | None = None, kinds: Mapping[str, Kind] | None = None
+        self,
+        fields: str | Sequence[str] | None = None,
+        kinds: Mapping[str, Kind] | None = None,
+        *,
+        of_batches: bool = False,
     ) -> None:
+        self.of_batches = of_batches
         self.fields = [fields] if isinstance(fields, str) else fields and list(fields)
         self.kinds = dict(kinds or {})
         if self.fields and len(set(self.fields)) < len(self.fields):
@@ -156,7 +165,7 @@ class Schema:
             elif value is not None:
                 implied: Any = name if name in ("image", "mask") else None
                 try:
-                    values[name], kind = _convert(value, kinds.get(name, implied))
+                    values[name], kind = _convert(value, kinds.get(name, implied), self.of_batches)
                 except TypeError as error:
                     raise DataError(f"field '{name}': {error}") from None
                 if kind is not None:

@@ -1,19 +1,43 @@
-"""Operations on every image field of a sample, for `DataFlow.map`. One random draw moves them all.
+"""Operations on every image field of a sample, for `DataFlow.map`.
+
+One random draw moves all its images, and with them its masks, boxes and points. Where an operation
+uncovers what lay outside, that gets the level `fill`, and in masks the value `mask_fill`.
 
 They take encoded images, or uint8 arrays of height x width x channels, and their parameters mean
 what they do in torchvision. Neighbouring operations fuse: only the pixels that reach the result are
 decoded, and they are resized, flipped and normalized in one pass, without the GIL.
 """
 
+from stoker._composition import OneOf, Only, RandomApply, RandomOrder, Views
 from stoker._core import (
     CenterCrop,
+    ColorJitter,
+    CutMix,
     Decode,
     Encoded,
+    GaussianBlur,
+    GaussianNoise,
+    Grayscale,
+    JpegNoise,
+    Lighting,
+    MixUp,
+    Pad,
+    Paste,
+    RandAugment,
+    RandomAffine,
     RandomCrop,
+    RandomErasing,
     RandomFlip,
+    RandomGamma,
+    RandomResize,
     RandomResizedCrop,
+    RandomRotation,
+    RandomTranspose,
     Resize,
+    SaltAndPepper,
+    Standardize,
     ToTensor,
+    TrivialAugment,
     encode_png,
     from_bytes,
     from_file,
@@ -23,13 +47,38 @@ from stoker._core import (
 
 __all__ = [
     "CenterCrop",
+    "ColorJitter",
+    "CutMix",
     "Decode",
     "Encoded",
+    "GaussianBlur",
+    "GaussianNoise",
+    "Grayscale",
+    "JpegNoise",
+    "Lighting",
+    "MixUp",
+    "OneOf",
+    "Only",
+    "Pad",
+    "Paste",
+    "RandAugment",
+    "RandomAffine",
+    "RandomApply",
     "RandomCrop",
+    "RandomErasing",
     "RandomFlip",
+    "RandomGamma",
+    "RandomOrder",
+    "RandomResize",
     "RandomResizedCrop",
+    "RandomRotation",
+    "RandomTranspose",
     "Resize",
+    "SaltAndPepper",
+    "Standardize",
     "ToTensor",
+    "TrivialAugment",
+    "Views",
     "encode_png",
     "from_bytes",
     "from_file",

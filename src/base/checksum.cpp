@@ -2,6 +2,7 @@
 
 #include <xxhash.h>
 
+#include <algorithm>
 #include <iomanip>
 #include <new>
 
@@ -57,6 +58,10 @@ void Hasher::add(const Sample& sample) {
       add(text_of(encoded->bytes()));
     } else if (const auto* array = std::get_if<Array>(&field.value)) {
       add(*array);
+    } else if (const auto* texts = std::get_if<std::vector<std::string>>(&field.value)) {
+      std::ranges::for_each(*texts, [this](const std::string& text) { add(text); });
+    } else if (const auto* arrays = std::get_if<std::vector<Array>>(&field.value)) {
+      std::ranges::for_each(*arrays, [this](const Array& one) { add(one); });
     } else {
       add(sample.text(field.name));
     }

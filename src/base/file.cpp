@@ -99,6 +99,15 @@ void File::read_at(std::uint64_t offset, std::span<std::uint8_t> buffer) const {
   }
 }
 
+void File::will_read(std::uint64_t offset, std::uint64_t size) const {
+  // In pieces, because Linux fetches no more for one call than its read-ahead window.
+  constexpr std::uint64_t piece = std::uint64_t{128} << 10;
+  for (std::uint64_t done = 0; done < size; done += piece) {
+    posix_fadvise(descriptor_, static_cast<off_t>(offset + done),
+                  static_cast<off_t>(std::min(piece, size - done)), POSIX_FADV_WILLNEED);
+  }
+}
+
 void File::write(Bytes bytes) {
   while (!bytes.empty()) {
     bytes = bytes.subspan(

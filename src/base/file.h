@@ -48,6 +48,9 @@ class File {
   /// Files are read and not mapped, so one that is cut short gives an error and not a signal.
   void read_at(std::uint64_t offset, std::span<std::uint8_t> buffer) const;
 
+  /// Asks the system to start fetching a range into its cache.
+  void will_read(std::uint64_t offset, std::uint64_t size) const;
+
   void write(Bytes bytes);
   void truncate(std::uint64_t size);
   /// Returns when all that was written is on the disk.

@@ -4,6 +4,8 @@
 
 #include <algorithm>
 #include <bit>
+#include <cmath>
+#include <numbers>
 
 #include "stoker/base/error.h"
 
@@ -20,7 +22,35 @@ std::uint64_t mix(std::uint64_t value) {
   return value ^ (value >> 31);
 }
 
+/// The logarithm of a gamma variate, by Marsaglia and Tsang's method. For a small shape the variate
+/// itself would often be too small for a double.
+double log_gamma_variate(Random& random, double shape) {
+  const double boost = shape < 1 ? std::log(1 - random.uniform()) / shape : 0;
+  const double centre = (shape < 1 ? shape + 1 : shape) - 1.0 / 3;
+  while (true) {
+    const double normal = random.normal();
+    const double cube = std::pow(1 + normal / std::sqrt(9 * centre), 3);
+    if (cube > 0 && std::log(1 - random.uniform()) <
+                        normal * normal / 2 + centre * (1 - cube + std::log(cube))) {
+      return std::log(centre * cube) + boost;
+    }
+  }
+}
+
 }  // namespace
+
+double Random::normal() {
+  const double radius = std::sqrt(-2 * std::log(1 - uniform()));
+  return radius * std::cos(uniform(0, 2 * std::numbers::pi));
+}
+
+double Random::beta(double alpha, double beta) {
+  if (!(alpha > 0 && beta > 0 && std::isfinite(alpha + beta))) {
+    throw UsageError("Random::beta: the shapes must be above 0, not ", alpha, " and ", beta);
+  }
+  const double first = log_gamma_variate(*this, alpha);
+  return 1 / (1 + std::exp(log_gamma_variate(*this, beta) - first));
+}
 
 std::uint64_t Random::bits() {
   const std::uint64_t slot = drawn_ % block_.size();

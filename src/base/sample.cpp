@@ -27,6 +27,10 @@ Kind implied_kind(std::string_view name, const Field::Value& value) {
       return kind;
     }
   }
+  // As in the targets of torchvision's detection models.
+  if (name == "masks" || name == "keypoints") {
+    return name == "masks" ? Kind::mask : Kind::points;
+  }
   if (holds_encoded(value)) {
     return Kind::image;
   }
@@ -34,8 +38,8 @@ Kind implied_kind(std::string_view name, const Field::Value& value) {
 }
 
 std::string_view describe(const Field::Value& value) {
-  constexpr std::array<std::string_view, 4> descriptions = {"an array", "an encoded image",
-                                                            "a string", "a list of strings"};
+  constexpr std::array<std::string_view, 5> descriptions = {
+      "an array", "an encoded image", "a string", "a list of strings", "a list of arrays"};
   return descriptions[value.index()];
 }
 
@@ -132,6 +136,22 @@ const std::string& Sample::text(std::string_view name) const {
 
 const std::vector<std::string>& Sample::texts(std::string_view name) const {
   return value_as<std::vector<std::string>>(field(name), "a list of strings");
+}
+
+const std::vector<Array>& Sample::arrays(std::string_view name) const {
+  return value_as<std::vector<Array>>(field(name), "a list of arrays");
+}
+
+Sample Sample::copy() const {
+  Sample result = *this;
+  for (Field& field : result.fields_) {
+    if (auto* array = std::get_if<Array>(&field.value)) {
+      *array = array->copy();
+    } else if (auto* list = std::get_if<std::vector<Array>>(&field.value)) {
+      std::ranges::transform(*list, list->begin(), &Array::copy);
+    }
+  }
+  return result;
 }
 
 std::vector<std::string> Sample::names() const {

@@ -47,7 +47,7 @@ void add_verify(CLI::App& program, InspectArguments& arguments) {
 
 void add_preview(CLI::App& program, PreviewArguments& arguments) {
   CLI::App& command =
-      *program.add_subcommand("preview", "Draw some samples as a grid, and print their labels");
+      *program.add_subcommand("preview", "Draw samples with their labels, boxes and masks");
   command.option_defaults()->always_capture_default();
   command.add_option("PATH", arguments.path, data_help)->required();
   command.add_option("-o,--output", arguments.output, "The PNG file to write");
@@ -56,6 +56,10 @@ void add_preview(CLI::App& program, PreviewArguments& arguments) {
       ->check(CLI::Range(8, 512));
   command.add_option("--recipe", arguments.recipe, "Whole images, or the usual crops")
       ->check(CLI::IsMember({"whole", "train", "val"}));
+  command.add_option("--augment", arguments.augmentations, "What to add, separated by commas")
+      ->delimiter(',')
+      ->allow_extra_args(false)
+      ->check(CLI::IsMember({"jitter", "affine", "erase", "rand", "trivial"}));
   command.add_option("--seed", arguments.seed, "Chooses the samples and crops");
   command.add_flag("--in-order", arguments.in_order, "Show the first samples, not random ones");
   command.callback([&] { run_preview(arguments); });

@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <optional>
 #include <string>
+#include <vector>
 
 #include "stoker/data/data_flow.h"
 
@@ -33,8 +34,9 @@ struct PreviewArguments {
   std::string output = "grid.png";
   std::string recipe = "whole";
   int count = 32;
-  int size = 128;
+  int size = 160;
   std::uint64_t seed = 0;
+  std::vector<std::string> augmentations;
   bool in_order = false;
 };
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "base/elements.h"
 #include "base/text.h"
 #include "stoker/base/error.h"
 
@@ -18,7 +19,7 @@ std::string describe(Kind kind, const Field::Value& value, const ArrayType& row_
 
 BatchBuilder::BatchBuilder(std::int64_t rows, BufferPool& pool,
                            std::function<std::string(std::int64_t)> place_of)
-    : rows_(rows), pool_(pool), place_of_(std::move(place_of)) {}
+    : rows_(rows), pool_(pool), place_of_(std::move(place_of)), is_added_(rows) {}
 
 Array BatchBuilder::slot(std::string_view field, const ArrayType& type, std::int64_t row) {
   const std::unique_lock lock = lock_until_settled();
@@ -37,31 +38,46 @@ void BatchBuilder::add(const Sample& sample, std::int64_t row) {
   if (const std::unique_lock lock = lock_until_settled(); !settled_) {
     settle(sample, row);
   }
-  const bool same_names = sample.fields().size() == settled_names_.size() &&
-                          std::ranges::all_of(settled_names_, [&](const std::string& name) {
-                            return sample.find(name) != nullptr;
-                          });
-  if (!same_names) {
-    throw DataError("cannot be batched: its fields are ", quoted_list(sample.names()),
-                    ", but those of ", place_of_(settled_row_), " are ",
-                    quoted_list(settled_names_));
+  if (!std::ranges::equal(sample.fields(), settled_names_, {}, &Field::name)) {
+    std::vector<std::string> names = sample.names();
+    if (!std::ranges::is_permutation(names, settled_names_)) {
+      throw DataError("cannot be batched: its fields are ", quoted_list(names), ", but those of ",
+                      place_of_(settled_row_), " are ", quoted_list(settled_names_));
+    }
+    const std::lock_guard lock(mutex_);
+    other_orders_[row] = std::move(names);
   }
   for (const Field& field : sample.fields()) {
     store(field, *find(field.name), row);
   }
-  if (row == 0) {
-    order_ = sample.names();
-  }
+  is_added_[row] = 1;
 }
 
 Batch BatchBuilder::finish() {
   Batch batch;
-  batch.set_count(rows_);
-  for (const std::string& name : order_) {
-    batch.set(std::move(find(name)->field));
+  batch.set_count(std::ranges::count(is_added_, 1));
+  const auto order = other_orders_.find(std::ranges::find(is_added_, 1) - is_added_.begin());
+  for (const std::string& name : order == other_orders_.end() ? settled_names_ : order->second) {
+    Field& field = find(name)->field;
+    if (batch.count() < rows_) {
+      close_holes(field, batch.count());
+    }
+    batch.set(std::move(field));
   }
   columns_.clear();
   return batch;
+}
+
+void BatchBuilder::close_holes(Field& field, std::int64_t count) const {
+  if (auto* stacked = std::get_if<Array>(&field.value)) {
+    *stacked = kept_rows(*stacked, {is_added_.begin(), is_added_.end()});
+    return;
+  }
+  auto& texts = std::get<std::vector<std::string>>(field.value);
+  for (std::int64_t row = 0, kept = 0; row < rows_; kept += is_added_[row++]) {
+    std::swap(texts[kept], texts[row]);
+  }
+  texts.resize(count);
 }
 
 std::unique_lock<std::mutex> BatchBuilder::lock_until_settled() {
@@ -111,14 +127,15 @@ void BatchBuilder::store(const Field& field, Column& column, std::int64_t row) c
   } else if (same_kind && text != nullptr && stacked == nullptr) {
     std::get<std::vector<std::string>>(column.field.value)[row] = *text;
   } else if (array == nullptr && text == nullptr) {
-    throw DataError("cannot be batched: field '", field.name, "' is a list of strings already");
+    throw DataError("cannot be batched: field '", field.name, "' is a list already");
   } else {
     throw DataError(
         "cannot be batched: field '", field.name, "' is ",
         describe(field.kind, field.value, array != nullptr ? array->type() : ArrayType{}),
         ", but in ", place_of_(column.first_row), " it is ",
         describe(column.field.kind, column.field.value, column.row_type),
-        field.kind == Kind::image ? "; resize or crop the images to one size" : "");
+        field.kind == Kind::image ? "; resize or crop the images to one size"
+                                  : "; see pad and ragged");
   }
 }
 

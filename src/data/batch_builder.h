@@ -3,6 +3,7 @@
 #include <atomic>
 #include <cstdint>
 #include <functional>
+#include <map>
 #include <mutex>
 #include <string>
 #include <vector>
@@ -27,7 +28,7 @@ class BatchBuilder {
   /// kind or type from those of the other samples.
   void add(const Sample& sample, std::int64_t row);
 
-  /// Call once, after every row was added.
+  /// Call once, at the end. Rows that were never added are left out.
   Batch finish();
 
  private:
@@ -43,6 +44,7 @@ class BatchBuilder {
   Column* find(std::string_view name);
   Column& add_array_column(std::string_view name, const ArrayType& type, std::int64_t row);
   void settle(const Sample& sample, std::int64_t row);
+  void close_holes(Field& field, std::int64_t count) const;
   void store(const Field& field, Column& column, std::int64_t row) const;
 
   std::int64_t rows_;
@@ -54,8 +56,11 @@ class BatchBuilder {
   std::vector<Column> columns_;
   std::vector<std::string> settled_names_;
   std::int64_t settled_row_ = 0;
-  /// The batch takes its first row's order of fields, whichever row arrived first.
-  std::vector<std::string> order_;
+  /// The rows whose fields are in another order. The batch takes that of its first row, whichever
+  /// arrived first.
+  std::map<std::int64_t, std::vector<std::string>> other_orders_;
+  /// Bytes and not bits, since threads set them side by side.
+  std::vector<std::uint8_t> is_added_;
 };
 
 }  // namespace stoker

@@ -4,8 +4,6 @@
 #include <exception>
 #include <utility>
 
-#include "base/host.h"
-#include "data/stream_order.h"
 #include "stoker/base/error.h"
 
 namespace stoker {
@@ -31,12 +29,7 @@ class SourceChooser final : public Chooser {
   SourceChooser(const Plan& plan, const Position& start) : plan_(plan), position_(start) {}
 
   std::optional<Choice> next() override {
-    const std::int64_t size = plan_.source->size();
-    std::optional<Choice> choice = take_step(plan_, position_, size);
-    if (choice && plan_.shuffled) {
-      choice->order.emplace(size, RandomKey{plan_.seed, RandomUse::shuffle, position_.epoch});
-    }
-    return choice;
+    return take_step(plan_, position_, plan_.source->size());
   }
 
  private:
@@ -47,8 +40,9 @@ class SourceChooser final : public Chooser {
 /// Reads a little past each item, to know whether it is the epoch's last.
 class StreamChooser final : public Chooser {
  public:
-  StreamChooser(const Plan& plan, const Position& start, const std::atomic<bool>& cancelled)
-      : plan_(plan), position_(start), cancelled_(cancelled) {}
+  StreamChooser(const Plan& plan, const Sequence& stream, const Position& start,
+                const Context& context)
+      : plan_(plan), stream_(stream), position_(start), context_(context.with_key(context.key())) {}
 
   std::optional<Choice> next() override {
     const std::int64_t first = position_.sample;
@@ -58,7 +52,7 @@ class StreamChooser final : public Chooser {
     }
     std::optional<Choice> choice = take_step(plan_, position_, first + std::ssize(ahead_));
     if (!choice) {
-      order_.reset();
+      feed_ = nullptr;
       ahead_.clear();
       return choice;
     }
@@ -75,9 +69,11 @@ class StreamChooser final : public Chooser {
   /// A failure is kept until the item that it belongs to is due.
   void read_ahead() {
     try {
-      StreamOrder& order = order_ ? *order_ : open();
+      if (!feed_) {
+        open();
+      }
       while (!error_ && std::ssize(ahead_) < plan_.step_size() + plan_.least_step_size()) {
-        std::optional<Streamed> next = order.next();
+        std::optional<Streamed> next = feed_();
         if (!next) {
           break;
         }
@@ -88,38 +84,32 @@ class StreamChooser final : public Chooser {
     }
   }
 
-  StreamOrder& open() {
-    StreamOrder& order = order_.emplace(plan_, position_.epoch, cancelled_);
+  void open() {
+    feed_ =
+        stream_.open(context_.with_key({context_.key().seed, RandomUse::source, position_.epoch}));
     for (std::int64_t skipped = 0; skipped < position_.sample; ++skipped) {
-      if (!order.next()) {
+      if (!feed_()) {
         throw UsageError("the stream ends after ", skipped, " samples, so epoch ", position_.epoch,
                          " has no position ", position_.sample);
       }
     }
-    return order;
   }
 
   const Plan& plan_;
+  const Sequence& stream_;
   Position position_;
-  const std::atomic<bool>& cancelled_;
-  std::optional<StreamOrder> order_;
+  Context context_;
+  Feed feed_;
   std::deque<Streamed> ahead_;
   std::exception_ptr error_;
 };
 
 }  // namespace
 
-std::int64_t Choice::index_of(std::int64_t row) const {
-  if (!streamed.empty()) {
-    return streamed[row].index;
-  }
-  return order ? (*order)(start.sample + row) : start.sample + row;
-}
-
 std::unique_ptr<Chooser> make_chooser(const Plan& plan, const Position& start,
-                                      const std::atomic<bool>& cancelled) {
+                                      const Context& context) {
   if (plan.stream) {
-    return std::make_unique<StreamChooser>(plan, start, cancelled);
+    return std::make_unique<StreamChooser>(plan, *plan.stream, start, context);
   }
   return std::make_unique<SourceChooser>(plan, start);
 }

@@ -1,10 +1,9 @@
 #include "stoker/data/data_flow.h"
 
-#include <cmath>
-
 #include "base/json.h"
+#include "data/bucketing.h"
 #include "data/iteration.h"
-#include "data/source_views.h"
+#include "data/padding.h"
 
 namespace stoker {
 namespace {
@@ -20,16 +19,12 @@ std::string describe_order(const Plan& plan) {
 DataFlow::DataFlow(std::shared_ptr<const Source> source)
     : DataFlow(Plan{.source = std::move(source)}) {}
 
-DataFlow::DataFlow(std::shared_ptr<const Stream> stream)
-    : DataFlow(Plan{.stream = std::move(stream)}) {}
+DataFlow::DataFlow(const std::shared_ptr<const Stream>& stream)
+    : DataFlow(Plan{.stream = stream ? std::optional(sequence_of(stream)) : std::nullopt}) {}
 
 DataFlow::DataFlow(Plan plan)
     : pipeline_(std::make_shared<Pipeline>(std::move(plan))),
-      iteration_(std::make_shared<Iteration>(pipeline_)) {
-  if (!pipeline_->plan().source && !pipeline_->plan().stream) {
-    throw UsageError("a flow needs a source");
-  }
-}
+      iteration_(std::make_shared<Iteration>(pipeline_)) {}
 
 const Plan& DataFlow::plan() const { return pipeline_->plan(); }
 
@@ -39,25 +34,19 @@ DataFlow DataFlow::seed(std::uint64_t seed) const {
   return DataFlow(std::move(next));
 }
 
-DataFlow DataFlow::shuffle(const ShuffleOptions& options) const {
-  if (options.buffer < 1) {
-    throw UsageError("shuffle: the buffer must hold at least 1 sample, not ", options.buffer);
-  }
-  if (plan().batched()) {
-    throw UsageError("shuffle must come before batch");
+DataFlow DataFlow::skip_bad(const SkipOptions& options) const {
+  if (options.limit < 0) {
+    throw UsageError("skip_bad: the limit cannot be ", options.limit);
   }
   Plan next = plan();
-  next.shuffled = true;
-  next.shuffle = options;
+  next.skip_bad = options;
+  next.may_drop = true;
   return DataFlow(std::move(next));
 }
 
 DataFlow DataFlow::map_all(const std::vector<OperationPointer>& operations) const {
   Plan next = plan();
   for (const OperationPointer& operation : operations) {
-    if (!operation) {
-      throw UsageError("map: an operation is null");
-    }
     (next.batched() ? next.batch_operations : next.sample_operations).push_back(operation);
   }
   return DataFlow(std::move(next));
@@ -73,7 +62,10 @@ DataFlow DataFlow::batch(std::int64_t size, const BatchOptions& options) const {
   Plan next = plan();
   next.batch_size = size;
   next.batch = options;
-  return DataFlow(std::move(next));
+  if (!options.pad.empty() || !options.ragged.empty()) {
+    next.batch.collate = padding_collator(options);
+  }
+  return DataFlow(with_buckets_settled(std::move(next)));
 }
 
 DataFlow DataFlow::shard(int rank, int size) const {
@@ -103,46 +95,13 @@ DataFlow DataFlow::prefetch(const PrefetchOptions& options) const {
   return DataFlow(std::move(next));
 }
 
-std::pair<DataFlow, DataFlow> DataFlow::split(double share, const SplitOptions& options) const {
-  if (!(share > 0 && share < 1)) {
-    throw UsageError("split: the share must lie between 0 and 1, not ", share);
-  }
-  if (plan().stream) {
-    throw UsageError("split: a stream cannot be split at random; pack it first");
-  }
-  const std::int64_t total = plan().source->size();
-  if (total < 2) {
-    throw DataError("split: ", total, " samples are too few for two parts");
-  }
-  const std::int64_t held_out =
-      std::clamp<std::int64_t>(std::llround(share * static_cast<double>(total)), 1, total - 1);
-  const auto part = [&](const Span& positions) {
-    Plan next = plan();
-    next.source = random_part(next.source, positions, options.seed);
-    return DataFlow(std::move(next));
-  };
-  return {part({held_out, total}), part({0, held_out})};
-}
-
-DataFlow DataFlow::with_classes(const std::vector<std::string>& classes) const {
-  Plan next = plan();
-  if (next.stream) {
-    next.stream = relabelled(next.stream, classes);
-  } else {
-    next.source = relabelled(next.source, classes);
-  }
-  return DataFlow(std::move(next));
-}
-
 std::int64_t DataFlow::size() const { return plan().item_count(); }
 
-bool DataFlow::has_size() const { return plan().source_size().has_value(); }
+bool DataFlow::has_size() const { return plan().has_item_count(); }
 
 std::int64_t DataFlow::sample_count() const { return plan().sample_count(); }
 
-std::vector<std::string> DataFlow::classes() const {
-  return plan().stream ? plan().stream->classes() : plan().source->classes();
-}
+std::vector<std::string> DataFlow::classes() const { return plan().classes(); }
 
 std::string DataFlow::describe() const { return plan().describe(); }
 

@@ -5,6 +5,7 @@
 
 #include "base/host.h"
 #include "base/stopwatch.h"
+#include "stoker/base/warning.h"
 
 namespace stoker {
 
@@ -14,6 +15,8 @@ struct Executor::Job {
   /// Rows go straight into the batch, or are kept for a collator.
   std::optional<BatchBuilder> builder;
   std::vector<Sample> loaded;
+  /// For each row, if bad samples are skipped: why it was, or nothing.
+  std::vector<std::string> skipped;
 
   std::atomic<std::int64_t> next_row = 0;
   std::atomic<std::int64_t> rows_done = 0;
@@ -28,14 +31,15 @@ struct Executor::Job {
 
 Executor::Executor(std::shared_ptr<Pipeline> pipeline, const ReadOptions& options)
     : pipeline_(std::move(pipeline)),
-      plan_(pipeline_->plan()),
+      plan_(pipeline_->ordered()),
       options_(options),
+      seed_(options.seed.value_or(plan_.seed)),
       thread_count_(plan_.thread_count()),
       depth_(plan_.depth()),
       has_feeder_(plan_.stream && thread_count_ > 0),
       buffers_(2 * depth_ + 4),
       leases_(pipeline_->start()),
-      chooser_(make_chooser(plan_, options.start, cancelled_)),
+      chooser_(make_chooser(plan_, options.start, Context({seed_}, &cancelled_))),
       delivered_(options.start),
       current_epoch_(options.start.epoch),
       scheduled_epoch_(options.start.epoch),
@@ -54,7 +58,7 @@ Executor::~Executor() {
   }
   room_.notify_one();
   const bool ended_an_epoch = delivered_.sample == 0 && delivered_.epoch > options_.start.epoch;
-  pipeline_->keep(ended_an_epoch ? leases_ : Pipeline::Leases());
+  pipeline_->keep(ended_an_epoch ? leases_ : nullptr);
 }
 
 std::unique_ptr<Executor> Executor::successor() const {
@@ -99,6 +103,37 @@ bool Executor::wait(std::chrono::milliseconds limit) {
 }
 
 std::optional<Sample> Executor::next() {
+  while (const std::shared_ptr<Job> job = take_job()) {
+    delivered_ = job->choice.after;
+    report_skipped(*job);
+    if (job->error) {
+      std::rethrow_exception(std::exchange(job->error, nullptr));
+    }
+    // An empty batch is still a step, which other ranks may be taking.
+    if (plan_.batched() || !job->result.is_dropped()) {
+      return std::move(job->result);
+    }
+  }
+  return std::nullopt;
+}
+
+void Executor::report_skipped(const Job& job) {
+  const auto count = std::ssize(job.skipped) - std::ranges::count(job.skipped, "");
+  pipeline_->record_delivery(job.result.count(), count);
+  for (const std::string& reason : job.skipped) {
+    if (reason.empty()) {
+      continue;
+    }
+    if (const std::int64_t limit = plan_.skip_bad.value_or(SkipOptions()).limit;
+        ++skipped_in_epoch_ > limit) {
+      throw DataError(reason, "; that is more than the ", limit,
+                      " bad samples an epoch that skip_bad allows");
+    }
+    warn("skipped " + reason);
+  }
+}
+
+std::shared_ptr<Executor::Job> Executor::take_job() {
   if (thread_count_ == 0) {
     const Stopwatch waiting;
     schedule();
@@ -116,9 +151,9 @@ std::optional<Sample> Executor::next() {
     if (failure_) {
       std::rethrow_exception(failure_);
     }
-    return std::nullopt;
+    return nullptr;
   }
-  const std::shared_ptr<Job> job = std::move(window_.front());
+  std::shared_ptr<Job> job = std::move(window_.front());
   window_.pop_front();
   lock.unlock();
   if (has_feeder_) {
@@ -128,20 +163,16 @@ std::optional<Sample> Executor::next() {
   }
   if (!job) {
     delivered_ = {++current_epoch_, 0};
-    return std::nullopt;
+    skipped_in_epoch_ = 0;
   }
-  delivered_ = job->choice.after;
-  pipeline_->record_delivery(job->choice.rows);
-  if (job->error) {
-    std::rethrow_exception(std::exchange(job->error, nullptr));
-  }
-  return std::move(job->result);
+  return job;
 }
 
 std::optional<Sample> Executor::peek() {
   const std::lock_guard lock(mutex_);
   const Job* job = window_.empty() ? nullptr : window_.front().get();
-  return job != nullptr && job->done && !job->error ? std::optional(job->result) : std::nullopt;
+  const bool is_at_hand = job != nullptr && job->done && !job->error && !job->result.is_dropped();
+  return is_at_hand ? std::optional(job->result) : std::nullopt;
 }
 
 void Executor::feed() {
@@ -191,11 +222,12 @@ std::shared_ptr<Executor::Job> Executor::make_job(Choice choice) {
   job->choice = std::move(choice);
   job->done = rows == 0;
   job->result.set_count(0);  // It stays so if the slice is empty.
+  job->skipped.resize(plan_.skip_bad ? rows : 0);
   if (plan_.batch.collate) {
     job->loaded.resize(rows);
   } else if (plan_.batched()) {
     job->builder.emplace(rows, buffers_, [this, &job = *job](std::int64_t row) {
-      return plan_.place(job.choice.index_of(row));
+      return pipeline_->place_of(ticket_of(job, row));
     });
   }
   return job;
@@ -227,17 +259,20 @@ void Executor::work_on(Job& job) {
   }
 }
 
+Ticket Executor::ticket_of(Job& job, std::int64_t row) const {
+  const auto [epoch, first] = job.choice.start;
+  return {.context = Context({seed_, RandomUse::sample, epoch, first + row}, &cancelled_),
+          .index = first + row,
+          .streamed = plan_.stream ? &job.choice.streamed[row] : nullptr,
+          .builder = job.builder ? &*job.builder : nullptr,
+          .row = row,
+          .keep_encoded = options_.keep_encoded && !plan_.batched(),
+          .skipped = plan_.skip_bad ? &job.skipped[row] : nullptr};
+}
+
 void Executor::load_row(Job& job, std::int64_t row, Pipeline::Tally& tally) {
-  Choice& choice = job.choice;
   try {
-    const Ticket ticket{.position = {choice.start.epoch, choice.start.sample + row},
-                        .index = choice.index_of(row),
-                        .streamed = plan_.stream ? &choice.streamed[row].sample : nullptr,
-                        .builder = job.builder ? &*job.builder : nullptr,
-                        .row = row,
-                        .keep_encoded = options_.keep_encoded && !plan_.batched(),
-                        .cancelled = &cancelled_};
-    Sample sample = pipeline_->load(ticket, tally);
+    Sample sample = pipeline_->load(ticket_of(job, row), tally);
     if (!job.builder) {
       (plan_.batched() ? job.loaded[row] : job.result) = std::move(sample);
     }
@@ -257,7 +292,7 @@ void Executor::finish(Job& job) {
   // All rows are done, so until `done` is set the job is this thread's alone.
   if (plan_.batched() && !job.error) {
     try {
-      const Ticket ticket{.position = job.choice.start, .cancelled = &cancelled_};
+      const Ticket ticket = ticket_of(job, 0);
       job.result =
           job.builder ? job.builder->finish() : pipeline_->collate(std::move(job.loaded), ticket);
       pipeline_->finish(job.result, ticket);

@@ -48,6 +48,9 @@ class Executor {
   bool wants_job() const;
   bool is_ready() const;
 
+  std::shared_ptr<Job> take_job();
+  void report_skipped(const Job& job);
+  Ticket ticket_of(Job& job, std::int64_t row) const;
   void feed();
   void schedule();
   std::shared_ptr<Job> make_job(Choice choice);
@@ -59,11 +62,12 @@ class Executor {
   std::shared_ptr<Pipeline> pipeline_;
   const Plan& plan_;
   ReadOptions options_;
+  std::uint64_t seed_;
   int thread_count_;
   int depth_;
   bool has_feeder_;
   BufferPool buffers_;
-  Pipeline::Leases leases_;
+  std::shared_ptr<void> leases_;
   std::atomic<bool> cancelled_ = false;
   /// Belongs to the thread that adds jobs.
   std::unique_ptr<Chooser> chooser_;
@@ -71,6 +75,7 @@ class Executor {
   // Only the consumer touches these.
   Position delivered_;
   std::int64_t current_epoch_;
+  std::int64_t skipped_in_epoch_ = 0;
 
   std::mutex mutex_;
   std::condition_variable progress_;

@@ -8,6 +8,12 @@
 
 namespace stoker {
 
+/// Whether an error is the data's fault, so that its sample can be skipped.
+inline bool is_bad_input(const Error& error) {
+  return dynamic_cast<const DataError*>(&error) != nullptr ||
+         dynamic_cast<const IoError*>(&error) != nullptr;
+}
+
 /// Rethrows the exception being handled with `place` in its message. One from a user's own code
 /// becomes a FunctionError, which names `function_place` if there is one.
 [[noreturn]] inline void rethrow_at(const std::string& place, std::string function_place = {}) {

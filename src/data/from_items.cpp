@@ -8,15 +8,6 @@
 namespace stoker {
 namespace {
 
-Sample with_own_arrays(Sample sample) {
-  for (Field& field : sample.fields()) {
-    if (auto* array = std::get_if<Array>(&field.value)) {
-      *array = array->copy();
-    }
-  }
-  return sample;
-}
-
 class MemorySource : public Source {
  public:
   explicit MemorySource(const ItemsOptions& options) : classes_(options.classes) {}
@@ -36,7 +27,7 @@ class MemorySource : public Source {
   }
 
   Sample read(std::int64_t index, Context& /*context*/) const override {
-    return with_own_arrays(shared(index));
+    return shared(index).copy();
   }
 
  private:

@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "data/executor.h"
+#include "stoker/base/error.h"
 
 namespace stoker {
 namespace {
@@ -91,6 +92,9 @@ std::unique_ptr<Cursor> epoch_loop(std::shared_ptr<Pipeline> pipeline, std::int6
 
 Reader start_reader(std::shared_ptr<Pipeline> pipeline, const ReadOptions& options) {
   pipeline->plan().check(options.start);
+  if (pipeline->plan().buckets) {
+    throw UsageError("bucket must be followed by batch");
+  }
   return Reader(std::make_unique<Executor>(std::move(pipeline), options));
 }
 

@@ -4,6 +4,7 @@
 #include <set>
 #include <utility>
 
+#include "base/elements.h"
 #include "base/text.h"
 #include "stoker/base/error.h"
 
@@ -11,15 +12,6 @@ namespace stoker {
 namespace {
 
 using LabelMap = std::map<std::int64_t, std::int64_t>;
-
-template <typename T>
-void widen_from(Array& labels) {
-  if (labels.dtype() == dtype_of<T>()) {
-    const Array wide({DType::int64, labels.shape(), labels.type().layout});
-    std::ranges::copy(labels.values<T>(), wide.values<std::int64_t>().begin());
-    labels = wide;
-  }
-}
 
 LabelMap match_names(const std::vector<std::string>& own, const std::vector<std::string>& wanted) {
   std::map<std::string_view, std::int64_t> wanted_labels;
@@ -63,14 +55,9 @@ LabelMap match_numbers(const std::vector<std::string>& wanted) {
 void widen_labels(Sample& sample) {
   for (Field& field : sample.fields()) {
     auto* labels = std::get_if<Array>(&field.value);
-    if (field.kind == Kind::array && labels != nullptr && labels->dtype() != DType::int64 &&
-        field.name == "label") {
-      widen_from<std::uint8_t>(*labels);
-      widen_from<std::int8_t>(*labels);
-      widen_from<std::uint16_t>(*labels);
-      widen_from<std::int16_t>(*labels);
-      widen_from<std::uint32_t>(*labels);
-      widen_from<std::int32_t>(*labels);
+    if (field.kind == Kind::array && labels != nullptr && labels->dtype() >= DType::uint8 &&
+        labels->dtype() <= DType::int32 && field.name == "label") {
+      *labels = converted<std::int64_t>(*labels);
     }
   }
 }

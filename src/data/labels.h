@@ -17,7 +17,6 @@ class Relabelling {
  public:
   Relabelling(const std::vector<std::string>& own, std::vector<std::string> wanted);
 
-  const std::vector<std::string>& classes() const { return classes_; }
   void apply(Sample& sample) const;
 
  private:

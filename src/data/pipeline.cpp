@@ -9,16 +9,17 @@
 namespace stoker {
 namespace {
 
-RandomKey key_of(const Plan& plan, RandomUse use, const Ticket& ticket, int stage = 0) {
-  return {plan.seed, use, ticket.position.epoch, ticket.position.sample, stage};
+Context context_of(const Ticket& ticket, RandomUse use, int stage = 0) {
+  RandomKey key = ticket.context.key();
+  key.use = use;
+  key.stage = stage;
+  return ticket.context.with_key(key);
 }
 
 class RowContext final : public Context {
  public:
-  RowContext(const RandomKey& key, const Ticket& ticket, bool is_last_stage)
-      : Context(key, ticket.cancelled),
-        builder_(is_last_stage ? ticket.builder : nullptr),
-        row_(ticket.row) {}
+  RowContext(const Context& context, BatchBuilder* builder, std::int64_t row)
+      : Context(context), builder_(builder), row_(row) {}
 
   Array allocate(std::string_view field, const ArrayType& type) override {
     return builder_ == nullptr ? Array(type) : builder_->slot(field, type, row_);
@@ -29,28 +30,28 @@ class RowContext final : public Context {
   std::int64_t row_;
 };
 
-[[noreturn]] void rethrow_at_sample(const Plan& plan, std::int64_t index,
-                                    const std::string& origin) {
-  const std::string own = plan.place(index);
-  const std::string place = own.ends_with(origin) ? own : concat(own, " (", origin, ")");
-  // Whoever mends a function wants to call it on that sample again.
-  const bool has_index = own == concat("sample ", index) || own.ends_with(concat("record ", index));
-  rethrow_at(place, has_index ? place : concat("sample ", index, ", ", place));
+[[noreturn]] void rethrow_at_batch(const Ticket& ticket) {
+  const RandomKey& key = ticket.context.key();
+  rethrow_at(concat("the batch at position ", key.position, " of epoch ", key.epoch));
 }
 
-[[noreturn]] void rethrow_at_batch(const Position& start) {
-  rethrow_at(concat("the batch at position ", start.sample, " of epoch ", start.epoch));
+Plan checked(Plan plan) {
+  if (!plan.source && !plan.stream) {
+    throw UsageError("a flow needs a source");
+  }
+  return plan;
 }
 
 }  // namespace
 
 Pipeline::Pipeline(Plan plan)
-    : plan_(std::move(plan)),
-      sample_stages_(fuse(plan_.sample_operations)),
-      batch_stages_(fuse(plan_.batch_operations)) {
+    : plan_(checked(std::move(plan))),
+      ordered_(with_order_settled(plan_)),
+      sample_stages_(plan_.sample_operations),
+      batch_stages_(plan_.batch_operations) {
   stats_.stages.push_back({"read"});
-  for (const Fused& stage : sample_stages_) {
-    stats_.stages.push_back({stage.operation->describe()});
+  for (const Chain::Link& link : sample_stages_.links()) {
+    stats_.stages.push_back({link.operation->describe()});
   }
   // Whatever no operation has decoded is decoded here.
   const auto& collator = plan_.batch.collate;
@@ -58,95 +59,113 @@ Pipeline::Pipeline(Plan plan)
   if (collator) {
     stats_.stages.push_back({"collate=" + collator->describe()});
   }
-  for (const Fused& stage : batch_stages_) {
-    stats_.stages.push_back({stage.operation->describe()});
+  for (const Chain::Link& link : batch_stages_.links()) {
+    stats_.stages.push_back({link.operation->describe()});
   }
 }
 
-std::vector<Pipeline::Fused> Pipeline::fuse(const std::vector<OperationPointer>& operations) {
-  std::vector<Fused> stages;
-  int random_stages = 0;
-  for (const OperationPointer& operation : operations) {
-    OperationPointer fused = stages.empty() ? nullptr : stages.back().operation->fuse(*operation);
-    if (fused) {
-      stages.back().operation = std::move(fused);
-    } else {
-      stages.push_back({operation, random_stages});
-    }
-    random_stages += operation->random_stages();
-  }
-  return stages;
-}
-
-Pipeline::Leases Pipeline::start() const {
-  Leases leases;
-  for (const Stage* stage : plan_.stages()) {
-    leases.push_back(stage->start());
-  }
-  return leases;
-}
-
-void Pipeline::keep(Leases leases) {
+void Pipeline::keep(std::shared_ptr<void> leases) {
   const std::lock_guard lock(mutex_);
   std::swap(kept_, leases);  // The old ones end outside the lock.
 }
 
+Located Pipeline::locate(const Ticket& ticket) const {
+  return {ordered_.source.get(), ticket.streamed != nullptr ? ticket.streamed->index : ticket.index,
+          context_of(ticket, RandomUse::source).key()};
+}
+
+std::string Pipeline::place_of(const Ticket& ticket) const {
+  const Located origin = origin_of(locate(ticket));
+  return origin.source == nullptr ? concat("sample ", origin.index)
+                                  : origin.source->place(origin.index);
+}
+
 Sample Pipeline::read(const Ticket& ticket) const {
-  Context context(key_of(plan_, RandomUse::source, ticket), ticket.cancelled);
-  Sample sample = ticket.streamed != nullptr ? std::move(*ticket.streamed)
-                                             : plan_.source->read(ticket.index, context);
+  Context context = context_of(ticket, RandomUse::source);
+  Sample sample = ticket.streamed != nullptr ? std::move(ticket.streamed->sample)
+                                             : ordered_.source->read(ticket.index, context);
   widen_labels(sample);
   return sample;
 }
 
-Sample Pipeline::load(const Ticket& ticket, Tally& tally) const {
-  Sample sample;
+void Pipeline::prepare(Sample& sample, const Ticket& ticket, Tally& tally) const {
+  if (ticket.streamed != nullptr && ticket.streamed->error) {
+    std::rethrow_exception(ticket.streamed->error);  // It names its place already.
+  }
   try {
     Stopwatch stopwatch;
     auto seconds = tally.seconds.begin();
     sample = read(ticket);
     *seconds++ += stopwatch.lap();
-    for (const Fused& stage : sample_stages_) {
-      RowContext context(key_of(plan_, RandomUse::sample, ticket, stage.first_random_stage), ticket,
-                         &stage == &sample_stages_.back());
-      stage.operation->apply(sample, context);
+    const std::vector<Chain::Link>& links = sample_stages_.links();
+    for (auto link = links.begin(); link != links.end() && !sample.is_dropped(); ++link) {
+      RowContext context(context_of(ticket, RandomUse::sample, link->first_random_stage),
+                         link + 1 == links.end() ? ticket.builder : nullptr, ticket.row);
+      link->operation->apply(sample, context);
       *seconds++ += stopwatch.lap();
     }
-    if (!ticket.keep_encoded) {
+    if (!ticket.keep_encoded && !sample.is_dropped()) {
       sample.decode();
+      *seconds += stopwatch.lap();
     }
-    if (ticket.builder != nullptr) {
-      ticket.builder->add(sample, ticket.row);
-    }
-    *seconds += stopwatch.lap();
   } catch (...) {
-    rethrow_at_sample(plan_, ticket.index, sample.origin());
+    rethrow_at_sample(locate(ticket), sample.origin());
+  }
+}
+
+bool Pipeline::may_skip(const Error& error) const {
+  const bool is_functions = dynamic_cast<const FunctionError*>(&error) != nullptr &&
+                            dynamic_cast<const WorkerError*>(&error) == nullptr;
+  return plan_.skip_bad && (is_bad_input(error) || (is_functions && plan_.skip_bad->functions));
+}
+
+Sample Pipeline::load(const Ticket& ticket, Tally& tally) const {
+  Sample sample;
+  try {
+    prepare(sample, ticket, tally);
+  } catch (const Error& error) {
+    if (!may_skip(error)) {
+      throw;
+    }
+    *ticket.skipped = error.what();
+    sample.drop();
+  }
+  // Samples that do not stack are never skipped, since it is chance which of them comes first.
+  if (ticket.builder != nullptr && !sample.is_dropped()) {
+    try {
+      const Stopwatch stopwatch;
+      ticket.builder->add(sample, ticket.row);
+      tally.seconds[sample_stages_.links().size() + 1] += stopwatch.seconds();
+    } catch (...) {
+      rethrow_at_sample(locate(ticket), sample.origin());
+    }
   }
   ++tally.samples;
   return sample;
 }
 
 Batch Pipeline::collate(std::vector<Sample> samples, const Ticket& ticket) {
+  std::erase_if(samples, [](const Sample& sample) { return sample.is_dropped(); });
   std::int64_t count = 0;
   for (const Sample& sample : samples) {
     count += sample.count();
   }
   try {
     const Stopwatch stopwatch;
-    Context context(key_of(plan_, RandomUse::collate, ticket), ticket.cancelled);
-    Batch batch = plan_.batch.collate->collate(std::move(samples), context);
+    Context context = context_of(ticket, RandomUse::collate);
+    Batch batch = count == 0 ? Batch() : plan_.batch.collate->collate(std::move(samples), context);
     batch.set_count(count);
     Tally tally = new_tally();
-    *(tally.seconds.rbegin() + std::ssize(batch_stages_)) = stopwatch.seconds();
+    tally.seconds[sample_stages_.links().size() + 2] = stopwatch.seconds();
     record(tally);
     return batch;
   } catch (...) {
-    rethrow_at_batch(ticket.position);
+    rethrow_at_batch(ticket);
   }
 }
 
 void Pipeline::finish(Batch& batch, const Ticket& ticket) {
-  if (batch_stages_.empty()) {
+  if (batch_stages_.links().empty() || batch.count() == 0) {
     return;
   }
   if (batch.attachment()) {
@@ -155,15 +174,14 @@ void Pipeline::finish(Batch& batch, const Ticket& ticket) {
   Tally tally = new_tally();
   try {
     Stopwatch stopwatch;
-    auto seconds = tally.seconds.end() - std::ssize(batch_stages_);
-    for (const Fused& stage : batch_stages_) {
-      Context context(key_of(plan_, RandomUse::batch, ticket, stage.first_random_stage),
-                      ticket.cancelled);
-      stage.operation->apply(batch, context);
+    auto seconds = tally.seconds.end() - std::ssize(batch_stages_.links());
+    for (const Chain::Link& link : batch_stages_.links()) {
+      Context context = context_of(ticket, RandomUse::batch, link.first_random_stage);
+      link.operation->apply(batch, context);
       *seconds++ += stopwatch.lap();
     }
   } catch (...) {
-    rethrow_at_batch(ticket.position);
+    rethrow_at_batch(ticket);
   }
   record(tally);
 }
@@ -188,9 +206,10 @@ void Pipeline::record_wait(double seconds) {
   stats_.seconds_waited += seconds;
 }
 
-void Pipeline::record_delivery(std::int64_t samples) {
+void Pipeline::record_delivery(std::int64_t samples, std::int64_t skipped) {
   const std::lock_guard lock(mutex_);
   stats_.samples_delivered += samples;
+  stats_.samples_skipped += skipped;
 }
 
 FlowStats Pipeline::stats() const {

@@ -1,28 +1,30 @@
 #pragma once
 
-#include <atomic>
 #include <cstdint>
 #include <memory>
 #include <vector>
 
 #include "base/fork.h"
 #include "data/batch_builder.h"
+#include "data/chain.h"
 #include "data/plan.h"
+#include "stoker/base/error.h"
 
 namespace stoker {
 
 /// Where in a run a sample, or the first row of a batch, stands.
 struct Ticket {
-  Position position;
-  /// Its index in the source.
+  /// Its key holds the seed, the epoch and the position.
+  Context context;
+  /// Its index in the ordered source, or the sample itself, to be taken, if a stream has given it.
   std::int64_t index = 0;
-  /// The sample itself, to be taken, if a stream has given it.
-  Sample* streamed = nullptr;
+  Streamed* streamed = nullptr;
   /// The batch that it goes into, if any, and its row there.
   BatchBuilder* builder = nullptr;
   std::int64_t row = 0;
   bool keep_encoded = false;
-  const std::atomic<bool>* cancelled = nullptr;
+  /// Gets the reason if the sample is skipped as bad.
+  std::string* skipped = nullptr;
 };
 
 /// A plan's stages, fused and ready to run, with the time they have taken. It knows nothing of
@@ -38,13 +40,15 @@ class Pipeline {
   explicit Pipeline(Plan plan);
 
   const Plan& plan() const { return plan_; }
+  /// The same with its order settled, which is what is read.
+  const Plan& ordered() const { return ordered_; }
 
-  /// What `Stage::start` returned for each stage.
-  using Leases = std::vector<std::shared_ptr<void>>;
-  Leases start() const;
-  /// Holds these for the next reader, in place of any held so far.
-  void keep(Leases leases);
+  /// Starts every stage, and returns what they returned.
+  std::shared_ptr<void> start() const { return start_all(plan_.stages()); }
+  /// Holds that for the next reader, in place of any held so far.
+  void keep(std::shared_ptr<void> leases);
 
+  std::string place_of(const Ticket& ticket) const;
   /// Reads a sample, applies the operations and adds it to its batch. Errors name its place.
   Sample load(const Ticket& ticket, Tally& tally) const;
   Batch collate(std::vector<Sample> samples, const Ticket& ticket);
@@ -55,24 +59,22 @@ class Pipeline {
   void record(const Tally& tally);
   void record_reading(double seconds);
   void record_wait(double seconds);
-  void record_delivery(std::int64_t samples);
+  void record_delivery(std::int64_t samples, std::int64_t skipped);
   FlowStats stats() const;
 
  private:
-  struct Fused {
-    OperationPointer operation;
-    int first_random_stage;
-  };
-
-  static std::vector<Fused> fuse(const std::vector<OperationPointer>& operations);
+  Located locate(const Ticket& ticket) const;
   Sample read(const Ticket& ticket) const;
+  void prepare(Sample& sample, const Ticket& ticket, Tally& tally) const;
+  bool may_skip(const Error& error) const;
 
   Plan plan_;
-  std::vector<Fused> sample_stages_;
-  std::vector<Fused> batch_stages_;
+  Plan ordered_;
+  Chain sample_stages_;
+  Chain batch_stages_;
 
   mutable ForkSafeMutex mutex_;
-  Leases kept_;
+  std::shared_ptr<void> kept_;
   FlowStats stats_;
 };
 

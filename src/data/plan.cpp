@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/thread_pool.h"
+#include "data/chain.h"
 #include "stoker/base/error.h"
 
 namespace stoker {
@@ -20,14 +21,27 @@ std::string describe_all(const std::vector<OperationPointer>& operations) {
   return text;
 }
 
+std::int64_t used_positions(const Plan& plan) {
+  const std::optional<std::int64_t> size = plan.source_size();
+  if (!size) {
+    throw UsageError(plan.stream ? "the length of this stream is not known; give from_iterable its "
+                                   "size, or use with_size"
+                                 : "this flow has no end; use with_size or take");
+  }
+  return *size - (plan.batch.drop_last ? *size % plan.batch_size : 0);
+}
+
 }  // namespace
 
 std::optional<std::int64_t> Plan::source_size() const {
-  return stream ? stream->size() : source->size();
+  if (stream) {
+    return stream->size;
+  }
+  return is_endless ? std::nullopt : std::optional(source->size());
 }
 
-std::string Plan::place(std::int64_t index) const {
-  return stream ? concat("sample ", index) : source->place(index);
+std::vector<std::string> Plan::classes() const {
+  return stream ? stream->classes : source->classes();
 }
 
 std::vector<const Stage*> Plan::stages() const {
@@ -35,6 +49,11 @@ std::vector<const Stage*> Plan::stages() const {
   for (const auto* operations : {&sample_operations, &batch_operations}) {
     for (const OperationPointer& operation : *operations) {
       all.push_back(operation.get());
+    }
+  }
+  if (stream) {
+    for (const std::shared_ptr<const Stage>& stage : stream->stages) {
+      all.push_back(stage.get());
     }
   }
   std::erase(all, nullptr);
@@ -69,27 +88,28 @@ void Plan::check(const Position& position) const {
   }
 }
 
-std::int64_t Plan::sample_count() const {
-  const std::optional<std::int64_t> size = source_size();
-  if (!size) {
-    throw UsageError("the length of this stream is not known; give from_iterable its size");
+void Plan::check_can_choose(std::string_view stage) const {
+  if (batched() || buckets) {
+    throw UsageError(stage, " must come before ", batched() ? "batch" : "bucket");
   }
-  return *size - (batch.drop_last ? *size % batch_size : 0);
+}
+
+std::int64_t Plan::sample_count() const {
+  const std::int64_t positions = used_positions(*this);
+  if (may_drop) {
+    throw UsageError("the number of samples is not known, since some may be dropped");
+  }
+  return positions - known_holes;
 }
 
 std::int64_t Plan::item_count() const {
-  return batched() ? divide_up(sample_count(), batch_size) : slice_of({0, sample_count()}).size();
+  return batched() ? divide_up(used_positions(*this), batch_size)
+                   : slice_of({0, sample_count()}).size();
 }
 
 int Plan::thread_count() const {
-  if (prefetch.threads) {
-    return *prefetch.threads;
-  }
-  int needed = 0;
-  for (const Stage* stage : stages()) {
-    needed += stage->threads_needed();
-  }
-  return std::max(available_cores(), needed);
+  return prefetch.threads ? *prefetch.threads
+                          : std::max(available_cores(), threads_needed_by(stages()));
 }
 
 int Plan::depth() const {
@@ -102,12 +122,22 @@ int Plan::depth() const {
 
 std::string Plan::describe_size() const {
   const std::optional<std::int64_t> size = source_size();
-  return size ? concat(*size, " samples") : "a stream";
+  return size ? concat(*size, " samples") : stream ? "a stream" : "samples without end";
 }
 
 std::string Plan::describe_order() const {
-  const std::string options = stream ? concat("buffer=", shuffle.buffer) : "";
-  return concat("seed(", seed, ")", shuffled ? concat(".shuffle(", options, ")") : "");
+  std::string text = concat("seed(", seed, ")", history);
+  if (shuffle) {
+    const bool is_buffered = stream || shuffle->block > 0;
+    text += concat(".shuffle(", is_buffered ? concat("buffer=", shuffle->buffer.value_or(0)) : "",
+                   shuffle->block > 0 ? concat(", block=", shuffle->block) : "", ")");
+  }
+  return text;
+}
+
+void Plan::record(const std::string& stage) {
+  history += "." + stage;
+  ++selections;
 }
 
 std::string Plan::describe() const {

@@ -6,6 +6,8 @@
 #include <string>
 #include <vector>
 
+#include "data/selection.h"
+#include "data/sequence.h"
 #include "stoker/data/data_flow.h"
 
 namespace stoker {
@@ -18,15 +20,37 @@ struct Span {
   std::int64_t size() const { return end - begin; }
 };
 
-/// All that a flow's stage calls have asked for.
+struct Buckets;
+
+/// All that a flow's stage calls have asked for. Stages that choose samples commute with those that
+/// change them, so they become part of the source or stream, and the operations stay outside, where
+/// each rank runs them on its own samples alone.
 struct Plan {
   /// One of these two is set.
-  std::shared_ptr<const Source> source = {};
-  std::shared_ptr<const Stream> stream = {};
+  SourcePointer source = {};
+  std::optional<Sequence> stream = {};
+  /// The stages that have become part of it, as text, and their number.
+  std::string history = {};
+  int selections = 0;
+  /// Which sample has an index depends on the seed or the epoch.
+  bool reorders = false;
+  /// It runs operations of its own, so its samples are not the stored ones.
+  bool is_mapped = false;
+  /// The source is so long that it stands for one without end.
+  bool is_endless = false;
+  /// Samples may be dropped once they are loaded.
+  bool may_drop = false;
+  /// Positions that were left empty on purpose, to fill up the last batch of each bucket.
+  std::int64_t known_holes = 0;
+
   std::uint64_t seed = 0;
-  bool shuffled = false;
-  ShuffleOptions shuffle = {};
+  /// These two wait until a stage depends on the order, so that others, such as split, see the
+  /// source as it is.
+  std::optional<ShuffleOptions> shuffle = {};
+  std::shared_ptr<const Buckets> buckets = {};
+
   std::vector<OperationPointer> sample_operations = {};
+  std::optional<SkipOptions> skip_bad = {};
   /// 0 if the flow is not batched.
   std::int64_t batch_size = 0;
   BatchOptions batch = {};
@@ -38,9 +62,9 @@ struct Plan {
 
   bool batched() const { return batch_size > 0; }
 
+  /// The positions in an epoch, if they are known and finite.
   std::optional<std::int64_t> source_size() const;
-  /// Names sample `index` of the source or stream.
-  std::string place(std::int64_t index) const;
+  std::vector<std::string> classes() const;
   std::vector<const Stage*> stages() const;
 
   /// A step is what all ranks take together: a global batch, or one sample a rank. These are its
@@ -54,8 +78,11 @@ struct Plan {
 
   /// Throws UsageError for a position outside the flow.
   void check(const Position& position) const;
+  /// Throws UsageError, naming `stage`, if it is too late for one that chooses samples.
+  void check_can_choose(std::string_view stage) const;
 
-  /// These throw UsageError for a stream of unknown size.
+  bool has_item_count() const { return source_size() && (batched() || !may_drop); }
+  /// These throw UsageError if the number cannot be known.
   std::int64_t item_count() const;
   std::int64_t sample_count() const;
 
@@ -67,6 +94,12 @@ struct Plan {
   /// The stages that decide the order of samples, and all that decide the items.
   std::string describe_order() const;
   std::string describe() const;
+
+  /// Notes that `stage`, given as text, has become part of the source or stream.
+  void record(const std::string& stage);
 };
+
+/// Makes a waiting shuffle part of the source or stream.
+Plan with_order_settled(Plan plan);
 
 }  // namespace stoker

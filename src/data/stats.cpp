@@ -25,7 +25,11 @@ std::ostream& operator<<(std::ostream& stream, const FlowStats& stats) {
            << "\n";
   }
   return stream << "The consumer waited " << format_fixed(stats.seconds_waited, 2) << " s for "
-                << format_count(stats.samples_delivered) << " samples.\n";
+                << format_count(stats.samples_delivered) << " samples"
+                << (stats.samples_skipped == 0
+                        ? ""
+                        : "; bad ones skipped: " + format_count(stats.samples_skipped))
+                << ".\n";
 }
 
 }  // namespace stoker

@@ -10,7 +10,7 @@
 namespace stoker::foreign {
 namespace {
 
-enum class Form : std::uint8_t { array, encoded, text, texts };
+enum class Form : std::uint8_t { array, encoded, text, texts, arrays };
 
 class Writer {
  public:
@@ -37,11 +37,19 @@ class Writer {
   }
 
  private:
+  void contents(const Array& array) {
+    plain(array.type());
+    channel_.append(array.bytes());
+  }
+
   void value_of(const Field& field) {
     if (const auto* array = std::get_if<Array>(&field.value)) {
       plain(Form::array);
-      plain(array->type());
-      channel_.append(array->bytes());
+      contents(*array);
+    } else if (const auto* arrays = std::get_if<std::vector<Array>>(&field.value)) {
+      plain(Form::arrays);
+      plain(arrays->size());
+      std::ranges::for_each(*arrays, [&](const Array& one) { contents(one); });
     } else if (const Encoded* encoded = field.encoded()) {
       plain(Form::encoded);
       text(text_of(encoded->bytes()));
@@ -87,14 +95,24 @@ class Parser {
     return std::exchange(rest_, rest_.subspan(size)).first(size);
   }
 
+  Array array(std::string_view name, Context& context) {
+    const auto type = plain<ArrayType>();
+    const Bytes bytes = take(type.byte_size());
+    Array result = context.allocate(name, type);
+    std::copy(bytes.begin(), bytes.end(), result.data());
+    return result;
+  }
+
   Field::Value value(std::string_view name, Context& context) {
     const auto form = plain<Form>();
     if (form == Form::array) {
-      const auto type = plain<ArrayType>();
-      const Bytes bytes = take(type.byte_size());
-      Array array = context.allocate(name, type);
-      std::copy(bytes.begin(), bytes.end(), array.data());
-      return array;
+      return array(name, context);
+    }
+    if (form == Form::arrays) {
+      Context own_memory;
+      std::vector<Array> arrays(plain<std::size_t>());
+      std::ranges::generate(arrays, [&] { return array(name, own_memory); });
+      return arrays;
     }
     if (form == Form::texts) {
       std::vector<std::string> texts(plain<std::size_t>());

@@ -1,13 +1,11 @@
 #include "foreign/stages.h"
 
-#include <algorithm>
 #include <mutex>
 #include <optional>
 #include <utility>
 
 #include "base/fork.h"
 #include "base/host.h"
-#include "data/plan.h"
 #include "stoker/base/error.h"
 
 namespace stoker::foreign {
@@ -40,7 +38,6 @@ class Delegating : public Base {
 
 class FunctionOperation final : public Delegating<Operation> {
  public:
-  /// `ordinal` counts the flow's foreign operations before this one.
   FunctionOperation(Function function, std::int64_t ordinal)
       : Delegating(std::move(function)), ordinal_(ordinal) {}
 
@@ -62,6 +59,22 @@ class FunctionOperation final : public Delegating<Operation> {
 
  private:
   std::int64_t ordinal_;
+};
+
+class FunctionPredicate final : public Delegating<Operation> {
+ public:
+  using Delegating::Delegating;
+
+  void apply(Sample& sample, Context& context) const override {
+    Context own_memory = context.with_key(context.key());
+    Call call = new_call(own_memory);
+    call.samples = {sample};
+    if (!function().runner->run(call, own_memory)["keep"].item<bool>()) {
+      sample.drop();
+    }
+  }
+
+  std::string describe() const override { return function().name; }
 };
 
 class FunctionCollator final : public Delegating<Collator> {
@@ -149,11 +162,12 @@ class FunctionSource final : public Delegating<Source> {
 
 }  // namespace
 
-DataFlow map(const DataFlow& flow, Function function) {
-  const std::int64_t ordinal = std::ranges::count_if(flow.plan().stages(), [](const Stage* stage) {
-    return dynamic_cast<const FunctionOperation*>(stage) != nullptr;
-  });
-  return flow.map(FunctionOperation(std::move(function), ordinal));
+OperationPointer make_operation(Function function, std::int64_t ordinal) {
+  return std::make_shared<FunctionOperation>(std::move(function), ordinal);
+}
+
+OperationPointer make_predicate(Function function) {
+  return std::make_shared<FunctionPredicate>(std::move(function));
 }
 
 std::shared_ptr<const Collator> make_collator(Function function) {

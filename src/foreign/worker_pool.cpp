@@ -73,7 +73,7 @@ WorkerPool::Line& WorkerPool::take_line(const Context& context) {
     check_wanted(context);
     std::unique_lock lock(mutex_);
     if (!failure_.empty()) {
-      throw FunctionError(failure_);
+      throw WorkerError(failure_);
     }
     Line* best = nullptr;
     for (Line& line : lines_) {
@@ -108,7 +108,7 @@ void WorkerPool::await_result(Line& line, const Context& context) {
     }
     std::unique_lock lock(mutex_);
     if (!failure_.empty()) {
-      throw FunctionError(failure_);
+      throw WorkerError(failure_);
     }
     const bool is_gone = arrival == Channel::Arrival::closed || line.worker->process->has_ended();
     lock.unlock();
@@ -125,7 +125,7 @@ void WorkerPool::fail(Worker& worker) {
     worker.process->end(std::chrono::steady_clock::now() + grace);
     failure_ = "the worker " + worker.process->fate();
   }
-  throw FunctionError(failure_);
+  throw WorkerError(failure_);
 }
 
 bool WorkerPool::has_failed() {

@@ -8,6 +8,7 @@
 #include "base/checksum.h"
 #include "base/host.h"
 #include "base/text.h"
+#include "data/deferred.h"
 #include "image/decoder.h"
 #include "stoker/base/error.h"
 #include "stoker/image/codec.h"
@@ -16,7 +17,17 @@ namespace stoker {
 
 Sample ImageFiles::read(std::int64_t index, Context& /*context*/) const {
   const Entry& entry = contents_.entries.at(index);
-  Sample sample{{"image", image::from_file(contents_.root / entry.path)}};
+  return sample_of(entry, image::from_file(contents_.root / entry.path));
+}
+
+Sample ImageFiles::glance(std::int64_t index, Context& /*context*/) const {
+  const Entry& entry = contents_.entries.at(index);
+  const auto read = [path = contents_.root / entry.path] { return image::from_file(path); };
+  return sample_of(entry, std::make_shared<Deferred>(read));
+}
+
+Sample ImageFiles::sample_of(const Entry& entry, std::shared_ptr<const Encoded> file) const {
+  Sample sample{{"image", std::move(file)}};
   if (contents_.extra == Extra::label) {
     sample.set({"label", entry.label});
   } else if (contents_.extra == Extra::path) {

@@ -35,6 +35,7 @@ class ImageFiles final : public Source {
 
   std::int64_t size() const override { return std::ssize(contents_.entries); }
   Sample read(std::int64_t index, Context& context) const override;
+  Sample glance(std::int64_t index, Context& context) const override;
   std::string place(std::int64_t index) const override;
   std::vector<std::string> classes() const override { return contents_.classes; }
   /// Covers names and labels. The stamp adds each file's size and time of change.
@@ -42,6 +43,8 @@ class ImageFiles final : public Source {
   std::string stamp() const override;
 
  private:
+  Sample sample_of(const Entry& entry, std::shared_ptr<const Encoded> file) const;
+
   Contents contents_;
 };
 

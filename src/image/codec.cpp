@@ -64,6 +64,8 @@ void validate(Bytes file) {
 
 Array ImageFile::decode() const { return View(*this).to_array(); }
 
+Shape ImageFile::shape() const { return View(*this).array_type().shape; }
+
 std::shared_ptr<const Encoded> from_bytes(Array bytes) {
   return std::make_shared<const ImageFile>(std::move(bytes));
 }

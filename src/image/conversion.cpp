@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "base/text.h"
+#include "image/parameters.h"
 #include "image/step.h"
 #include "stoker/base/error.h"
 
@@ -108,7 +109,57 @@ class TensorStep final : public Step {
   OutputFormat format_;
 };
 
+void standardize(float* values, std::int64_t count, std::int64_t stride, bool min_max) {
+  double sum = 0;
+  double squares = 0;
+  float least = HUGE_VALF;
+  float greatest = -HUGE_VALF;
+  for (std::int64_t index = 0; index < count; ++index) {
+    const float value = values[index * stride];
+    sum += value;
+    squares += static_cast<double>(value) * value;
+    least = std::min(least, value);
+    greatest = std::max(greatest, value);
+  }
+  const auto size = static_cast<double>(count);
+  const double variance = std::max(squares / size - sum * sum / (size * size), 0.0);
+  const float offset = min_max ? least : static_cast<float>(sum / size);
+  const float spread = min_max ? greatest - least : static_cast<float>(std::sqrt(variance));
+  const float scale = greatest > least && spread > 0 ? 1 / spread : 0;
+  for (std::int64_t index = 0; index < count; ++index) {
+    values[index * stride] = (values[index * stride] - offset) * scale;
+  }
+}
+
 }  // namespace
+
+void Standardize::apply(Sample& sample, Context& /*context*/) const {
+  bool found = false;
+  for (Field& field : sample.fields()) {
+    auto* tensor = field.kind == Kind::image ? std::get_if<Array>(&field.value) : nullptr;
+    if (tensor == nullptr || tensor->dtype() != DType::float32 || tensor->shape().rank() != 3) {
+      continue;
+    }
+    found = true;
+    const std::int64_t parts = options_.per_channel ? tensor->shape()[0] : 1;
+    const std::vector<std::int64_t> strides = tensor->strides();
+    for (std::int64_t part = 0; part < parts; ++part) {
+      standardize(tensor->values<float>().data() + part * strides[0],
+                  tensor->shape().element_count() / parts, parts == 1 ? 1 : strides[2],
+                  options_.min_max);
+    }
+  }
+  if (!found) {
+    throw UsageError("Standardize found no float32 image; put it between ToTensor and batch");
+  }
+}
+
+std::string Standardize::describe() const {
+  return Parameters("Standardize")
+      .flag("per_channel", options_.per_channel)
+      .flag("min_max", options_.min_max)
+      .text();
+}
 
 Decode::Decode(const DecodeOptions& options)
     : ImageOperation(std::make_shared<DecodeStep>(options)) {}

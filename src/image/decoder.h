@@ -41,12 +41,16 @@ std::string_view format_of(Bytes start);
 /// Decodes a whole file and drops the pixels. A crop can miss damage that this finds.
 void validate(Bytes file);
 
+/// The JPEG file of grey or RGB pixels, with chroma at half resolution.
+Array encode_jpeg(const Pixels& pixels, int quality);
+
 /// The value that `from_bytes` makes.
 class ImageFile final : public Encoded {
  public:
   explicit ImageFile(Array bytes) : bytes_(std::move(bytes)) {}
 
   Array decode() const override;
+  Shape shape() const override;
   Bytes bytes() const override { return bytes_.bytes(); }
 
  private:

@@ -1,68 +1,31 @@
-// The operations that move pixels: resizes, crops and flips.
+// The operations that move pixels: resizes, crops, padding and flips.
+#include "stoker/image/geometry.h"
+
 #include <algorithm>
 #include <cmath>
 
-#include "base/text.h"
+#include "image/parameters.h"
 #include "image/step.h"
 #include "stoker/base/error.h"
 
 namespace stoker::image {
 namespace {
 
-constexpr int max_length = 1 << 16;
-
-template <typename Change>
-std::shared_ptr<const Step> make_step(std::string description, bool is_random, Change change) {
-  class ChangeStep final : public Step {
-   public:
-    ChangeStep(std::string text, bool random, Change function)
-        : Step(std::move(text), random), change_(std::move(function)) {}
-    void apply(View& view, Random random) const override { change_(view, random); }
-
-   private:
-    Change change_;
-  };
-  return std::make_shared<ChangeStep>(std::move(description), is_random, std::move(change));
-}
-
-int checked_length(std::string_view operation, std::string_view name, int length, int least = 1) {
-  if (length < least || length > max_length) {
-    throw UsageError(operation, ": ", name, " must be between ", least, " and ", max_length,
-                     ", not ", length);
-  }
-  return length;
-}
-
-/// Checks the size, and returns the start of a description: "CenterCrop(224".
-std::string opening(std::string_view operation, Size size) {
-  checked_length(operation, "the size", size.height);
-  checked_length(operation, "the size", size.width);
-  return concat(operation, "(", size.height,
-                size.width == size.height ? "" : concat("x", size.width));
-}
-
-/// Checks a range. Returns it as part of a description, unless it is the default.
-std::string range_text(std::string_view name, const std::array<double, 2>& range,
-                       const std::array<double, 2>& usual) {
-  const std::string text = concat("(", format_exact(range[0]), ", ", format_exact(range[1]), ")");
-  if (!(range[0] > 0 && range[0] <= range[1] && std::isfinite(range[1]))) {
-    throw UsageError("RandomResizedCrop: ", name, " must be a least and a greatest value above 0, ",
-                     "not ", text);
-  }
-  return range == usual ? "" : concat(", ", name, "=", text);
-}
-
 /// Rounds as Python does, halves to even, so that sizes and offsets equal torchvision's.
 int round_to_even(double value) {
   return static_cast<int>(std::nearbyint(std::clamp(value, -1e9, 1e9)));
 }
 
-Size scaled_to_shorter_side(Size size, int shorter_side) {
-  const std::int64_t longer_side = std::int64_t{shorter_side} * std::max(size.height, size.width) /
-                                   std::min(size.height, size.width);
+Size scaled_to_shorter_side(Size size, std::int64_t shorter_side, std::optional<int> max_size) {
+  std::int64_t longer_side =
+      shorter_side * std::max(size.height, size.width) / std::min(size.height, size.width);
+  if (max_size && longer_side > *max_size) {
+    shorter_side = std::max<std::int64_t>(*max_size * shorter_side / longer_side, 1);
+    longer_side = *max_size;
+  }
   check_size(shorter_side, longer_side);
-  return size.height <= size.width ? Size(shorter_side, static_cast<int>(longer_side))
-                                   : Size(static_cast<int>(longer_side), shorter_side);
+  const Size wide(static_cast<int>(shorter_side), static_cast<int>(longer_side));
+  return size.height <= size.width ? wide : Size(wide.width, wide.height);
 }
 
 int centre_offset(int length, int crop) {
@@ -112,63 +75,126 @@ Rect random_region(Size image, const RandomResizedCropOptions& options, Random& 
   return central_region(image, options.ratio);
 }
 
-std::string describe_crop(Size size, const RandomCropOptions& options) {
-  checked_length("RandomCrop", "padding", options.padding, 0);
-  return concat(opening("RandomCrop", size),
-                options.padding == 0 ? "" : concat(", padding=", options.padding),
-                options.pad_if_needed ? ", pad_if_needed" : "",
-                options.fill == 0 ? "" : concat(", fill=", int{options.fill}), ")");
+Rect canvas_around(Size image, Size canvas, Placement placement, Random& random) {
+  if (image.height > canvas.height || image.width > canvas.width) {
+    throw DataError("Paste: an image of ", image.height, " x ", image.width, " does not fit on ",
+                    canvas.height, " x ", canvas.width, "; resize it first");
+  }
+  const auto offset = [&](int room) {
+    return placement == Placement::random   ? static_cast<int>(random.integer(0, room + 1))
+           : placement == Placement::center ? room / 2
+                                            : 0;
+  };
+  const int y = offset(canvas.height - image.height);
+  return {-offset(canvas.width - image.width), -y, canvas.width, canvas.height};
 }
 
-std::string describe_flip(const RandomFlipOptions& options) {
-  if (!(options.p >= 0 && options.p <= 1)) {
-    throw UsageError("RandomFlip: p must be between 0 and 1, not ", options.p);
+std::string describe_resize(Parameters parameters, const ResizeOptions& options) {
+  if (options.max_size) {
+    parameters.number("the longer side", *options.max_size, {1, max_length});
   }
-  return concat("RandomFlip(p=", format_exact(options.p), options.vertical ? ", vertical)" : ")");
+  return parameters.interpolation(options.interpolation, Interpolation::bilinear).text();
 }
 
 }  // namespace
 
-Resize::Resize(int shorter_side)
-    : ImageOperation(make_step(opening("Resize", shorter_side) + ")", false,
-                               [=](View& view, Random& /*unused*/) {
-                                 view.resize(scaled_to_shorter_side(view.size(), shorter_side));
+Resize::Resize(int shorter_side, const ResizeOptions& options)
+    : ImageOperation(make_step(describe_resize(Parameters("Resize").size(shorter_side), options),
+                               false, [=](View& view, Random& /*unused*/) {
+                                 view.resize(scaled_to_shorter_side(view.size(), shorter_side,
+                                                                    options.max_size),
+                                             options.interpolation);
                                })) {}
 
-Resize::Resize(int height, int width)
-    : ImageOperation(make_step(concat("Resize(", checked_length("Resize", "the size", height), "x",
-                                      checked_length("Resize", "the size", width), ")"),
-                               false, [=](View& view, Random& /*unused*/) {
-                                 view.resize({height, width});
-                               })) {}
+Resize::Resize(int height, int width, Interpolation interpolation)
+    : ImageOperation(
+          make_step(describe_resize(Parameters("Resize").size({height, width}, /*both=*/true),
+                                    {interpolation}),
+                    false, [=](View& view, Random& /*unused*/) {
+                      view.resize({height, width}, interpolation);
+                    })) {}
+
+RandomResize::RandomResize(int min_size, int max_size, const RandomResizeOptions& options)
+    : ImageOperation(make_step(
+          describe_resize(Parameters("RandomResize")
+                              .number("min_size", min_size, {1, max_length})
+                              .number("max_size", max_size, {min_size + 1.0, max_length}),
+                          {options.interpolation, options.max_longer_side}),
+          true, [=](View& view, Random& random) {
+            const std::int64_t side = random.integer(min_size, max_size);
+            view.resize(scaled_to_shorter_side(view.size(), side, options.max_longer_side),
+                        options.interpolation);
+          })) {}
 
 CenterCrop::CenterCrop(Size size)
-    : ImageOperation(
-          make_step(opening("CenterCrop", size) + ")", false, [=](View& view, Random& /*unused*/) {
+    : ImageOperation(make_step(
+          Parameters("CenterCrop").size(size).text(), false, [=](View& view, Random& /*unused*/) {
             view.crop({centre_offset(view.size().width, size.width),
                        centre_offset(view.size().height, size.height), size.width, size.height});
           })) {}
 
 RandomCrop::RandomCrop(Size size, const RandomCropOptions& options)
-    : ImageOperation(make_step(describe_crop(size, options), true, [=](View& view, Random& random) {
-        view.crop(random_crop(view.size(), size, options, random), options.fill);
-      })) {}
+    : ImageOperation(make_step(Parameters("RandomCrop")
+                                   .size(size)
+                                   .number("padding", options.padding, {0, max_length}, 0)
+                                   .flag("pad_if_needed", options.pad_if_needed)
+                                   .fill(fill_of(options))
+                                   .text(),
+                               true, [=](View& view, Random& random) {
+                                 view.crop(random_crop(view.size(), size, options, random),
+                                           fill_of(options));
+                               })) {}
 
 RandomResizedCrop::RandomResizedCrop(Size size, const RandomResizedCropOptions& options)
-    : ImageOperation(make_step(
-          concat(opening("RandomResizedCrop", size),
-                 range_text("scale", options.scale, RandomResizedCropOptions().scale),
-                 range_text("ratio", options.ratio, RandomResizedCropOptions().ratio), ")"),
-          true, [=](View& view, Random& random) {
-            view.crop(random_region(view.size(), options, random));
-            view.resize(size);
-          })) {}
+    : ImageOperation(
+          make_step(Parameters("RandomResizedCrop")
+                        .size(size)
+                        .range("scale", options.scale, positive, RandomResizedCropOptions().scale)
+                        .range("ratio", options.ratio, positive, RandomResizedCropOptions().ratio)
+                        .interpolation(options.interpolation, Interpolation::bilinear)
+                        .text(),
+                    true, [=](View& view, Random& random) {
+                      view.crop(random_region(view.size(), options, random));
+                      view.resize(size, options.interpolation);
+                    })) {}
 
 RandomFlip::RandomFlip(const RandomFlipOptions& options)
-    : ImageOperation(make_step(describe_flip(options), true, [=](View& view, Random& random) {
-        if (random.chance(options.p)) {
-          view.flip(options.vertical);
-        }
-      })) {}
+    : ImageOperation(make_step(Parameters("RandomFlip")
+                                   .number("p", options.p, {0, 1})
+                                   .flag("vertical", options.vertical)
+                                   .text(),
+                               true, [=](View& view, Random& random) {
+                                 if (random.chance(options.p)) {
+                                   view.flip(options.vertical);
+                                 }
+                               })) {}
+
+Pad::Pad(const std::array<int, 4>& padding, const PadOptions& options)
+    : ImageOperation(make_step(
+          Parameters("Pad")
+              .number("left", padding[0], {0, max_length})
+              .number("top", padding[1], {0, max_length})
+              .number("right", padding[2], {0, max_length})
+              .number("bottom", padding[3], {0, max_length})
+              .fill(fill_of(options))
+              .text(),
+          false, [=](View& view, Random& /*unused*/) {
+            const auto [left, top, right, bottom] = padding;
+            const auto [height, width] = view.size();
+            view.crop({-left, -top, left + width + right, top + height + bottom}, fill_of(options));
+          })) {}
+
+Paste::Paste(Size size, const PasteOptions& options)
+    : ImageOperation(
+          make_step(Parameters("Paste")
+                        .size(size)
+                        .flag("corner", options.placement == Placement::corner)
+                        .flag("random", options.placement == Placement::random)
+                        .fill(fill_of(options))
+                        .text(),
+                    options.placement == Placement::random, [=](View& view, Random& random) {
+                      view.crop(canvas_around(view.size(), size, options.placement, random),
+                                fill_of(options));
+                    })) {}
 
 }  // namespace stoker::image

@@ -1,30 +1,40 @@
 #include <algorithm>
 
 #include "base/text.h"
+#include "image/followers.h"
 #include "image/step.h"
 #include "stoker/base/error.h"
 
 namespace stoker::image {
 namespace {
 
-using Steps = std::vector<std::shared_ptr<const Step>>;
+using StepList = std::vector<std::shared_ptr<const Step>>;
 
 bool is_image(const Field& field) { return field.kind == Kind::image; }
 
-/// Refuses what would otherwise come out silently wrong.
-void check_fields(const Sample& sample, const Steps& steps) {
+void check_fields(const Sample& sample, const StepList& steps) {
   if (std::ranges::none_of(sample.fields(), is_image)) {
     throw UsageError(steps.front()->description(), " found no image among the fields ",
                      quoted_list(sample.names()),
                      "; name a field 'image', or declare it to be of kind image");
   }
-  const auto mover = std::ranges::find_if(steps, &Step::moves_pixels);
-  for (const Field& field : sample.fields()) {
-    if (mover != steps.end() &&
-        (field.kind == Kind::mask || field.kind == Kind::boxes || field.kind == Kind::points)) {
-      throw UsageError((*mover)->description(), " cannot move the ", name_of(field.kind),
-                       " in field '", field.name, "' along with its image");
+}
+
+/// The same draw moves two images alike only if they have the same size when it is made. `sizes`
+/// gets the first image's size before each step.
+void apply_steps(const StepList& steps, const std::vector<Random>& generators, View& view,
+                 const std::string& name, std::vector<Size>& sizes) {
+  for (std::size_t index = 0; index < steps.size(); ++index) {
+    const Step& step = *steps[index];
+    const Size size = view.size();
+    if (sizes.size() == index) {
+      sizes.push_back(size);
+    } else if (step.is_random() && step.moves_pixels() && size != sizes[index]) {
+      throw DataError(step.description(), " moves a sample's images together, but '", name, "' is ",
+                      size.height, " x ", size.width, " and the first is ", sizes[index].height,
+                      " x ", sizes[index].width);
     }
+    step.apply(view, generators[index]);
   }
 }
 
@@ -37,26 +47,23 @@ void ImageOperation::apply(Sample& sample, Context& context) const {
   for (const auto& step : steps_) {
     generators.push_back(step->is_random() ? context.next_random() : Random({}));
   }
-  // The same draw moves two images alike only if they have the same size when it is made.
+  const bool has_followers = std::ranges::any_of(sample.fields(), follows_image);
+  std::vector<Move> moves;
   thread_local std::vector<Size> sizes;
   sizes.clear();
   for (Field& field : sample.fields()) {
-    if (!is_image(field)) {
-      continue;
+    if (is_image(field)) {
+      View view(field);
+      view.log_moves(has_followers && sizes.empty() ? &moves : nullptr);
+      apply_steps(steps_, generators, view, field.name, sizes);
+      field.value = steps_.back()->write(view, field.name, context);
     }
-    View view(field);
-    for (std::size_t index = 0; index < steps_.size(); ++index) {
-      const Size size = view.size();
-      if (sizes.size() == index) {
-        sizes.push_back(size);
-      } else if (steps_[index]->is_random() && size != sizes[index]) {
-        throw DataError(steps_[index]->description(), " moves a sample's images together, but '",
-                        field.name, "' is ", size.height, " x ", size.width, " and the first is ",
-                        sizes[index].height, " x ", sizes[index].width);
-      }
-      steps_[index]->apply(view, generators[index]);
-    }
-    field.value = steps_.back()->write(view, field.name, context);
+  }
+  if (has_followers && std::ranges::any_of(steps_, &Step::moves_pixels)) {
+    move_followers(sample, sizes.front(), moves);
+  }
+  if (has_followers && steps_.back()->ends_run()) {
+    widen_masks(sample);
   }
 }
 

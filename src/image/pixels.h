@@ -4,7 +4,7 @@
 #include <cstdint>
 #include <vector>
 
-#include "stoker/image/operations.h"
+#include "stoker/image/operation.h"
 
 namespace stoker::image {
 

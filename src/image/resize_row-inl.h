@@ -30,8 +30,8 @@ template <class Tag>
 HWY_INLINE hn::Vec<Tag> add_pair_products([[maybe_unused]] Tag tag, hn::Vec<Tag> values,
                                           hn::Vec<Tag> weights, hn::Vec<Tag> sum) {
 #if HWY_TARGET == HWY_SCALAR  // Its single lane cannot be split in two.
-  const auto low = hn::Set(tag, 0xFFFF);
-  return sum + (values & low) * (weights & low) +
+  const auto low = [](hn::Vec<Tag> pair) { return hn::ShiftRight<16>(hn::ShiftLeft<16>(pair)); };
+  return sum + low(values) * low(weights) +
          hn::ShiftRight<16>(values) * hn::ShiftRight<16>(weights);
 #else
   const hn::Repartition<std::int16_t, Tag> halves;
@@ -127,7 +127,7 @@ class RowResizer {
     for (std::ptrdiff_t at = 0; at < input_length_; ++at) {
       std::int32_t sum = 1 << (vertical_shift - 1);
       for (int tap = 0; tap < 2 * pairs; ++tap) {
-        sum += rows_[tap][at] * ((weights[tap / 2] >> (16 * (tap % 2))) & 0xFFFF);
+        sum += rows_[tap][at] * static_cast<std::int16_t>(weights[tap / 2] >> (16 * (tap % 2)));
       }
       blended_[at] = sum >> vertical_shift;
     }
@@ -142,7 +142,9 @@ class RowResizer {
     std::int32_t* HWY_RESTRICT paired = paired_;
     for (std::size_t at = 0, end = input_length_; at < end; at += hn::Lanes(words)) {
       const auto right = hn::ShiftLeft<16>(hn::LoadU(words, next + at));
-      hn::StoreU(hn::Or(hn::LoadU(words, blended + at), right), words, paired + at);
+      // A cubic filter can overshoot below zero, and the sign must not spread.
+      const auto left = hn::And(hn::LoadU(words, blended + at), hn::Set(words, 0xFFFF));
+      hn::StoreU(hn::Or(left, right), words, paired + at);
     }
   }
 

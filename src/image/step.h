@@ -7,7 +7,7 @@
 
 namespace stoker::image {
 
-/// One image operation within a fused run. It notes its change in a View and touches no pixels.
+/// One image operation within a fused run. It makes its change through a View.
 class Step {
  public:
   Step(std::string description, bool is_random)
@@ -35,5 +35,25 @@ class Step {
   std::string description_;
   bool is_random_;
 };
+
+enum class Effect : std::uint8_t { moves_pixels, changes_levels };
+
+/// A step that calls `change(view, random)`.
+template <typename Change>
+std::shared_ptr<const Step> make_step(std::string description, bool is_random, Change change,
+                                      Effect effect = Effect::moves_pixels) {
+  class ChangeStep final : public Step {
+   public:
+    ChangeStep(std::string text, bool random, Change function, Effect its_effect)
+        : Step(std::move(text), random), change_(std::move(function)), effect_(its_effect) {}
+    void apply(View& view, Random random) const override { change_(view, random); }
+    bool moves_pixels() const override { return effect_ == Effect::moves_pixels; }
+
+   private:
+    Change change_;
+    Effect effect_;
+  };
+  return std::make_shared<ChangeStep>(std::move(description), is_random, std::move(change), effect);
+}
 
 }  // namespace stoker::image

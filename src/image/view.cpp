@@ -1,13 +1,16 @@
 #include "image/view.h"
 
+#include <cmath>
+
+#include "image/kernels.h"
 #include "stoker/base/error.h"
 
 namespace stoker::image {
 namespace {
 
-void compute_taps(const Axis& axis, Taps& taps) {
+void compute_taps(const Axis& axis, Interpolation interpolation, Taps& taps) {
   taps.compute(axis.source_length, axis.scaled_length, axis.visible_begin, axis.visible_end,
-               axis.flipped);
+               axis.flipped, interpolation);
 }
 
 }  // namespace
@@ -17,8 +20,10 @@ View::View(const Field& field) {
     open(*file);
   } else if (const Encoded* encoded = field.encoded()) {
     reset(encoded->decode());
+  } else if (const auto* array = std::get_if<Array>(&field.value)) {
+    reset(*array);
   } else {
-    reset(std::get<Array>(field.value));
+    throw UsageError("field '", field.name, "' is a list, and not one image");
   }
 }
 
@@ -38,6 +43,24 @@ void View::reset(const Array& pixels) {
   changed_ = false;
 }
 
+void View::replace(const Array& pixels) {
+  reset(pixels);
+  owns_array_ = true;
+}
+
+const Array& View::pixels() {
+  if (changed_ || !owns_array_) {
+    replace(to_array());
+  }
+  return array_;
+}
+
+void View::note(const Affine& forward, Size size, double mask_fill) {
+  if (log_ != nullptr) {
+    log_->push_back({forward, size, mask_fill});
+  }
+}
+
 void View::set_size(Size size) {
   horizontal_ = Axis(size.width);
   vertical_ = Axis(size.height);
@@ -45,7 +68,7 @@ void View::set_size(Size size) {
 
 void View::set_decoding(const DecodeOptions& options) {
   if (changed_) {
-    reset(to_array());
+    replace(to_array());
   }
   if (!options.orient) {
     if (!decoder_) {
@@ -59,25 +82,31 @@ void View::set_decoding(const DecodeOptions& options) {
   changed_ = true;
 }
 
-void View::crop(const Rect& rect, std::uint8_t fill) {
+void View::crop(const Rect& rect, Fill fill) {
   check_size(rect.height, rect.width);
+  note(Affine::shift(-rect.x, -rect.y), {rect.height, rect.width}, fill.mask);
   const bool pads = rect.x < 0 || rect.y < 0 || rect.x + rect.width > size().width ||
                     rect.y + rect.height > size().height;
-  if (pads && is_padded() && fill != fill_) {
-    reset(to_array());
+  if (pads && is_padded() && fill.level != fill_) {
+    replace(to_array());
   }
-  fill_ = pads ? fill : fill_;
+  fill_ = pads ? fill.level : fill_;
   horizontal_.crop(rect.x, rect.width);
   vertical_.crop(rect.y, rect.height);
   changed_ = true;
 }
 
-void View::resize(Size size) {
+void View::resize(Size size, Interpolation interpolation) {
   check_size(size.height, size.width);
   if (size != this->size()) {
-    if (is_scaled() || is_padded()) {
-      reset(to_array());
+    note(Affine::scale(static_cast<double>(size.width) / this->size().width,
+                       static_cast<double>(size.height) / this->size().height),
+         size);
+    const bool is_flipped = horizontal_.flipped || vertical_.flipped;
+    if (is_scaled() || is_padded() || (is_flipped && interpolation == Interpolation::nearest)) {
+      replace(to_array());
     }
+    interpolation_ = interpolation;
     horizontal_.resize(size.width);
     vertical_.resize(size.height);
   }
@@ -88,6 +117,21 @@ void View::flip(bool vertical) {
   Axis& axis = vertical ? vertical_ : horizontal_;
   axis.flipped = !axis.flipped;
   changed_ = true;
+  note(vertical ? Affine::scale(1, -1).then(Affine::shift(0, size().height))
+                : Affine::scale(-1, 1).then(Affine::shift(size().width, 0)),
+       size());
+}
+
+void View::warp(const Affine& forward, Size size, Interpolation interpolation, Fill fill) {
+  check_size(size.height, size.width);
+  const double x = std::round(std::clamp(forward.x0, -1e8, 1e8));
+  const double y = std::round(std::clamp(forward.y0, -1e8, 1e8));
+  if (forward == Affine::shift(x, y)) {
+    crop({static_cast<int>(-x), static_cast<int>(-y), size.width, size.height}, fill);
+    return;
+  }
+  note(forward, size, fill.mask);
+  replace(warped(pixels(), forward.inverse(), size, interpolation, fill.level));
 }
 
 Pixels View::fetch(const Rect& region) {
@@ -117,8 +161,8 @@ void View::write(const OutputFormat& format, void* output) {
   if (is_scaled()) {
     thread_local Taps columns;
     thread_local Taps rows;
-    compute_taps(horizontal_, columns);
-    compute_taps(vertical_, rows);
+    compute_taps(horizontal_, interpolation_, columns);
+    compute_taps(vertical_, interpolation_, rows);
     job.horizontal = &columns;
     job.vertical = &rows;
     needed = {columns.input_begin, rows.input_begin, columns.input_end - columns.input_begin,

@@ -1,10 +1,13 @@
 #pragma once
 
 #include <memory>
+#include <vector>
 
 #include "image/axis.h"
 #include "image/decoder.h"
+#include "image/move.h"
 #include "image/render.h"
+#include "stoker/image/conversion.h"
 
 namespace stoker::image {
 
@@ -23,10 +26,20 @@ class View {
   int channels() const { return channels_; }
 
   void set_decoding(const DecodeOptions& options);
-  /// What `rect` covers outside the image gets the level `fill`.
-  void crop(const Rect& rect, std::uint8_t fill = 0);
-  void resize(Size size);
+  /// From now on every move is added to `log`, for what has to follow the image.
+  void log_moves(std::vector<Move>* log) { log_ = log; }
+
+  /// `rect` may reach outside the image.
+  void crop(const Rect& rect, Fill fill = {});
+  void resize(Size size, Interpolation interpolation = Interpolation::bilinear);
   void flip(bool vertical);
+  /// Any other move. Its interpolation is nearest or bilinear.
+  void warp(const Affine& forward, Size size, Interpolation interpolation, Fill fill);
+
+  /// Makes the changes so far, and gives height x width x channels to write into.
+  const Array& pixels();
+  /// Goes on with these pixels, which nobody else may hold.
+  void replace(const Array& pixels);
 
   /// Makes the changes and writes the result. Call one of these, once.
   void write(const OutputFormat& format, void* output);
@@ -39,6 +52,7 @@ class View {
   void open(const ImageFile& file);
   void reset(const Array& pixels);
   void set_size(Size size);
+  void note(const Affine& forward, Size size, double mask_fill = 0);
   bool is_padded() const { return horizontal_.is_padded() || vertical_.is_padded(); }
   bool is_scaled() const { return horizontal_.is_scaled() || vertical_.is_scaled(); }
   Pixels fetch(const Rect& region);
@@ -52,7 +66,10 @@ class View {
   Axis horizontal_;
   Axis vertical_;
   std::uint8_t fill_ = 0;
+  Interpolation interpolation_ = Interpolation::bilinear;
   bool changed_ = false;
+  bool owns_array_ = false;
+  std::vector<Move>* log_ = nullptr;
 };
 
 }  // namespace stoker::image

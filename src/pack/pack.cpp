@@ -6,6 +6,7 @@
 
 #include "base/progress_bar.h"
 #include "base/text.h"
+#include "data/failure.h"
 #include "data/plan.h"
 #include "image/decoder.h"
 #include "pack/manifest.h"
@@ -29,9 +30,6 @@ class CheckImages final : public Operation {
         image::validate(field.encoded()->bytes());
       } else if (const Encoded* unknown = field.encoded()) {
         field.value = unknown->decode();
-      } else if (std::holds_alternative<std::vector<std::string>>(field.value)) {
-        throw UsageError("field '", field.name, "' is a list of strings, which a pack cannot ",
-                         "hold; join them into one, as JSON for example");
       }
     }
   }
@@ -41,8 +39,10 @@ class CheckImages final : public Operation {
 /// What a flow's operations do cannot be told without running them, so such a flow has no stamp.
 std::string stamp_of(const Plan& plan) {
   const std::string stamp =
-      plan.source && plan.sample_operations.empty() ? plan.source->stamp() : "";
-  return stamp.empty() || !plan.shuffled ? stamp : concat(stamp, " ", plan.describe_order());
+      plan.source && plan.sample_operations.empty() && !plan.skip_bad ? plan.source->stamp() : "";
+  return stamp.empty() || !(plan.shuffle || plan.reorders)
+             ? stamp
+             : concat(stamp, " ", plan.describe_order());
 }
 
 /// The pack's classes, followed by those that are new.
@@ -221,10 +221,8 @@ class Packer {
     try {
       return reader.next();
     } catch (const Error& error) {
-      const bool is_bad_input = dynamic_cast<const DataError*>(&error) != nullptr ||
-                                dynamic_cast<const IoError*>(&error) != nullptr;
       // A stream that has failed does not move on.
-      if (!options_.skip_bad || !is_bad_input || reader.position() == before) {
+      if (!options_.skip_bad || !is_bad_input(error) || reader.position() == before) {
         throw;
       }
       skipped.emplace_back(error.what());
@@ -244,6 +242,9 @@ PackResult pack(const DataFlow& flow, const fs::path& path, const PackOptions& o
   check_local(path);
   if (flow.plan().batched() || flow.plan().sharded) {
     throw UsageError("pack takes a flow of single samples, without batch or shard");
+  }
+  if (flow.plan().is_endless) {
+    throw UsageError("pack takes a flow that has an end");
   }
   if (options.shard_bytes < 1) {
     throw UsageError("pack: shard_bytes must be at least 1, not ", options.shard_bytes);

@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "base/text.h"
+#include "data/deferred.h"
 #include "pack/format.h"
 #include "pack/record.h"
 #include "stoker/base/error.h"
@@ -14,6 +15,8 @@ namespace {
 
 // A process may have as few as 1,024 files open, and may read several packs.
 constexpr std::size_t max_open_shards = 200;
+// Reading a part of such a record saves nothing.
+constexpr std::size_t small_record = 16 << 10;
 
 }  // namespace
 
@@ -23,7 +26,7 @@ PackSource::PackSource(fs::path folder, PackInfo info)
     starts_.push_back(starts_.back() + shard.records);
     if (files_.size() < max_open_shards) {
       const fs::path path = folder_ / shard.file;
-      files_.push_back(is_present(path) ? std::make_unique<File>(path) : nullptr);
+      files_.push_back(is_present(path) ? std::make_shared<File>(path) : nullptr);
     }
   }
 }
@@ -35,15 +38,57 @@ std::size_t PackSource::shard_of(std::int64_t index) const {
   return std::ranges::upper_bound(starts_, index) - starts_.begin() - 1;
 }
 
-Sample PackSource::read(std::int64_t index, Context& /*context*/) const {
-  const std::size_t shard = shard_of(index);
-  if (shard < files_.size() && files_[shard]) {
-    return read_from(*files_[shard], shard, index);
-  }
-  return read_from(File(folder_ / info_.shards[shard].file), shard, index);
+std::shared_ptr<const File> PackSource::file_of(std::size_t shard) const {
+  const bool is_open = shard < files_.size() && files_[shard];
+  return is_open ? files_[shard] : std::make_shared<File>(folder_ / info_.shards[shard].file);
 }
 
-Sample PackSource::read_from(const File& file, std::size_t shard, std::int64_t index) const {
+Sample PackSource::read(std::int64_t index, Context& /*context*/) const {
+  const std::size_t shard = shard_of(index);
+  const std::shared_ptr<const File> file = file_of(shard);
+  const auto [begin, end] = bounds_of(*file, shard, index);
+  const Array record(byte_type(end - begin));
+  file->read_at(begin, record.bytes());
+  return decode_record(record, info_.fields, index - starts_[shard]);
+}
+
+Sample PackSource::glance(std::int64_t index, Context& context) const {
+  const std::size_t shard = shard_of(index);
+  const std::shared_ptr<const File> file = file_of(shard);
+  const std::array<std::uint64_t, 2> bounds = bounds_of(*file, shard, index);
+  const Array record(byte_type(bounds[1] - bounds[0]));
+  if (record.bytes().size() <= small_record) {
+    return read(index, context);
+  }
+  const auto fetch = [&](std::uint64_t offset, std::uint64_t size) {
+    file->read_at(bounds[0] + offset, record.bytes().subspan(offset, size));
+  };
+  const auto defer = [&](const std::string& field) {
+    return std::make_shared<Deferred>([self = shared_from_this(), index, field] {
+      Context unused;
+      return std::get<std::shared_ptr<const Encoded>>(self->read(index, unused).field(field).value);
+    });
+  };
+  const PartialRead partial{fetch, defer};
+  return decode_record(record, info_.fields, index - starts_[shard], &partial);
+}
+
+void PackSource::will_read(std::int64_t begin, std::int64_t end) const {
+  for (std::int64_t last = 0; begin < end; begin = last + 1) {
+    const std::size_t shard = shard_of(begin);
+    last = std::min(end, starts_[shard + 1]) - 1;
+    try {
+      const std::shared_ptr<const File> file = file_of(shard);
+      const std::uint64_t start = bounds_of(*file, shard, begin)[0];
+      file->will_read(start, std::max(bounds_of(*file, shard, last)[1], start) - start);
+    } catch (const Error&) {  // NOLINT(bugprone-empty-catch)
+      // The read that it concerns will report it.
+    }
+  }
+}
+
+std::array<std::uint64_t, 2> PackSource::bounds_of(const File& file, std::size_t shard,
+                                                   std::int64_t index) const {
   const std::uint64_t number = index - starts_[shard];
   const std::uint64_t index_start = info_.shards[shard].bytes - sizeof(pack_format::ShardFooter) -
                                     (info_.shards[shard].records + 1) * sizeof(std::uint64_t);
@@ -53,9 +98,7 @@ Sample PackSource::read_from(const File& file, std::size_t shard, std::int64_t i
   if (begin > end || end > index_start) {
     throw DataError("damaged: the shard's index puts it at bytes ", begin, " to ", end);
   }
-  const Array record(byte_type(end - begin));
-  file.read_at(begin, record.bytes());
-  return decode_record(record, info_.fields, number);
+  return bounds;
 }
 
 std::string PackSource::place(std::int64_t index) const {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <memory>
 #include <vector>
 
@@ -10,26 +11,31 @@ namespace stoker {
 
 /// Reads a pack's records, each with two reads: its entry in the shard's index, and the record.
 /// Neither is kept, so opening takes no time and memory does not grow with the pack.
-class PackSource final : public Source {
+class PackSource final : public Source, public std::enable_shared_from_this<PackSource> {
  public:
   PackSource(fs::path folder, PackInfo info);
 
   std::int64_t size() const override { return starts_.back(); }
   Sample read(std::int64_t index, Context& context) const override;
+  Sample glance(std::int64_t index, Context& context) const override;
+  void will_read(std::int64_t begin, std::int64_t end) const override;
   std::string place(std::int64_t index) const override;
   std::vector<std::string> classes() const override { return info_.classes; }
   std::string fingerprint() const override { return info_.checksum(); }
 
  private:
   std::size_t shard_of(std::int64_t index) const;
-  Sample read_from(const File& file, std::size_t shard, std::int64_t index) const;
+  std::shared_ptr<const File> file_of(std::size_t shard) const;
+  /// Where in its shard's file a record starts and ends.
+  std::array<std::uint64_t, 2> bounds_of(const File& file, std::size_t shard,
+                                         std::int64_t index) const;
 
   fs::path folder_;
   PackInfo info_;
   /// The first record of each shard, and then the record count.
   std::vector<std::int64_t> starts_;
   /// The shards that stay open. The rest, in a pack of very many, are opened for each read.
-  std::vector<std::unique_ptr<File>> files_;
+  std::vector<std::shared_ptr<const File>> files_;
 };
 
 /// Throws unless a shard's file is there, with the size that the manifest gives it.

@@ -21,8 +21,10 @@ Encoding encoding_of(const Field& field) {
   if (field.encoded() != nullptr) {
     return Encoding::image_file;
   }
-  if (std::holds_alternative<std::vector<std::string>>(field.value)) {
-    throw DataError("field '", field.name, "' is a list of strings, which a pack cannot store");
+  if (std::holds_alternative<std::vector<std::string>>(field.value) ||
+      std::holds_alternative<std::vector<Array>>(field.value)) {
+    throw DataError("field '", field.name,
+                    "' is a list of strings or arrays, which a pack cannot store");
   }
   return std::holds_alternative<Array>(field.value) ? Encoding::array : Encoding::string;
 }
@@ -180,8 +182,13 @@ void encode_record(const Sample& sample, const std::vector<FieldInfo>& fields, s
 }
 
 Sample decode_record(const Array& record, const std::vector<FieldInfo>& fields,
-                     std::uint64_t number) {
+                     std::uint64_t number, const PartialRead* partial) {
   const Bytes bytes = record.bytes();
+  if (partial != nullptr) {
+    partial->fetch(0, sizeof(RecordHeader));
+    const std::uint64_t table = table_size(load<RecordHeader>(bytes.data()).part_count);
+    partial->fetch(0, std::min<std::uint64_t>(table, bytes.size()));
+  }
   const std::uint32_t part_count = checked_part_count(bytes, number);
   Sample sample;
   sample.fields().reserve(fields.size());
@@ -192,6 +199,15 @@ Sample decode_record(const Array& record, const std::vector<FieldInfo>& fields,
     if (entry.size > bytes.size() || padded(entry.size) > bytes.size() - offset ||
         !(is_origin || (entry.field == sample.fields().size() && entry.field < fields.size()))) {
       throw DataError("damaged: part ", index, " does not fit the record");
+    }
+    if (partial != nullptr && !is_origin && entry.encoding == Encoding::image_file) {
+      sample.fields().emplace_back(fields[entry.field].name,
+                                   partial->defer(fields[entry.field].name));
+      offset += padded(entry.size);
+      continue;
+    }
+    if (partial != nullptr) {
+      partial->fetch(offset, padded(entry.size));
     }
     if (checksum(bytes.subspan(offset, padded(entry.size))) != entry.checksum) {
       throw DataError(

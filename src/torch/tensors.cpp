@@ -3,6 +3,7 @@
 #include <ATen/ops/from_blob.h>
 #include <torch/cuda.h>
 
+#include <algorithm>
 #include <array>
 #include <utility>
 
@@ -45,15 +46,24 @@ Array to_array(const at::Tensor& tensor) {
 at::Device default_device() { return torch::cuda::is_available() ? at::kCUDA : at::kCPU; }
 
 TensorBatch::TensorBatch(Batch batch, at::Device device) : batch_(std::move(batch)) {
+  const auto on_device = [&](const Array& array) {
+    const at::Tensor tensor = to_tensor(array);
+    // From pinned memory the copy is queued, and the CPU goes on to queue the step behind it.
+    return device.is_cuda() ? tensor.pin_memory().to(device, /*non_blocking=*/true)
+                            : tensor.to(device);
+  };
   for (const Field& field : batch_.fields()) {
     if (const auto* array = std::get_if<Array>(&field.value)) {
-      const at::Tensor tensor = to_tensor(*array);
-      // From pinned memory the copy is queued, and the CPU goes on to queue the step behind it.
-      tensors_[field.name] = device.is_cuda()
-                                 ? tensor.pin_memory().to(device, /*non_blocking=*/true)
-                                 : tensor.to(device);
+      tensors_[field.name] = on_device(*array);
+    } else if (const auto* arrays = std::get_if<std::vector<Array>>(&field.value)) {
+      std::ranges::transform(*arrays, std::back_inserter(lists_[field.name]), on_device);
     }
   }
+}
+
+const std::vector<at::Tensor>& TensorBatch::tensors(const std::string& name) const {
+  static_cast<void>(batch_.arrays(name));  // For its error message.
+  return lists_.at(name);
 }
 
 const at::Tensor& TensorBatch::operator[](const std::string& name) const {

@@ -207,8 +207,11 @@ class Trainer::Loop final : public Run {
   }
 
   void take_step(const Batch& batch) {
-    outputs_ = learner_.backward(batch, 1.0);
-    learner_.apply();
+    outputs_.clear();
+    if (batch.count() > 0) {  // All its samples may have been dropped.
+      outputs_ = learner_.backward(batch, 1.0);
+      learner_.apply();
+    }
     unread_.push_back({++state_.step, batch.count(), outputs_});
     // Read before the callbacks, which may set the next step's rate.
     if (state_.step % options_.log_every == 0) {

@@ -19,6 +19,9 @@ void check_flow(const DataFlow& flow) {
   if (!flow.plan().batched() || flow.plan().sharded) {
     throw UsageError("a flow to evaluate must be batched, and not sharded");
   }
+  if (flow.plan().is_endless) {
+    throw UsageError("a flow to evaluate must have an end");
+  }
   if (flow.has_size() && flow.size() == 0) {
     throw DataError("the flow to evaluate gives no batch from its ", flow.plan().describe_size());
   }
@@ -60,7 +63,9 @@ Metrics evaluate(Learner& learner, const DataFlow& flow) {
   }
   for (; batches != Epoch::end(); ++batches) {
     const Batch& batch = *batches;
-    unread.emplace_back(learner.evaluate(batch), batch.count());
+    if (batch.count() > 0) {
+      unread.emplace_back(learner.evaluate(batch), batch.count());
+    }
     if (unread.size() == batches_per_fetch) {
       fetch();
     }

@@ -86,7 +86,8 @@ def test_preview_draws_the_samples_that_it_names(packed, tmp_path):
     output = run(STOKER, "preview", packed, "-o", tmp_path / "grid.png", "-n", 8, "--size", 60)
     grid = np.asarray(Image.open(tmp_path / "grid.png"))
     names = output.stdout.splitlines()[0].split(" | ")
-    assert grid.shape == (68, 8 * 64 + 4, 3)
+    assert grid.shape == (80, 8 * 64 + 4, 3)
+    assert grid[64:76, 4:40].max() > 200, "the label is written below"
     for index, name in enumerate(names):
         middle = grid[24:44, 64 * index + 10 : 64 * index + 50].mean((0, 1))
         np.testing.assert_allclose(middle, COLORS[name], atol=10)

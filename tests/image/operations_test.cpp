@@ -146,8 +146,8 @@ TEST(Operations, UnsuitableSamplesAreRefusedByName) {
   EXPECT_THAT(error({{"image", noise(4, 4, 3)}}, RandomCrop(5)), HasSubstr("too small"));
   EXPECT_THAT(error({{"image", noise(4, 4, 1)}}, ToTensor(imagenet_mean, imagenet_std)),
               HasSubstr("3 channels"));
-  EXPECT_THAT(error({{"image", noise(4, 4, 3)}, {"mask", noise(4, 4, 0)}}, RandomFlip()),
-              HasSubstr("cannot move the mask"));
+  EXPECT_THAT(error({{"image", noise(4, 4, 3)}, {"mask", noise(4, 5, 0)}}, RandomFlip()),
+              HasSubstr("the mask 'mask' is uint8[4, 5], but its image is 4 x 4"));
 }
 
 }  // namespace

@@ -8,7 +8,7 @@ namespace stoker::image {
 namespace {
 
 int weight_of(const Taps& taps, int pixel, int tap) {
-  return (taps.weights[pixel * taps.pairs + tap / 2] >> (16 * (tap % 2))) & 0xFFFF;
+  return static_cast<std::int16_t>(taps.weights[pixel * taps.pairs + tap / 2] >> (16 * (tap % 2)));
 }
 
 /// The scalar reference: one level of the visible part, straight from the definition.
@@ -30,7 +30,7 @@ int reference_level(const RenderJob& job, int x, int y, int channel) {
     }
     total += weight_of(*job.horizontal, x, across) * ((blended + 128) >> 8);
   }
-  return (total + (1 << 19)) >> 20;
+  return std::clamp((total + (1 << 19)) >> 20, 0, 255);
 }
 
 void render_reference(const RenderJob& job) {
@@ -88,10 +88,11 @@ TEST(Render, EverySimdTargetAgreesWithTheScalarReference) {
         if (pick(0, 3) > 0) {
           job.visible.width = pick(1, 90);
           job.visible.height = pick(1, 9);
+          const auto interpolation = static_cast<Interpolation>(pick(0, 2));
           columns.compute(job.input.size.width, job.visible.width, 0, job.visible.width,
-                          job.flip_horizontal);
+                          job.flip_horizontal, interpolation);
           rows.compute(job.input.size.height, job.visible.height, 0, job.visible.height,
-                       job.flip_vertical);
+                       job.flip_vertical, interpolation);
           job.horizontal = &columns;
           job.vertical = &rows;
         }

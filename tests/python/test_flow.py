@@ -8,16 +8,12 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from helpers import BUILD, ROOT, assert_same, column, photo, run, write_classes
+from helpers import BUILD, ROOT, assert_same, column, numbers, photo, run, write_classes
 from PIL import Image, ImageOps
 from safetensors.numpy import load_file
 
 import stoker
 from stoker import image
-
-
-def numbers(count):
-    return stoker.from_items({"id": np.arange(count)})
 
 
 def test_importing_needs_numpy_alone():
@@ -205,7 +201,7 @@ def test_names_that_are_not_utf8_survive(tmp_path):
 def test_reprs_tell_what_things_are():
     flow = numbers(1200).shuffle().map(image.Resize((3, 4)), column).batch(8, drop_last=True)
     assert repr(flow) == (
-        "<DataFlow of 1,200 samples: seed(0).shuffle().map(Resize(3x4)).map(column)"
+        "<DataFlow of 1200 samples: seed(0).shuffle().map(Resize(3x4)).map(column)"
         ".batch(8, drop_last)>"
     )
     assert "us/sample" in repr(flow.stats())

@@ -12,16 +12,12 @@ import traceback
 
 import numpy as np
 import pytest
-from helpers import assert_same, column, photo, python_script, run, write_classes
+from helpers import assert_same, column, numbers, photo, python_script, run, write_classes
 
 import stoker
 from stoker import image
 
 anywhere = pytest.mark.parametrize("processes", [0, 2])
-
-
-def numbers(count):
-    return stoker.from_items({"id": np.arange(count)})
 
 
 def test_in_order_each_once_and_the_same_for_any_number_of_processes(tmp_path):

@@ -11,7 +11,7 @@ import tokenizers
 import torch
 import torchvision
 import transformers
-from helpers import assert_same, photo, write_classes
+from helpers import assert_same, scene, write_classes
 from torchvision.transforms import v2
 
 import stoker
@@ -31,17 +31,6 @@ def test_torchvision_code_is_reproducible_unchanged(tmp_path):
     assert first[0]["image"].shape == (5, 3, 8, 8)
     assert_same(first, list(two))
     assert not np.array_equal(first[0]["image"], next(iter(one))["image"])
-
-
-def scene(count):
-    """Boxes of 6 x 6 pixels, each drawn into the mask with its label."""
-    corners = np.array([(index % 8 * 8, index // 8 * 8) for index in range(count)]).reshape(-1, 2)
-    mask = np.zeros((64, 64), np.uint8)
-    for label, (x, y) in enumerate(corners, 1):
-        mask[y : y + 6, x : x + 6] = label
-    boxes = np.hstack([corners, corners + 6]).astype(np.float32)
-    labels = np.arange(1, count + 1)
-    return {"image": photo(64, 64), "mask": mask, "boxes": boxes, "labels": labels, "name": "a"}
 
 
 def test_albumentations_moves_masks_and_boxes_alike_wherever_it_runs():

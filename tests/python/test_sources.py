@@ -69,7 +69,7 @@ def test_pillow_images_keep_their_meaning():
     ("value", "message"),
     [
         (object(), "field 'x': a object is not supported"),
-        ([[1], [2, 3]], "field 'x': a list must hold"),
+        ([[1], "a"], "field 'x': a list must hold"),
         ([1, "a"], "field 'x': a list must hold"),
         (np.ones(2, complex), "field 'x': an array of complex128"),
         (2**70, "field 'x': .* does not fit"),

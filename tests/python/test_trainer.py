@@ -242,3 +242,19 @@ def test_workers_sit_out_a_sigterm_that_is_sent_to_all(tmp_path):
     arm = AtStep(1, lambda run: (tmp_path / "armed").touch())
     assert train(tmp_path / "run", arm, stoker.Validate(validation, prefix="more"))[2] == 5
     assert stoker.last_weights(tmp_path / "run").is_file()
+
+
+def test_a_batch_whose_samples_were_all_dropped_never_reaches_the_learner():
+    flow = (
+        stoker.from_items({"id": range(9)})
+        .map(dict.copy)
+        .filter(lambda one: one["id"] > 3)
+        .batch(3)
+    )
+    trainer = stoker.Trainer(Mean(), flow, callbacks=[stoker.Validate(flow)], log_every=1)
+    history = trainer.fit()
+    assert (history.last("train/mean"), history.last("val/mean"), trainer.progress.step) == (
+        6,
+        6,
+        3,
+    )

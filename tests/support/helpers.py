@@ -10,6 +10,8 @@ import numpy as np
 import pytest
 from PIL import Image
 
+import stoker
+
 ROOT = Path(__file__).resolve().parents[2]
 BUILD = ROOT / "build"
 STOKER = BUILD / "bin" / "stoker"
@@ -73,3 +75,18 @@ def python_script(folder, text):
     """The command that runs this text as a script."""
     (folder / "script.py").write_text(textwrap.dedent(text))
     return [sys.executable, folder / "script.py"]
+
+
+def scene(count):
+    """Boxes of 6 x 6 pixels, each drawn into the mask with its label."""
+    corners = np.array([(index % 8 * 8, index // 8 * 8) for index in range(count)]).reshape(-1, 2)
+    mask = np.zeros((64, 64), np.uint8)
+    for label, (x, y) in enumerate(corners, 1):
+        mask[y : y + 6, x : x + 6] = label
+    boxes = np.hstack([corners, corners + 6]).astype(np.float32)
+    labels = np.arange(1, count + 1)
+    return {"image": photo(64, 64), "mask": mask, "boxes": boxes, "labels": labels, "name": "a"}
+
+
+def numbers(count):
+    return stoker.from_items({"id": np.arange(count)})

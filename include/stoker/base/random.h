@@ -17,6 +17,9 @@ enum class RandomUse : std::uint8_t {
   collate = 6,
   /// For the global generators of another language's libraries.
   globals = 7,
+  nesting = 8,
+  mix = 9,
+  balance = 10,
 };
 
 /// Everything that a generator's numbers depend on.
@@ -41,6 +44,10 @@ class Random {
   /// Uniform among low, ..., high - 1.
   std::int64_t integer(std::int64_t low, std::int64_t high);
   bool chance(double probability) { return uniform() < probability; }
+  /// With mean 0 and deviation 1.
+  double normal();
+  /// The beta distribution, for `alpha` and `beta` above 0.
+  double beta(double alpha, double beta);
 
  private:
   RandomKey key_;

@@ -27,18 +27,21 @@ class Encoded {
   virtual ~Encoded() = default;
   /// The whole array, in new memory.
   virtual Array decode() const = 0;
+  /// The shape that `decode` gives, which may be much quicker to tell.
+  virtual Shape shape() const { return decode().shape(); }
   /// The stored form.
   virtual std::span<const std::uint8_t> bytes() const = 0;
 };
 
 /// One named value of a sample or a batch.
 struct Field {
-  /// Text and bytes are a string in a sample, and a list of strings in a batch.
-  using Value =
-      std::variant<Array, std::shared_ptr<const Encoded>, std::string, std::vector<std::string>>;
+  /// Text and bytes are a string in a sample, and a list of strings in a batch. A ragged batch
+  /// has a list of arrays.
+  using Value = std::variant<Array, std::shared_ptr<const Encoded>, std::string,
+                             std::vector<std::string>, std::vector<Array>>;
 
   /// Unless a kind is declared, a string is text, an encoded value is an image, the names "image",
-  /// "mask", "boxes" and "points" give their kind, and the rest are arrays.
+  /// "mask", "masks", "boxes", "points" and "keypoints" give their kind, and the rest are arrays.
   Field(std::string field_name, Value field_value, std::optional<Kind> declared = {});
   /// Whole numbers become int64 scalars.
   template <std::integral T>
@@ -79,6 +82,7 @@ class Sample {
   const Array& operator[](std::string_view name) const;
   const std::string& text(std::string_view name) const;
   const std::vector<std::string>& texts(std::string_view name) const;
+  const std::vector<Array>& arrays(std::string_view name) const;
 
   std::vector<Field>& fields() { return fields_; }
   const std::vector<Field>& fields() const { return fields_; }
@@ -86,10 +90,15 @@ class Sample {
 
   /// Replaces every encoded value by its array.
   void decode();
+  /// A sample that shares no array with this one.
+  Sample copy() const;
 
   /// How many samples this holds: 1, or the rows of a batch.
   std::int64_t count() const { return count_; }
   void set_count(std::int64_t count) { count_ = count; }
+  /// Takes it out of the flow. It leaves a hole in its batch, which is not refilled.
+  void drop() { count_ = 0; }
+  bool is_dropped() const { return count_ == 0; }
 
   /// The name of the file that this sample first came from, or empty. Packs keep it.
   const std::string& origin() const { return origin_; }

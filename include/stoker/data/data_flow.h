@@ -1,46 +1,22 @@
 #pragma once
 
-#include <concepts>
 #include <cstdint>
 #include <functional>
 #include <iterator>
+#include <map>
 #include <memory>
 #include <optional>
 #include <string>
 #include <utility>
 #include <vector>
 
-#include "stoker/data/operation.h"
+#include "stoker/data/options.h"
 #include "stoker/data/reader.h"
 #include "stoker/data/source.h"
 #include "stoker/data/stats.h"
 #include "stoker/data/stream.h"
 
 namespace stoker {
-
-struct ShuffleOptions {
-  /// How many samples of a stream are held to draw from. Other sources are shuffled as a whole.
-  std::int64_t buffer = 1000;
-};
-
-struct BatchOptions {
-  /// Leaves out an epoch's last batch if it is short.
-  bool drop_last = false;
-  /// Makes each batch, in place of stacking the samples. See `make_collator`.
-  std::shared_ptr<const Collator> collate = {};
-};
-
-struct PrefetchOptions {
-  /// By default one for each core that the process may use. With 0, the consumer does the work.
-  std::optional<int> threads = {};
-  /// How many items are prepared ahead, which bounds memory. By default 2 batches, or as many
-  /// items as hold four samples for each thread.
-  std::optional<int> depth = {};
-};
-
-struct SplitOptions {
-  std::uint64_t seed = 0;
-};
 
 struct Plan;
 class Epoch;
@@ -54,7 +30,7 @@ class Pipeline;
 class DataFlow {
  public:
   explicit DataFlow(std::shared_ptr<const Source> source);
-  explicit DataFlow(std::shared_ptr<const Stream> stream);
+  explicit DataFlow(const std::shared_ptr<const Stream>& stream);
 
   /// Sets the seed of all random stages, wherever in the chain it is called. The default is 0.
   [[nodiscard]] DataFlow seed(std::uint64_t seed) const;
@@ -69,6 +45,40 @@ class DataFlow {
     return map_all({to_operation(std::move(operations))...});
   }
   [[nodiscard]] DataFlow map_all(const std::vector<OperationPointer>& operations) const;
+
+  /// Keeps the samples that pass. Before any `map` it sees images undecoded, and goes through the
+  /// set now, once, so the size stays exact. After one, a sample that fails leaves a hole.
+  [[nodiscard]] DataFlow filter(std::function<bool(const Sample&)> keep) const;
+  /// The same, by an operation that drops samples and changes none.
+  [[nodiscard]] DataFlow filter_by(const OperationPointer& predicate) const;
+
+  /// Keeps these fields, in this order.
+  [[nodiscard]] DataFlow select(const std::vector<std::string>& names) const;
+  /// Gives fields new names. One that implies a kind, such as "image", also gives that.
+  [[nodiscard]] DataFlow rename(const std::map<std::string, std::string>& names) const;
+
+  /// The first `count` samples of each epoch, and all after them.
+  [[nodiscard]] DataFlow take(std::int64_t count) const;
+  [[nodiscard]] DataFlow skip(std::int64_t count) const;
+  /// Makes an epoch of `times` passes, or of passes without end. Each is shuffled anew.
+  [[nodiscard]] DataFlow repeat(std::optional<std::int64_t> times = {}) const;
+  /// Makes each epoch `size` samples long, going on where the one before has ended. A stream starts
+  /// a new pass with each epoch.
+  [[nodiscard]] DataFlow with_size(std::int64_t size) const;
+
+  /// Draws every class equally often, in random order. It goes through the labels now, once.
+  [[nodiscard]] DataFlow balance(const BalanceOptions& options = {}) const;
+
+  /// Makes the batches that follow of samples that are alike in a field's shape or length, or for a
+  /// whole number in its value. It goes through the set now, once, with the operations so far.
+  [[nodiscard]] DataFlow bucket(const std::string& field, const BucketOptions& options = {}) const;
+
+  /// Keeps the samples in memory, as the operations so far make them in epoch 0. Those that do not
+  /// fit are made again, with the same result.
+  [[nodiscard]] DataFlow cache(const CacheOptions& options = {}) const;
+
+  /// Leaves out, with a warning, samples that throw DataError or IoError anywhere in the chain.
+  [[nodiscard]] DataFlow skip_bad(const SkipOptions& options = {}) const;
 
   /// Stacks `size` samples. That is the global batch, of which each rank gets a slice.
   [[nodiscard]] DataFlow batch(std::int64_t size, const BatchOptions& options = {}) const;
@@ -89,7 +99,8 @@ class DataFlow {
   [[nodiscard]] DataFlow with_classes(const std::vector<std::string>& classes) const;
 
   /// The items in an epoch: batches if the flow is batched, and otherwise samples. Throws
-  /// UsageError unless `has_size()`, which is false only for a stream that was given no size.
+  /// UsageError unless `has_size()`, which is false for a stream of unknown size, a flow without
+  /// end, and single samples of which some may be dropped.
   std::int64_t size() const;
   bool has_size() const;
   /// The samples in an epoch, on all ranks together.
@@ -118,23 +129,11 @@ class DataFlow {
   void load_state_dict(const std::string& state);
 
   /// For Stoker's other parts.
+  explicit DataFlow(Plan plan);
   const Plan& plan() const;
 
  private:
   friend class Epoch;
-
-  explicit DataFlow(Plan plan);
-
-  template <typename T>
-  static OperationPointer to_operation(T value) {
-    if constexpr (std::derived_from<T, Operation>) {
-      return std::make_shared<const T>(std::move(value));
-    } else if constexpr (std::convertible_to<T, OperationPointer>) {
-      return value;
-    } else {
-      return make_operation(std::move(value));
-    }
-  }
 
   std::shared_ptr<Pipeline> pipeline_;
   std::shared_ptr<Iteration> iteration_;
@@ -166,6 +165,28 @@ DataFlow from_items(std::vector<Sample> samples, const ItemsOptions& options = {
 /// A flow over arrays of equal length: sample `i` holds row `i` of each field of `columns`.
 /// The arrays are shared, and must not change while the flow is in use.
 DataFlow from_items(Batch columns, const ItemsOptions& options = {});
+
+/// One flow after another. Classes are matched by name. Here and in `zip` and `mix`, each part
+/// keeps its own stages, which draw from its own seed and the result's.
+DataFlow concatenate(const std::vector<DataFlow>& flows);
+
+/// Samples with the fields of one from each flow, for as long as the shortest lasts.
+DataFlow zip(const std::vector<DataFlow>& flows);
+
+/// Samples of all flows in random order. Each goes on, over the epochs, through all of its own.
+DataFlow mix(const std::vector<DataFlow>& flows, const MixOptions& options = {});
+
+/// A field of uniform random numbers from `low` up to, but without, `high`.
+struct NoiseField {
+  std::string name;
+  Shape shape = {};
+  DType dtype = DType::float32;
+  double low = 0;
+  double high = 1;
+};
+
+/// Made-up samples, which are the same in every epoch, for trying out or timing a model.
+DataFlow synthetic(std::int64_t size, const std::vector<NoiseField>& fields);
 
 using PassFactory = std::function<Pass(std::int64_t epoch, Random random)>;
 

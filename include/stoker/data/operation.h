@@ -1,8 +1,10 @@
 #pragma once
 
+#include <concepts>
 #include <functional>
 #include <memory>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "stoker/base/sample.h"
@@ -36,6 +38,18 @@ class Operation : public Stage {
 /// decoded and writable, and what it returns replaces the sample.
 OperationPointer make_operation(std::function<Sample(Sample)> function);
 OperationPointer make_operation(std::function<Sample(Sample, Random&)> function);
+
+/// Anything that `DataFlow::map` takes, as a pointer.
+template <typename T>
+OperationPointer to_operation(T value) {
+  if constexpr (std::derived_from<T, Operation>) {
+    return std::make_shared<const T>(std::move(value));
+  } else if constexpr (std::convertible_to<T, OperationPointer>) {
+    return value;
+  } else {
+    return make_operation(std::move(value));
+  }
+}
 
 /// Makes a batch out of samples, in place of stacking them. Many threads call it at once.
 class Collator : public Stage {

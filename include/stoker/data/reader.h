@@ -27,6 +27,8 @@ struct ReadOptions {
   std::optional<std::int64_t> end_epoch = {};
   /// Hands single samples over with their images undecoded, for code that only stores them.
   bool keep_encoded = false;
+  /// In place of the flow's own.
+  std::optional<std::uint64_t> seed = {};
 };
 
 class Executor;

@@ -18,6 +18,13 @@ class Source : public Stage {
   /// source that keeps its data in memory returns copies.
   virtual Sample read(std::int64_t index, Context& context) const = 0;
 
+  /// The same sample, for a stage that goes through the whole set to choose among it and seldom
+  /// looks at images. A source may put off reading those.
+  virtual Sample glance(std::int64_t index, Context& context) const { return read(index, context); }
+
+  /// A hint that these samples will be read soon.
+  virtual void will_read(std::int64_t /*begin*/, std::int64_t /*end*/) const {}
+
   /// Where sample `index` is, for error messages: a file, or a pack's shard and record.
   virtual std::string place(std::int64_t index) const;
 

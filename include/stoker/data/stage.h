@@ -25,6 +25,9 @@ class Context {
   /// The key of that generator, which also tells the epoch and the position.
   const RandomKey& key() const { return key_; }
 
+  /// A plain context for the same sample, with other random numbers.
+  Context with_key(const RandomKey& key) const { return Context(key, cancelled_); }
+
   /// True once nobody wants the result. A stage that waits for long should then throw.
   bool is_cancelled() const { return cancelled_ != nullptr && *cancelled_; }
 

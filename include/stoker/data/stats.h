@@ -20,6 +20,8 @@ struct FlowStats {
   /// Samples that went through the stages, including those that were read ahead.
   std::int64_t samples_loaded = 0;
   std::int64_t samples_delivered = 0;
+  /// Those that `skip_bad` has left out.
+  std::int64_t samples_skipped = 0;
   /// How long the consumer waited for data. Near zero if the flow keeps up.
   double seconds_waited = 0;
 

@@ -27,6 +27,8 @@ class TensorBatch {
 
   /// Throws UsageError, naming the fields that exist, if there is no such array.
   const at::Tensor& operator[](const std::string& name) const;
+  /// A field that was batched as ragged.
+  const std::vector<at::Tensor>& tensors(const std::string& name) const;
   const std::vector<std::string>& texts(const std::string& name) const {
     return batch_.texts(name);
   }
@@ -35,6 +37,7 @@ class TensorBatch {
  private:
   Batch batch_;
   std::map<std::string, at::Tensor> tensors_;
+  std::map<std::string, std::vector<at::Tensor>> lists_;
 };
 
 }  // namespace stoker

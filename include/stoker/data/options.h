@@ -1,0 +1,80 @@
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <memory>
+#include <optional>
+#include <set>
+#include <string>
+#include <vector>
+
+#include "stoker/data/operation.h"
+
+/// The options of a flow's stages.
+namespace stoker {
+
+struct ShuffleOptions {
+  /// How many samples are mixed at a time: 1,000 of a stream by default, or 64 blocks. Other
+  /// sources are shuffled as a whole.
+  std::optional<std::int64_t> buffer = {};
+  /// For a pack that is larger than memory: shuffles runs of this many neighbours, which are read
+  /// ahead in large pieces, and then the samples within the buffer.
+  std::int64_t block = 0;
+};
+
+struct BatchOptions {
+  /// Leaves out an epoch's last batch, or each bucket's, if it is short.
+  bool drop_last = false;
+  /// These fields are filled up, at the end of each axis, to the batch's largest shape.
+  std::map<std::string, double> pad = {};
+  /// These fields stay a list of arrays.
+  std::set<std::string> ragged = {};
+  /// Makes each batch, in place of stacking the samples. See `make_collator`.
+  std::shared_ptr<const Collator> collate = {};
+};
+
+struct PrefetchOptions {
+  /// By default one for each core that the process may use. With 0, the consumer does the work.
+  std::optional<int> threads = {};
+  /// How many items are prepared ahead, which bounds memory. By default 2 batches, or as many
+  /// items as hold four samples for each thread.
+  std::optional<int> depth = {};
+};
+
+struct SplitOptions {
+  std::uint64_t seed = 0;
+  /// A whole-number field, such as "label", of whose every value the share is held out.
+  std::string stratify = {};
+};
+
+struct BalanceOptions {
+  std::string field = "label";
+  /// The samples in an epoch; by default as many as before.
+  std::optional<std::int64_t> size = {};
+};
+
+struct BucketOptions {
+  /// The greatest length in each bucket but the last. Without them each shape is a bucket.
+  std::vector<std::int64_t> boundaries = {};
+};
+
+struct CacheOptions {
+  /// By default a quarter of the machine's or container's memory.
+  std::optional<std::int64_t> max_bytes = {};
+};
+
+struct SkipOptions {
+  /// More bad samples than this in one epoch are an error after all.
+  std::int64_t limit = 100;
+  /// Whether any exception from a user's function marks a bad sample too.
+  bool functions = false;
+};
+
+struct MixOptions {
+  /// The flows' shares of an epoch. By default they follow their sizes, so each sample comes once.
+  std::vector<double> weights = {};
+  /// The samples in an epoch; by default as many as the flows have together.
+  std::optional<std::int64_t> size = {};
+};
+
+}  // namespace stoker

@@ -1,0 +1,164 @@
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <optional>
+
+#include "stoker/image/operation.h"
+
+/// The operations that move pixels. Where one uncovers what lay outside the image, that gets the
+/// level `fill`, and in masks the value `mask_fill`.
+namespace stoker::image {
+
+struct ResizeOptions {
+  Interpolation interpolation = Interpolation::bilinear;
+  /// If the longer side would exceed this, the image is made smaller so that it does not.
+  std::optional<int> max_size = {};
+};
+
+class Resize : public ImageOperation {
+ public:
+  /// Scales the shorter side to this length and keeps the proportions.
+  explicit Resize(int shorter_side, const ResizeOptions& options = {});
+  Resize(int height, int width, Interpolation interpolation = Interpolation::bilinear);
+};
+
+struct RandomResizeOptions {
+  Interpolation interpolation = Interpolation::bilinear;
+  /// As Resize's `max_size`.
+  std::optional<int> max_longer_side = {};
+};
+
+/// Scales the shorter side to a random length from `min_size` up to, but without, `max_size`.
+class RandomResize : public ImageOperation {
+ public:
+  RandomResize(int min_size, int max_size, const RandomResizeOptions& options = {});
+};
+
+/// Cuts out the middle. An image that is too small is padded with zeros.
+class CenterCrop : public ImageOperation {
+ public:
+  explicit CenterCrop(Size size);
+};
+
+struct RandomCropOptions {
+  /// Pixels added on each side before cropping.
+  int padding = 0;
+  /// Pads an image that is still too small, which is otherwise an error.
+  bool pad_if_needed = false;
+  std::uint8_t fill = 0;
+  double mask_fill = 0;
+};
+
+class RandomCrop : public ImageOperation {
+ public:
+  explicit RandomCrop(Size size, const RandomCropOptions& options = {});
+};
+
+struct RandomResizedCropOptions {
+  /// The least and greatest share of the image's area.
+  Range scale = {0.08, 1.0};
+  /// The least and greatest width over height.
+  Range ratio = {3.0 / 4.0, 4.0 / 3.0};
+  Interpolation interpolation = Interpolation::bilinear;
+};
+
+/// Cuts out a region of random area and shape, and resizes it.
+class RandomResizedCrop : public ImageOperation {
+ public:
+  explicit RandomResizedCrop(Size size, const RandomResizedCropOptions& options = {});
+};
+
+struct RandomFlipOptions {
+  /// The probability of flipping.
+  double p = 0.5;
+  /// Swaps top and bottom in place of left and right.
+  bool vertical = false;
+};
+
+class RandomFlip : public ImageOperation {
+ public:
+  explicit RandomFlip(const RandomFlipOptions& options = {});
+};
+
+/// With probability `p`, swaps rows and columns.
+class RandomTranspose : public ImageOperation {
+ public:
+  explicit RandomTranspose(double p = 0.5);
+};
+
+struct PadOptions {
+  std::uint8_t fill = 0;
+  double mask_fill = 0;
+};
+
+class Pad : public ImageOperation {
+ public:
+  explicit Pad(int padding, const PadOptions& options = {})
+      : Pad({padding, padding, padding, padding}, options) {}
+  /// Left, top, right and bottom.
+  explicit Pad(const std::array<int, 4>& padding, const PadOptions& options = {});
+};
+
+enum class Placement : std::uint8_t { center, corner, random };
+
+struct PasteOptions {
+  /// `corner` is the top left one.
+  Placement placement = Placement::center;
+  std::uint8_t fill = 0;
+  double mask_fill = 0;
+};
+
+/// Puts the image on a canvas of this size. One that does not fit is an error.
+class Paste : public ImageOperation {
+ public:
+  explicit Paste(Size size, const PasteOptions& options = {});
+};
+
+enum class Bounds : std::uint8_t {
+  /// The size stays.
+  keep,
+  /// It grows to hold the whole image.
+  expand,
+  /// It shrinks to the largest rectangle without a border.
+  crop,
+};
+
+struct RandomRotationOptions {
+  /// Rounds the angle to a multiple of this, unless it is 0.
+  double step = 0;
+  Bounds bounds = Bounds::keep;
+  /// Nearest or bilinear.
+  Interpolation interpolation = Interpolation::nearest;
+  std::uint8_t fill = 0;
+  double mask_fill = 0;
+};
+
+/// Turns counter-clockwise about the centre.
+class RandomRotation : public ImageOperation {
+ public:
+  explicit RandomRotation(Spread degrees, const RandomRotationOptions& options = {});
+};
+
+struct RandomAffineOptions {
+  /// Clockwise, as in torchvision.
+  Spread degrees = 0;
+  /// The greatest shift, as shares of the width and of the height. It is by whole pixels.
+  std::array<double, 2> translate = {0, 0};
+  Range scale = {1, 1};
+  /// In degrees, along x and along y.
+  Spread shear = 0;
+  Spread shear_y = 0;
+  /// Nearest or bilinear.
+  Interpolation interpolation = Interpolation::nearest;
+  std::uint8_t fill = 0;
+  double mask_fill = 0;
+};
+
+/// Turns, scales and shears about the centre, and shifts.
+class RandomAffine : public ImageOperation {
+ public:
+  explicit RandomAffine(const RandomAffineOptions& options);
+};
+
+}  // namespace stoker::image

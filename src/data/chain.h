@@ -1,0 +1,53 @@
+#pragma once
+
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "stoker/data/operation.h"
+
+namespace stoker {
+
+/// Operations in a row, fused where they can be.
+class Chain {
+ public:
+  struct Link {
+    OperationPointer operation;
+    int first_random_stage;
+  };
+
+  explicit Chain(const std::vector<OperationPointer>& operations);
+
+  const std::vector<Link>& links() const { return links_; }
+  int random_stages() const { return random_stages_; }
+  /// "A, B"
+  std::string describe() const;
+
+  /// Its random stages follow `first_stage` others of the context's. It stops at a drop.
+  void apply(Sample& sample, const Context& context, int first_stage) const;
+
+ private:
+  std::vector<Link> links_;
+  int random_stages_ = 0;
+};
+
+/// For a stage that is made of others, given as pointers.
+template <typename Stages>
+int threads_needed_by(const Stages& stages) {
+  int needed = 0;
+  for (const auto& stage : stages) {
+    needed += stage->threads_needed();
+  }
+  return needed;
+}
+
+template <typename Stages>
+std::shared_ptr<void> start_all(const Stages& stages) {
+  auto leases = std::make_shared<std::vector<std::shared_ptr<void>>>();
+  for (const auto& stage : stages) {
+    leases->push_back(stage->start());
+  }
+  return leases;
+}
+
+}  // namespace stoker

@@ -1,0 +1,69 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "stoker/data/source.h"
+
+/// Stages that choose samples of a source are sources themselves: each maps an index, in O(1), to
+/// one of another source, by the seed and epoch in the context.
+namespace stoker {
+
+using SourcePointer = std::shared_ptr<const Source>;
+
+/// Where a sample comes from, and the key to read it with. Without a source it is a hole.
+struct Located {
+  const Source* source = nullptr;
+  std::int64_t index = 0;
+  RandomKey key;
+};
+
+class Selection : public Source {
+ public:
+  using Locate = std::function<Located(std::int64_t index, const RandomKey& key)>;
+
+  /// `variation` tells it from its parts and from other selections of them.
+  Selection(std::vector<SourcePointer> parts, std::int64_t size, std::string variation,
+            Locate locate);
+  /// All samples of `source`, as they are.
+  Selection(const SourcePointer& source, std::string variation);
+
+  Located locate(std::int64_t index, const RandomKey& key) const { return locate_(index, key); }
+
+  std::int64_t size() const override { return size_; }
+  Sample read(std::int64_t index, Context& context) const override;
+  Sample glance(std::int64_t index, Context& context) const override;
+  void will_read(std::int64_t begin, std::int64_t end) const override;
+  /// Those of the first part that has any.
+  std::vector<std::string> classes() const override;
+  std::string fingerprint() const override { return varied(&Source::fingerprint); }
+  std::string stamp() const override { return varied(&Source::stamp); }
+  int threads_needed() const override;
+  std::shared_ptr<void> start() const override;
+
+ private:
+  std::string varied(std::string (Source::*mark)() const) const;
+
+  std::vector<SourcePointer> parts_;
+  std::int64_t size_;
+  std::string variation_;
+  Locate locate_;
+};
+
+/// Follows a sample through all selections, to the source that holds it.
+Located origin_of(Located sample);
+
+/// Rethrows the exception being handled, naming the sample's place.
+[[noreturn]] void rethrow_at_sample(const Located& sample, const std::string& file_name = {});
+
+/// The samples at these indices.
+SourcePointer listed(const SourcePointer& source, std::vector<std::int64_t> indices);
+
+/// Changes each sample as it is read, leaving its images encoded.
+SourcePointer edited(const SourcePointer& source, std::string variation,
+                     std::vector<std::string> classes, std::function<void(Sample&)> edit);
+
+}  // namespace stoker

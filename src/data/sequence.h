@@ -1,0 +1,55 @@
+#pragma once
+
+#include <cstdint>
+#include <exception>
+#include <functional>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "stoker/data/stage.h"
+#include "stoker/data/stream.h"
+
+/// Stages that choose samples of a stream. Each is a function from sequence to sequence.
+namespace stoker {
+
+/// A sample that a stream has given, and how many it gave before.
+struct Streamed {
+  std::int64_t index = 0;
+  Sample sample;
+  /// Set if this one sample could not be read, which need not end the stream.
+  std::exception_ptr error = {};
+};
+
+/// Gives the next sample, or nothing from the end on.
+using Feed = std::function<std::optional<Streamed>()>;
+
+struct Sequence {
+  /// Starts the epoch of the context's key. The feed throws Interrupted once that is cancelled.
+  std::function<Feed(const Context&)> open;
+  std::optional<std::int64_t> size = {};
+  std::vector<std::string> classes = {};
+  /// Those that its feeds call.
+  std::vector<std::shared_ptr<const Stage>> stages = {};
+};
+
+/// Checks a user's stream against its size, and names the sample in its errors.
+Sequence sequence_of(const std::shared_ptr<const Stream>& stream);
+
+/// `stage` tells this shuffle's numbers from those of others.
+Sequence shuffled(const Sequence& input, std::int64_t buffer, int stage);
+
+/// Up to `count` samples, from `begin` on.
+Sequence sliced(const Sequence& input, std::int64_t begin, std::optional<std::int64_t> count);
+
+/// One pass after another, each an epoch of its own; without `times`, for ever.
+Sequence repeated(const Sequence& input, std::optional<std::int64_t> times);
+
+/// Exactly `size` samples, from as many passes as that takes.
+Sequence with_exact_size(const Sequence& input, std::int64_t size);
+
+/// Changes each sample, and leaves out those that `edit` drops.
+Sequence edited(const Sequence& input, const std::function<void(Sample&, Context&)>& edit);
+
+}  // namespace stoker
