@@ -29,7 +29,10 @@ def zip(flows: Sequence[DataFlow]) -> DataFlow:
 def mix(
     flows: Sequence[DataFlow], *, weights: Sequence[float] = (), size: int | None = None
 ) -> DataFlow:
-    """Samples of all flows in random order. Each goes on, over the epochs, through all of its own.
+    """Samples of all flows in random order.
+
+    Each goes on, over the epochs, through all of its own; but if one is a stream, all start anew
+    in each epoch.
 
     `weights` are their shares of an epoch; by default these follow their sizes, so that each sample
     comes once. `size` is the length of an epoch; by default that of all flows together.

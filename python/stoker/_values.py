@@ -163,7 +163,7 @@ class Schema:
             elif isinstance(value, Mapping):
                 self._add(value, f"{name}.", flattened)
             elif value is not None:
-                implied: Any = name if name in ("image", "mask") else None
+                implied: Any = key if key in ("image", "mask") else None
                 try:
                     values[name], kind = _convert(value, kinds.get(name, implied), self.of_batches)
                 except TypeError as error:

@@ -22,14 +22,19 @@ bool holds_encoded(const Field::Value& value) {
 }
 
 Kind implied_kind(std::string_view name, const Field::Value& value) {
-  for (const Kind kind : {Kind::image, Kind::mask, Kind::boxes, Kind::points}) {
-    if (name == name_of(kind)) {
+  // The plurals are those in the targets of torchvision's detection models.
+  constexpr std::array<std::pair<std::string_view, Kind>, 6> implied = {
+      {{"image", Kind::image},
+       {"mask", Kind::mask},
+       {"masks", Kind::mask},
+       {"boxes", Kind::boxes},
+       {"points", Kind::points},
+       {"keypoints", Kind::points}}};
+  const std::string_view last_part = name.substr(name.rfind('.') + 1);
+  for (const auto& [usual_name, kind] : implied) {
+    if (name == usual_name || (last_part == usual_name && Field::suits(value, kind))) {
       return kind;
     }
-  }
-  // As in the targets of torchvision's detection models.
-  if (name == "masks" || name == "keypoints") {
-    return name == "masks" ? Kind::mask : Kind::points;
   }
   if (holds_encoded(value)) {
     return Kind::image;

@@ -4,6 +4,7 @@
 #include <deque>
 
 #include "base/elements.h"
+#include "data/chain.h"
 #include "data/nesting.h"
 
 namespace stoker {
@@ -124,18 +125,6 @@ class BucketFeed {
   std::deque<Streamed> ready_;
 };
 
-/// The plan as a stream whose samples have been through its operations.
-Plan with_operations_inside(Plan plan) {
-  if (plan.sample_operations.empty()) {
-    return streamed(std::move(plan));
-  }
-  plan = with_order_settled(std::move(plan));
-  plan.stream = as_sequence(take_inner_plan(plan), plan.selections);
-  plan.source = nullptr;
-  plan.is_endless = false;
-  return plan;
-}
-
 }  // namespace
 
 DataFlow DataFlow::bucket(const std::string& field, const BucketOptions& options) const {
@@ -150,7 +139,7 @@ DataFlow DataFlow::bucket(const std::string& field, const BucketOptions& options
     buckets.description += concat(" ", boundary);
   }
   Plan next = plan();
-  if (next.stream || next.reorders) {
+  if (next.stream || next.reorders || Chain(next.sample_operations).random_stages() > 0) {
     next = with_operations_inside(std::move(next));
   } else {
     buckets.groups = with_place("bucket", [&] {

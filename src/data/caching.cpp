@@ -1,8 +1,9 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <atomic>
 #include <fstream>
-#include <unordered_map>
+#include <map>
 
 #include "base/fork.h"
 #include "data/nesting.h"
@@ -39,52 +40,38 @@ std::int64_t bytes_in(const Sample& sample) {
   return static_cast<std::int64_t>(bytes);
 }
 
-/// Samples by index, of the seed that asks first, for as long as there is room. What it lacks is
-/// made again and comes out the same, so nothing but speed depends on it. Thread-safe.
+using Samples = std::vector<Streamed>;
+
+/// Holds single samples of a source, or whole passes of a stream, for as long as there is room.
+/// What it lacks is made again and comes out the same, so nothing but speed depends on it.
+/// Thread-safe.
 class Store {
  public:
+  /// The seed and the index.
+  using Key = std::pair<std::uint64_t, std::int64_t>;
+
   explicit Store(std::int64_t room) : room_(room) {}
 
-  std::optional<Streamed> find(std::uint64_t seed, std::int64_t index) {
-    std::unique_lock lock(mutex_);
-    const auto found = seed_ == seed ? entries_.find(index) : entries_.end();
-    if (found == entries_.end()) {
-      return std::nullopt;
-    }
-    const Streamed& entry = found->second;  // Entries never move or change.
-    lock.unlock();
-    return Streamed{entry.index, entry.sample.copy()};
+  /// Null if it is not there. Entries never move or change.
+  const Samples* find(const Key& key) {
+    const std::lock_guard lock(mutex_);
+    const auto found = entries_.find(key);
+    return found == entries_.end() ? nullptr : &found->second;
   }
 
-  /// Returns whether it now holds the sample.
-  bool keep(std::uint64_t seed, std::int64_t index, const Streamed& streamed) {
-    const std::int64_t bytes = bytes_in(streamed.sample);
-    Streamed entry{streamed.index, streamed.sample.copy()};
-    const std::lock_guard lock(mutex_);
-    seed_ = seed_.value_or(seed);
-    if (seed_ != seed || streamed.error || (bytes > room_ && !entries_.contains(index))) {
-      return false;
-    }
-    room_ -= entries_.try_emplace(index, std::move(entry)).second ? bytes : 0;
-    return true;
-  }
+  bool has_room_for(std::int64_t bytes) const { return bytes <= room_; }
 
-  /// For a stream: whether it holds a whole pass, and that it now does.
-  bool is_whole(std::uint64_t seed) {
+  void keep(const Key& key, Samples samples, std::int64_t bytes) {
     const std::lock_guard lock(mutex_);
-    return is_whole_ && seed_ == seed;
-  }
-  void set_whole() {
-    const std::lock_guard lock(mutex_);
-    is_whole_ = true;
+    if (has_room_for(bytes) && entries_.try_emplace(key, std::move(samples)).second) {
+      room_ -= bytes;
+    }
   }
 
  private:
   ForkSafeMutex mutex_;
-  std::int64_t room_;
-  std::optional<std::uint64_t> seed_;
-  std::unordered_map<std::int64_t, Streamed> entries_;
-  bool is_whole_ = false;
+  std::atomic<std::int64_t> room_;
+  std::map<Key, Samples> entries_;
 };
 
 class Cached final : public Selection {
@@ -97,34 +84,52 @@ class Cached final : public Selection {
         store_(room) {}
 
   Sample read(std::int64_t index, Context& context) const override {
-    const std::uint64_t seed = context.key().seed;
-    std::optional<Streamed> entry = store_.find(seed, index);
-    if (!entry) {
-      entry = Streamed{index, Selection::read(index, context)};
-      store_.keep(seed, index, *entry);
+    const Store::Key key(context.key().seed, index);
+    if (const Samples* kept = store_.find(key)) {
+      return kept->front().sample.copy();
     }
-    return std::move(entry->sample);
+    Sample sample = Selection::read(index, context);
+    if (const std::int64_t bytes = bytes_in(sample); store_.has_room_for(bytes)) {
+      store_.keep(key, {{index, sample.copy()}}, bytes);
+    }
+    return sample;
   }
 
  private:
   mutable Store store_;
 };
 
+/// Passes a feed on, and stores its samples if it gets to their end and all fit.
+Feed recording(Feed feed, const std::shared_ptr<Store>& store, const Store::Key& key) {
+  return [=, input = std::move(feed), seen = std::optional(Samples()),
+          bytes = std::int64_t{0}]() mutable {
+    std::optional<Streamed> next = input();
+    if (seen && !next) {
+      store->keep(key, std::move(*seen), bytes);
+    }
+    if (seen && next && store->has_room_for(bytes += bytes_in(next->sample)) && !next->error) {
+      seen->push_back({next->index, next->sample.copy()});
+    } else {
+      seen.reset();
+    }
+    return next;
+  };
+}
+
 Sequence cached(const Sequence& input, std::int64_t room) {
   Sequence output = input;
   output.open = [open = input.open, store = std::make_shared<Store>(room)](const Context& context) {
-    const std::uint64_t seed = context.key().seed;
-    if (store->is_whole(seed)) {
-      return Feed([=, index = std::int64_t{0}]() mutable { return store->find(seed, index++); });
+    const Store::Key key(context.key().seed, 0);
+    const Samples* kept = store->find(key);
+    if (kept == nullptr) {
+      return recording(open(context.with_key({key.first, context.key().use})), store, key);
     }
-    return Feed([=, feed = open(context.with_key({seed, context.key().use})),
-                 index = std::int64_t{0}, all_kept = true]() mutable {
-      std::optional<Streamed> next = feed();
-      all_kept = all_kept && (!next || store->keep(seed, index++, *next));
-      if (!next && all_kept && index > 0) {
-        store->set_whole();
+    return Feed([store, kept, next = kept->begin()]() mutable -> std::optional<Streamed> {
+      if (next == kept->end()) {
+        return std::nullopt;
       }
-      return next;
+      const Streamed& entry = *next++;
+      return Streamed{entry.index, entry.sample.copy()};
     });
   };
   return output;

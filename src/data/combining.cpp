@@ -24,8 +24,10 @@ struct Parts {
     if (flows.empty()) {
       throw UsageError(name, " needs at least one flow");
     }
-    const bool by_index = std::ranges::all_of(
-        flows, [](const DataFlow& flow) { return flow.plan().source != nullptr; });
+    // Holes would spoil the shares of a mix, and the pairs of a zip.
+    const bool by_index = std::ranges::all_of(flows, [&](const DataFlow& flow) {
+      return flow.plan().source && (name == "concatenate" || !flow.plan().filters_late);
+    });
     std::vector<std::string> descriptions;
     for (const DataFlow& flow : flows) {
       flow.plan().check_can_choose(name);
@@ -48,6 +50,7 @@ struct Parts {
     plan.reorders |= part.reorders;
     plan.is_mapped |= part.is_mapped || !part.sample_operations.empty();
     plan.may_drop |= part.may_drop;
+    plan.filters_late |= by_index && part.filters_late;
     plan.skip_bad = plan.skip_bad ? plan.skip_bad : part.skip_bad;
     classes = classes.empty() ? part.classes() : classes;
   }

@@ -2,6 +2,7 @@
 #include <algorithm>
 #include <set>
 
+#include "base/checksum.h"
 #include "base/text.h"
 #include "data/labels.h"
 #include "data/plan.h"
@@ -36,16 +37,18 @@ Plan with_source_edited(Plan plan, const std::string& variation, std::vector<std
   return plan;
 }
 
-/// Edits the source if it can, so that the fields still count as stored ones.
-DataFlow with_edit(const DataFlow& flow, const std::string& description, bool keeps_label,
-                   const Edit& edit) {
+/// Edits the source if it can, so that the fields still count as stored ones. `classes` are those
+/// of the result.
+DataFlow with_edit(const DataFlow& flow, const std::string& description,
+                   const std::vector<std::string>& classes, const Edit& edit) {
   const Plan& plan = flow.plan();
   if (plan.batched() || plan.buckets || !plan.sample_operations.empty()) {
-    const Plan named = keeps_label ? plan : with_source_edited(plan, "", {}, [](Sample&) {});
-    return DataFlow(named).map(EditOperation(description, edit));
+    const auto nothing = [](Sample& /*sample*/) {};
+    return DataFlow(classes == plan.classes() ? plan
+                                              : with_source_edited(plan, "", classes, nothing))
+        .map(EditOperation(description, edit));
   }
-  Plan next = with_source_edited(plan, description,
-                                 keeps_label ? plan.classes() : std::vector<std::string>(), edit);
+  Plan next = with_source_edited(plan, description, classes, edit);
   next.history += "." + description;  // Not counted, so that it changes no later draw.
   return DataFlow(std::move(next));
 }
@@ -68,8 +71,8 @@ void rename_field(Field& field, const std::string& name) {
 DataFlow DataFlow::select(const std::vector<std::string>& names) const {
   check_distinct("select", names);
   const bool keeps_label = std::find(names.begin(), names.end(), "label") != names.end();
-  return with_edit(*this, "select(" + join(names, ", ") + ")", keeps_label,
-                   [names](Sample& sample) {
+  return with_edit(*this, "select(" + join(names, ", ") + ")",
+                   keeps_label ? classes() : std::vector<std::string>(), [names](Sample& sample) {
                      std::vector<Field> fields;
                      fields.reserve(names.size());
                      for (const std::string& name : names) {
@@ -96,7 +99,8 @@ DataFlow DataFlow::rename(const std::map<std::string, std::string>& names) const
     }
     check_distinct("rename", sample.names());
   };
-  return with_edit(*this, "rename(" + join(pairs, ", ") + ")", !names.contains("label"), edit);
+  return with_edit(*this, "rename(" + join(pairs, ", ") + ")",
+                   names.contains("label") ? std::vector<std::string>() : classes(), edit);
 }
 
 DataFlow DataFlow::with_classes(const std::vector<std::string>& classes) const {
@@ -104,8 +108,9 @@ DataFlow DataFlow::with_classes(const std::vector<std::string>& classes) const {
     return DataFlow(plan());
   }
   const Relabelling relabelling(plan().classes(), classes);
-  return DataFlow(with_source_edited(plan(), "classes " + join(classes, "\n"), classes,
-                                     [relabelling](Sample& sample) { relabelling.apply(sample); }));
+  const std::string mark = to_hex(checksum(bytes_of(join(classes, "\n"))));
+  return with_edit(*this, "with_classes(" + mark + ")", classes,
+                   [relabelling](Sample& sample) { relabelling.apply(sample); });
 }
 
 }  // namespace stoker

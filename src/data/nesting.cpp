@@ -133,4 +133,18 @@ Plan take_inner_plan(Plan& plan) {
   return inner;
 }
 
+Plan with_operations_inside(Plan plan) {
+  if (plan.sample_operations.empty()) {
+    plan = streamed(std::move(plan));
+  } else {
+    plan = with_order_settled(std::move(plan));
+    plan.stream = as_sequence(take_inner_plan(plan), plan.selections++);
+    plan.source = nullptr;
+    plan.is_endless = false;
+  }
+  plan.filters_late = false;
+  plan.may_drop = plan.skip_bad.has_value();
+  return plan;
+}
+
 }  // namespace stoker

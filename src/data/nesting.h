@@ -19,4 +19,7 @@ Plan streamed(Plan plan);
 /// own, for a stage that has to see their results.
 Plan take_inner_plan(Plan& plan);
 
+/// The plan as a stream whose samples have been through its operations, and that has no holes.
+Plan with_operations_inside(Plan plan);
+
 }  // namespace stoker

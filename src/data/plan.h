@@ -40,6 +40,8 @@ struct Plan {
   bool is_endless = false;
   /// Samples may be dropped once they are loaded.
   bool may_drop = false;
+  /// And that as a rule, by a filter, so positions do not count samples even roughly.
+  bool filters_late = false;
   /// Positions that were left empty on purpose, to fill up the last batch of each bucket.
   std::int64_t known_holes = 0;
 

@@ -124,7 +124,7 @@ DataFlow DataFlow::filter_by(const OperationPointer& predicate) const {
   Plan next = plan();
   if (next.is_mapped || !next.sample_operations.empty()) {
     next.sample_operations.push_back(std::make_shared<LateFilter>(predicate));
-    next.may_drop = true;
+    next.may_drop = next.filters_late = true;
     return DataFlow(std::move(next));
   }
   if (next.reorders) {

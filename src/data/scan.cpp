@@ -58,6 +58,10 @@ Groups scan_labels(const Plan& plan, std::string_view stage, const std::string& 
     throw UsageError(stage, " needs a fixed set of samples; ",
                      plan.stream ? "pack the stream first" : "put it before " + plan.history);
   }
+  if (!plan.sample_operations.empty()) {
+    throw UsageError(stage, " goes by the stored '", field,
+                     "', so put it before map, or after cache");
+  }
   return with_place(stage, [&] {
     return scan(plan, {}, /*glances=*/true,
                 [field](const Sample& sample) { return Key{whole_number(sample.field(field))}; });

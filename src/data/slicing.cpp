@@ -2,8 +2,9 @@
 #include <algorithm>
 
 #include "data/cycling.h"
-#include "data/plan.h"
+#include "data/nesting.h"
 #include "stoker/base/error.h"
+#include "stoker/base/warning.h"
 
 namespace stoker {
 namespace {
@@ -15,7 +16,9 @@ Plan start_stage(const Plan& plan, std::string_view name, std::optional<std::int
   if (const std::int64_t given = count.value_or(0); given < 0 || given >= endless_size) {
     throw UsageError(name, ": the count cannot be ", given);
   }
-  Plan next = with_order_settled(plan);
+  const bool counts_samples = name != "repeat";
+  Plan next =
+      with_order_settled(plan.filters_late && counts_samples ? with_operations_inside(plan) : plan);
   next.record(concat(name, "(", count ? concat(*count) : "", ")"));
   return next;
 }
@@ -56,6 +59,9 @@ DataFlow DataFlow::take(std::int64_t count) const {
 
 DataFlow DataFlow::skip(std::int64_t count) const {
   Plan next = start_stage(plan(), "skip", count);
+  if (plan().shuffle) {
+    warn("skip after shuffle leaves out other samples in each epoch; to hold some out, use split");
+  }
   if (next.stream) {
     next.stream = sliced(*next.stream, count, std::nullopt);
   } else {

@@ -193,8 +193,10 @@ bool belongs_to_boxes(const Field& field, const Field& boxes) {
   if (boxes.name.substr(start) != "boxes" || !name.starts_with(boxes.name.substr(0, start))) {
     return false;
   }
+  const auto* array = std::get_if<Array>(&field.value);
+  const bool holds_classes = array == nullptr || array->dtype() == DType::int64;
   return std::ranges::count(per_box_names, name.substr(start)) > 0 ||
-         (name.substr(start) == "label" && rows_in(field) == rows_in(boxes));
+         (name.substr(start) == "label" && holds_classes && rows_in(field) == rows_in(boxes));
 }
 
 bool is_mask_stack(const Sample& sample, const Field& mask, Size size) {

@@ -49,6 +49,15 @@ Array as_pixels(const Array& image) {
 
 std::string view_of(const std::string& name) { return name.substr(0, name.rfind('.') + 1); }
 
+/// A field goes with the images of its own view, and with all if that has none, as in
+/// "target.boxes".
+bool goes_with(const Sample& sample, const Field& field, const Field& image) {
+  return view_of(field.name) == view_of(image.name) ||
+         std::ranges::none_of(sample.fields(), [&](const Field& other) {
+           return other.kind == Kind::image && view_of(other.name) == view_of(field.name);
+         });
+}
+
 void draw_mask(const Canvas& canvas, const Array& mask, bool is_stack, int side) {
   const bool is_soft = is_floating(mask.dtype());
   const Array floats = converted<float>(mask);
@@ -126,8 +135,7 @@ Array draw_sample(const Sample& sample, const Field& field, int side,
   Array cell = view.to_array();
 
   Sample own = sample;
-  std::erase_if(own.fields(),
-                [&](const Field& other) { return view_of(other.name) != view_of(field.name); });
+  std::erase_if(own.fields(), [&](const Field& other) { return !goes_with(sample, other, field); });
   move_followers(own, start, moves);
   const Canvas canvas(cell);
   for (const Kind kind : {Kind::mask, Kind::boxes, Kind::points}) {

@@ -61,7 +61,8 @@ StageCall any_stage() {  // NOLINT(misc-no-recursion)
   const auto if_fixed = [](const StageCall& call) -> StageCall {
     return [=](const DataFlow& flow) {
       const Plan& plan = flow.plan();
-      return plan.stream || plan.reorders || plan.may_drop || flow.size() < 2 ? flow : call(flow);
+      const bool is_fixed = !plan.stream && !plan.reorders && plan.sample_operations.empty();
+      return is_fixed && plan.source->size() >= 2 && !plan.may_drop ? call(flow) : flow;
     };
   };
   const std::vector<StageCall> calls = {

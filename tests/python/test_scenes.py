@@ -5,7 +5,7 @@ from collections import Counter
 
 import numpy as np
 import pytest
-from helpers import assert_same, photo, scene
+from helpers import assert_same, column, photo, scene
 from PIL import Image
 
 import stoker
@@ -130,3 +130,12 @@ def test_the_preview_shows_labels_boxes_masks_and_points(tmp_path):
     for file in (tmp_path / "grid.png", io.BytesIO(shown._repr_png_())):
         np.testing.assert_array_equal(Image.open(file), shown.pixels)
     assert flow.state_dict()["epoch"] == 0
+
+
+def test_a_nested_target_moves_too_and_a_label_for_the_whole_image_stays():
+    target = {"boxes": [[0, 0, 2, 9], [4, 4, 6, 6]], "labels": [7, 8]}
+    flow = stoker.from_items([{"image": photo(10, 10), "target": target}])
+    (sample,) = flow.map(image.CenterCrop(4))
+    assert (sample["target.boxes"].tolist(), list(sample["target.labels"])) == ([[1, 1, 3, 3]], [8])
+    flow = stoker.from_items([{"image": photo(10, 10), "label": [1.0, 0.0]} | target])
+    assert column(flow.map(image.CenterCrop(4)), "label") == [1, 0]

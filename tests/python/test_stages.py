@@ -209,3 +209,34 @@ def test_synthetic_data():
 def test_mistakes_are_refused_by_name(make_wrong, message):
     with pytest.raises(stoker.UsageError, match=message):
         make_wrong()
+
+
+def test_stages_that_count_samples_see_through_a_late_filter():
+    few = numbers(40).map(dict.copy).filter(lambda sample: sample["id"] % 4 == 0)
+    assert column(few.take(3)) == [0, 4, 8]
+    assert column(few.skip(8).with_size(3)) == [32, 36, 32]
+    mixed = stoker.mix([few, numbers(42).skip(41)], weights=[1, 1], size=400)
+    assert column(mixed).count(41) == pytest.approx(200, abs=30)
+
+
+def test_a_function_sees_labels_as_they_were_where_it_stands():
+    pets = stoker.from_items({"label": [0, 1]}, classes=["dog", "cat"])
+    marked = pets.map(lambda sample: sample | {"is_dog": sample["label"] == 0})
+    assert list(marked.with_classes(["cat", "dog"])) == [
+        {"label": 1, "is_dog": True},
+        {"label": 0, "is_dog": False},
+    ]
+    with pytest.raises(stoker.UsageError, match="put it before map"):
+        marked.balance()
+    assert len(marked.cache().balance(field="is_dog", size=6)) == 6
+
+
+def test_buckets_follow_random_operations():
+    flow = stoker.from_items([{"image": photo(8, 8)}] * 40).map(image.RandomApply(image.Resize(4)))
+    for _ in range(2):
+        assert sum(len(batch["image"]) for batch in flow.bucket("image").batch(4)) == 40
+
+
+def test_a_split_by_shuffle_and_skip_gets_a_warning():
+    with pytest.warns(stoker.StokerWarning, match="use split"):
+        numbers(9).shuffle().skip(2)
