@@ -2,6 +2,7 @@ cmake_minimum_required(VERSION 3.25)
 project(stoker VERSION 0.1.0 DESCRIPTION "Keeps PyTorch fed" LANGUAGES CXX)
 
 option(STOKER_WITH_TORCH "Build stoker::torch, which needs LibTorch" ON)
+option(STOKER_WITH_FORMATS "Read the formats that need libraries of their own, such as WebP" ON)
 option(STOKER_BUILD_APPS "Build the stoker and stoker-classify programs" ${PROJECT_IS_TOP_LEVEL})
 option(STOKER_BUILD_PYTHON "Build the Python package's extension module" OFF)
 option(STOKER_BUILD_TESTS "Build the tests" OFF)

@@ -6,9 +6,17 @@ find_path(STOKER_CLI11_DIR CLI/CLI.hpp)
 stoker_require("${STOKER_CLI11_DIR}" CLI11 libcli11-dev)
 find_path(STOKER_RANDOM123_DIR Random123/philox.h)
 stoker_require("${STOKER_RANDOM123_DIR}" Random123 librandom123-dev)
-
+find_path(STOKER_PROTOZERO_DIR protozero/pbf_reader.hpp)
+stoker_require("${STOKER_PROTOZERO_DIR}" protozero libprotozero-dev)
 find_path(STOKER_STB_DIR stb/stb_easy_font.h)
 stoker_require("${STOKER_STB_DIR}" stb libstb-dev)
+if(STOKER_WITH_FORMATS)
+  # Only its headers: libtiff is loaded when a TIFF turns up.
+  find_path(STOKER_TIFF_DIR tiffio.h)
+  stoker_require("${STOKER_TIFF_DIR}" libtiff libtiff-dev)
+  find_path(STOKER_MSGPACK_DIR msgpack.hpp)
+  stoker_require("${STOKER_MSGPACK_DIR}" msgpack libmsgpack-cxx-dev)
+endif()
 if(STOKER_BUILD_PYTHON)
   find_package(Python 3.11 QUIET
                COMPONENTS Interpreter Development.Module ${SKBUILD_SABI_COMPONENT})

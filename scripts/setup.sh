@@ -13,7 +13,9 @@ for group in "$@"; do
   case $group in
     core)
       debian+=(g++ cmake ninja-build ccache pkg-config libjpeg-dev libspng-dev libhwy-dev
-        libxxhash-dev zlib1g-dev librandom123-dev libcli11-dev nlohmann-json3-dev libstb-dev) ;;
+        libxxhash-dev zlib1g-dev librandom123-dev libcli11-dev nlohmann-json3-dev libstb-dev
+        libzstd-dev libprotozero-dev libwebp-dev libgif-dev libtiff-dev libsndfile1-dev
+        libminizip-dev liblmdb-dev libmsgpack-cxx-dev) ;;
     torch) wants_torch=true ;;
     python)
       wants_package=true
@@ -22,8 +24,9 @@ for group in "$@"; do
     test)
       debian+=(libgtest-dev libgmock-dev librapidcheck-dev)
       python+=(pytest numpy pillow torchvision safetensors xxhash albumentations datasets
-        pandas transformers) ;;
-    bench) python+=(numpy pillow torchvision) ;;
+        pandas transformers lmdb msgpack msgpack-numpy webdataset pycocotools soundfile
+        tensorboard) ;;
+    bench) python+=(numpy pillow torchvision lightning keras) ;;
     wheel) python+=(auditwheel patchelf) ;; # Debian 12's patchelf is too old for auditwheel.
     lint)
       debian+=(clang-format clang-tidy git)

@@ -2,12 +2,19 @@
 add_library(stoker_private INTERFACE)
 target_include_directories(stoker_private INTERFACE ${CMAKE_CURRENT_SOURCE_DIR})
 target_include_directories(stoker_private SYSTEM INTERFACE
-  ${STOKER_JSON_DIR} ${STOKER_CLI11_DIR} ${STOKER_RANDOM123_DIR} ${STOKER_STB_DIR})
+  ${STOKER_JSON_DIR} ${STOKER_CLI11_DIR} ${STOKER_RANDOM123_DIR} ${STOKER_STB_DIR}
+  ${STOKER_PROTOZERO_DIR})
 
 file(GLOB sources CONFIGURE_DEPENDS
   base/*.cpp data/*.cpp foreign/*.cpp image/*.cpp pack/*.cpp formats/*.cpp report/*.cpp train/*.cpp
-  cli/*.cpp)
-add_library(stoker_core STATIC ${sources})
+  predict/*.cpp cli/*.cpp)
+# A reader that needs a library of its own has a twin that refuses its files by name.
+set(readers absent)
+if(STOKER_WITH_FORMATS)
+  set(readers optional)
+endif()
+file(GLOB reader_sources CONFIGURE_DEPENDS image/${readers}/*.cpp formats/${readers}/*.cpp)
+add_library(stoker_core STATIC ${sources} ${reader_sources})
 add_library(stoker::core ALIAS stoker_core)
 set_target_properties(stoker_core PROPERTIES EXPORT_NAME core)
 # A parent project that sets no build type would otherwise get a loader many times too slow.
@@ -18,6 +25,12 @@ target_include_directories(stoker_core PUBLIC
   $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
 target_link_libraries(stoker_core PRIVATE
   $<BUILD_INTERFACE:stoker_private> Threads::Threads PkgConfig::stoker_jpeg PkgConfig::stoker_spng
-  PkgConfig::stoker_highway PkgConfig::stoker_xxhash PkgConfig::stoker_zlib)
+  PkgConfig::stoker_highway PkgConfig::stoker_xxhash PkgConfig::stoker_zlib PkgConfig::stoker_zstd)
+if(STOKER_WITH_FORMATS)
+  target_include_directories(stoker_core SYSTEM PRIVATE ${STOKER_TIFF_DIR} ${STOKER_MSGPACK_DIR})
+  target_link_libraries(stoker_core PRIVATE
+    PkgConfig::stoker_webp PkgConfig::stoker_gif PkgConfig::stoker_sndfile
+    PkgConfig::stoker_minizip PkgConfig::stoker_lmdb ${CMAKE_DL_LIBS})
+endif()
 set_source_files_properties(cli/arguments.cpp PROPERTIES
   COMPILE_DEFINITIONS STOKER_VERSION="${PROJECT_VERSION}")

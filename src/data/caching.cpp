@@ -61,7 +61,7 @@ class Store {
 
   bool has_room_for(std::int64_t bytes) const { return bytes <= room_; }
 
-  void keep(const Key& key, Samples samples, std::int64_t bytes) {
+  void keep(const Key& key, Samples&& samples, std::int64_t bytes) {
     const std::lock_guard lock(mutex_);
     if (has_room_for(bytes) && entries_.try_emplace(key, std::move(samples)).second) {
       room_ -= bytes;
