@@ -28,6 +28,10 @@ void bind_all(nb::module_& module) {
   bind_functions(module);
   bind_image(module);
   bind_pack(module);
+  bind_formats(module);
+  bind_databases(module);
+  bind_report(module);
+  bind_predict(module);
   bind_callbacks(module);
   bind_train(module);
   module.def("run_command", run_command, "arguments"_a);

@@ -26,6 +26,10 @@ void bind_image(nb::module_& module);
 void bind_geometry(nb::module_& module);
 void bind_color(nb::module_& module);
 void bind_pack(nb::module_& module);
+void bind_formats(nb::module_& module);
+void bind_databases(nb::module_& module);
+void bind_report(nb::module_& module);
+void bind_predict(nb::module_& module);
 void bind_callbacks(nb::module_& module);
 void bind_train(nb::module_& module);
 

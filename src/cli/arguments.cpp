@@ -19,12 +19,30 @@ void add_pack(CLI::App& program, PackArguments& arguments) {
   command.add_flag("--skip-bad", arguments.skip_bad, "Leave out damaged samples, and list them");
   command.add_option("--classes", arguments.classes,
                      "Number the classes as in this pack, folder, or file with one name a line");
+  command.add_option("--compress", arguments.compress, "Fields to store with zstd, by name")
+      ->delimiter(',')
+      ->allow_extra_args(false);
   command.add_option("--shard-size", arguments.shard_megabytes, "Size of a shard in MiB")
       ->check(CLI::Range(1, 1 << 20))
       ->capture_default_str();
   command.add_option("--threads", arguments.threads, threads_help);
   command.add_flag("--json", arguments.json, json_help);
   command.callback([&] { run_pack(arguments); });
+}
+
+void add_unpack(CLI::App& program, UnpackArguments& arguments) {
+  CLI::App& command = *program.add_subcommand("unpack", "Write a data set as ordinary files");
+  command.add_option("SOURCE", arguments.source, data_help)->required();
+  command.add_option("OUT", arguments.output, "A folder that is new or empty")->required();
+  command.add_flag("--json", arguments.json, json_help);
+  command.callback([&] { run_unpack(arguments); });
+}
+
+void add_report(CLI::App& program, ReportArguments& arguments) {
+  CLI::App& command = *program.add_subcommand("report", "Draw one run, or compare several");
+  command.add_option("RUN_DIR", arguments.runs, "Run folders")->required();
+  command.add_option("-o,--output", arguments.output, "The page to write (default: report.html)");
+  command.callback([&] { run_report(arguments); });
 }
 
 void add_info(CLI::App& program, InspectArguments& arguments) {
@@ -89,14 +107,18 @@ int run(int argument_count, const char* const* arguments) {
   CLI::App program("Packs, inspects and times data sets for training.", "stoker");
   program.set_version_flag("--version", "stoker " STOKER_VERSION);
   PackArguments pack;
+  UnpackArguments unpack;
+  ReportArguments report;
   InspectArguments inspect;
   PreviewArguments preview;
   BenchArguments bench;
   add_pack(program, pack);
+  add_unpack(program, unpack);
   add_info(program, inspect);
   add_verify(program, inspect);
   add_preview(program, preview);
   add_bench(program, bench);
+  add_report(program, report);
   return run_program(program, argument_count, arguments);
 }
 

@@ -19,9 +19,22 @@ struct PackArguments {
   bool replace = false;
   bool append = false;
   bool skip_bad = false;
+  std::vector<std::string> compress;
   std::int64_t shard_megabytes = 1024;
   std::optional<int> threads;
   bool json = false;
+};
+
+struct UnpackArguments {
+  std::string source;
+  std::string output;
+  bool json = false;
+};
+
+struct ReportArguments {
+  std::vector<std::string> runs;
+  /// If empty, report.html: in the run folder if there is one run, and else in this folder.
+  std::string output;
 };
 
 struct InspectArguments {
@@ -51,6 +64,8 @@ struct BenchArguments {
 };
 
 void run_pack(const PackArguments& arguments);
+void run_unpack(const UnpackArguments& arguments);
+void run_report(const ReportArguments& arguments);
 void run_info(const InspectArguments& arguments);
 /// Returns whether the pack is sound.
 bool run_verify(const InspectArguments& arguments);

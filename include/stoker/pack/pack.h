@@ -16,6 +16,8 @@ struct PackOptions {
   IfExists if_exists = IfExists::refuse;
   /// Leaves out samples that are damaged or cannot be read, which are otherwise an error.
   bool skip_bad = false;
+  /// The fields to store with zstd.
+  std::vector<std::string> compress = {};
   /// A shard is closed once it has this many bytes.
   std::int64_t shard_bytes = std::int64_t{1} << 30;
   /// Shows progress on standard error.

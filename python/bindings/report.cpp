@@ -1,0 +1,7 @@
+#include "parts.h"
+
+namespace stoker::python {
+
+void bind_report(nb::module_& /*module*/) {}
+
+}  // namespace stoker::python
