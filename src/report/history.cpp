@@ -4,6 +4,11 @@
 
 namespace stoker {
 
+bool LogRecord::empty() const {
+  return values.empty() && histograms.empty() && images.empty() && texts.empty() &&
+         confusions.empty();
+}
+
 std::vector<double> History::values(const std::string& name) const {
   std::vector<double> found;
   for (const LogRecord& record : records) {

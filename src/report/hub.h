@@ -1,0 +1,55 @@
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <map>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "stoker/base/sample.h"
+#include "stoker/report/history.h"
+#include "stoker/report/layer.h"
+#include "stoker/report/sink.h"
+
+namespace stoker {
+
+/// Throws UsageError for a scalar with a reserved name, or a value that is not of its kind's form.
+void check_record(const LogRecord& record);
+
+/// Takes all that one `fit` logs, and passes it to the history, the run folder's files and the
+/// user's sinks. For one thread. The caller holds the folder's lock.
+class Hub {
+ public:
+  /// With an empty `run_dir` it writes no files. Nothing is touched before `rewind`.
+  Hub(const std::filesystem::path& run_dir, std::vector<std::shared_ptr<Sink>> user_sinks);
+  Hub(const Hub&) = delete;
+  Hub& operator=(const Hub&) = delete;
+  /// Flushes the sinks that have had records since `commit`.
+  ~Hub();
+
+  /// Comes first, once. Drops all that was logged after `commit` returned `mark`, which it did for
+  /// the checkpoint of `step`. A new run gives 0 and 0.
+  void rewind(std::uint64_t mark, std::int64_t step);
+  /// Checks the record. An empty one is ignored.
+  void write(LogRecord record);
+  /// Makes the files durable and flushes the sinks.
+  std::uint64_t commit();
+
+  const History& history() const;
+
+  /// These feed the page, and do nothing without a run folder. They keep no array. New inputs
+  /// replace the old, and facts add to those shown before.
+  void show_inputs(const Batch& batch, const std::vector<std::string>& classes);
+  void show_network(std::int64_t step, const std::vector<Layer>& layers);
+  void show_facts(const std::map<std::string, std::string>& facts);
+
+  /// Replaces `report.html`. Its cost does not grow with the run's length.
+  void write_page();
+
+ private:
+  struct State;
+  std::unique_ptr<State> state_;
+};
+
+}  // namespace stoker

@@ -1,0 +1,47 @@
+#pragma once
+
+#include <bit>
+#include <cmath>
+#include <cstdint>
+
+#include "base/bytes.h"
+#include "base/elements.h"
+
+namespace stoker::report {
+
+inline float from_bfloat16(std::uint16_t bits) {
+  return std::bit_cast<float>(static_cast<std::uint32_t>(bits) << 16);
+}
+
+inline float from_float16(std::uint16_t bits) {
+  // Moved into a float's fields, the number is too small by the difference of the two biases.
+  const float finite = std::bit_cast<float>((bits & 0x7FFFU) << 13) * 0x1p112F;
+  const float special = (bits & 0x3FF) == 0 ? INFINITY : NAN;
+  const float size = (bits & 0x7C00) == 0x7C00 ? special : finite;
+  return (bits & 0x8000) == 0 ? size : -size;
+}
+
+/// Calls `action` with a function that gives the element at a place in memory as a double. Unlike
+/// `with_element_type`, it takes the 16-bit floats too.
+template <typename Action>
+void with_numbers(const Array& array, const Action& action) {
+  const std::uint8_t* data = array.data();
+  if (array.dtype() == DType::float16 || array.dtype() == DType::bfloat16) {
+    action([data, is_brain = array.dtype() == DType::bfloat16](std::int64_t at) -> double {
+      const auto bits = load<std::uint16_t>(data + 2 * at);
+      return is_brain ? from_bfloat16(bits) : from_float16(bits);
+    });
+    return;
+  }
+  with_element_type(array.dtype(), [&]<typename T>(T /*zero*/) {
+    action([data](std::int64_t at) { return static_cast<double>(load<T>(data + sizeof(T) * at)); });
+  });
+}
+
+inline double number_at(const Array& array, std::int64_t at) {
+  double value = 0;
+  with_numbers(array, [&](const auto& number) { value = number(at); });
+  return value;
+}
+
+}  // namespace stoker::report
