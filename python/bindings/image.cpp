@@ -1,9 +1,9 @@
 #include <nanobind/stl/pair.h>
 #include <nanobind/stl/shared_ptr.h>
-#include <nanobind/stl/tuple.h>
 
 #include "arrays.h"
 #include "base/bytes.h"
+#include "base/picture.h"
 #include "base/text.h"
 #include "operations.h"
 #include "stoker/image/codec.h"
@@ -120,40 +120,63 @@ Array decode(const EncodedImage& image) {
   return image.file->decode();
 }
 
-void bind_files(nb::module_& module) {
-  const auto contents = [](const EncodedImage& self) {
-    return to_bytes(text_of(self.file->bytes()));
-  };
-  const auto from_bytes = [](const nb::bytes& data) {
-    return EncodedImage{image::from_bytes(std::string_view(data.c_str(), data.size()))};
-  };
+nb::bytes contents_of(const EncodedImage& image) { return to_bytes(text_of(image.file->bytes())); }
+
+bool is_mask(const EncodedImage& image) {
+  const auto* picture = dynamic_cast<const Picture*>(image.file.get());
+  return picture != nullptr && picture->kind() == Kind::mask;
+}
+
+template <Kind kind>
+EncodedImage from_bytes(const nb::bytes& data) {
+  const std::string_view bytes(data.c_str(), data.size());
+  return {kind == Kind::mask ? image::mask_from_bytes(bytes) : image::from_bytes(bytes)};
+}
+
+void bind_encoded(nb::module_& module) {
+  using State = std::pair<nb::bytes, bool>;
   nb::class_<EncodedImage>(module, "Encoded", "An image file that is decoded when it is needed.")
-      .def("tobytes", contents, "The file's contents.")
+      .def("tobytes", contents_of, "The file's contents.")
       .def(
           "decode",
           [](const EncodedImage& self) { return nb::borrow<nb::any>(to_numpy(decode(self))); },
-          "The pixels, upright, as uint8 of height x width x 3.")
+          "The pixels, upright, as uint8 of height x width x 3; of a mask, its stored numbers.")
       .def_prop_ro(
           "shape",
           [](const EncodedImage& self) {
             const Shape shape = self.file->shape();
-            return std::tuple(shape[0], shape[1], shape[2]);
+            return nb::typed<nb::tuple, int, nb::ellipsis>(
+                nb::tuple(nb::cast(std::vector(shape.extents().begin(), shape.extents().end()))));
           },
-          "The shape of the pixels, from the file's header alone.")
-      .def("__getstate__", contents)
+          "The shape that `decode` gives; of an image, from the file's header alone.")
+      .def("__getstate__",
+           [](const EncodedImage& self) { return State(contents_of(self), is_mask(self)); })
       .def("__setstate__",
-           [=](EncodedImage* self, const nb::bytes& data) {
-             new (self) EncodedImage(from_bytes(data));
+           [](EncodedImage* self, const State& state) {
+             new (self) EncodedImage(state.second ? from_bytes<Kind::mask>(state.first)
+                                                  : from_bytes<Kind::image>(state.first));
            })
       .def("__repr__", [](const EncodedImage& self) {
-        return "<Encoded image of " + format_bytes(std::ssize(self.file->bytes())) + ">";
+        return concat("<Encoded ", is_mask(self) ? "mask" : "image", " of ",
+                      format_bytes(std::ssize(self.file->bytes())), ">");
       });
-  module.def("from_bytes", from_bytes, "data"_a,
-             "A JPEG or PNG file's contents, as the value of an image field.");
+}
+
+void bind_files(nb::module_& module) {
+  bind_encoded(module);
+  module.def("from_bytes", from_bytes<Kind::image>, "data"_a,
+             "An image file's contents, as the value of an image field.");
   module.def(
       "from_file",
       [](const std::filesystem::path& path) { return EncodedImage{image::from_file(path)}; },
-      "path"_a, ReleasesGil(), "A JPEG or PNG file, as the value of an image field.");
+      "path"_a, ReleasesGil(), "An image file, as the value of an image field.");
+  module.def("mask_from_bytes", from_bytes<Kind::mask>, "data"_a,
+             "An image file's contents, as the value of a mask field.");
+  module.def(
+      "mask_from_file",
+      [](const std::filesystem::path& path) { return EncodedImage{image::mask_from_file(path)}; },
+      "path"_a, ReleasesGil(),
+      "An image file, as the value of a mask field: its palette indices or levels, unchanged.");
   module.def(
       "encode_png", [](nb::handle pixels) { return to_bytes(image::encode_png(view_of(pixels))); },
       "pixels"_a, "The PNG file of a uint8 array of height x width x 1, 3 or 4 channels.");

@@ -9,11 +9,12 @@ namespace {
 namespace fs = std::filesystem;
 
 PackResult pack_flow(const DataFlow& flow, const fs::path& path, const std::string& if_exists,
-                     bool skip_bad, std::int64_t shard_bytes, bool progress) {
+                     bool skip_bad, const std::vector<std::string>& compress,
+                     std::int64_t shard_bytes, bool progress) {
   const auto mode = choose<IfExists>(
       "if_exists", if_exists,
       {{"refuse", IfExists::refuse}, {"replace", IfExists::replace}, {"append", IfExists::append}});
-  return pack(flow, path, {mode, skip_bad, shard_bytes, progress});
+  return pack(flow, path, {mode, skip_bad, compress, shard_bytes, progress});
 }
 
 StrList verify_pack(const fs::path& path, bool progress) {

@@ -1,6 +1,6 @@
 """Writing packs, and reading and writing weights."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any, Literal, NamedTuple
 
 from stoker import _core, _sources
@@ -15,6 +15,7 @@ def pack(
     *,
     if_exists: Literal["refuse", "replace", "append"] = "refuse",
     skip_bad: bool = False,
+    compress: str | Sequence[str] = (),
     shard_bytes: int = 2**30,
     progress: bool = False,
 ) -> _core.PackResult:
@@ -25,10 +26,12 @@ def pack(
     the first, so the call can stay at the top of a training script.
 
     `if_exists` says what to do with a pack that holds other samples. `skip_bad` leaves out, and
-    lists, the samples that raise DataError or IoError.
+    lists, the samples that raise DataError or IoError. `compress` names the fields to store with
+    zstd.
     """
     flow = source if isinstance(source, DataFlow) else _sources.open(source)
-    return _core.pack(flow._native, path, if_exists, skip_bad, shard_bytes, progress)
+    fields = [compress] if isinstance(compress, str) else list(compress)
+    return _core.pack(flow._native, path, if_exists, skip_bad, fields, shard_bytes, progress)
 
 
 class Safetensors(NamedTuple):

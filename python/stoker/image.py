@@ -43,6 +43,8 @@ from stoker._core import (
     from_file,
     imagenet_mean,
     imagenet_std,
+    mask_from_bytes,
+    mask_from_file,
 )
 
 __all__ = [
@@ -84,4 +86,6 @@ __all__ = [
     "from_file",
     "imagenet_mean",
     "imagenet_std",
+    "mask_from_bytes",
+    "mask_from_file",
 ]

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 
+#include "base/picture.h"
 #include "base/text.h"
 #include "stoker/base/error.h"
 
@@ -36,8 +37,9 @@ Kind implied_kind(std::string_view name, const Field::Value& value) {
       return kind;
     }
   }
-  if (holds_encoded(value)) {
-    return Kind::image;
+  if (const auto* encoded = std::get_if<std::shared_ptr<const Encoded>>(&value)) {
+    const auto* picture = dynamic_cast<const Picture*>(encoded->get());
+    return picture == nullptr ? Kind::image : picture->kind();
   }
   return holds_strings(value) ? Kind::text : Kind::array;
 }
@@ -81,7 +83,7 @@ Field::Field(std::string field_name, Value field_value, std::optional<Kind> decl
 
 bool Field::suits(const Value& value, Kind kind) {
   if (holds_encoded(value)) {
-    return kind == Kind::image;
+    return kind == Kind::image || kind == Kind::mask;
   }
   return holds_strings(value) == (kind == Kind::text || kind == Kind::bytes);
 }
@@ -169,6 +171,7 @@ std::vector<std::string> Sample::names() const {
 }
 
 void Sample::decode() {
+  decode_masks(*this);
   for (Field& field : fields_) {
     if (const Encoded* encoded = field.encoded()) {
       field.value = encoded->decode();

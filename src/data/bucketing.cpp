@@ -4,6 +4,7 @@
 #include <deque>
 
 #include "base/elements.h"
+#include "base/picture.h"
 #include "data/chain.h"
 #include "data/nesting.h"
 
@@ -13,11 +14,16 @@ namespace {
 // Bounds the memory of a stream in which hardly two samples have one shape.
 constexpr std::size_t max_open_buckets = 256;
 
-Key key_of(const Field& field, const std::vector<std::int64_t>& boundaries) {
+Shape shape_of(const Sample& sample, const Field& field) {
+  if (const Encoded* encoded = field.encoded()) {
+    return field.kind == Kind::mask ? decoded_mask(sample, field).shape() : encoded->shape();
+  }
   const auto* array = std::get_if<Array>(&field.value);
-  const Shape shape = field.encoded() != nullptr ? field.encoded()->shape()
-                      : array != nullptr         ? array->shape()
-                                                 : Shape();
+  return array != nullptr ? array->shape() : Shape();
+}
+
+Key key_of(const Sample& sample, const Field& field, const std::vector<std::int64_t>& boundaries) {
+  const Shape shape = shape_of(sample, field);
   Key key(shape.extents().begin(), shape.extents().end());
   if (key.empty()) {
     const auto* text = std::get_if<std::string>(&field.value);
@@ -133,8 +139,8 @@ DataFlow DataFlow::bucket(const std::string& field, const BucketOptions& options
   if (std::ranges::adjacent_find(boundaries, std::greater_equal()) != boundaries.end()) {
     throw UsageError("bucket: the boundaries must rise");
   }
-  Buckets buckets{field,
-                  [=](const Sample& sample) { return key_of(sample.field(field), boundaries); }};
+  Buckets buckets{
+      field, [=](const Sample& sample) { return key_of(sample, sample.field(field), boundaries); }};
   for (const std::int64_t boundary : boundaries) {
     buckets.description += concat(" ", boundary);
   }

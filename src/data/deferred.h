@@ -5,17 +5,20 @@
 #include <mutex>
 #include <utility>
 
-#include "stoker/base/sample.h"
+#include "base/picture.h"
 
 namespace stoker {
 
-/// An encoded value that is not even read until it is asked for. See Source::glance.
-class Deferred final : public Encoded {
+/// An image file that is not even read until it is asked for. See Source::glance.
+class Deferred final : public Picture {
  public:
-  explicit Deferred(std::function<std::shared_ptr<const Encoded>()> read)
-      : read_(std::move(read)) {}
+  explicit Deferred(std::function<std::shared_ptr<const Encoded>()> read, Kind kind = Kind::image)
+      : Picture(kind), read_(std::move(read)) {}
 
   Array decode() const override { return value().decode(); }
+  Array decode_as_mask(const Encoded* image, bool orient) const override {
+    return dynamic_cast<const Picture&>(value()).decode_as_mask(image, orient);
+  }
   Shape shape() const override { return value().shape(); }
   std::span<const std::uint8_t> bytes() const override { return value().bytes(); }
 

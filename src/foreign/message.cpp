@@ -82,7 +82,7 @@ class Parser {
     for (auto count = plain<std::size_t>(); count > 0; --count) {
       const std::string name(text());
       const auto kind = plain<Kind>();
-      result.fields().emplace_back(name, value(name, context), kind);
+      result.fields().emplace_back(name, value(name, kind, context), kind);
     }
     return result;
   }
@@ -103,7 +103,7 @@ class Parser {
     return result;
   }
 
-  Field::Value value(std::string_view name, Context& context) {
+  Field::Value value(std::string_view name, Kind kind, Context& context) {
     const auto form = plain<Form>();
     if (form == Form::array) {
       return array(name, context);
@@ -119,7 +119,10 @@ class Parser {
       std::ranges::generate(texts, [&] { return text(); });
       return texts;
     }
-    return form == Form::text ? Field::Value(std::string(text())) : image::from_bytes(text());
+    if (form == Form::text) {
+      return std::string(text());
+    }
+    return kind == Kind::mask ? image::mask_from_bytes(text()) : image::from_bytes(text());
   }
 
   Bytes rest_;

@@ -1,14 +1,10 @@
 #pragma once
 
-#include <array>
-#include <cstdint>
 #include <string_view>
 
 #include "image/pixels.h"
 
 namespace stoker::image {
-
-using Rgb = std::array<std::uint8_t, 3>;
 
 /// Draws on RGB pixels. What lies outside them is left out.
 class Canvas {

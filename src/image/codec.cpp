@@ -28,6 +28,10 @@ constexpr std::array<Signature, 9> signatures = {{{"JPEG", 0, "\xFF\xD8\xFF"},
                                                   {"AVIF", 4, "ftypavif"},
                                                   {"JPEG 2000", 4, "jP  \r\n"}}};
 
+Array array_of(std::string_view bytes) {
+  return Array::from_bytes(byte_type(bytes.size()), bytes.data(), bytes.size());
+}
+
 }  // namespace
 
 std::string_view format_of(Bytes start) {
@@ -56,26 +60,51 @@ std::unique_ptr<Decoder> open_decoder(Bytes file) {
   throw DataError(file.empty() ? "the file is empty" : "the file is not a JPEG or PNG image");
 }
 
-void validate(Bytes file) {
-  const std::unique_ptr<Decoder> decoder = open_decoder(file);
-  const Size size = decoder->header().size;
-  decoder->decode({0, 0, size.width, size.height});
+Pixels Decoder::decode(const Rect& region) {
+  const Raster stored = raster();
+  if (stored.palette.empty() && stored.max_level == 255) {
+    decoded_ = stored.samples;
+    return pixels_of(decoded_).part(region);
+  }
+  decoded_ = colors_of(stored, region, DType::uint8);
+  return pixels_of(decoded_);
 }
 
-Array ImageFile::decode() const { return View(*this).to_array(); }
+void validate(Bytes file) {
+  const std::unique_ptr<Decoder> decoder = open_decoder(file);
+  decoder->decode(whole(decoder->header().size));
+}
 
-Shape ImageFile::shape() const { return View(*this).array_type().shape; }
+Array ImageFile::decode() const {
+  return kind() == Kind::mask ? decode_as_mask(nullptr, true) : View(*this).to_array();
+}
+
+Shape ImageFile::shape() const {
+  return kind() == Kind::mask ? decode().shape() : View(*this).array_type().shape;
+}
 
 std::shared_ptr<const Encoded> from_bytes(Array bytes) {
-  return std::make_shared<const ImageFile>(std::move(bytes));
+  return std::make_shared<const ImageFile>(std::move(bytes), Kind::image);
 }
 
 std::shared_ptr<const Encoded> from_bytes(std::string_view bytes) {
-  return from_bytes(Array::from_bytes(byte_type(bytes.size()), bytes.data(), bytes.size()));
+  return from_bytes(array_of(bytes));
 }
 
 std::shared_ptr<const Encoded> from_file(const std::filesystem::path& path) {
   return from_bytes(read_bytes(path));
+}
+
+std::shared_ptr<const Encoded> mask_from_bytes(Array bytes) {
+  return std::make_shared<const ImageFile>(std::move(bytes), Kind::mask);
+}
+
+std::shared_ptr<const Encoded> mask_from_bytes(std::string_view bytes) {
+  return mask_from_bytes(array_of(bytes));
+}
+
+std::shared_ptr<const Encoded> mask_from_file(const std::filesystem::path& path) {
+  return mask_from_bytes(read_bytes(path));
 }
 
 }  // namespace stoker::image

@@ -2,6 +2,7 @@
 #include <algorithm>
 #include <numeric>
 
+#include "base/picture.h"
 #include "base/text.h"
 #include "data/chain.h"
 #include "image/followers.h"
@@ -62,7 +63,23 @@ std::shared_ptr<const Body> one_of(const std::vector<Steps>& choices, std::vecto
                    });
 }
 
+/// An encoded mask learns from its image's file how to turn, so it must before the two are parted.
+void decode_parted_masks(const std::vector<std::string>& names, Sample& sample) {
+  const auto is_named = [&](const Field& field) {
+    return std::ranges::count(names, field.name) > 0;
+  };
+  for (Field& mask : sample.fields()) {
+    if (mask.kind == Kind::mask && mask.encoded() != nullptr &&
+        std::ranges::any_of(sample.fields(), [&](const Field& field) {
+          return field.kind == Kind::image && is_named(field) != is_named(mask);
+        })) {
+      mask.value = decoded_mask(sample, mask);
+    }
+  }
+}
+
 void apply_to_fields(const std::vector<std::string>& names, Sample& sample, const Body::Run& run) {
+  decode_parted_masks(names, sample);
   Sample part = sample;
   part.fields().clear();
   for (const std::string& name : names) {

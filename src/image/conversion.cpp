@@ -17,6 +17,7 @@ class DecodeStep final : public Step {
 
   void apply(View& view, Random /*unused*/) const override { view.set_decoding(options_); }
   bool moves_pixels() const override { return false; }
+  bool ignores_orientation() const override { return !options_.orient; }
 
  private:
   static std::string describe(const DecodeOptions& options) {

@@ -4,8 +4,9 @@
 #include <string_view>
 
 #include "base/bytes.h"
+#include "base/picture.h"
 #include "image/orientation.h"
-#include "image/pixels.h"
+#include "image/raster.h"
 
 namespace stoker::image {
 
@@ -17,16 +18,22 @@ struct Header {
   Orientation orientation;
 };
 
-/// One reading of one image file, whose bytes it borrows. Damage is a DataError.
+/// One reading of one image file, whose bytes it borrows. Call either `raster` or `decode`, once.
+/// Damage is a DataError.
 class Decoder {
  public:
   virtual ~Decoder() = default;
 
   virtual Header header() const = 0;
 
-  /// Decodes a region of the stored pixels, as grey or RGB, into this thread's scratch memory.
-  /// They equal that region of a whole decode. Call it once.
-  virtual Pixels decode(const Rect& region) = 0;
+  virtual Raster raster() = 0;
+
+  /// A region of the stored pixels, as 8-bit grey or RGB and perhaps alpha. They equal that region
+  /// of a whole decode, and last until the decoder goes or this thread decodes again.
+  virtual Pixels decode(const Rect& region);
+
+ private:
+  Array decoded_;
 };
 
 /// Picks the decoder by content, and reads the header.
@@ -44,12 +51,13 @@ void validate(Bytes file);
 /// The JPEG file of grey or RGB pixels, with chroma at half resolution.
 Array encode_jpeg(const Pixels& pixels, int quality);
 
-/// The value that `from_bytes` makes.
-class ImageFile final : public Encoded {
+/// The value that `from_bytes` and `mask_from_bytes` make.
+class ImageFile final : public Picture {
  public:
-  explicit ImageFile(Array bytes) : bytes_(std::move(bytes)) {}
+  ImageFile(Array bytes, Kind kind) : Picture(kind), bytes_(std::move(bytes)) {}
 
   Array decode() const override;
+  Array decode_as_mask(const Encoded* image, bool orient) const override;
   Shape shape() const override;
   Bytes bytes() const override { return bytes_.bytes(); }
 

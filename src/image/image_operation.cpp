@@ -1,5 +1,6 @@
 #include <algorithm>
 
+#include "base/picture.h"
 #include "base/text.h"
 #include "image/followers.h"
 #include "image/step.h"
@@ -48,6 +49,9 @@ void ImageOperation::apply(Sample& sample, Context& context) const {
     generators.push_back(step->is_random() ? context.next_random() : Random({}));
   }
   const bool has_followers = std::ranges::any_of(sample.fields(), follows_image);
+  if (has_followers) {
+    decode_masks(sample, std::ranges::none_of(steps_, &Step::ignores_orientation));
+  }
   std::vector<Move> moves;
   thread_local std::vector<Size> sizes;
   sizes.clear();

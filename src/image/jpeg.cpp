@@ -117,12 +117,20 @@ class JpegDecoder final : public Decoder {
     return {size(), state_.out_color_space == JCS_GRAYSCALE, orientation()};
   }
 
+  Raster raster() override {
+    const Pixels pixels = decode(whole(size()));
+    Raster stored(size(), pixels.channels);
+    for (int y = 0; y < size().height; ++y) {
+      std::copy_n(pixels.at(0, y), stored.stride(), stored.row(y));
+    }
+    return stored;
+  }
+
   Pixels decode(const Rect& region) override {
     const bool has_end = has_end_marker();
     library_.call([&] { jpeg_start_decompress(&state_); });
     // Without its end marker a file may be truncated, and only decoding it all will tell.
-    const Rect wanted =
-        has_end && !smooths_blocks() ? widened(region) : Rect{0, 0, size().width, size().height};
+    const Rect wanted = has_end && !smooths_blocks() ? widened(region) : whole(size());
     const Rect decoded = seek(wanted);
     const Pixels pixels = read_rows(decoded);
     // With a single Huffman scan, data that was really missed has been reported by now.

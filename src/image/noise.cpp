@@ -48,7 +48,7 @@ void sprinkle(View& view, double salt, double pepper, Random& random) {
 
 void compress(View& view, int quality) {
   const int channels = view.channels();
-  const ImageFile file(encode_jpeg(pixels_of(levels_of(view)), quality));
+  const ImageFile file(encode_jpeg(pixels_of(levels_of(view)), quality), Kind::image);
   View decoded(file);
   decoded.set_decoding({channels == 1 ? Color::grey : Color::rgb});
   view.replace(decoded.to_array());

@@ -57,7 +57,7 @@ Rect Orientation::stored_region(Rect upright, Size stored) const {
 }
 
 Pixels Orientation::turn(const Pixels& stored) const {
-  if (!swap_ && !mirror_x_ && !mirror_y_) {
+  if (*this == Orientation()) {
     return stored;
   }
   const std::ptrdiff_t channels = stored.channels;
@@ -81,6 +81,30 @@ Pixels Orientation::turn(const Pixels& stored) const {
     }
   }
   return upright;
+}
+
+Array Orientation::turn(const Array& stored) const {
+  if (*this == Orientation()) {
+    return stored;
+  }
+  std::vector<std::int64_t> extents(stored.shape().extents().begin(),
+                                    stored.shape().extents().end());
+  const Size size(static_cast<int>(extents[0]), static_cast<int>(extents[1]));
+  // Each byte of a pixel moves as a channel would.
+  const std::ptrdiff_t stride = std::ssize(stored.bytes()) / size.height;
+  const Pixels upright =
+      turn(Pixels{stored.data(), size, static_cast<int>(stride / size.width), stride});
+  extents[0] = upright.size.height;
+  extents[1] = upright.size.width;
+  return Array::from_bytes({stored.dtype(), Shape(extents)}, upright.data, stored.bytes().size());
+}
+
+Orientation Orientation::inverse() const {
+  Orientation result = *this;
+  if (swap_) {
+    std::swap(result.mirror_x_, result.mirror_y_);
+  }
+  return result;
 }
 
 }  // namespace stoker::image

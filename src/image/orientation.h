@@ -9,6 +9,8 @@ namespace stoker::image {
 class Orientation {
  public:
   Orientation() = default;
+  /// From 1 to 8. Any other value means upright.
+  explicit Orientation(unsigned exif_value);
 
   /// Reads it from EXIF data, which starts with a TIFF header. Data that is damaged or says
   /// nothing means upright, as it does to image viewers.
@@ -19,10 +21,14 @@ class Orientation {
   Rect stored_region(Rect upright, Size stored) const;
   /// The pixels turned upright, in this thread's scratch memory if they have to move.
   Pixels turn(const Pixels& stored) const;
+  /// The same for height x width, perhaps x channels, of any type; in new memory if they move.
+  Array turn(const Array& stored) const;
+  /// What turns upright pixels into stored ones.
+  Orientation inverse() const;
+
+  bool operator==(const Orientation&) const = default;
 
  private:
-  explicit Orientation(unsigned exif_value);
-
   // An upright position becomes a stored one by swapping x and y, and then mirroring.
   bool swap_ = false;
   bool mirror_x_ = false;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <cstddef>
 #include <cstdint>
 #include <vector>
@@ -10,6 +11,8 @@ namespace stoker::image {
 
 inline constexpr int max_channels = 4;
 
+using Rgb = std::array<std::uint8_t, 3>;
+
 /// Pixel edges lie on integers: a rectangle covers x <= column < x + width.
 struct Rect {
   int x = 0;
@@ -19,6 +22,8 @@ struct Rect {
 
   bool operator==(const Rect&) const = default;
 };
+
+inline Rect whole(Size size) { return {0, 0, size.width, size.height}; }
 
 /// A borrowed window on interleaved 8-bit pixels.
 struct Pixels {

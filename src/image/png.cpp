@@ -28,25 +28,63 @@ void check(int code, std::string_view trouble = "damaged PNG") {
   }
 }
 
-/// Palettes are looked up, 16-bit levels keep their high byte, and alpha is dropped.
+/// The chunk may follow the pixels, where libspng would find it too late.
+Orientation orientation_of(Bytes file) {
+  constexpr std::size_t signature_size = 8;
+  constexpr std::size_t frame_size = 12;  // A chunk's length, type and checksum.
+  for (Bytes rest = file.subspan(signature_size); rest.size() >= frame_size;) {
+    const std::size_t length = load_big_endian(rest.first(4));
+    const std::string_view type = text_of(rest.subspan(4, 4));
+    if (length > rest.size() - frame_size || type == "IEND") {
+      break;
+    }
+    if (type == "eXIf") {
+      return Orientation::from_exif(rest.subspan(8, length));
+    }
+    rest = rest.subspan(frame_size + length);
+  }
+  return {};
+}
+
 class PngDecoder final : public Decoder {
  public:
   explicit PngDecoder(Bytes file) : context_(new_context(0)) {
+    constexpr std::size_t best_deflate_ratio = 1032;
     check(spng_set_png_buffer(context_.get(), file.data(), file.size()));
-    spng_ihdr stored{};
-    check(spng_get_ihdr(context_.get(), &stored));
-    check_size(stored.height, stored.width);
-    header_.size = {static_cast<int>(stored.height), static_cast<int>(stored.width)};
-    header_.grey = stored.color_type == SPNG_COLOR_TYPE_GRAYSCALE ||
-                   stored.color_type == SPNG_COLOR_TYPE_GRAYSCALE_ALPHA;
-    spng_exif exif{};
-    if (const int code = spng_get_exif(context_.get(), &exif); code != SPNG_ECHUNKAVAIL) {
-      check(code);
-      header_.orientation = Orientation::from_exif(bytes_of({exif.data, exif.length}));
+    check(spng_get_ihdr(context_.get(), &stored_));
+    check_size(stored_.height, stored_.width);
+    check(spng_decoded_image_size(context_.get(), SPNG_FMT_PNG, &stored_bytes_));
+    if (stored_bytes_ / best_deflate_ratio > file.size()) {
+      check(SPNG_IO_EOF);
     }
+    header_ = {{static_cast<int>(stored_.height), static_cast<int>(stored_.width)},
+               (stored_.color_type & has_color) == 0,
+               orientation_of(file)};
   }
 
   Header header() const override { return header_; }
+
+  Raster raster() override {
+    const bool is_indexed = stored_.color_type == SPNG_COLOR_TYPE_INDEXED;
+    const int channels =
+        (header_.grey || is_indexed ? 1 : 3) + ((stored_.color_type & has_alpha) != 0 ? 1 : 0);
+    Raster result(header_.size, channels, stored_.bit_depth);
+    std::vector<std::uint8_t> packed(stored_.bit_depth < 8 ? stored_bytes_ : 0);
+    check(spng_decode_image(context_.get(), packed.empty() ? result.row(0) : packed.data(),
+                            stored_bytes_, SPNG_FMT_PNG, 0));
+    for (int y = 0; !packed.empty() && y < header_.size.height; ++y) {
+      unpack_bits(&packed[y * (stored_bytes_ / stored_.height)], stored_.bit_depth,
+                  header_.size.width, result.row(y));
+    }
+    if (is_indexed) {
+      spng_plte palette{};
+      check(spng_get_plte(context_.get(), &palette));
+      for (const spng_plte_entry& entry : std::span(palette.entries, palette.n_entries)) {
+        result.palette.push_back({entry.red, entry.green, entry.blue});
+      }
+    }
+    return result;
+  }
 
   // The rows are one compressed stream with one checksum, so all are decoded.
   Pixels decode(const Rect& region) override {
@@ -59,7 +97,13 @@ class PngDecoder final : public Decoder {
   }
 
  private:
+  // The bits of a colour type.
+  static constexpr int has_color = 2;
+  static constexpr int has_alpha = 4;
+
   PngContext context_;
+  spng_ihdr stored_{};
+  std::size_t stored_bytes_ = 0;
   Header header_;
 };
 

@@ -20,6 +20,9 @@ class Step {
   /// Whether it moves pixels, so that masks, boxes and points would have to follow.
   virtual bool moves_pixels() const { return true; }
 
+  /// Whether it asks for the pixels as they are stored, whatever the file's orientation.
+  virtual bool ignores_orientation() const { return false; }
+
   /// A step that gives something other than an image ends its run, and writes the result itself.
   virtual bool ends_run() const { return false; }
   virtual Array write(View& view, std::string_view field, Context& context) const {

@@ -26,7 +26,10 @@ class CheckImages final : public Operation {
  public:
   void apply(Sample& sample, Context& /*context*/) const override {
     for (Field& field : sample.fields()) {
-      if (dynamic_cast<const image::ImageFile*>(field.encoded()) != nullptr) {
+      const bool is_file = dynamic_cast<const Picture*>(field.encoded()) != nullptr;
+      if (is_file && field.kind == Kind::mask) {
+        decoded_mask(sample, field);
+      } else if (is_file) {
         image::validate(field.encoded()->bytes());
       } else if (const Encoded* unknown = field.encoded()) {
         field.value = unknown->decode();

@@ -121,6 +121,9 @@ Field decode_field(const FieldInfo& field, const PartEntry& entry, const Array& 
   if (entry.encoding == Encoding::image_file && field.kind == Kind::image) {
     return {field.name, image::from_bytes(part), field.kind};
   }
+  if (entry.encoding == Encoding::image_file && field.kind == Kind::mask) {
+    return {field.name, image::mask_from_bytes(part), field.kind};
+  }
   throw DataError("field '", field.name, "' cannot have encoding ",
                   static_cast<int>(entry.encoding));
 }
@@ -202,7 +205,8 @@ Sample decode_record(const Array& record, const std::vector<FieldInfo>& fields,
     }
     if (partial != nullptr && !is_origin && entry.encoding == Encoding::image_file) {
       sample.fields().emplace_back(fields[entry.field].name,
-                                   partial->defer(fields[entry.field].name));
+                                   partial->defer(fields[entry.field].name),
+                                   fields[entry.field].kind);
       offset += padded(entry.size);
       continue;
     }
