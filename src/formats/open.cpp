@@ -39,7 +39,7 @@ void refuse_unless_text(const fs::path& path) {
 
 }  // namespace
 
-DataFlow open(const fs::path& path) {
+DataFlow open(const fs::path& path, const OpenOptions& /*options*/) {
   if (checked_type(path) == fs::file_type::directory) {
     return is_pack_folder(path) ? open_pack(path) : DataFlow(read_folder(path));
   }

@@ -1,0 +1,66 @@
+#include "formats/audio.h"
+
+#include <array>
+
+#include "stoker/base/error.h"
+
+namespace stoker {
+namespace {
+
+constexpr std::size_t riff_header_size = 12;
+constexpr std::size_t chunk_header_size = 8;
+
+[[noreturn]] void refuse(std::string_view file) {
+  constexpr std::array<std::pair<std::string_view, std::string_view>, 7> others = {
+      {{"fLaC", "FLAC"},
+       {"OggS", "Ogg"},
+       {"ID3", "MP3"},
+       {"\xFF\xFB", "MP3"},
+       {"\xFF\xF3", "MP3"},
+       {"FORM", "AIFF"},
+       {"NIST_1A", "NIST SPHERE"}}};
+  for (const auto& [signature, format] : others) {
+    if (file.starts_with(signature)) {
+      throw DataError(format, " audio is not supported, only WAV");
+    }
+  }
+  throw DataError(file.empty() ? "the file is empty" : "the file is not WAV audio");
+}
+
+}  // namespace
+
+bool is_wav(Bytes start) {
+  const std::string_view text = text_of(start);
+  return (text.starts_with("RIFF") || text.starts_with("RIFX") || text.starts_with("RF64")) &&
+         text.size() >= riff_header_size && text.substr(8, 4) == "WAVE";
+}
+
+void check_wav(Bytes file) {
+  const std::string_view text = text_of(file);
+  if (!is_wav(file)) {
+    refuse(text);
+  }
+  // A program that writes to a pipe cannot know the length, and gives one of about 2 or 4 GiB.
+  constexpr std::uint64_t least_unknown_size = 0x7FFF0000;
+  std::uint64_t long_size = 0;
+  for (std::uint64_t at = riff_header_size; at + chunk_header_size <= file.size();) {
+    const std::string_view name = text.substr(at, 4);
+    const std::uint64_t size = text.starts_with("RIFX") ? load_big_endian(file.subspan(at + 4, 4))
+                                                        : load<std::uint32_t>(&file[at + 4]);
+    at += chunk_header_size;
+    if (name == "ds64" && at + 16 <= file.size()) {
+      long_size = load<std::uint64_t>(&file[at + 8]);
+    }
+    const std::uint64_t promised = size < least_unknown_size ? size : long_size;
+    if (name == "data" && promised > file.size() - at) {
+      throw DataError("damaged WAV: the file is truncated, with ", file.size() - at, " of ",
+                      promised, " bytes of sound");
+    }
+    at += size + size % 2;
+    if (name == "data") {
+      return;
+    }
+  }
+}
+
+}  // namespace stoker

@@ -1,0 +1,65 @@
+#include <sndfile.h>
+
+#include <algorithm>
+#include <cstdio>
+#include <memory>
+
+#include "formats/audio.h"
+#include "formats/size_limits.h"
+
+namespace stoker {
+namespace {
+
+/// A file in memory, as libsndfile wants to see it.
+struct Memory {
+  Bytes bytes;
+  sf_count_t position = 0;
+
+  static Memory& at(void* address) { return *static_cast<Memory*>(address); }
+  static sf_count_t length(void* self) { return std::ssize(at(self).bytes); }
+  static sf_count_t tell(void* self) { return at(self).position; }
+
+  static sf_count_t seek(sf_count_t offset, int origin, void* self) {
+    const sf_count_t base = origin == SEEK_SET ? 0 : origin == SEEK_CUR ? tell(self) : length(self);
+    return at(self).position = base + std::clamp(offset, -base, length(self) - base);
+  }
+
+  static sf_count_t read(void* output, sf_count_t count, void* self) {
+    count = std::clamp<sf_count_t>(count, 0, length(self) - tell(self));
+    std::copy_n(at(self).bytes.data() + tell(self), count, static_cast<std::uint8_t*>(output));
+    at(self).position += count;
+    return count;
+  }
+};
+
+using Sound = std::unique_ptr<SNDFILE, int (*)(SNDFILE*)>;
+
+Sound open_sound(Memory& memory, SF_INFO& info) {
+  SF_VIRTUAL_IO calls{Memory::length, Memory::seek, Memory::read, nullptr, Memory::tell};
+  Sound sound(sf_open_virtual(&calls, SFM_READ, &info, &memory), sf_close);
+  if (!sound) {
+    // The library keeps the cause in a global, so two threads that fail at once may swap theirs.
+    throw DataError("damaged WAV: ", sf_error_number(sf_error(nullptr)));
+  }
+  return sound;
+}
+
+}  // namespace
+
+Audio decode_wav(Bytes file) {
+  check_wav(file);
+  Memory memory{file};
+  SF_INFO info{};
+  const Sound sound = open_sound(memory, info);
+  const ArrayType type{DType::float32,
+                       info.channels == 1 ? Shape{info.frames} : Shape{info.frames, info.channels}};
+  check_value_size("the decoded sound has", type.byte_size());
+  Array samples(type);
+  const sf_count_t frames = sf_readf_float(sound.get(), samples.values<float>().data(), info.frames);
+  if (frames != info.frames) {
+    throw DataError("damaged WAV: only ", frames, " of its ", info.frames, " frames can be read");
+  }
+  return {std::move(samples), info.samplerate};
+}
+
+}  // namespace stoker
