@@ -24,11 +24,25 @@ std::vector<double> values_of(const PerChannel& values, double otherwise) {
   return single == nullptr ? std::get<1>(*values) : std::vector{*single};
 }
 
+std::string name_of_dtype(nb::handle dtype) {
+  return from_str(call(from_package("_values", "name_of_dtype"), dtype));
+}
+
+image::Decode make_decode(const std::string& color, bool orient, nb::handle dtype) {
+  using image::Color;
+  return image::Decode(
+      {choose<Color>("color", color,
+                     {{"rgb", Color::rgb}, {"grey", Color::grey}, {"keep", Color::keep}}),
+       orient,
+       choose<DType>("dtype", name_of_dtype(dtype),
+                     {{"uint8", DType::uint8}, {"uint16", DType::uint16}})});
+}
+
 image::ToTensor make_to_tensor(const PerChannel& mean, const PerChannel& deviation,
                                nb::handle dtype, bool channels_last) {
-  const std::string name = from_str(call(from_package("_values", "name_of_dtype"), dtype));
   const image::ToTensorOptions options{
-      choose<DType>("dtype", name, {{"float32", DType::float32}, {"uint8", DType::uint8}}),
+      choose<DType>("dtype", name_of_dtype(dtype),
+                    {{"float32", DType::float32}, {"uint8", DType::uint8}}),
       channels_last};
   return mean || deviation ? image::ToTensor(values_of(mean, 0), values_of(deviation, 1), options)
                            : image::ToTensor(options);
@@ -38,15 +52,9 @@ void bind_conversions(nb::module_& module) {
   bind_operation(
       module, "Decode",
       "Chooses how images are decoded. It is needed only to change the defaults, and comes first.\n"
-      "`color` is 'rgb', 'grey' or 'keep'; `orient` turns images upright by their EXIF data.",
-      +[](const std::string& color, bool orient) {
-        using image::Color;
-        return image::Decode(
-            {choose<Color>("color", color,
-                           {{"rgb", Color::rgb}, {"grey", Color::grey}, {"keep", Color::keep}}),
-             orient});
-      },
-      nb::kw_only(), "color"_a = "rgb", "orient"_a = true);
+      "`color` is 'rgb', 'grey' or 'keep'; `orient` turns images upright by their EXIF data.\n"
+      "`dtype` is 'uint8', or 'uint16' to keep all of a 16-bit file.",
+      make_decode, nb::kw_only(), "color"_a = "rgb", "orient"_a = true, "dtype"_a = "uint8");
   bind_operation(module, "ToTensor",
                  "Gives channels x height x width: (level / 255 - mean) / std as float32, or the\n"
                  "levels themselves as uint8.",

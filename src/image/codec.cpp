@@ -1,5 +1,6 @@
 #include "stoker/image/codec.h"
 
+#include <algorithm>
 #include <array>
 
 #include "base/file.h"
@@ -12,21 +13,44 @@ namespace {
 
 using namespace std::string_view_literals;
 
-struct Signature {
-  std::string_view format;
-  std::size_t offset;
-  std::string_view bytes;
+template <std::size_t offset, typename... Starts>
+bool has(Bytes file, const Starts&... starts) {
+  return file.size() >= offset && (text_of(file).substr(offset).starts_with(starts) || ...);
+}
+
+struct Format {
+  std::string_view name;
+  bool (*matches)(Bytes start);
+  /// Null for a format that is only known so that it can be refused by name.
+  std::unique_ptr<Decoder> (*open)(Bytes file) = nullptr;
 };
 
-constexpr std::array<Signature, 9> signatures = {{{"JPEG", 0, "\xFF\xD8\xFF"},
-                                                  {"PNG", 0, "\x89PNG\r\n\x1A\n"},
-                                                  {"GIF", 0, "GIF8"},
-                                                  {"WebP", 8, "WEBPVP8"},
-                                                  {"TIFF", 0, "II*\0"sv},
-                                                  {"TIFF", 0, "MM\0*"sv},
-                                                  {"HEIC", 4, "ftyphei"},
-                                                  {"AVIF", 4, "ftypavif"},
-                                                  {"JPEG 2000", 4, "jP  \r\n"}}};
+constexpr std::array<Format, 16> formats = {{
+    {"JPEG", [](Bytes start) { return has<0>(start, "\xFF\xD8\xFF"); }, open_jpeg},
+    {"PNG", [](Bytes start) { return has<0>(start, "\x89PNG\r\n\x1A\n"); }, open_png},
+    {"WebP", [](Bytes start) { return has<8>(start, "WEBPVP8"); }, open_webp},
+    {"BMP", is_bmp, open_bmp},
+    {"TIFF", [](Bytes start) { return has<0>(start, "II*\0"sv, "MM\0*"sv, "II+\0"sv, "MM\0+"sv); },
+     open_tiff},
+    {"GIF", [](Bytes start) { return has<0>(start, "GIF87a", "GIF89a"); }, open_gif},
+    {"PNM", is_pnm, open_pnm},
+    {"HEIC", [](Bytes start) { return has<4>(start, "ftyphei", "ftyphev", "ftypmif1"); }},
+    {"AVIF", [](Bytes start) { return has<4>(start, "ftypavif", "ftypavis"); }},
+    {"JPEG 2000",
+     [](Bytes start) { return has<4>(start, "jP  \r\n") || has<0>(start, "\xFF\x4F\xFF\x51"); }},
+    {"JPEG XL", [](Bytes start) { return has<4>(start, "JXL \r\n") || has<0>(start, "\xFF\x0A"); }},
+    {"OpenEXR", [](Bytes start) { return has<0>(start, "v/1\x01"); }},
+    {"Photoshop", [](Bytes start) { return has<0>(start, "8BPS\0"sv); }},
+    {"PAM", [](Bytes start) { return has<0>(start, "P7\n"); }},
+    {"PFM", [](Bytes start) { return has<0>(start, "PF\n", "Pf\n"); }},
+    {"DICOM", [](Bytes start) { return has<128>(start, "DICM"); }},
+}};
+
+const Format* find_format(Bytes start) {
+  const auto* found =
+      std::ranges::find_if(formats, [&](const Format& format) { return format.matches(start); });
+  return found == formats.end() ? nullptr : found;
+}
 
 Array array_of(std::string_view bytes) {
   return Array::from_bytes(byte_type(bytes.size()), bytes.data(), bytes.size());
@@ -35,29 +59,27 @@ Array array_of(std::string_view bytes) {
 }  // namespace
 
 std::string_view format_of(Bytes start) {
-  const std::string_view text = text_of(start);
-  for (const auto& [format, offset, bytes] : signatures) {
-    if (text.size() >= offset && text.substr(offset).starts_with(bytes)) {
-      return format;
-    }
-  }
-  // "BM" alone starts too many texts, so the header's four reserved zeros must follow.
-  return text.size() >= 10 && text.starts_with("BM") && text.substr(6, 4) == "\0\0\0\0"sv ? "BMP"
-                                                                                          : "";
+  const Format* format = find_format(start);
+  return format == nullptr ? "" : format->name;
 }
 
 std::unique_ptr<Decoder> open_decoder(Bytes file) {
-  const std::string_view format = format_of(file);
-  if (format == "JPEG") {
-    return open_jpeg(file);
+  constexpr std::string_view supported = "JPEG, PNG, WebP, BMP, TIFF, GIF or PNM";
+  if (file.empty()) {
+    throw DataError("the file is empty");
   }
-  if (format == "PNG") {
-    return open_png(file);
+  const Format* format = find_format(file);
+  if (format == nullptr) {
+    throw DataError("the file is not a ", supported, " image");
   }
-  if (!format.empty()) {
-    throw DataError(format, " images are not supported, only JPEG and PNG");
+  if (format->open == nullptr) {
+    throw DataError(format->name, " images are not supported; convert them to ", supported);
   }
-  throw DataError(file.empty() ? "the file is empty" : "the file is not a JPEG or PNG image");
+  return format->open(file);
+}
+
+void throw_truncated(std::string_view format) {
+  throw DataError("damaged ", format, ": the file is truncated");
 }
 
 Pixels Decoder::decode(const Rect& region) {

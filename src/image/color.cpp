@@ -125,9 +125,9 @@ Grayscale::Grayscale(int channels)
     : ImageOperation(make_step(
           describe_grayscale(channels), false,
           [=](View& view, Random& /*unused*/) {
-            view.set_decoding({Color::grey});
+            view.set_color(Color::grey);
             if (channels == 3) {
-              view.set_decoding({Color::rgb});
+              view.set_color(Color::rgb);
             }
           },
           Effect::changes_levels)) {}

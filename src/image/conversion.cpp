@@ -13,7 +13,11 @@ namespace {
 class DecodeStep final : public Step {
  public:
   explicit DecodeStep(const DecodeOptions& options)
-      : Step(describe(options), false), options_(options) {}
+      : Step(describe(options), false), options_(options) {
+    if (options.dtype != DType::uint8 && options.dtype != DType::uint16) {
+      throw UsageError("Decode: dtype must be uint8 or uint16, not ", name_of(options.dtype));
+    }
+  }
 
   void apply(View& view, Random /*unused*/) const override { view.set_decoding(options_); }
   bool moves_pixels() const override { return false; }
@@ -23,6 +27,7 @@ class DecodeStep final : public Step {
   static std::string describe(const DecodeOptions& options) {
     constexpr std::array<std::string_view, 3> colors = {"rgb", "grey", "keep"};
     return concat("Decode(", colors.at(static_cast<std::size_t>(options.color)),
+                  options.dtype == DType::uint16 ? ", uint16" : "",
                   options.orient ? ")" : ", orient=false)");
   }
 
@@ -74,6 +79,9 @@ class TensorStep final : public Step {
   }
 
   void apply(View& view, Random /*unused*/) const override {
+    if (view.is_deep() && options_.dtype == DType::uint8) {
+      throw UsageError("a 16-bit image does not fit in uint8; ask for float32");
+    }
     if (statistic_count_ != 1 && statistic_count_ != view.channels()) {
       throw DataError("ToTensor has statistics for ", statistic_count_,
                       " channels, but the image has ", view.channels());

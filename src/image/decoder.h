@@ -38,8 +38,20 @@ class Decoder {
 
 /// Picks the decoder by content, and reads the header.
 std::unique_ptr<Decoder> open_decoder(Bytes file);
+
+/// These take a file whose start is that of their format.
+std::unique_ptr<Decoder> open_bmp(Bytes file);
+std::unique_ptr<Decoder> open_gif(Bytes file);
 std::unique_ptr<Decoder> open_jpeg(Bytes file);
 std::unique_ptr<Decoder> open_png(Bytes file);
+std::unique_ptr<Decoder> open_pnm(Bytes file);
+std::unique_ptr<Decoder> open_tiff(Bytes file);
+std::unique_ptr<Decoder> open_webp(Bytes file);
+
+bool is_bmp(Bytes start);
+bool is_pnm(Bytes start);
+
+[[noreturn]] void throw_truncated(std::string_view format);
 
 /// The name of the image format that a file's first 16 bytes show, or empty. It also knows common
 /// formats that cannot be decoded, so that they can be refused by name.

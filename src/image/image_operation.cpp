@@ -35,7 +35,11 @@ void apply_steps(const StepList& steps, const std::vector<Random>& generators, V
                       size.height, " x ", size.width, " and the first is ", sizes[index].height,
                       " x ", sizes[index].width);
     }
-    step.apply(view, generators[index]);
+    if (view.is_deep()) {  // The step that refuses such an image has to be named.
+      with_place(step.description(), [&] { step.apply(view, generators[index]); });
+    } else {
+      step.apply(view, generators[index]);
+    }
   }
 }
 

@@ -13,10 +13,9 @@
 namespace stoker::image {
 namespace {
 
-using namespace std::string_view_literals;
-
 constexpr int exif_marker = JPEG_APP0 + 1;
-constexpr std::string_view exif_prefix = "Exif\0\0"sv;
+constexpr int lossless_frame_marker = 0xC3;
+constexpr int jpeg_ls_frame_marker = 0xF7;
 
 /// libjpeg's state, with its errors turned into exceptions.
 class Library {
@@ -47,10 +46,16 @@ class Library {
 
   [[noreturn]] void throw_error() {
     if (reached_end_) {
-      throw DataError("damaged JPEG: the file is truncated");
+      throw_truncated("JPEG");
     }
     if (errors_.msg_code == JERR_BAD_PRECISION) {
       throw DataError("a ", state_.data_precision, "-bit JPEG is not supported, only 8-bit");
+    }
+    const bool is_about_marker =
+        errors_.msg_code == JERR_SOF_UNSUPPORTED || errors_.msg_code == JERR_UNKNOWN_MARKER;
+    if (const int marker = state_.unread_marker;
+        is_about_marker && (marker == lossless_frame_marker || marker == jpeg_ls_frame_marker)) {
+      throw DataError("a lossless JPEG is not supported");
     }
     std::array<char, JMSG_LENGTH_MAX> message{};
     errors_.format_message(reinterpret_cast<j_common_ptr>(&state_), message.data());
@@ -150,7 +155,7 @@ class JpegDecoder final : public Decoder {
     for (const auto* marker = state_.marker_list; marker != nullptr; marker = marker->next) {
       const Bytes data(marker->data, marker->data_length);
       if (text_of(data).starts_with(exif_prefix)) {
-        return Orientation::from_exif(data.subspan(exif_prefix.size()));
+        return Orientation::from_exif(data);
       }
     }
     return {};

@@ -26,6 +26,9 @@ Orientation::Orientation(unsigned exif_value)
       mirror_y_(exif_value == 3 || exif_value == 4 || exif_value == 6 || exif_value == 7) {}
 
 Orientation Orientation::from_exif(Bytes exif) {
+  if (text_of(exif).starts_with(exif_prefix)) {
+    exif = exif.subspan(exif_prefix.size());
+  }
   if (number_at(exif, 2, 2) != 42) {
     return {};
   }

@@ -5,6 +5,9 @@
 
 namespace stoker::image {
 
+/// Marks EXIF data in a JPEG. Some writers copy it to other formats along with the data.
+inline constexpr std::string_view exif_prefix("Exif\0\0", 6);
+
 /// How stored pixels are turned upright: one of the eight EXIF orientations.
 class Orientation {
  public:
@@ -12,7 +15,7 @@ class Orientation {
   /// From 1 to 8. Any other value means upright.
   explicit Orientation(unsigned exif_value);
 
-  /// Reads it from EXIF data, which starts with a TIFF header. Data that is damaged or says
+  /// Reads it from EXIF data, with or without that prefix. Data that is damaged or says
   /// nothing means upright, as it does to image viewers.
   static Orientation from_exif(Bytes exif);
 

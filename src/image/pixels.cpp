@@ -8,11 +8,6 @@ namespace {
 constexpr std::int64_t max_pixels = std::int64_t{1} << 29;
 constexpr std::int64_t max_side = std::int64_t{1} << 24;
 
-// ITU-R 601 with 16-bit weights that add up to one, so that a grey pixel keeps its level.
-std::uint8_t luma(const std::uint8_t* rgb) {
-  return (19595 * rgb[0] + 38470 * rgb[1] + 7471 * rgb[2] + 32768) >> 16;
-}
-
 void convert_row(const std::uint8_t* input, int input_channels, std::uint8_t* output, int channels,
                  int width) {
   const std::ptrdiff_t color_step = input_channels >= 3 ? 1 : 0;
@@ -39,19 +34,28 @@ void check_size(std::int64_t height, std::int64_t width) {
   }
 }
 
-Pixels pixels_of(const Array& array) {
+Array as_image(const Array& array) {
   const Shape& shape = array.shape();
   const std::int64_t channels = shape.rank() == 3 ? shape[2] : 1;
-  if (array.dtype() != DType::uint8 || array.type().layout != Layout::row_major ||
-      shape.rank() < 2 || shape.rank() > 3 || channels < 1 || channels > max_channels) {
-    throw DataError("an image must be uint8, height x width x channels (1 to 4), not ",
+  if ((array.dtype() != DType::uint8 && array.dtype() != DType::uint16) ||
+      array.type().layout != Layout::row_major || shape.rank() < 2 || shape.rank() > 3 ||
+      channels < 1 || channels > max_channels) {
+    throw DataError("an image must be uint8 or uint16, height x width x channels (1 to 4), not ",
                     array.type());
   }
   check_size(shape[0], shape[1]);
+  return shape.rank() == 3 ? array : array.view({array.dtype(), {shape[0], shape[1], 1}});
+}
+
+Pixels pixels_of(const Array& array) {
+  const Shape shape = as_image(array).shape();
+  if (array.dtype() != DType::uint8) {
+    throw DataError("an image must be uint8 here, not ", array.type());
+  }
   return {array.data(),
           {static_cast<int>(shape[0]), static_cast<int>(shape[1])},
-          static_cast<int>(channels),
-          shape[1] * channels};
+          static_cast<int>(shape[2]),
+          shape[1] * shape[2]};
 }
 
 Pixels with_channels(const Pixels& pixels, int channels) {

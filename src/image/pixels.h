@@ -62,6 +62,20 @@ class Scratch {
 /// a damaged header cannot take all memory.
 void check_size(std::int64_t height, std::int64_t width);
 
+inline Size checked_size(std::int64_t height, std::int64_t width) {
+  check_size(height, width);
+  return {static_cast<int>(height), static_cast<int>(width)};
+}
+
+/// ITU-R 601 with 16-bit weights that add up to one, so that a grey pixel keeps its level.
+template <typename Level>
+Level luma(const Level* rgb) {
+  return (19595U * rgb[0] + 38470U * rgb[1] + 7471U * rgb[2] + 32768U) >> 16;
+}
+
+/// An array of uint8 or uint16 as height x width x channels. Throws DataError if it is no image.
+Array as_image(const Array& array);
+
 /// The pixels of a uint8 array of height x width, or height x width x channels.
 Pixels pixels_of(const Array& array);
 

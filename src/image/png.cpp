@@ -52,14 +52,12 @@ class PngDecoder final : public Decoder {
     constexpr std::size_t best_deflate_ratio = 1032;
     check(spng_set_png_buffer(context_.get(), file.data(), file.size()));
     check(spng_get_ihdr(context_.get(), &stored_));
-    check_size(stored_.height, stored_.width);
+    const Size size = checked_size(stored_.height, stored_.width);
     check(spng_decoded_image_size(context_.get(), SPNG_FMT_PNG, &stored_bytes_));
     if (stored_bytes_ / best_deflate_ratio > file.size()) {
-      check(SPNG_IO_EOF);
+      throw_truncated("PNG");
     }
-    header_ = {{static_cast<int>(stored_.height), static_cast<int>(stored_.width)},
-               (stored_.color_type & has_color) == 0,
-               orientation_of(file)};
+    header_ = {size, (stored_.color_type & has_color) == 0, orientation_of(file)};
   }
 
   Header header() const override { return header_; }

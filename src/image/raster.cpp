@@ -59,6 +59,9 @@ Raster::Raster(Size size, int channels, int bits)
     : samples({bits > 8 ? DType::uint16 : DType::uint8, {size.height, size.width, channels}}),
       max_level((1 << bits) - 1) {}
 
+Raster::Raster(const Array& image)
+    : samples(image), max_level(image.dtype() == DType::uint8 ? 255 : 65535) {}
+
 Size Raster::size() const {
   return {static_cast<int>(samples.shape()[0]), static_cast<int>(samples.shape()[1])};
 }

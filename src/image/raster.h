@@ -10,6 +10,8 @@ namespace stoker::image {
 struct Raster {
   /// Allocates, without initializing.
   Raster(Size size, int channels, int bits = 8);
+  /// Shares the result of `as_image`.
+  explicit Raster(const Array& image);
 
   Size size() const;
   int channels() const { return static_cast<int>(samples.shape()[2]); }

@@ -2,6 +2,7 @@
 
 #include <cmath>
 
+#include "image/deep.h"
 #include "image/kernels.h"
 #include "stoker/base/error.h"
 
@@ -34,12 +35,12 @@ void View::open(const ImageFile& file) {
 }
 
 void View::reset(const Array& pixels) {
-  const Pixels source = pixels_of(pixels);
+  const Raster source(as_image(pixels));
   decoder_.reset();
-  array_ = pixels;
-  header_ = {source.size, source.channels < 3, {}};
-  channels_ = pixels.shape().rank() == 2 ? 3 : source.channels;
-  set_size(source.size);
+  header_ = {source.size(), source.channels() < 3, {}};
+  channels_ = pixels.shape().rank() == 2 ? 3 : source.channels();
+  array_ = source.samples;
+  set_size(source.size());
   changed_ = false;
 }
 
@@ -49,6 +50,10 @@ void View::replace(const Array& pixels) {
 }
 
 const Array& View::pixels() {
+  if (is_deep()) {
+    throw UsageError("this takes 8-bit images only; 16-bit ones can be cropped, padded, flipped, ",
+                     "resized, made grey and made tensors");
+  }
   if (changed_ || !owns_array_) {
     replace(to_array());
   }
@@ -77,7 +82,24 @@ void View::set_decoding(const DecodeOptions& options) {
     header_.orientation = {};
     set_size(header_.size);
   }
-  const bool grey = options.color == Color::grey || (options.color == Color::keep && header_.grey);
+  if (options.dtype != dtype()) {
+    change_depth(options.dtype);
+  }
+  set_color(options.color);
+}
+
+void View::change_depth(DType dtype) {
+  const Raster stored = decoder_ ? decoder_->raster() : Raster(array_);
+  const bool grey = header_.grey;
+  replace(header_.orientation.turn(colors_of(stored, whole(header_.size), dtype)));
+  header_.grey = grey;
+}
+
+void View::set_color(Color color) {
+  if (changed_) {
+    replace(to_array());
+  }
+  const bool grey = color == Color::grey || (color == Color::keep && header_.grey);
   channels_ = grey ? 1 : 3;
   changed_ = true;
 }
@@ -153,7 +175,7 @@ void View::write(const OutputFormat& format, void* output) {
   const int width = horizontal_.visible_length();
   const int height = vertical_.visible_length();
   if (width == 0 || height == 0) {
-    render(job);  // Nothing but padding is left.
+    carry_out(job, {});
     return;
   }
   job.visible = {horizontal_.padding_before(), vertical_.padding_before(), width, height};
@@ -173,7 +195,17 @@ void View::write(const OutputFormat& format, void* output) {
   }
   needed.x += horizontal_.source_begin;
   needed.y += vertical_.source_begin;
-  job.input = fetch(needed);
+  carry_out(job, needed);
+}
+
+void View::carry_out(RenderJob& job, const Rect& needed) {
+  if (is_deep()) {
+    render_deep(job, deep_part(array_, needed, channels_));
+    return;
+  }
+  if (needed != Rect()) {
+    job.input = fetch(needed);
+  }
   render(job);
 }
 

@@ -24,8 +24,11 @@ class View {
 
   Size size() const { return {vertical_.length, horizontal_.length}; }
   int channels() const { return channels_; }
+  /// Whether it has 16 bits a channel.
+  bool is_deep() const { return dtype() == DType::uint16; }
 
   void set_decoding(const DecodeOptions& options);
+  void set_color(Color color);
   /// From now on every move is added to `log`, for what has to follow the image.
   void log_moves(std::vector<Move>* log) { log_ = log; }
 
@@ -36,7 +39,8 @@ class View {
   /// Any other move. Its interpolation is nearest or bilinear.
   void warp(const Affine& forward, Size size, Interpolation interpolation, Fill fill);
 
-  /// Makes the changes so far, and gives height x width x channels to write into.
+  /// Makes the changes so far, and gives height x width x channels to write into. Like `warp`, it
+  /// throws UsageError for a 16-bit image.
   const Array& pixels();
   /// Goes on with these pixels, which nobody else may hold.
   void replace(const Array& pixels);
@@ -46,16 +50,20 @@ class View {
   Array to_array();
 
   /// The type of what `to_array` gives.
-  ArrayType array_type() const { return {DType::uint8, {size().height, size().width, channels_}}; }
+  ArrayType array_type() const { return {dtype(), {size().height, size().width, channels_}}; }
 
  private:
+  DType dtype() const { return decoder_ ? DType::uint8 : array_.dtype(); }
   void open(const ImageFile& file);
+  void change_depth(DType dtype);
   void reset(const Array& pixels);
   void set_size(Size size);
   void note(const Affine& forward, Size size, double mask_fill = 0);
   bool is_padded() const { return horizontal_.is_padded() || vertical_.is_padded(); }
   bool is_scaled() const { return horizontal_.is_scaled() || vertical_.is_scaled(); }
   Pixels fetch(const Rect& region);
+  /// Renders from this region of the source, which is empty if nothing but padding is left.
+  void carry_out(RenderJob& job, const Rect& needed);
 
   /// The source is the decoder if there is one, and otherwise the array.
   std::unique_ptr<Decoder> decoder_;

@@ -106,7 +106,7 @@ def test_an_encoded_mask_goes_wherever_its_array_does(tmp_path):
             lambda flow: flow.filter(lambda sample: len(sample["mask"].shape) == 2),
         ]:
             assert_same(use(flow), use(arrays))
-        assert_same(flow.map(dict, processes=1), arrays)
+        assert_same(flow.map(lambda sample: sample, processes=1), arrays)
         np.testing.assert_array_equal(stoker.preview(flow).pixels, stoker.preview(arrays).pixels)
 
 

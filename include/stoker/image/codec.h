@@ -9,9 +9,9 @@
 
 namespace stoker::image {
 
-/// A JPEG or PNG file's bytes as the value of an image field. The format is told by content, and
-/// only when pixels are needed, so damage is reported then. Decoding gives upright RGB,
-/// height x width x 3, unless the flow starts with `Decode`.
+/// The bytes of a JPEG, PNG, WebP, BMP, TIFF, GIF or PNM file as the value of an image field. The
+/// format is told by content, and only when pixels are needed, so damage is reported then. Decoding
+/// gives upright RGB, height x width x 3, unless the flow starts with `Decode`.
 std::shared_ptr<const Encoded> from_bytes(Array bytes);
 std::shared_ptr<const Encoded> from_bytes(std::string_view bytes);
 std::shared_ptr<const Encoded> from_file(const std::filesystem::path& path);

@@ -21,6 +21,9 @@ struct DecodeOptions {
   Color color = Color::rgb;
   /// Turns images upright by their EXIF orientation.
   bool orient = true;
+  /// uint16 keeps all of a 16-bit file, and stretches other files' levels to 0..65535. Such images
+  /// can be cropped, padded, flipped, resized, made grey and made tensors; the rest refuse them.
+  DType dtype = DType::uint8;
 };
 
 /// Chooses how images are decoded. It is needed only to change the defaults, and comes first.
@@ -36,8 +39,8 @@ struct ToTensorOptions {
 };
 
 /// Gives channels x height x width. As float32 a value is (level / 255 - mean) / std, where `mean`
-/// and `std` hold one number for all channels, or one for each. Masks of whole numbers become
-/// int64.
+/// and `std` hold one number for all channels, or one for each; 16-bit levels are divided by 65535.
+/// Masks of whole numbers become int64.
 class ToTensor : public ImageOperation {
  public:
   explicit ToTensor(const ToTensorOptions& options = {});
