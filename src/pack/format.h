@@ -45,10 +45,29 @@ enum class Encoding : std::uint16_t {  // NOLINT(performance-enum-size)
   string = 2,
   /// An image file, byte for byte.
   image_file = 3,
+  /// For each item an ItemHeader, and then the item as in a part of its own, padded.
+  string_list = 4,
+  array_list = 5,
+  /// One zstd frame that states its size, of a part in the encoding that `detail` ends with.
+  zstd = 6,
 };
 
 /// By number, less one. The manifest lists them by name.
-inline constexpr std::array<std::string_view, 3> encoding_names = {"array", "string", "image-file"};
+inline constexpr std::array<std::string_view, 6> encoding_names = {
+    "array", "string", "image-file", "string-list", "array-list", "zstd"};
+
+/// Its meaning is up to the encoding.
+using Detail = std::array<std::uint8_t, 4>;
+
+struct ItemHeader {
+  /// Without padding.
+  std::uint64_t size = 0;
+  Detail detail = {};
+  std::uint32_t reserved = 0;
+};
+
+/// What the compressed parts of one record may add up to once they are inflated.
+inline constexpr std::uint64_t max_inflated_bytes = std::uint64_t{1} << 32;
 
 /// A value is one part in the encodings above. An encoding may use several in a row, such as a tile
 /// index and groups of tiles: each has its own checksum, so that it can be read without the rest.
@@ -56,13 +75,17 @@ struct PartEntry {
   /// The field's place in the manifest, or `origin_field`.
   std::uint16_t field = 0;
   Encoding encoding = Encoding::array;
-  /// Its meaning is up to the encoding.
-  std::array<std::uint8_t, 4> detail = {};
+  Detail detail = {};
   /// Without the zeros that pad the part to a multiple of `alignment`.
   std::uint64_t size = 0;
   /// Covers the padding too.
   std::uint64_t checksum = 0;
 };
+
+/// The encoding of a part once it is inflated.
+constexpr Encoding plain_encoding(const PartEntry& entry) {
+  return entry.encoding == Encoding::zstd ? Encoding{entry.detail.back()} : entry.encoding;
+}
 
 /// Marks the string that names the file that a record came from.
 inline constexpr std::uint16_t origin_field = 0xFFFF;
@@ -74,6 +97,6 @@ constexpr std::uint64_t padded(std::uint64_t size) {
 }
 
 static_assert(sizeof(ShardHeader) == 16 && sizeof(ShardFooter) == 16);
-static_assert(sizeof(RecordHeader) == 16 && sizeof(PartEntry) == 24);
+static_assert(sizeof(RecordHeader) == 16 && sizeof(PartEntry) == 24 && sizeof(ItemHeader) == 16);
 
 }  // namespace stoker::pack_format

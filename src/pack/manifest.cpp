@@ -9,7 +9,8 @@
 namespace stoker {
 
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(ShardInfo, file, records, bytes, checksum)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(PackedSource, stamp, contents, first, records, skipped)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(PackedSource, stamp, contents, first, records,
+                                                skipped, compress)
 
 namespace {
 

@@ -19,6 +19,8 @@ struct PackedSource {
   std::string first;
   std::int64_t records = 0;
   std::vector<std::string> skipped;
+  /// The fields that it was asked to compress, sorted.
+  std::vector<std::string> compress;
 };
 
 struct Manifest {

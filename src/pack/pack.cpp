@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <functional>
 #include <optional>
+#include <set>
 
 #include "base/progress_bar.h"
 #include "base/text.h"
@@ -63,10 +64,19 @@ std::vector<std::string> merged_classes(std::vector<std::string> classes,
   return classes;
 }
 
+std::vector<std::string> sorted_once(const std::vector<std::string>& names) {
+  const std::set unique(names.begin(), names.end());
+  return {unique.begin(), unique.end()};
+}
+
 class Packer {
  public:
   Packer(const DataFlow& flow, const fs::path& folder, const PackOptions& options)
-      : flow_(flow), folder_(folder), options_(options), stamp_(stamp_of(flow.plan())) {}
+      : flow_(flow),
+        folder_(folder),
+        options_(options),
+        stamp_(stamp_of(flow.plan())),
+        compress_(sorted_once(options.compress)) {}
 
   PackResult run() {
     // Tried first without the lock, so that it works where the pack is read-only.
@@ -94,6 +104,16 @@ class Packer {
     return {written, manifest.info.records(), source.records, source.skipped};
   }
 
+  /// Doing nothing would ignore what was asked for, and rewriting is the user's decision.
+  void check_same_compression(const PackedSource& source) const {
+    if (source.compress != compress_) {
+      throw UsageError(folder_.string(),
+                       ": these samples are packed already, but the fields to compress were ",
+                       quoted_list(source.compress), " and are now ", quoted_list(compress_),
+                       "; ask to replace the pack, or name the same fields");
+    }
+  }
+
   /// The sources that this call may be a repetition of. A plain `pack` that is followed by appends
   /// must still find itself when the program runs again.
   std::span<PackedSource> candidates(Manifest& manifest) const {
@@ -114,7 +134,9 @@ class Packer {
       for (const PackedSource& source : candidates(manifest)) {
         // Replacing is also how a damaged pack is mended, so then it has to be sound.
         if (source.stamp == stamp_ && (source.skipped.empty() || options_.skip_bad) &&
-            (!replaces || verify(folder_, {options_.progress}).empty())) {
+            (!replaces ||
+             (source.compress == compress_ && verify(folder_, {options_.progress}).empty()))) {
+          check_same_compression(source);
           open_pack(folder_);
           return result_of(false, manifest, source);
         }
@@ -133,6 +155,7 @@ class Packer {
       if ((!flow_.has_size() || source.records + std::ssize(source.skipped) == flow_.size()) &&
           read_all("Comparing", flow_, [](const Sample&, std::uint64_t) {}).contents ==
               source.contents) {
+        check_same_compression(source);
         open_pack(folder_);
         if (!stamp_.empty()) {
           source.stamp = stamp_;
@@ -166,12 +189,14 @@ class Packer {
           }
           admit_sample(sample, info.fields);
           ShardWriter& writer = shard ? *shard : shard.emplace(folder_);
-          writer.add(sample, info.fields);
+          writer.add(sample, info.fields, compress_);
           if (writer.bytes() >= options_.shard_bytes || writer.records() >= max_shard_records) {
             finish_shard();
           }
         });
-    if (std::ranges::count(before.sources, source.contents, &PackedSource::contents) > 0) {
+    const auto same = std::ranges::find(before.sources, source.contents, &PackedSource::contents);
+    if (same != before.sources.end()) {
+      check_same_compression(*same);
       return result_of(false, before, source);
     }
     if (!repeated_file.empty()) {
@@ -188,7 +213,7 @@ class Packer {
   /// Passes every good sample and its checksum to `take`, in order.
   PackedSource read_all(std::string_view title, const DataFlow& flow,
                         const std::function<void(const Sample&, std::uint64_t)>& take) const {
-    PackedSource source{stamp_};
+    PackedSource source{.stamp = stamp_, .compress = compress_};
     Hasher contents;
     contents.add(join(flow_.classes(), "\n"));
     ProgressBar bar("samples");
@@ -196,6 +221,9 @@ class Packer {
     const auto total = flow.has_size() ? std::optional(flow.size()) : std::nullopt;
     for (std::int64_t position = 0; reader.position().epoch == 0; ++position) {
       if (const std::optional<Sample> sample = next_good(reader, source.skipped)) {
+        for (std::size_t at = 0; source.records == 0 && at < compress_.size(); ++at) {
+          with_place("compress", [&] { sample->field(compress_[at]); });
+        }
         Hasher hasher;
         hasher.add(*sample);
         with_place(
@@ -237,6 +265,7 @@ class Packer {
   const fs::path& folder_;
   const PackOptions& options_;
   std::string stamp_;
+  std::vector<std::string> compress_;
 };
 
 }  // namespace

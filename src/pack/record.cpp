@@ -5,9 +5,8 @@
 
 #include "base/checksum.h"
 #include "base/text.h"
-#include "pack/format.h"
+#include "pack/part.h"
 #include "stoker/base/error.h"
-#include "stoker/image/codec.h"
 
 namespace stoker {
 namespace {
@@ -17,16 +16,12 @@ using pack_format::padded;
 using pack_format::PartEntry;
 using pack_format::RecordHeader;
 
-Encoding encoding_of(const Field& field) {
-  if (field.encoded() != nullptr) {
-    return Encoding::image_file;
+void note_encoding(Encoding encoding, FieldInfo& field) {
+  const std::string_view name =
+      pack_format::encoding_names.at(static_cast<std::size_t>(encoding) - 1);
+  if (std::ranges::count(field.encodings, name) == 0) {
+    field.encodings.emplace_back(name);
   }
-  if (std::holds_alternative<std::vector<std::string>>(field.value) ||
-      std::holds_alternative<std::vector<Array>>(field.value)) {
-    throw DataError("field '", field.name,
-                    "' is a list of strings or arrays, which a pack cannot store");
-  }
-  return std::holds_alternative<Array>(field.value) ? Encoding::array : Encoding::string;
 }
 
 std::string type_text(const Field& field) {
@@ -68,64 +63,13 @@ std::uint64_t table_checksum(const std::uint8_t* record, std::uint64_t part_coun
   return checksum(table.subspan(sizeof(RecordHeader::table_checksum)), number);
 }
 
-/// Appends a part made of two pieces, and completes its entry.
-PartEntry append_part(PartEntry entry, Bytes head, Bytes body, std::vector<std::uint8_t>& output) {
-  const std::size_t start = output.size();
-  entry.size = head.size() + body.size();
-  output.insert(output.end(), head.begin(), head.end());
-  output.insert(output.end(), body.begin(), body.end());
+/// Pads the part at the end of `output`, and completes its entry.
+PartEntry sealed(PartEntry entry, std::uint16_t field, std::vector<std::uint8_t>& output) {
+  const std::size_t start = output.size() - entry.size;
   output.resize(start + padded(entry.size));
+  entry.field = field;
   entry.checksum = checksum(Bytes(output).subspan(start));
   return entry;
-}
-
-PartEntry append_value(const Field& field, std::uint16_t number,
-                       std::vector<std::uint8_t>& output) {
-  PartEntry entry{number, encoding_of(field)};
-  if (const auto* array = std::get_if<Array>(&field.value)) {
-    const std::span<const std::int64_t> extents = array->shape().extents();
-    entry.detail = {static_cast<std::uint8_t>(array->dtype()),
-                    static_cast<std::uint8_t>(extents.size()),
-                    static_cast<std::uint8_t>(array->type().layout), 0};
-    return append_part(entry, memory_of(extents.data(), extents.size()), array->bytes(), output);
-  }
-  const Encoded* encoded = field.encoded();
-  return append_part(
-      entry, {},
-      encoded != nullptr ? encoded->bytes() : bytes_of(std::get<std::string>(field.value)), output);
-}
-
-Array decode_array(const PartEntry& entry, const Array& part) {
-  const auto [dtype, rank, layout, unused] = entry.detail;
-  const std::size_t extents_size = rank * sizeof(std::int64_t);
-  if (extents_size > entry.size || layout > 1 || (layout == 1 && rank < 3)) {
-    throw DataError("an array's description is invalid");
-  }
-  const ArrayType type{static_cast<DType>(dtype),
-                       Shape(part.view({DType::int64, {rank}}).values<std::int64_t>()),
-                       static_cast<Layout>(layout)};
-  if (type.byte_size() != entry.size - extents_size) {
-    throw DataError("an array of ", type, " is stored in ", entry.size - extents_size, " bytes");
-  }
-  return part.view(type, extents_size);
-}
-
-Field decode_field(const FieldInfo& field, const PartEntry& entry, const Array& part) {
-  const bool is_string = field.kind == Kind::text || field.kind == Kind::bytes;
-  if (entry.encoding == Encoding::array && !is_string) {
-    return {field.name, decode_array(entry, part), field.kind};
-  }
-  if (entry.encoding == Encoding::string && is_string) {
-    return {field.name, std::string(text_of(part.bytes())), field.kind};
-  }
-  if (entry.encoding == Encoding::image_file && field.kind == Kind::image) {
-    return {field.name, image::from_bytes(part), field.kind};
-  }
-  if (entry.encoding == Encoding::image_file && field.kind == Kind::mask) {
-    return {field.name, image::mask_from_bytes(part), field.kind};
-  }
-  throw DataError("field '", field.name, "' cannot have encoding ",
-                  static_cast<int>(entry.encoding));
 }
 
 std::uint32_t checked_part_count(Bytes record, std::uint64_t number) {
@@ -141,7 +85,6 @@ std::uint32_t checked_part_count(Bytes record, std::uint64_t number) {
 }  // namespace
 
 void admit_sample(const Sample& sample, std::vector<FieldInfo>& fields) {
-  std::ranges::for_each(sample.fields(), encoding_of);
   if (fields.empty()) {
     fields = first_fields(sample);
   }
@@ -155,29 +98,35 @@ void admit_sample(const Sample& sample, std::vector<FieldInfo>& fields) {
   }
   for (FieldInfo& info : fields) {
     const Field& field = sample.field(info.name);
-    const std::string_view encoding =
-        pack_format::encoding_names.at(static_cast<std::size_t>(encoding_of(field)) - 1);
-    if (std::ranges::count(info.encodings, encoding) == 0) {
-      info.encodings.emplace_back(encoding);
-    }
+    note_encoding(encoding_of(field), info);
     if (!info.type.empty() && info.type != type_text(field)) {
       info.type.clear();
     }
   }
 }
 
-void encode_record(const Sample& sample, const std::vector<FieldInfo>& fields, std::uint64_t number,
+void encode_record(const Sample& sample, std::vector<FieldInfo>& fields,
+                   const std::vector<std::string>& compress, std::uint64_t number,
                    std::vector<std::uint8_t>& output) {
   RecordHeader header;
   header.part_count = fields.size() + (sample.origin().empty() ? 0 : 1);
   const std::size_t start = output.size();
   output.resize(start + table_size(header.part_count));
-  for (std::uint16_t part = 0; part < header.part_count; ++part) {  // NOLINT(*-small-loop-variable)
-    const PartEntry entry = part < fields.size()
-                                ? append_value(sample.field(fields[part].name), part, output)
-                                : append_part({pack_format::origin_field, Encoding::string}, {},
-                                              bytes_of(sample.origin()), output);
+  const auto enter = [&](std::size_t part, const PartEntry& entry) {
     std::memcpy(&output[start + table_size(part)], &entry, sizeof(entry));
+  };
+  Compression compression;
+  for (std::size_t part = 0; part < fields.size(); ++part) {
+    PartEntry entry = encode_part(sample.field(fields[part].name), output);
+    if (std::ranges::count(compress, fields[part].name) > 0) {
+      compression.compress(entry, output);
+      note_encoding(entry.encoding, fields[part]);
+    }
+    enter(part, sealed(entry, part, output));
+  }
+  if (!sample.origin().empty()) {
+    const PartEntry entry = encode_part({"origin", sample.origin()}, output);
+    enter(fields.size(), sealed(entry, pack_format::origin_field, output));
   }
   std::memcpy(&output[start], &header, sizeof(header));
   header.table_checksum = table_checksum(&output[start], header.part_count, number);
@@ -195,15 +144,16 @@ Sample decode_record(const Array& record, const std::vector<FieldInfo>& fields,
   const std::uint32_t part_count = checked_part_count(bytes, number);
   Sample sample;
   sample.fields().reserve(fields.size());
+  Compression compression;
   std::uint64_t offset = table_size(part_count);
   for (std::uint32_t index = 0; index < part_count; ++index) {
-    const auto entry = load<PartEntry>(&bytes[table_size(index)]);
+    auto entry = load<PartEntry>(&bytes[table_size(index)]);
     const bool is_origin = entry.field == pack_format::origin_field;
     if (entry.size > bytes.size() || padded(entry.size) > bytes.size() - offset ||
         !(is_origin || (entry.field == sample.fields().size() && entry.field < fields.size()))) {
       throw DataError("damaged: part ", index, " does not fit the record");
     }
-    if (partial != nullptr && !is_origin && entry.encoding == Encoding::image_file) {
+    if (partial != nullptr && !is_origin && plain_encoding(entry) == Encoding::image_file) {
       sample.fields().emplace_back(fields[entry.field].name,
                                    partial->defer(fields[entry.field].name),
                                    fields[entry.field].kind);
@@ -219,13 +169,14 @@ Sample decode_record(const Array& record, const std::vector<FieldInfo>& fields,
           is_origin ? "its file name" : concat("field '", fields[entry.field].name, "'"),
           " does not match");
     }
-    if (is_origin) {
-      sample.set_origin(std::string(text_of(bytes.subspan(offset, entry.size))));
-    } else {
-      const Array part = record.view(byte_type(entry.size), offset);
-      sample.fields().push_back(decode_field(fields[entry.field], entry, part));
-    }
+    Array part = record.view(byte_type(entry.size), offset);
     offset += padded(entry.size);
+    if (is_origin) {
+      sample.set_origin(std::string(text_of(part.bytes())));
+    } else {
+      compression.inflate(entry, part);
+      sample.fields().push_back(decode_part(fields[entry.field], entry, part));
+    }
   }
   if (offset != bytes.size() || sample.fields().size() != fields.size()) {
     throw DataError("damaged: its parts do not fill the record");

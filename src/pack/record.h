@@ -12,8 +12,10 @@ namespace stoker {
 /// Throws DataError, changing nothing, if the sample has other fields or kinds.
 void admit_sample(const Sample& sample, std::vector<FieldInfo>& fields);
 
-/// Appends an admitted sample to `output`, as record `number` of its shard.
-void encode_record(const Sample& sample, const std::vector<FieldInfo>& fields, std::uint64_t number,
+/// Appends an admitted sample to `output`, as record `number` of its shard. The fields named in
+/// `compress` get zstd where that helps, which is noted in `fields`.
+void encode_record(const Sample& sample, std::vector<FieldInfo>& fields,
+                   const std::vector<std::string>& compress, std::uint64_t number,
                    std::vector<std::uint8_t>& output);
 
 /// For a record whose memory is not filled yet, and whose image files are not to be read.

@@ -20,9 +20,10 @@ ShardWriter::ShardWriter(const fs::path& folder)
   append(memory_of(&header));
 }
 
-void ShardWriter::add(const Sample& sample, const std::vector<FieldInfo>& fields) {
+void ShardWriter::add(const Sample& sample, std::vector<FieldInfo>& fields,
+                      const std::vector<std::string>& compress) {
   offsets_.push_back(bytes());
-  encode_record(sample, fields, offsets_.size() - 1, buffer_);
+  encode_record(sample, fields, compress, offsets_.size() - 1, buffer_);
   if (buffer_.size() >= write_size) {
     flush();
   }

@@ -15,7 +15,9 @@ class ShardWriter {
  public:
   explicit ShardWriter(const fs::path& folder);
 
-  void add(const Sample& sample, const std::vector<FieldInfo>& fields);
+  /// See `encode_record`.
+  void add(const Sample& sample, std::vector<FieldInfo>& fields,
+           const std::vector<std::string>& compress);
 
   std::int64_t records() const { return std::ssize(offsets_); }
   std::int64_t bytes() const { return static_cast<std::int64_t>(written_ + buffer_.size()); }

@@ -1,0 +1,132 @@
+#include "pack/part.h"
+
+#include <array>
+
+#include "base/bytes.h"
+#include "stoker/base/error.h"
+#include "stoker/image/codec.h"
+
+namespace stoker {
+namespace {
+
+using pack_format::Detail;
+using pack_format::Encoding;
+using pack_format::ItemHeader;
+using pack_format::padded;
+using pack_format::PartEntry;
+using Output = std::vector<std::uint8_t>;
+
+void append(Bytes bytes, Output& output) {
+  output.insert(output.end(), bytes.begin(), bytes.end());
+}
+
+Detail encode(const Array& array, Output& output) {
+  const std::span<const std::int64_t> extents = array.shape().extents();
+  append(memory_of(extents.data(), extents.size()), output);
+  append(array.bytes(), output);
+  return {static_cast<std::uint8_t>(array.dtype()), static_cast<std::uint8_t>(extents.size()),
+          static_cast<std::uint8_t>(array.type().layout), 0};
+}
+
+Detail encode(const std::string& text, Output& output) {
+  append(bytes_of(text), output);
+  return {};
+}
+
+Detail encode(const std::shared_ptr<const Encoded>& file, Output& output) {
+  append(file->bytes(), output);
+  return {};
+}
+
+template <typename Item>
+Detail encode(const std::vector<Item>& items, Output& output) {
+  for (const Item& item : items) {
+    const std::size_t start = output.size() + sizeof(ItemHeader);
+    output.resize(start);
+    const Detail detail = encode(item, output);
+    const ItemHeader header{output.size() - start, detail};
+    std::memcpy(&output[start - sizeof(header)], &header, sizeof(header));
+    output.resize(start + padded(header.size));
+  }
+  return {};
+}
+
+Array decode_array(const Detail& detail, const Array& part) {
+  const auto [dtype, rank, layout, unused] = detail;
+  const std::size_t extents_size = rank * sizeof(std::int64_t);
+  if (extents_size > part.bytes().size() || layout > 1 || (layout == 1 && rank < 3)) {
+    throw DataError("an array's description is invalid");
+  }
+  const ArrayType type{static_cast<DType>(dtype),
+                       Shape(part.view({DType::int64, {rank}}).values<std::int64_t>()),
+                       static_cast<Layout>(layout)};
+  const std::size_t size = part.bytes().size() - extents_size;
+  if (type.byte_size() != size) {
+    throw DataError("an array of ", type, " is stored in ", size, " bytes");
+  }
+  return part.view(type, extents_size);
+}
+
+std::string decode_string(const Detail& /*detail*/, const Array& part) {
+  return std::string(text_of(part.bytes()));
+}
+
+template <typename Item>
+std::vector<Item> decode_list(const Array& part, Item (*decode)(const Detail&, const Array&)) {
+  std::vector<Item> items;
+  for (Bytes rest = part.bytes(); !rest.empty();) {
+    const auto header =
+        rest.size() < sizeof(ItemHeader) ? ItemHeader{} : load<ItemHeader>(rest.data());
+    if (header.size > rest.size() || sizeof(header) + padded(header.size) > rest.size()) {
+      throw DataError("damaged: item ", items.size(), " does not fit its list");
+    }
+    const std::size_t start = rest.data() - part.data() + sizeof(header);
+    items.push_back(decode(header.detail, part.view(byte_type(header.size), start)));
+    rest = rest.subspan(sizeof(header) + padded(header.size));
+  }
+  return items;
+}
+
+std::optional<Field::Value> decode_value(const PartEntry& entry, const Array& part, Kind kind) {
+  switch (entry.encoding) {
+    case Encoding::array:
+      return decode_array(entry.detail, part);
+    case Encoding::string:
+      return decode_string(entry.detail, part);
+    case Encoding::image_file:
+      return kind == Kind::mask ? image::mask_from_bytes(part) : image::from_bytes(part);
+    case Encoding::string_list:
+      return decode_list(part, decode_string);
+    case Encoding::array_list:
+      return decode_list(part, decode_array);
+    default:
+      return std::nullopt;
+  }
+}
+
+}  // namespace
+
+Encoding encoding_of(const Field& field) {
+  constexpr std::array<Encoding, std::variant_size_v<Field::Value>> by_alternative = {
+      Encoding::array, Encoding::image_file, Encoding::string, Encoding::string_list,
+      Encoding::array_list};
+  return by_alternative[field.value.index()];
+}
+
+PartEntry encode_part(const Field& field, Output& output) {
+  const std::size_t start = output.size();
+  const Detail detail =
+      std::visit([&](const auto& value) { return encode(value, output); }, field.value);
+  return {.encoding = encoding_of(field), .detail = detail, .size = output.size() - start};
+}
+
+Field decode_part(const FieldInfo& field, const PartEntry& entry, const Array& part) {
+  std::optional<Field::Value> value = decode_value(entry, part, field.kind);
+  if (!value || !Field::suits(*value, field.kind)) {
+    throw DataError("field '", field.name, "' cannot have encoding ",
+                    static_cast<int>(entry.encoding));
+  }
+  return {field.name, std::move(*value), field.kind};
+}
+
+}  // namespace stoker
