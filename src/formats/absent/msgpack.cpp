@@ -1,0 +1,10 @@
+#include "formats/item.h"
+#include "stoker/base/error.h"
+
+namespace stoker {
+
+Item parse_msgpack(Bytes /*record*/) {
+  throw DataError("msgpack records need a Stoker that is built with STOKER_WITH_FORMATS");
+}
+
+}  // namespace stoker

@@ -1,0 +1,97 @@
+#pragma once
+
+#include <protozero/pbf_reader.hpp>
+
+#include <cstdint>
+#include <string_view>
+#include <type_traits>
+#include <vector>
+
+#include "stoker/base/error.h"
+
+namespace stoker {
+
+/// Reads one protocol buffer message, whose bytes it borrows. protozero only asserts that a field
+/// has the wire type that is asked for, so this checks it.
+class Message {
+ public:
+  explicit Message(std::string_view bytes) : reader_(bytes.data(), bytes.size()) {}
+
+  /// What has not been read yet.
+  std::string_view rest() const { return {reader_.data().data(), reader_.data().size()}; }
+
+  /// Moves to the next field, whose value must then be read or skipped.
+  bool next() {
+    return guarded([&] { return reader_.next(); });
+  }
+  std::uint32_t number() const { return reader_.tag(); }
+  bool holds_bytes() const { return reader_.wire_type() == Wire::length_delimited; }
+
+  void skip() {
+    guarded([&] { reader_.skip(); });
+  }
+  std::int64_t integer() {
+    expect(Wire::varint);
+    return guarded([&] { return reader_.get_int64(); });
+  }
+  std::string_view bytes() {
+    expect(Wire::length_delimited);
+    const protozero::data_view view = guarded([&] { return reader_.get_view(); });
+    return {view.data(), view.size()};
+  }
+
+  /// Appends the numbers of a repeated field, packed or not.
+  void append_to(std::vector<std::int64_t>& values) {
+    if (!holds_bytes()) {
+      values.push_back(integer());
+      return;
+    }
+    guarded([&] {
+      for (const std::int64_t value : reader_.get_packed_int64()) {
+        values.push_back(value);
+      }
+    });
+  }
+  void append_to(std::vector<float>& values) {
+    append_fixed(values, Wire::fixed32, &Reader::get_float, &Reader::get_packed_float);
+  }
+  void append_to(std::vector<double>& values) {
+    append_fixed(values, Wire::fixed64, &Reader::get_double, &Reader::get_packed_double);
+  }
+
+ private:
+  using Reader = protozero::pbf_reader;
+  using Wire = protozero::pbf_wire_type;
+
+  template <typename Action>
+  static std::invoke_result_t<Action> guarded(const Action& action) {
+    try {
+      return action();
+    } catch (const protozero::exception&) {
+      throw DataError("damaged: the record is not a valid protocol buffer");
+    }
+  }
+
+  void expect(Wire wire) const {
+    if (reader_.wire_type() != wire) {
+      throw DataError("damaged: field ", number(), " of a protocol buffer has the wrong type");
+    }
+  }
+
+  template <typename T, typename GetOne, typename GetPacked>
+  void append_fixed(std::vector<T>& values, Wire wire, GetOne get_one, GetPacked get_packed) {
+    guarded([&] {
+      if (holds_bytes()) {
+        const auto packed = (reader_.*get_packed)();
+        values.insert(values.end(), packed.begin(), packed.end());
+      } else {
+        expect(wire);
+        values.push_back((reader_.*get_one)());
+      }
+    });
+  }
+
+  Reader reader_;
+};
+
+}  // namespace stoker

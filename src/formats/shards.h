@@ -1,0 +1,23 @@
+#pragma once
+
+#include <cstdint>
+#include <vector>
+
+#include "base/file.h"
+
+namespace stoker {
+
+enum class ShardFormat : std::uint8_t { none, tfrecord, tar };
+
+struct Shards {
+  ShardFormat format = ShardFormat::none;
+  /// By name, with numbers in the order of their values.
+  std::vector<fs::path> files = {};
+};
+
+/// A file that is a shard, plain or gzip, or the shards in a folder. A folder that also holds
+/// images, sounds or other folders has none: an archive there is only what they came out of.
+/// Throws DataError if shards do not belong together, as those for training and testing do not.
+Shards find_shards(const fs::path& path);
+
+}  // namespace stoker
