@@ -1,10 +1,16 @@
+#include "stoker/report/report.h"
+
+#include <iostream>
+
+#include "base/text.h"
 #include "cli/commands.h"
-#include "stoker/base/error.h"
 
 namespace stoker::cli {
 
-void run_report(const ReportArguments& /*arguments*/) {
-  throw UsageError("this build has no report command");
+void run_report(const ReportArguments& arguments) {
+  const std::filesystem::path page =
+      write_report({arguments.runs.begin(), arguments.runs.end()}, arguments.output);
+  std::cout << printable("Wrote " + page.string()) << "\n";
 }
 
 }  // namespace stoker::cli

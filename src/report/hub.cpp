@@ -3,7 +3,8 @@
 #include <algorithm>
 #include <optional>
 
-#include "report/metrics_file.h"
+#include "report/entries.h"
+#include "report/run_files.h"
 #include "report/user_sinks.h"
 #include "stoker/base/error.h"
 
@@ -21,9 +22,13 @@ void check_image(const std::string& name, const Array& image) {
 
 void check_confusion(const std::string& name, const Confusion& confusion) {
   const Shape& shape = confusion.counts.shape();
-  if (confusion.counts.dtype() != DType::int64 || shape.rank() != 2 || shape[0] != shape[1]) {
+  if (confusion.counts.dtype() != DType::int64 || shape.rank() != 2 || shape[0] != shape[1] ||
+      shape[0] == 0) {
     throw UsageError("the confusion matrix '", name, "' is ", confusion.counts.type(),
                      ", but must be int64 and square");
+  }
+  if (std::ranges::min(confusion.counts.values<std::int64_t>()) < 0) {
+    throw UsageError("the confusion matrix '", name, "' has a negative count");
   }
   if (!confusion.classes.empty() && std::ssize(confusion.classes) != shape[0]) {
     throw UsageError("the confusion matrix '", name, "' has ", shape[0], " rows but ",
@@ -65,7 +70,7 @@ struct Hub::State {
   fs::path run_dir;
   report::UserSinks sinks;
   History history;
-  std::optional<MetricsFile> metrics;
+  std::optional<report::RunFiles> files;
 };
 
 Hub::Hub(const fs::path& run_dir, std::vector<std::shared_ptr<Sink>> user_sinks)
@@ -76,7 +81,7 @@ Hub::~Hub() = default;
 void Hub::rewind(std::uint64_t mark, std::int64_t step) {
   if (!state_->run_dir.empty()) {
     create_folder(state_->run_dir);
-    state_->history = state_->metrics.emplace(state_->run_dir / "metrics.jsonl").rewind(mark);
+    state_->files.emplace(state_->run_dir, mark, step, state_->history);
   }
   state_->sinks.start(step);
 }
@@ -86,8 +91,8 @@ void Hub::write(LogRecord record) {
     return;
   }
   check_record(record);
-  if (state_->metrics && !record.values.empty()) {
-    state_->metrics->append(record);
+  if (state_->files) {
+    state_->files->write(record);
   }
   state_->sinks.write(record);
   if (!record.values.empty()) {
@@ -98,14 +103,35 @@ void Hub::write(LogRecord record) {
 
 std::uint64_t Hub::commit() {
   state_->sinks.flush();
-  return state_->metrics ? state_->metrics->commit() : 0;
+  return state_->files ? state_->files->commit() : 0;
 }
 
 const History& Hub::history() const { return state_->history; }
 
-void Hub::show_inputs(const Batch& /*batch*/, const std::vector<std::string>& /*classes*/) {}
-void Hub::show_network(std::int64_t /*step*/, const std::vector<Layer>& /*layers*/) {}
-void Hub::show_facts(const std::map<std::string, std::string>& /*facts*/) {}
-void Hub::write_page() {}
+void Hub::show_inputs(const Batch& batch, const std::vector<std::string>& classes) {
+  if (state_->files && !batch.fields().empty()) {
+    state_->files->write_entry(report::inputs_entry(batch, classes));
+  }
+}
+
+void Hub::show_network(std::int64_t step, const std::vector<Layer>& layers) {
+  if (state_->files && !layers.empty()) {
+    LogRecord histograms{step};
+    state_->files->write_entry(report::network_entry(layers, histograms));
+    state_->files->write_event(histograms);
+  }
+}
+
+void Hub::show_facts(const std::map<std::string, std::string>& facts) {
+  if (state_->files) {
+    state_->files->write_entry({{"kind", "facts"}, {"facts", facts}});
+  }
+}
+
+void Hub::write_page() {
+  if (state_->files) {
+    state_->files->write_page();
+  }
+}
 
 }  // namespace stoker

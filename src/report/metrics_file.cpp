@@ -4,6 +4,7 @@
 
 #include "base/json.h"
 #include "base/text.h"
+#include "report/lines.h"
 #include "stoker/base/warning.h"
 
 namespace stoker {
@@ -20,27 +21,40 @@ LogRecord to_record(const Json& line) {
   return record;
 }
 
+void warn_of_gaps(const fs::path& path) {
+  warn(path.string() + ": lines were lost or changed, so the history has gaps");
+}
+
 }  // namespace
 
 bool is_reserved_name(std::string_view name) {
   return name == "step" || name == "epoch" || name == "seconds";
 }
 
-History MetricsFile::rewind(std::uint64_t size) {
-  std::string text = read_start(file_.path(), size);
-  text.resize(text.rfind('\n') + 1);
-  file_.truncate(text.size());
-  History history;
-  bool is_whole = text.size() == size;
-  for (const std::string_view line : split_lines(text)) {
-    try {
-      history.records.push_back(read_json(line, to_record));
-    } catch (const DataError&) {
-      is_whole = false;
-    }
+void read_metrics(const fs::path& path, const std::function<void(const LogRecord&)>& take) {
+  const auto take_line = [&](const Json& line) {
+    take(to_record(line));
+    return true;
+  };
+  if (report::read_json_lines(path, report::whole_file, take_line).damaged > 0) {
+    warn_of_gaps(path);
   }
-  if (!is_whole) {
-    warn(file_.path().string() + ": lines were lost or changed, so the history has gaps");
+}
+
+History MetricsFile::rewind(std::optional<std::uint64_t> size, std::int64_t step) {
+  History history;
+  const report::LinesRead read = report::read_json_lines(
+      file_.path(), size.value_or(report::whole_file), [&](const Json& line) {
+        LogRecord record = to_record(line);
+        if (record.step > step) {
+          return false;
+        }
+        history.records.push_back(std::move(record));
+        return true;
+      });
+  file_.truncate(read.size);
+  if (read.damaged > 0 || read.size != size.value_or(read.size)) {
+    warn_of_gaps(file_.path());
   }
   return history;
 }

@@ -1,20 +1,26 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
+#include <limits>
+#include <optional>
 
 #include "base/file.h"
 #include "stoker/report/history.h"
 
 namespace stoker {
 
-/// A run's `metrics.jsonl`: one JSON object a line, written as it is logged.
+inline constexpr std::string_view metrics_name = "metrics.jsonl";
+
+/// A run's `metrics.jsonl`: its scalars, one JSON object a line, written as they are logged.
 class MetricsFile {
  public:
   explicit MetricsFile(const fs::path& path) : file_(path, File::Mode::append) {}
 
-  /// Drops all but the first `size` bytes, which a resumed run is about to log again, and returns
-  /// the records that stay.
-  History rewind(std::uint64_t size);
+  /// Drops what a resumed run is about to log again, and returns the records that stay: those up
+  /// to `step` in the first `size` bytes.
+  History rewind(std::optional<std::uint64_t> size,
+                 std::int64_t step = std::numeric_limits<std::int64_t>::max());
 
   void append(const LogRecord& record);
 
@@ -24,6 +30,9 @@ class MetricsFile {
  private:
   File file_;
 };
+
+/// Goes through a file that a run may still be writing, and warns of damaged lines.
+void read_metrics(const fs::path& path, const std::function<void(const LogRecord&)>& take);
 
 /// Whether a line uses `name` for itself, so that no value can have it.
 bool is_reserved_name(std::string_view name);

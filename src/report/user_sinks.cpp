@@ -18,7 +18,7 @@ UserSinks::~UserSinks() {
     if (needs_flush_) {
       flush();
     }
-  } catch (...) {
+  } catch (...) {  // NOLINT(bugprone-empty-catch)
     // Only an interrupt gets here, and the run that it would end is over.
   }
 }

@@ -1,0 +1,20 @@
+#pragma once
+
+#include <vector>
+
+#include "base/file.h"
+#include "report/digest.h"
+
+namespace stoker::report {
+
+inline constexpr std::string_view page_name = "report.html";
+
+struct ShownRun {
+  fs::path folder;
+  const Digest* digest;
+};
+
+/// Replaces `path` atomically.
+void write_page(const std::vector<ShownRun>& runs, const fs::path& path);
+
+}  // namespace stoker::report
