@@ -1,0 +1,167 @@
+"""Applying a model: to a whole flow, or to single requests as they come."""
+
+import atexit
+import itertools
+import weakref
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from concurrent.futures import Future
+from typing import Any, Self
+
+from stoker import _core
+from stoker._composition import Function, Step, to_native
+from stoker._errors import DataError, FunctionError, UsageError
+from stoker._flow import DataFlow, as_flow
+from stoker._functions import Functions, UserFunction
+from stoker._values import Flattened, Kind, Schema, is_instance
+
+Fields = dict[str, Any]
+Model = Callable[[Fields], Any]
+
+
+class _Model:
+    """The core refers to this weakly."""
+
+    def __init__(self, model: Model) -> None:
+        if is_instance(model, "torch.nn", "Module"):
+            raise UsageError("a torch module needs stoker.torch.TorchModel(module) around it")
+        if not callable(model):
+            raise UsageError(f"a model must be a function of a batch, not {model!r}")
+        self._model = model
+        self._schema = Schema(of_batches=True)
+
+    def __call__(self, batch: Fields) -> Flattened:
+        result = self._model(batch)
+        if isinstance(result, tuple):
+            if not hasattr(result, "_asdict"):
+                raise UsageError("the model returned a tuple; return a dict that names its parts")
+            result = result._asdict()
+        return self._schema.flatten(result if isinstance(result, Mapping) else {"output": result})
+
+
+def _names(keep: str | Sequence[str]) -> list[str]:
+    return [keep] if isinstance(keep, str) else list(keep)
+
+
+def predict(model: Model, flow: DataFlow, *, keep: str | Sequence[str] = ()) -> Fields:
+    """The model's results for epoch 0 of a batched flow, in its order, joined into one dict.
+
+    `model(batch)` returns a dict of arrays or lists with a row for each sample, or one array, which
+    is then named "output". The input's fields in `keep` come along. A field whose rows differ in
+    shape from batch to batch becomes a list of arrays.
+    """
+    checked, flow = _Model(model), as_flow(flow)
+    results: Fields = _core.predict(checked, flow._native, _names(keep))
+    return results
+
+
+def predict_batches(
+    model: Model, flow: DataFlow, *, keep: str | Sequence[str] = ()
+) -> Iterator[Fields]:
+    """As `predict`, but one batch of results at a time."""
+    checked, flow = _Model(model), as_flow(flow)
+    return _results_of(_core.PredictionLoop(checked, flow._native, _names(keep)), checked, flow)
+
+
+def _results_of(loop: _core.PredictionLoop, *_kept: object) -> Iterator[Fields]:
+    while (result := loop.next()) is not None:
+        yield result
+
+
+_tickets = itertools.count()
+# An open request keeps its predictor alive, and nothing else in here does.
+_open_requests: dict[int, tuple[Future[Fields], "Predictor"]] = {}
+_predictors: "weakref.WeakSet[Predictor]" = weakref.WeakSet()
+
+
+def _deliver(answers: list[_core.Answer]) -> None:
+    for answer in answers:
+        future, _ = _open_requests.pop(answer.ticket, (None, None))
+        if future is None or not future.set_running_or_notify_cancel():
+            continue
+        try:
+            result = answer.result()
+        except Exception as error:
+            future.set_exception(_original(error))
+        else:
+            future.set_result(result)
+
+
+def _original(error: BaseException) -> BaseException:
+    """What the user's own function raised, if it was that."""
+    return (error.__cause__ or error) if isinstance(error, FunctionError) else error
+
+
+@atexit.register
+def _close_all() -> None:
+    """While Python still runs, so that requests are answered and no model is cut off midway."""
+    for predictor in list(_predictors):
+        predictor.close()
+
+
+class Predictor:
+    """Serves single requests from many threads, by gathering them into batches for a model.
+
+    The model is as for `predict`, and runs on one thread of its own. A batch is made when
+    `max_batch_size` requests with the same fields, types and shapes wait, or one has waited for
+    `max_wait` seconds. If the model raises, each half of the batch is tried again, so in the end a
+    request fails only if it does so alone.
+
+    `operations` are as for `DataFlow.map`, and run on the thread that submits. `kinds` declares
+    what a request's fields are, as in `from_items`.
+    """
+
+    def __init__(
+        self,
+        model: Model,
+        *,
+        max_batch_size: int = 32,
+        max_wait: float = 0.002,
+        max_queue: int = 1024,
+        operations: Sequence[Step] = (),
+        kinds: Mapping[str, Kind] | None = None,
+    ) -> None:
+        self._model = _Model(model)
+        self._schema = Schema(kinds=kinds)
+        self._functions = Functions(0)
+        natives = [to_native(operation, self._wrap) for operation in operations]
+        self._native = _core.Batcher(
+            self._model, _deliver, max_batch_size, max_wait, max_queue, natives
+        )
+        _predictors.add(self)
+
+    def _wrap(self, function: Function) -> _core.Operation:
+        added = self._functions.add(UserFunction(function, self._schema, collates=False))
+        return added.operation(len(self._functions.tasks))
+
+    def submit(self, sample: Mapping[str, Any]) -> Future[Fields]:
+        """A future of the sample's row of the model's result, or of what went wrong with it.
+
+        The sample's arrays are copied. It waits while `max_queue` requests are waiting, and raises
+        UsageError once the predictor is closed.
+        """
+        if not isinstance(sample, Mapping):
+            raise UsageError(f"a request must be a dict of fields, not a {type(sample).__name__}")
+        future: Future[Fields] = Future()
+        ticket = next(_tickets)
+        _open_requests[ticket] = future, self
+        try:
+            self._native.submit(self._schema.flatten(sample), ticket)
+        except BaseException as error:
+            _open_requests.pop(ticket, None)
+            if not isinstance(error, DataError | OSError):
+                raise
+            future.set_exception(error)
+        return future
+
+    def close(self) -> None:
+        """Takes no more requests, and returns when all that it has taken are answered."""
+        self._native.close()
+
+    def stats(self) -> _core.PredictorStats:
+        return self._native.stats()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_exception: object) -> None:
+        self.close()

@@ -1,0 +1,113 @@
+"""A torch module as a model for `predict` and `Predictor`, and as a file that runs on its own."""
+
+import io
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from itertools import chain
+from pathlib import Path
+from typing import Any
+
+import torch
+
+from stoker import _core
+from stoker._errors import UsageError
+from stoker._sources import PathLike
+from stoker.torch._tensors import Copier, Device, checked_device
+
+Forward = Callable[[Any, dict[str, Any]], Any]
+
+
+@contextmanager
+def _in_eval_mode(module: torch.nn.Module) -> Iterator[None]:
+    """Afterwards each part has the mode it had."""
+    modes = [(part, part.training) for part in module.modules()]
+    try:
+        _set_mode(module, False)
+        yield
+    finally:
+        for part, mode in modes:  # Parents come first, and set their children too.
+            if part.training != mode:
+                _set_mode(part, mode)
+
+
+def _set_mode(module: torch.nn.Module, training: bool) -> None:
+    try:
+        module.train(training)
+    except NotImplementedError:
+        return  # An exported program's mode was fixed by the export.
+
+
+def _device_of(module: torch.nn.Module) -> torch.device:
+    first = next(chain(module.parameters(), module.buffers()), None)
+    return torch.device("cpu") if first is None else first.device
+
+
+class TorchModel:
+    """Makes a module a model for `stoker.predict` and `stoker.Predictor`.
+
+    `forward` is the name of the field that the module takes, or a function `forward(module, batch)`
+    that returns a tensor or a dict of them. It runs in evaluation mode and without gradients, on
+    tensors on `device`, by default the one that the module is on. The modes are restored after each
+    batch, so no other thread may use the module meanwhile.
+    """
+
+    def __init__(
+        self,
+        module: torch.nn.Module,
+        forward: str | Forward = "image",
+        *,
+        device: Device | None = None,
+    ) -> None:
+        if not isinstance(module, torch.nn.Module):
+            raise UsageError(f"TorchModel needs a torch.nn.Module, not {module!r}")
+        self.module = module
+        self.forward = forward
+        self.device = None if device is None else checked_device(device)
+
+    def __call__(self, batch: dict[str, Any]) -> Any:
+        copier = Copier(self.device or _device_of(self.module))
+        with _in_eval_mode(self.module), torch.no_grad():
+            if not isinstance(self.forward, str):
+                return self.forward(self.module, copier.start(batch))
+            if not isinstance(batch, Mapping):
+                raise UsageError("the batch is no dict, so TorchModel needs a forward function")
+            if self.forward not in batch:
+                raise UsageError(f"there is no field '{self.forward}'; there are {list(batch)}")
+            return self.module(copier.start(batch[self.forward]))
+
+
+def _traceable(name: object, value: object, device: torch.device) -> torch.Tensor:
+    """With at least two rows, since tracing takes a size of 1 for a constant."""
+    tensor = Copier(device).start(value)
+    if not isinstance(tensor, torch.Tensor) or tensor.ndim == 0 or len(tensor) == 0:
+        raise UsageError(
+            f"export: the example's input {name!r} must be a batch with a row or more"
+        )
+    tensor = tensor.detach()
+    return torch.cat([tensor, tensor]) if len(tensor) == 1 else tensor.clone()
+
+
+def export(module: torch.nn.Module, example: Any, path: PathLike) -> torch.export.ExportedProgram:
+    """Saves a module, in evaluation mode, as a file that runs with torch alone, at any batch size.
+
+    `example` is a batch of what the module takes: a tensor or an array, a tuple of them, or a dict
+    of keyword arguments. The file is replaced atomically. Load it with
+    `torch.export.load(path).module()`.
+    """
+    if Path(path).suffix != ".pt2":
+        raise UsageError(f"{path}: torch expects an exported program's name to end in .pt2")
+    device = _device_of(module)
+    named = example if isinstance(example, Mapping) else {}
+    listed = () if named else example if isinstance(example, tuple) else (example,)
+    arguments = tuple(_traceable(index, one, device) for index, one in enumerate(listed))
+    keywords = {name: _traceable(name, one, device) for name, one in named.items()}
+    shapes = torch.export.ShapesCollection()  # type: ignore[no-untyped-call]
+    for tensor in (*arguments, *keywords.values()):
+        shapes[tensor] = {0: torch.export.Dim.DYNAMIC}
+    with _in_eval_mode(module):
+        program = torch.export.export(module, arguments, keywords, dynamic_shapes=shapes)
+    program.example_inputs = None  # Or the file would hold the user's data.
+    contents = io.BytesIO()
+    torch.export.save(program, contents)
+    _core.replace_file(path, contents.getvalue())
+    return program
