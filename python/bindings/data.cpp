@@ -1,7 +1,6 @@
 #include "data/plan.h"
 #include "parts.h"
 #include "stoker/base/error.h"
-#include "stoker/formats/open.h"
 
 namespace stoker::python {
 namespace {
@@ -104,9 +103,6 @@ void bind_data(nb::module_& module) {
       .def("state_dict", &DataFlow::state_dict)
       .def("load_state_dict", &DataFlow::load_state_dict);
 
-  module.def(
-      "open", [](const std::filesystem::path& path) { return stoker::open(path); }, ReleasesGil());
-  module.def("open_images", &open_images, ReleasesGil());
   module.def("from_columns", [](nb::handle columns, const StrList& classes) {
     return from_items(to_columns(columns), {from_strs(classes)});
   });

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Iterable, Mapping, Sequence
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
@@ -15,13 +15,30 @@ from stoker._values import Flattened, Kind, Schema, is_instance, name_of_dtype
 PathLike = str | os.PathLike[str]
 
 
-def open(path: PathLike) -> DataFlow:
+def open(
+    path: PathLike,
+    *,
+    fields: str | Sequence[str] | None = None,
+    format: Literal["detect", "classes", "unlabelled", "list", "text"] = "detect",
+    split: str | None = None,
+    root: PathLike | None = None,
+    masks: PathLike | None = None,
+) -> DataFlow:
     """A flow over a data set on disk, whose format is told by content.
 
-    That is a pack, a folder of class folders, a folder of images, a text file that lists paths and
-    labels, or an idx file. Samples have "image" and "label", unless a pack has other fields.
+    That is a pack; a folder or a list of images, WAV or .npy files; images with masks; COCO JSON;
+    an idx, CIFAR, .npy, .npz or text file; or another tool's database.
+
+    `fields` names the values of records that have no names. Of an .npz or COCO file it picks the
+    fields to read, and "image=x_train" renames an array too. `format` says how to take a folder or
+    a text file. `split` is "train" or "test", for a folder of CIFAR batches. `root` is the folder
+    from which the paths in a list or a COCO file start. `masks` is a folder with a mask for each
+    image of the folder `path`. An option that the source has no use for is a UsageError.
     """
-    return DataFlow(_core.open(path))
+    if isinstance(fields, Mapping):
+        raise UsageError("open: fields is a list, such as ['image=x_train', 'label=y_train']")
+    names = [fields] if isinstance(fields, str) else list(fields or [])
+    return DataFlow(_core.open(path, names, format, split, root, masks))
 
 
 def open_images(paths: PathLike | Iterable[PathLike]) -> DataFlow:

@@ -1,13 +1,46 @@
 #include "cli/commands.h"
 #include "cli/program.h"
+#include "formats/options.h"
 #include "stoker/cli/main.h"
 
 namespace stoker::cli {
 namespace {
 
-constexpr const char* data_help = "A pack, a folder of class folders, a list, or an idx file";
+constexpr const char* data_help =
+    "A pack, a folder, a list, a database, or a COCO, NumPy, idx, CIFAR or text file";
 constexpr const char* json_help = "Print the result as JSON";
 constexpr const char* threads_help = "Threads to use (default: one a core)";
+
+/// The options of `open`, under their own names.
+void add_open_options(CLI::App& command, OpenOptions& options) {
+  constexpr const char* group = "How to open the data";
+  command
+      .add_option("--fields", options.fields,
+                  "Names for values that have none; or which to read of an .npz or COCO file, "
+                  "as in image=x_train,label=y_train")
+      ->delimiter(',')
+      ->allow_extra_args(false)
+      ->default_str("")
+      ->group(group);
+  command
+      .add_option_function<std::string>(
+          "--format", [&](const std::string& name) { options.format = formats_by_name().at(name); },
+          "How to take a folder or a text file")
+      ->check(CLI::IsMember(formats_by_name()))
+      ->group(group);
+  command.add_option("--split", options.split, "train or test, for a folder of CIFAR batches")
+      ->group(group);
+  command
+      .add_option_function<std::string>(
+          "--root", [&](const std::string& folder) { options.root = folder; },
+          "The folder from which the paths in a list or COCO file start")
+      ->group(group);
+  command
+      .add_option_function<std::string>(
+          "--masks", [&](const std::string& folder) { options.masks = folder; },
+          "A folder with a mask for each image, under the same name")
+      ->group(group);
+}
 
 void add_pack(CLI::App& program, PackArguments& arguments) {
   CLI::App& command = *program.add_subcommand("pack", "Check a data set and write it as a pack");
@@ -27,6 +60,7 @@ void add_pack(CLI::App& program, PackArguments& arguments) {
       ->capture_default_str();
   command.add_option("--threads", arguments.threads, threads_help);
   command.add_flag("--json", arguments.json, json_help);
+  add_open_options(command, arguments.open_options);
   command.callback([&] { run_pack(arguments); });
 }
 
@@ -49,6 +83,7 @@ void add_info(CLI::App& program, InspectArguments& arguments) {
   CLI::App& command = *program.add_subcommand("info", "Show a data set's size, fields and classes");
   command.add_option("PATH", arguments.path, data_help)->required();
   command.add_flag("--json", arguments.json, json_help);
+  add_open_options(command, arguments.open_options);
   command.callback([&] { run_info(arguments); });
 }
 
@@ -80,6 +115,7 @@ void add_preview(CLI::App& program, PreviewArguments& arguments) {
       ->check(CLI::IsMember({"jitter", "affine", "erase", "rand", "trivial"}));
   command.add_option("--seed", arguments.seed, "Chooses the samples and crops");
   command.add_flag("--in-order", arguments.in_order, "Show the first samples, not random ones");
+  add_open_options(command, arguments.open_options);
   command.callback([&] { run_preview(arguments); });
 }
 
@@ -98,6 +134,7 @@ void add_bench(CLI::App& program, BenchArguments& arguments) {
   command.add_option("--threads", arguments.threads, threads_help);
   command.add_option("--seconds", arguments.seconds, "How long to measure")->check(at_least(0));
   command.add_flag("--json", arguments.json, json_help);
+  add_open_options(command, arguments.open_options);
   command.callback([&] { run_bench(arguments); });
 }
 

@@ -46,7 +46,9 @@ std::int64_t peak_memory_bytes() {
 }
 
 DataFlow make_flow(const BenchArguments& arguments) {
-  DataFlow flow = open(arguments.path).shuffle().prefetch({.threads = arguments.threads});
+  DataFlow flow = open(arguments.path, arguments.open_options)
+                      .shuffle()
+                      .prefetch({.threads = arguments.threads});
   if (flow.size() == 0) {
     throw DataError(arguments.path, ": there are no samples to load");
   }

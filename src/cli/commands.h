@@ -7,12 +7,13 @@
 #include <string>
 #include <vector>
 
-#include "stoker/data/data_flow.h"
+#include "stoker/formats/open.h"
 
 namespace stoker::cli {
 
 struct PackArguments {
   std::string source;
+  OpenOptions open_options;
   std::string output;
   /// A file with one class name a line, or a pack or folder to take the classes from.
   std::string classes;
@@ -39,11 +40,13 @@ struct ReportArguments {
 
 struct InspectArguments {
   std::string path;
+  OpenOptions open_options;
   bool json = false;
 };
 
 struct PreviewArguments {
   std::string path;
+  OpenOptions open_options;
   std::string output = "grid.png";
   std::string recipe = "whole";
   int count = 32;
@@ -55,6 +58,7 @@ struct PreviewArguments {
 
 struct BenchArguments {
   std::string path;
+  OpenOptions open_options;
   std::string recipe = "train";
   int size = 224;
   int batch_size = 64;

@@ -50,13 +50,15 @@ void print_result(const PackArguments& arguments, const PackResult& result, cons
 
 void run_pack(const PackArguments& arguments) {
   check_local(arguments.output);
-  DataFlow flow = open(arguments.source).prefetch({.threads = arguments.threads});
+  DataFlow flow =
+      open(arguments.source, arguments.open_options).prefetch({.threads = arguments.threads});
   if (!arguments.classes.empty()) {
     flow = flow.with_classes(read_classes(arguments.classes));
   }
   const PackResult result = pack(flow, arguments.output,
                                  {.if_exists = mode_of(arguments),
                                   .skip_bad = arguments.skip_bad,
+                                  .compress = arguments.compress,
                                   .shard_bytes = arguments.shard_megabytes << 20,
                                   .progress = true});
   const PackInfo info = pack_info(arguments.output);

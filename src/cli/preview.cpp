@@ -31,7 +31,7 @@ void run_preview(const PreviewArguments& arguments) {
   if (lower_case(fs::path(arguments.output).extension().string()) != ".png") {
     throw UsageError(arguments.output, ": the grid is a PNG, so its name must end in .png");
   }
-  const DataFlow source = open(arguments.path).seed(arguments.seed);
+  const DataFlow source = open(arguments.path, arguments.open_options).seed(arguments.seed);
   DataFlow flow =
       with_recipe(arguments.in_order ? source : source.shuffle(), arguments.recipe, arguments.size);
   for (const std::string& name : arguments.augmentations) {

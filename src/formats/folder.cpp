@@ -1,150 +1,123 @@
 #include <algorithm>
-#include <initializer_list>
+#include <array>
 
-#include "base/host.h"
 #include "base/text.h"
-#include "formats/image_files.h"
+#include "formats/loose_files.h"
 #include "formats/readers.h"
-#include "pack/manifest.h"
 #include "stoker/base/error.h"
 #include "stoker/base/warning.h"
 
 namespace stoker {
 namespace {
 
-/// A folder's own entries that matter, by name.
-struct Listing {
-  std::vector<std::string> images;
-  std::vector<std::string> folders;
-  std::vector<std::string> other_files;
-};
+using Files = std::vector<SampleFile>;
 
-/// What file managers, archivers and notebooks leave lying about.
-bool is_clutter(std::string_view name) {
-  return name.starts_with('.') || name == "__MACOSX" || name == "@eaDir" || name == "__pycache__";
-}
-
-Listing list(const fs::path& folder) {
-  Listing listing;
-  for (const fs::directory_entry& entry : list_folder(folder)) {
-    check_interrupt();
-    const std::string name = entry.path().filename();
-    std::error_code broken_link;
-    if (is_clutter(name)) {
-      continue;
-    }
-    if (!entry.is_directory(broken_link)) {
-      const bool is_image = has_image_extension(name) || starts_like_image(entry.path());
-      (is_image ? listing.images : listing.other_files).push_back(name);
-    } else if (!is_pack_folder(entry.path())) {
-      listing.folders.push_back(name);
+/// Leaves the files of the most frequent medium, and returns that.
+Medium keep_main_medium(const fs::path& folder, std::vector<Files>& groups) {
+  std::array<std::int64_t, 3> counts{};
+  for (const Files& files : groups) {
+    for (const SampleFile& file : files) {
+      ++counts.at(static_cast<std::size_t>(file.medium));
     }
   }
-  return listing;
+  const auto medium = static_cast<Medium>(std::ranges::max_element(counts) - counts.begin());
+  std::vector<std::string> others;
+  for (Files& files : groups) {
+    std::erase_if(files, [&](const SampleFile& file) {
+      if (file.medium != medium) {
+        others.push_back(file.path);
+      }
+      return file.medium != medium;
+    });
+  }
+  if (!others.empty()) {
+    warn(concat(folder.string(), ": left out, for not being ", plural_of(medium), ": ",
+                quoted_list(others)));
+  }
+  return medium;
 }
 
-/// `ancestors` guards against links that lead back up.
-void collect_images(const fs::path& folder, const std::string& prefix,  // NOLINT(misc-no-recursion)
-                    std::vector<fs::path>& ancestors, std::vector<std::string>& images) {
-  std::error_code ignored;
-  if (std::ranges::any_of(ancestors, [&](const fs::path& ancestor) {
-        return fs::equivalent(ancestor, folder, ignored);
-      })) {
-    return;
+LooseFiles::Contents read_unlabelled(const fs::path& folder, Files files) {
+  std::vector<Files> groups;
+  groups.push_back(std::move(files));
+  const Medium medium = keep_main_medium(folder, groups);
+  LooseFiles::Contents contents{folder, {}, LooseFiles::Extra::nothing, medium};
+  for (SampleFile& file : groups[0]) {
+    contents.entries.push_back({std::move(file.path)});
   }
-  const Listing listing = list(folder);
-  for (const std::string& name : listing.images) {
-    images.push_back(prefix + name);
-  }
-  ancestors.push_back(folder);
+  return contents;
+}
+
+LooseFiles::Contents read_classes(const fs::path& folder, const Listing& listing) {
+  std::vector<Files> groups;
   for (const std::string& name : listing.folders) {
-    collect_images(folder / name, prefix + name + "/", ancestors, images);
-  }
-  ancestors.pop_back();
-}
-
-/// Whether a name has one of these among its words, as "seg_test" and "test1" have "test".
-bool has_word(const std::string& name, std::initializer_list<std::string_view> words) {
-  std::string spaced = " " + lower_case(name) + " ";
-  std::ranges::replace_if(
-      spaced, [](char letter) { return letter < 'a' || letter > 'z'; }, ' ');
-  return std::ranges::any_of(words, [&](std::string_view word) {
-    return spaced.find(concat(" ", word, " ")) != std::string::npos;
-  });
-}
-
-/// "train" and "val" would otherwise pass for two classes.
-void refuse_splits(const fs::path& folder, const Listing& listing) {
-  constexpr std::size_t max_splits = 4;
-  const bool has_partner = std::ranges::any_of(listing.folders, [](const std::string& name) {
-    return has_word(name, {"val", "valid", "validation", "eval", "test", "testing"});
-  });
-  // Among many classes there may well be "bullet train" and "test tube", but they hold images.
-  const auto is_split = [&](const std::string& name) {
-    return list(folder / name).folders.empty() ? has_partner && listing.folders.size() <= max_splits
-                                               : has_partner || listing.folders.size() == 1;
-  };
-  for (const std::string& name : listing.folders) {
-    if (has_word(name, {"train", "training"}) && is_split(name)) {
-      throw DataError(folder.string(), ": the folders ", quoted_list(listing.folders),
-                      " are splits and not classes; open one of them, such as ",
-                      (folder / name).string());
+    for (SampleFile& file : groups.emplace_back(find_samples(folder / name, folder))) {
+      file.path.insert(0, name + "/");
     }
   }
-}
-
-ImageFiles::Contents read_classes(const fs::path& folder, const Listing& listing) {
-  ImageFiles::Contents contents{folder, {}};
+  LooseFiles::Contents contents{folder, {}};
+  contents.medium = keep_main_medium(folder, groups);
   std::vector<std::string> empty_classes;
-  for (const std::string& name : listing.folders) {
-    std::vector<fs::path> ancestors = {folder};
-    std::vector<std::string> images;
-    collect_images(folder / name, name + "/", ancestors, images);
-    for (std::string& path : images) {
-      contents.entries.push_back({std::move(path), std::ssize(contents.classes)});
+  for (std::int64_t label = 0; label < std::ssize(groups); ++label) {
+    for (SampleFile& file : groups[label]) {
+      contents.entries.push_back({std::move(file.path), label});
     }
-    contents.classes.push_back(to_utf8(name));
-    if (images.empty()) {
-      empty_classes.push_back(name);
+    contents.classes.push_back(to_utf8(listing.folders[label]));
+    if (groups[label].empty()) {
+      empty_classes.push_back(listing.folders[label]);
     }
+  }
+  std::vector<std::string> strays;
+  for (const SampleFile& file : listing.samples) {
+    strays.push_back(file.path);
   }
   if (!contents.entries.empty() && !empty_classes.empty()) {
-    warn(concat(folder.string(), ": classes without images: ", quoted_list(empty_classes)));
+    warn(concat(folder.string(), ": classes without ", plural_of(contents.medium), ": ",
+                quoted_list(empty_classes)));
   }
-  if (!contents.entries.empty() && !listing.images.empty()) {
-    warn(concat(folder.string(),
-                ": left out, for being in no class folder: ", quoted_list(listing.images)));
+  if (!contents.entries.empty() && !strays.empty()) {
+    warn(
+        concat(folder.string(), ": left out, for being in no class folder: ", quoted_list(strays)));
+  }
+  return contents;
+}
+
+LooseFiles::Contents read_contents(const fs::path& folder, const Listing& listing, Format format) {
+  if (format == Format::unlabelled) {
+    return read_unlabelled(folder, find_samples(folder));
+  }
+  if (format == Format::classes) {
+    return read_classes(folder, listing);
+  }
+  refuse_coco_folder(folder);
+  refuse_splits(folder, listing);
+  if (listing.folders.size() == 1 && lower_case(listing.folders[0]) == "images") {
+    throw DataError(folder.string(), ": the folder 'images' is not a class; open that folder, or ",
+                    "a list of its files. Beside it are ", quoted_list(listing.other_files));
+  }
+  LooseFiles::Contents contents = read_classes(folder, listing);
+  if (contents.entries.empty()) {
+    return read_unlabelled(folder, listing.samples);
   }
   return contents;
 }
 
 }  // namespace
 
-std::vector<std::string> find_images(const fs::path& folder) {
-  std::vector<fs::path> ancestors;
-  std::vector<std::string> images;
-  collect_images(folder, "", ancestors, images);
-  return images;
-}
-
-std::shared_ptr<const Source> read_folder(const fs::path& folder) {
-  const Listing listing = list(folder);
-  refuse_splits(folder, listing);
-  ImageFiles::Contents contents = read_classes(folder, listing);
+OpenedSource read_folder(const fs::path& folder, const Listing& listing,
+                         const OpenOptions& options) {
+  LooseFiles::Contents contents = read_contents(folder, listing, options.format);
   if (contents.entries.empty()) {
-    contents = {folder, {}, ImageFiles::Extra::nothing};
-    for (const std::string& name : listing.images) {
-      contents.entries.push_back({name});
-    }
-  }
-  if (contents.entries.empty()) {
-    throw DataError(folder.string(), ": there are no images in this folder",
+    throw DataError(folder.string(), ": there are no images, WAV or .npy files in ",
+                    options.format == Format::classes ? "class folders here" : "this folder",
                     listing.other_files.empty()
                         ? ""
-                        : "; to read a list or an idx file, name the file itself. Here are " +
+                        : "; to read another kind of file, name the file itself. Here are " +
                               quoted_list(listing.other_files));
   }
-  return std::make_shared<ImageFiles>(std::move(contents));
+  refuse_other_options(options, concat("a folder of ", plural_of(contents.medium)),
+                       {"format", contents.medium == Medium::array ? "fields" : ""});
+  return std::make_shared<LooseFiles>(std::move(contents), only_field_name(options, "data"));
 }
 
 }  // namespace stoker

@@ -1,12 +1,11 @@
 #include "formats/gzip.h"
 
-#include <unistd.h>
 #include <zlib.h>
 
-#include <cstdlib>
 #include <vector>
 
 #include "base/host.h"
+#include "formats/nameless_file.h"
 #include "stoker/base/error.h"
 
 namespace stoker {
@@ -39,19 +38,6 @@ class Inflater {
   fs::path path_;
   std::unique_ptr<gzFile_s, int (*)(gzFile)> file_;
 };
-
-std::unique_ptr<File> create_nameless_file() {
-  std::error_code code;
-  std::string name = fs::temp_directory_path(code) / "stoker-inflated-XXXXXX";
-  const int descriptor = code ? -1 : mkstemp(name.data());
-  if (descriptor < 0) {
-    throw IoError(name, ": cannot make a temporary file; set TMPDIR to a writable folder");
-  }
-  ::close(descriptor);
-  auto file = std::make_unique<File>(name, File::Mode::append);
-  remove_quietly(name);
-  return file;
-}
 
 }  // namespace
 

@@ -7,6 +7,7 @@
 #include "base/host.h"
 #include "formats/gzip.h"
 #include "formats/readers.h"
+#include "formats/size_limits.h"
 #include "stoker/base/error.h"
 #include "stoker/base/warning.h"
 
@@ -79,6 +80,7 @@ class IdxFile {
     }
     rows_ = extents[0];
     row_type_ = {*dtype, Shape(whole.shape.extents().subspan(1))};
+    check_value_size("a row has", row_type_.byte_size());
   }
 
   std::unique_ptr<File> file_;
@@ -184,11 +186,11 @@ class IdxSource final : public Source {
 
 }  // namespace
 
-bool is_idx(const fs::path& path) {
-  return element_type(read_inflated_start(path, magic_size)).has_value();
-}
-
-std::shared_ptr<const Source> read_idx(const fs::path& path) {
+OpenedSource try_read_idx(const fs::path& path, const OpenOptions& options) {
+  if (!element_type(read_inflated_start(path, magic_size))) {
+    return nullptr;
+  }
+  refuse_other_options(options, "an idx file");
   return std::make_shared<IdxSource>(path);
 }
 

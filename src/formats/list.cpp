@@ -1,16 +1,18 @@
-// Lists of paths and labels. The first line that names an image shows the delimiter and the
+// Lists of paths and labels. The first line that names a sample's file shows the delimiter and the
 // columns; whatever stands above it is a title or a header.
 #include <algorithm>
 #include <array>
-#include <charconv>
-#include <cmath>
-#include <map>
 #include <optional>
 
 #include "base/host.h"
 #include "base/text.h"
-#include "formats/image_files.h"
+#include "formats/accents.h"
+#include "formats/gzip.h"
+#include "formats/list_labels.h"
+#include "formats/list_signs.h"
+#include "formats/loose_files.h"
 #include "formats/readers.h"
+#include "formats/size_limits.h"
 #include "formats/table.h"
 #include "stoker/base/error.h"
 
@@ -48,44 +50,44 @@ std::vector<Line> filled_lines(std::string_view text) {
   return lines;
 }
 
-/// Backslashes are Windows separators, unless a file really has them in its name.
-std::string with_slashes(const fs::path& root, std::string path) {
-  if (path.find('\\') != std::string::npos && !is_present(root / path)) {
-    std::ranges::replace(path, '\\', '/');
+/// Backslashes are Windows separators, and accents may be spelled in the other way than on the
+/// disk, unless a file really has this name.
+std::string as_on_disk(const fs::path& root, const std::string& path) {
+  const auto is_plain = [](unsigned char byte) { return byte < 0x80 && byte != '\\'; };
+  if (std::ranges::all_of(path, is_plain) || is_present(root / path)) {
+    return path;
   }
-  return path;
+  std::string slashed = path;
+  std::ranges::replace(slashed, '\\', '/');
+  for (const auto respell : {with_joined_accents, with_separate_accents}) {
+    if (std::string other = respell(slashed); other != slashed && is_present(root / other)) {
+      return other;
+    }
+  }
+  return slashed;
 }
 
-std::optional<double> as_number(std::string text) {
-  std::ranges::replace(text, ',', '.');
-  double value = 0;
-  const char* end = text.data() + text.size();
-  const auto result = std::from_chars(text.data() + (text.starts_with('+') ? 1 : 0), end, value);
-  const bool is_number = result.ec == std::errc() && result.ptr == end && std::isfinite(value);
-  return is_number ? std::optional(value) : std::nullopt;
-}
-
-/// A label that only looks like another would silently become a class of its own.
-std::string clean_label(std::string label) {
-  constexpr std::string_view no_break_space = "\xC2\xA0";
-  for (std::size_t at = 0; (at = label.find(no_break_space, at)) != std::string::npos;) {
-    label.replace(at, no_break_space.size(), " ");
-  }
-  if (printable(label) != label) {
-    throw DataError("the label '", printable(label), "' holds control characters");
-  }
-  return std::string(trim(label));
+std::string read_list_text(const fs::path& list) {
+  const std::unique_ptr<File> file = open_inflated(list);
+  with_place(list.string(), [&] { check_value_size("the list has", file->size()); });
+  std::string text(file->size(), '\0');
+  file->read_at(0, memory_of(text.data(), text.size()));
+  return text;
 }
 
 class ListReader {
  public:
-  explicit ListReader(const fs::path& list)
-      : list_(list), text_(to_utf8(read_text(list))), lines_(filled_lines(text_)) {}
-
-  ImageFiles::Contents read() {
-    const Columns columns = with_missing_first_files(find_columns());
-    contents_.root = list_.parent_path();
+  ListReader(fs::path list, std::string_view text, const fs::path& root)
+      : list_(std::move(list)), text_(to_utf8(text)), lines_(filled_lines(text_)) {
+    contents_.root = root.empty() ? list_.parent_path() : root;
     contents_.list = list_;
+  }
+
+  LooseFiles::Contents read() {
+    if (read_bare_paths()) {
+      return std::move(contents_);
+    }
+    const Columns columns = with_missing_first_files(find_columns());
     for (const Line& line : std::span(lines_).subspan(columns.first_line)) {
       check_interrupt();
       try {
@@ -95,17 +97,73 @@ class ListReader {
         throw;
       }
     }
-    number_labels();
+    find_medium();
+    if (!take_masks()) {
+      number_labels(labels_, contents_);
+    }
     return std::move(contents_);
   }
 
  private:
   std::string place(std::int64_t line) const { return concat(list_.string(), ", line ", line); }
 
-  bool names_image(const std::string& cell) const {
-    const fs::path root = list_.parent_path();
-    return has_image_extension(cell) ||
-           (!cell.empty() && starts_like_image(root / with_slashes(root, cell)));
+  std::optional<Medium> medium_in(const std::string& cell) const {
+    const std::optional<Medium> named = medium_by_name(cell);
+    return named || cell.empty()
+               ? named
+               : medium_by_content(contents_.root / as_on_disk(contents_.root, cell));
+  }
+
+  bool names_file(const std::string& cell) const { return medium_in(cell).has_value(); }
+
+  void find_medium() {
+    for (const LooseFiles::Entry& entry : contents_.entries) {
+      if (const std::optional<Medium> medium = medium_in(entry.path)) {
+        contents_.medium = *medium;
+        return;
+      }
+    }
+  }
+
+  /// Takes a list whose every line, below any titles, is one path. "cat a.png" is a label and a
+  /// path unless there is such a file.
+  bool read_bare_paths() {
+    for (const Line& line : lines_) {
+      check_interrupt();
+      const Cells cells = lenient_cells(line, '\t');
+      const std::string path = as_on_disk(contents_.root, cells.empty() ? "" : cells[0]);
+      const bool is_path =
+          cells.size() == 1 && medium_by_name(path) &&
+          (path.find_first_of(" ,;|") == std::string::npos || is_present(contents_.root / path));
+      if (is_path) {
+        contents_.entries.push_back({path, 0, line.number});
+      } else if (!contents_.entries.empty() || mentions_sample_file(line.text) ||
+                 line.number > static_cast<std::int64_t>(max_lines_before_data)) {
+        contents_.entries.clear();
+        return false;
+      }
+    }
+    find_medium();
+    contents_.extra = contents_.entries.empty() ? contents_.extra : LooseFiles::Extra::nothing;
+    return !contents_.entries.empty();
+  }
+
+  /// A second column of files holds masks. As labels, each would be a class of its own.
+  bool take_masks() {
+    if (std::ranges::none_of(labels_,
+                             [](auto& text) { return medium_by_name(text).has_value(); })) {
+      return false;
+    }
+    for (std::size_t index = 0; index < labels_.size(); ++index) {
+      if (contents_.medium != Medium::image || medium_by_name(labels_[index]) != Medium::image) {
+        throw DataError(place(contents_.entries[index].line), ": where lines name two files, ",
+                        "they must be an image and its mask, but here is '", labels_[index], "'");
+      }
+      contents_.masks.push_back(as_on_disk(contents_.root, labels_[index]));
+    }
+    contents_.extra = LooseFiles::Extra::mask;
+    contents_.mask_root = contents_.root;
+    return true;
   }
 
   static Cells lenient_cells(const Line& line, char delimiter) {
@@ -120,8 +178,7 @@ class ListReader {
     for (std::size_t index = 0; index < std::min(lines_.size(), max_lines_before_data); ++index) {
       for (const char delimiter : {'\t', ',', ';', '|', ' '}) {
         const Cells cells = lenient_cells(lines_[index], delimiter);
-        const auto path =
-            std::ranges::find_if(cells, [&](auto& cell) { return names_image(cell); });
+        const auto path = std::ranges::find_if(cells, [&](auto& cell) { return names_file(cell); });
         if (path != cells.end() && cells.size() >= 2) {
           const Columns columns{index, delimiter, cells.size(),
                                 static_cast<std::size_t>(path - cells.begin())};
@@ -129,21 +186,21 @@ class ListReader {
         }
       }
       // Such a line is data, and must not be passed over as a title.
-      if (mentions_image(lines_[index])) {
+      if (mentions_sample_file(lines_[index].text)) {
         throw DataError(place(lines_[index].number), ": expected a path and a label, but found '",
-                        lines_[index].text, "'");
+                        lines_[index].text, "'; if this is no list, set the format to 'text'");
       }
     }
-    throw DataError(list_.string(), ": this is not a pack, an idx file, or a list whose lines ",
-                    "hold the path of an image and a label");
+    throw DataError(list_.string(), ": this looks like a list or a table, but its first lines ",
+                    "name no image, WAV or .npy file; to read its lines, set the format to 'text'");
   }
 
-  /// A file without an extension is known for an image only if it exists. Lines above it that
+  /// A file without an extension is known for a sample only if it exists. Lines above it that
   /// look the same are data whose files are missing, and not titles.
   Columns with_missing_first_files(Columns columns) const {
     const auto is_bare_entry = [&](std::size_t index) {
       const Cells cells = lenient_cells(lines_[index], columns.delimiter);
-      return cells.size() == columns.count && !has_image_extension(cells[columns.path]) &&
+      return cells.size() == columns.count && !medium_by_name(cells[columns.path]) &&
              (as_number(cells[columns.label]) ||
               cells[columns.path].find('/') != std::string::npos);
     };
@@ -154,30 +211,22 @@ class ListReader {
     return columns;
   }
 
-  static bool mentions_image(const Line& line) {
-    std::string text(line.text);
-    std::ranges::replace_if(
-        text,
-        [](char letter) { return std::string_view("\",;|").find(letter) != std::string::npos; },
-        ' ');
-    return std::ranges::any_of(split_cells(text, ' '), has_image_extension);
-  }
-
   /// Finds the label's column: the one that the header names so, or the only one left.
   Columns with_label(Columns columns) const {
-    constexpr std::array<std::string_view, 7> label_names = {
-        "label", "class", "category", "target", "labels", "class_name", "class_id"};
-    const Cells header = columns.first_line == 0
-                             ? Cells()
-                             : lenient_cells(lines_[columns.first_line - 1], columns.delimiter);
-    const bool header_fits =
-        columns.delimiter == ' ' ? header.size() == columns.count : header.size() >= columns.count;
-    for (const std::string_view name : label_names) {
-      const auto found = std::ranges::find(header, name, lower_case);
-      columns.label = found - header.begin();
-      if (header_fits && found != header.end() && columns.label != columns.path) {
-        columns.count = header.size();
-        return columns;
+    constexpr std::array<std::string_view, 8> label_names = {
+        "label", "class", "category", "target", "labels", "class_name", "class_id", "mask"};
+    // A row of units or remarks may lie between the header and the data.
+    for (std::size_t index = columns.first_line; index-- > 0;) {
+      const Cells header = lenient_cells(lines_[index], columns.delimiter);
+      const bool fits = columns.delimiter == ' ' ? header.size() == columns.count
+                                                 : header.size() >= columns.count;
+      for (const std::string_view name : label_names) {
+        const auto found = std::ranges::find(header, name, lower_case);
+        columns.label = found - header.begin();
+        if (fits && found != header.end() && columns.label != columns.path) {
+          columns.count = header.size();
+          return columns;
+        }
       }
     }
     if (columns.delimiter == ' ' && columns.path + 2 == columns.count) {
@@ -196,67 +245,31 @@ class ListReader {
     if (columns.delimiter == ' ' && columns.count == 2 && columns.path == 0 && cells.size() > 2) {
       const std::string_view text = trim(line.text);
       std::string path(trim(text.substr(0, text.find_last_of(" \t"))));
-      cells = names_image(path) ? Cells{std::move(path), cells.back()} : cells;
+      cells = names_file(path) ? Cells{std::move(path), cells.back()} : cells;
     }
     if (cells.size() > columns.count || cells.size() <= std::max(columns.path, columns.label) ||
         cells[columns.path].empty() || cells[columns.label].empty()) {
       throw DataError("expected a path and a label in ", columns.count, " columns, but found '",
                       line.text, "'");
     }
-    contents_.entries.push_back(
-        {with_slashes(contents_.root, cells[columns.path]), 0, line.number});
+    contents_.entries.push_back({as_on_disk(contents_.root, cells[columns.path]), 0, line.number});
     labels_.push_back(clean_label(std::move(cells[columns.label])));
-  }
-
-  /// Numbers are kept as they are. Names are numbered in sorted order, as class folders are.
-  void number_labels() {
-    const auto numbers =
-        std::ranges::count_if(labels_, [](auto& text) { return as_number(text).has_value(); });
-    // A few names among many numbers are slips, and taking all for names would renumber the rest.
-    if (4 * numbers >= 3 * std::ssize(labels_)) {
-      for (std::size_t index = 0; index < labels_.size(); ++index) {
-        contents_.entries[index].label = whole_label(index);
-      }
-      return;
-    }
-    std::map<std::string_view, std::int64_t> classes;
-    for (const std::string& name : labels_) {
-      classes.emplace(name, 0);
-    }
-    for (auto& [name, label] : classes) {
-      label = std::ssize(contents_.classes);
-      contents_.classes.emplace_back(name);
-    }
-    for (std::size_t index = 0; index < labels_.size(); ++index) {
-      contents_.entries[index].label = classes[labels_[index]];
-    }
-  }
-
-  /// Other tools write 3 as "3.0" or "3.0e+00". But "1.000" and "1,000" may be a thousand.
-  std::int64_t whole_label(std::size_t index) const {
-    constexpr double largest_exact = 0x1p53;
-    const std::string& text = labels_[index];
-    const double number = as_number(text).value_or(-1);
-    if (number < 0 || number > largest_exact || number != std::floor(number) ||
-        text.ends_with(".000") || text.ends_with(",000")) {
-      throw DataError(place(contents_.entries[index].line),
-                      ": labels here are numbers, which must ",
-                      "be whole and not negative, but this one is '", text, "'");
-    }
-    return static_cast<std::int64_t>(number);
   }
 
   fs::path list_;
   std::string text_;
   std::vector<Line> lines_;
-  ImageFiles::Contents contents_;
+  LooseFiles::Contents contents_;
   std::vector<std::string> labels_;
 };
 
 }  // namespace
 
-std::shared_ptr<const Source> read_list(const fs::path& list) {
-  return std::make_shared<ImageFiles>(ListReader(list).read());
+OpenedSource read_list(const fs::path& list, const OpenOptions& options) {
+  LooseFiles::Contents contents = ListReader(list, read_list_text(list), options.root).read();
+  refuse_other_options(options, concat("a list of ", plural_of(contents.medium)),
+                       {"format", "root", contents.medium == Medium::array ? "fields" : ""});
+  return std::make_shared<LooseFiles>(std::move(contents), only_field_name(options, "data"));
 }
 
 }  // namespace stoker

@@ -154,6 +154,14 @@ void make_native(const NpyHeader& header, std::span<std::uint8_t> elements) {
   }
 }
 
+void copy_from_fortran(Bytes elements, const Array& destination) {
+  std::vector<std::int64_t> strides = {static_cast<std::int64_t>(size_of(destination.dtype()))};
+  for (std::size_t axis = 0; axis + 1 < destination.shape().rank(); ++axis) {
+    strides.push_back(strides.back() * destination.shape()[axis]);
+  }
+  copy_strided(elements.data(), strides, destination);
+}
+
 Array parse_npy(Bytes file) {
   const NpyHeader header = parse_npy_header(file, file.size());
   if (header.kind != Kind::array) {
@@ -162,11 +170,7 @@ Array parse_npy(Bytes file) {
   Array array({header.dtype, header.shape});
   const Bytes data = file.subspan(header.data_start);
   if (header.is_fortran) {
-    std::vector<std::int64_t> strides = {static_cast<std::int64_t>(header.element_size)};
-    for (std::size_t axis = 0; axis + 1 < header.shape.rank(); ++axis) {
-      strides.push_back(strides.back() * header.shape[axis]);
-    }
-    copy_strided(data.data(), strides, array);
+    copy_from_fortran(data, array);
   } else {
     std::ranges::copy(data, array.data());
   }

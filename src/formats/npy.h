@@ -33,6 +33,9 @@ NpyHeader parse_npy_header(Bytes start, std::uint64_t file_size);
 /// Turns elements as the file stores them into this machine's.
 void make_native(const NpyHeader& header, std::span<std::uint8_t> elements);
 
+/// Fills an array from as many elements, among which the first axis changes fastest.
+void copy_from_fortran(Bytes elements, const Array& destination);
+
 /// The array of numbers in a whole file, row-major and in new memory.
 Array parse_npy(Bytes file);
 

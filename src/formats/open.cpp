@@ -1,6 +1,9 @@
 #include "stoker/formats/open.h"
 
-#include "formats/image_files.h"
+#include "formats/databases.h"
+#include "formats/gzip.h"
+#include "formats/list_signs.h"
+#include "formats/loose_files.h"
 #include "formats/readers.h"
 #include "pack/manifest.h"
 #include "stoker/base/error.h"
@@ -21,37 +24,77 @@ fs::file_type checked_type(const fs::path& path) {
 }
 
 /// Looks at the start alone, so that a large archive is refused without being read.
-void refuse_unless_text(const fs::path& path) {
-  const std::string start = read_start(path, 512);
+void refuse_unless_text(const fs::path& path, std::string_view start) {
   if (start.empty()) {
     throw DataError(path.string(), ": the file is empty");
   }
-  if (starts_like_image(path)) {
-    throw DataError(path.string(), ": this is one image; open a folder or a list of images");
+  if (const std::optional<Medium> medium = medium_by_content(path)) {
+    throw DataError(path.string(), ": this is one sample; open a folder or a list of ",
+                    plural_of(*medium));
   }
-  // UTF-16 text has zeros, but not three in a row.
-  if (start.starts_with("PK\x03\x04") || start.starts_with("\x1F\x8B") ||
-      start.find(std::string(3, '\0')) != std::string::npos) {
-    throw DataError(path.string(), ": this is not a pack, an idx file or a text list; unpack an ",
+  if (!looks_like_text(start)) {
+    throw DataError(path.string(), ": this is no kind of data set that can be opened; unpack an ",
                     "archive first, and save a spreadsheet as CSV");
   }
 }
 
+OpenedSource read_text_file(const fs::path& path, const OpenOptions& options) {
+  if (options.format == Format::classes || options.format == Format::unlabelled) {
+    throw UsageError(path.string(), ": this is a file, so its format can be 'list' or 'text'");
+  }
+  if (options.format == Format::text) {
+    return read_lines(path, options);
+  }
+  const std::string start = read_inflated_start(path, 1 << 16);
+  refuse_unless_text(path, start);
+  const bool is_list =
+      options.format == Format::list || !options.root.empty() || looks_like_list(path, start);
+  return is_list ? read_list(path, options) : read_lines(path, options);
+}
+
+OpenedSource read_any_file(const fs::path& path, const OpenOptions& options) {
+  for (const auto reader : {try_read_numpy, try_read_cifar, try_read_idx, try_read_coco}) {
+    if (OpenedSource source = options.format == Format::detect ? reader(path, options) : nullptr) {
+      return source;
+    }
+  }
+  return read_text_file(path, options);
+}
+
+OpenedSource read_any_folder(const fs::path& folder, const OpenOptions& options) {
+  if (options.format == Format::list || options.format == Format::text) {
+    throw UsageError(folder.string(), ": this is a folder, so its format can be 'classes' or ",
+                     "'unlabelled'");
+  }
+  const Listing listing = list_entries(folder);
+  for (const auto reader : {try_read_pairs, try_read_cifar_folder, try_read_numpy_folder}) {
+    if (OpenedSource source =
+            options.format == Format::detect ? reader(folder, listing, options) : nullptr) {
+      return source;
+    }
+  }
+  return read_folder(folder, listing, options);
+}
+
 }  // namespace
 
-DataFlow open(const fs::path& path, const OpenOptions& /*options*/) {
-  if (checked_type(path) == fs::file_type::directory) {
-    return is_pack_folder(path) ? open_pack(path) : DataFlow(read_folder(path));
+DataFlow open(const fs::path& path, const OpenOptions& options) {
+  const bool is_folder = checked_type(path) == fs::file_type::directory;
+  if (is_folder && is_pack_folder(path)) {
+    refuse_other_options(options, "a pack");
+    return open_pack(path);
   }
-  if (is_idx(path)) {
-    return DataFlow(read_idx(path));
+  if (options.format == Format::detect) {
+    if (const OpenedSource database = try_read_database(path, options)) {
+      refuse_other_options(options, "a database", {"fields"});
+      return DataFlow(database);
+    }
   }
-  refuse_unless_text(path);
-  return DataFlow(read_list(path));
+  return DataFlow(is_folder ? read_any_folder(path, options) : read_any_file(path, options));
 }
 
 DataFlow open_images(const std::vector<fs::path>& paths) {
-  ImageFiles::Contents contents{{}, {}, ImageFiles::Extra::path};
+  LooseFiles::Contents contents{{}, {}, LooseFiles::Extra::path};
   for (const fs::path& path : paths) {
     if (checked_type(path) == fs::file_type::regular) {
       contents.entries.push_back({path});
@@ -65,7 +108,7 @@ DataFlow open_images(const std::vector<fs::path>& paths) {
       contents.entries.push_back({path / image});
     }
   }
-  return DataFlow(std::make_shared<ImageFiles>(std::move(contents)));
+  return DataFlow(std::make_shared<LooseFiles>(std::move(contents)));
 }
 
 PackResult pack(const fs::path& source, const fs::path& path, const PackOptions& options) {

@@ -77,10 +77,21 @@ TEST_F(Open, WhatIsNoDataSetIsNamed) {
   EXPECT_THAT(error_of<DataError>([&] { open(folder); }), HasSubstr("no images"));
   EXPECT_THAT(error_of<UsageError>([&] { open("s3://bucket/train"); }),
               HasSubstr("s3:// addresses"));
-  EXPECT_THAT(error_of<DataError>([&] { open(write("a.zip", "PK\x03\x04...")); }),
+  EXPECT_THAT(error_of<DataError>([&] { open(write("a.tar", "a.png" + std::string(507, '\0'))); }),
               HasSubstr("unpack"));
-  EXPECT_THAT(list_error("Dear reader,\nthis is prose.\n"),
-              HasSubstr("not a pack, an idx file, or a list"));
+  EXPECT_THAT(list_error("id,label\n0a1f,1\n77c2,0\n"), HasSubstr("name no image"));
+}
+
+TEST_F(Open, OptionsSettleWhatContentsLeaveOpen) {
+  write_images({"2019/a.png", "2020/may/b.png"});
+  const Sample nested = collect(open(folder, {.format = Format::unlabelled})).at(1);
+  EXPECT_THAT(nested.names(), ElementsAre("image"));
+  EXPECT_EQ(nested.origin(), "2020/may/b.png");
+  const fs::path list = write("list.txt", "a.png 7\n");
+  EXPECT_THAT(entries(open(list, {.root = folder / "2019"})), ElementsAre("a.png=7"));
+  EXPECT_EQ(collect(open(list, {.format = Format::text})).at(0).text("text"), "a.png 7");
+  EXPECT_THAT(error_of<UsageError>([&] { open(folder, {.split = "train"}); }),
+              HasSubstr("'split' does not apply to a folder of images"));
 }
 
 TEST_F(Open, ClassesAreMatchedByName) {

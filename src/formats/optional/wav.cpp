@@ -55,7 +55,8 @@ Audio decode_wav(Bytes file) {
                        info.channels == 1 ? Shape{info.frames} : Shape{info.frames, info.channels}};
   check_value_size("the decoded sound has", type.byte_size());
   Array samples(type);
-  const sf_count_t frames = sf_readf_float(sound.get(), samples.values<float>().data(), info.frames);
+  const sf_count_t frames =
+      sf_readf_float(sound.get(), samples.values<float>().data(), info.frames);
   if (frames != info.frames) {
     throw DataError("damaged WAV: only ", frames, " of its ", info.frames, " frames can be read");
   }

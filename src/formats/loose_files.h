@@ -5,12 +5,13 @@
 #include <vector>
 
 #include "base/file.h"
+#include "formats/media.h"
 #include "stoker/data/source.h"
 
 namespace stoker {
 
-/// A source of loose image files.
-class ImageFiles final : public Source {
+/// A source with a file for each sample.
+class LooseFiles final : public Source {
  public:
   struct Entry {
     /// Relative to the root, or absolute.
@@ -20,18 +21,23 @@ class ImageFiles final : public Source {
     std::int64_t line = 0;
   };
 
-  /// What each sample holds beside its image.
-  enum class Extra : std::uint8_t { nothing, label, path };
+  /// What each sample holds beside its file.
+  enum class Extra : std::uint8_t { nothing, label, path, mask };
 
   struct Contents {
     fs::path root;
     std::vector<Entry> entries;
     Extra extra = Extra::label;
+    Medium medium = Medium::image;
     std::vector<std::string> classes = {};
     fs::path list = {};
+    /// With Extra::mask, the mask of each entry, relative to `mask_root`.
+    std::vector<std::string> masks = {};
+    fs::path mask_root = {};
   };
 
-  explicit ImageFiles(Contents contents) : contents_(std::move(contents)) {}
+  explicit LooseFiles(Contents contents, std::string array_field = "data")
+      : contents_(std::move(contents)), array_field_(std::move(array_field)) {}
 
   std::int64_t size() const override { return std::ssize(contents_.entries); }
   Sample read(std::int64_t index, Context& context) const override;
@@ -43,16 +49,10 @@ class ImageFiles final : public Source {
   std::string stamp() const override;
 
  private:
-  Sample sample_of(const Entry& entry, std::shared_ptr<const Encoded> file) const;
+  Sample make_sample(std::int64_t index, bool defers) const;
 
   Contents contents_;
+  std::string array_field_;
 };
-
-/// Whether a name ends as image files do, in any case. That includes formats that cannot be
-/// decoded, so that such files are reported and not passed over.
-bool has_image_extension(std::string_view name);
-
-/// Whether a file starts as an image does.
-bool starts_like_image(const fs::path& path);
 
 }  // namespace stoker

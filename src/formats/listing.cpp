@@ -1,0 +1,114 @@
+#include "formats/listing.h"
+
+#include <algorithm>
+
+#include "base/host.h"
+#include "base/text.h"
+#include "formats/size_limits.h"
+#include "pack/manifest.h"
+
+namespace stoker {
+namespace {
+
+/// What file managers, archivers and notebooks leave lying about.
+bool is_clutter(std::string_view name) {
+  return name.starts_with('.') || name == "__MACOSX" || name == "@eaDir" || name == "__pycache__" ||
+         name == "$RECYCLE.BIN" || name == "System Volume Information" || name == "lost+found";
+}
+
+void collect(const fs::path& folder, const std::string& prefix,  // NOLINT(misc-no-recursion)
+             std::vector<fs::path>& ancestors, std::vector<SampleFile>& samples) {
+  std::error_code ignored;
+  if (std::ranges::any_of(ancestors, [&](const fs::path& ancestor) {
+        return fs::equivalent(ancestor, folder, ignored);
+      })) {
+    return;
+  }
+  if (ancestors.size() > max_nesting_depth) {
+    throw DataError(folder.string(), ": folders are nested more than ", max_nesting_depth, " deep");
+  }
+  const Listing listing = list_entries(folder);
+  for (const auto& [name, medium] : listing.samples) {
+    samples.push_back({prefix + name, medium});
+  }
+  ancestors.push_back(folder);
+  for (const std::string& name : listing.folders) {
+    collect(folder / name, prefix + name + "/", ancestors, samples);
+  }
+  ancestors.pop_back();
+}
+
+}  // namespace
+
+Listing list_entries(const fs::path& folder) {
+  Listing listing;
+  for (const fs::directory_entry& entry : list_folder(folder)) {
+    check_interrupt();
+    const std::string name = entry.path().filename();
+    std::error_code broken_link;
+    if (is_clutter(name)) {
+      continue;
+    }
+    if (entry.is_directory(broken_link)) {
+      if (!is_pack_folder(entry.path())) {
+        listing.folders.push_back(name);
+      }
+    } else if (const std::optional<Medium> medium = medium_of(entry.path())) {
+      listing.samples.push_back({name, *medium});
+    } else if (broken_link && !entry.path().has_extension()) {
+      // It may have been a class, and the labels of those after it would shift.
+      throw IoError(broken_link, entry.path().string(), ": cannot follow the link");
+    } else {
+      listing.other_files.push_back(name);
+    }
+  }
+  return listing;
+}
+
+std::vector<SampleFile> find_samples(const fs::path& folder, const fs::path& top) {
+  std::vector<fs::path> ancestors = {top};
+  std::vector<SampleFile> samples;
+  collect(folder, "", ancestors, samples);
+  return samples;
+}
+
+std::vector<std::string> find_images(const fs::path& folder) {
+  std::vector<std::string> images;
+  for (SampleFile& file : find_samples(folder)) {
+    if (file.medium == Medium::image) {
+      images.push_back(std::move(file.path));
+    }
+  }
+  return images;
+}
+
+bool has_word(std::string_view name, std::initializer_list<std::string_view> words) {
+  std::string spaced = " " + lower_case(name) + " ";
+  std::ranges::replace_if(
+      spaced, [](char letter) { return letter < 'a' || letter > 'z'; }, ' ');
+  return std::ranges::any_of(words, [&](std::string_view word) {
+    return spaced.find(concat(" ", word, " ")) != std::string::npos;
+  });
+}
+
+void refuse_splits(const fs::path& folder, const Listing& listing) {
+  constexpr std::size_t max_splits = 4;
+  const bool has_partner = std::ranges::any_of(listing.folders, [](const std::string& name) {
+    return has_word(name, {"val", "valid", "validation", "eval", "test", "testing"});
+  });
+  // Among many classes there may well be "bullet train" and "test tube", but they hold images.
+  const auto is_split = [&](const std::string& name) {
+    return list_entries(folder / name).folders.empty()
+               ? has_partner && listing.folders.size() <= max_splits
+               : has_partner || listing.folders.size() == 1;
+  };
+  for (const std::string& name : listing.folders) {
+    if (has_word(name, {"train", "training"}) && is_split(name)) {
+      throw DataError(folder.string(), ": the folders ", quoted_list(listing.folders),
+                      " are splits and not classes; open one of them, such as ",
+                      (folder / name).string());
+    }
+  }
+}
+
+}  // namespace stoker

@@ -1,0 +1,99 @@
+#include "formats/loose_files.h"
+
+#include "base/text.h"
+#include "data/deferred.h"
+#include "formats/audio.h"
+#include "formats/file_marks.h"
+#include "formats/npy.h"
+#include "stoker/base/error.h"
+#include "stoker/image/codec.h"
+
+namespace stoker {
+namespace {
+
+std::shared_ptr<const Encoded> read_image(const fs::path& path, Kind kind) {
+  Array file = read_sample_file(path);
+  return kind == Kind::image ? image::from_bytes(std::move(file))
+                             : image::mask_from_bytes(std::move(file));
+}
+
+Field image_field(fs::path path, Kind kind, bool defers) {
+  const auto read = [path = std::move(path), kind] { return read_image(path, kind); };
+  return {std::string(name_of(kind)), defers ? std::make_shared<Deferred>(read, kind) : read(),
+          kind};
+}
+
+}  // namespace
+
+Sample LooseFiles::read(std::int64_t index, Context& /*context*/) const {
+  return make_sample(index, /*defers=*/false);
+}
+
+Sample LooseFiles::glance(std::int64_t index, Context& /*context*/) const {
+  return make_sample(index, /*defers=*/true);
+}
+
+Sample LooseFiles::make_sample(std::int64_t index, bool defers) const {
+  const Entry& entry = contents_.entries.at(index);
+  const fs::path path = contents_.root / entry.path;
+  Sample sample;
+  if (contents_.medium == Medium::image) {
+    sample.set(image_field(path, Kind::image, defers));
+  } else if (contents_.medium == Medium::audio) {
+    const Audio audio = decode_wav(read_sample_file(path).bytes());
+    sample = {{"audio", audio.samples}, {"sample_rate", audio.rate}};
+  } else {
+    sample.set({array_field_, parse_npy(read_sample_file(path).bytes())});
+  }
+  if (contents_.extra == Extra::label) {
+    sample.set({"label", entry.label});
+  } else if (contents_.extra == Extra::path) {
+    sample.set({"path", entry.path});
+  } else if (contents_.extra == Extra::mask) {
+    sample.set(image_field(contents_.mask_root / contents_.masks[index], Kind::mask, defers));
+  }
+  sample.set_origin(entry.path);
+  return sample;
+}
+
+std::string LooseFiles::place(std::int64_t index) const {
+  const Entry& entry = contents_.entries.at(index);
+  if (!contents_.list.empty()) {
+    return concat(contents_.list.string(), ", line ", entry.line);
+  }
+  const std::string path = contents_.root / entry.path;
+  return contents_.masks.empty()
+             ? path
+             : concat(path, " with ", (contents_.mask_root / contents_.masks[index]).string());
+}
+
+std::string LooseFiles::fingerprint() const {
+  Hasher hasher;
+  hasher.add(static_cast<std::int64_t>(contents_.extra));
+  hasher.add(join(contents_.classes, "\n"));
+  for (const Entry& entry : contents_.entries) {
+    hasher.add(entry.path);
+    hasher.add(entry.label);
+  }
+  for (const std::string& mask : contents_.masks) {
+    hasher.add(mask);
+  }
+  if (contents_.medium == Medium::array) {
+    hasher.add(array_field_);
+  }
+  return hasher.hex();
+}
+
+std::string LooseFiles::stamp() const {
+  Hasher hasher;
+  hasher.add(fingerprint());
+  for (const Entry& entry : contents_.entries) {
+    mark_status(hasher, contents_.root / entry.path);
+  }
+  for (const std::string& mask : contents_.masks) {
+    mark_status(hasher, contents_.mask_root / mask);
+  }
+  return hasher.hex();
+}
+
+}  // namespace stoker

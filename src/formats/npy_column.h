@@ -1,0 +1,33 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+
+#include "formats/npy.h"
+#include "formats/zip.h"
+
+namespace stoker {
+
+/// The rows of an .npy array along its first axis, each read from the file when it is asked for.
+class NpyColumn {
+ public:
+  /// `range` is the whole .npy file, whose header this is. In Fortran order a row is scattered
+  /// over all of it, so such an array is first copied to a nameless file, row after row.
+  NpyColumn(const NpyHeader& header, const FileRange& range);
+
+  /// Throws DataError unless the array has rows that a field can hold.
+  static void check(const NpyHeader& header);
+
+  /// A single whole number becomes int64.
+  Field read(const std::string& name, std::int64_t index) const;
+
+ private:
+  void gather_rows();
+
+  NpyHeader header_;
+  FileRange elements_;
+  Shape row_shape_;
+  std::uint64_t row_size_ = 0;
+};
+
+}  // namespace stoker

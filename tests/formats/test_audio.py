@@ -1,0 +1,86 @@
+"""WAV files, against the `wave` module and `soundfile`."""
+
+import struct
+import tarfile
+import wave
+
+import numpy as np
+import pytest
+import soundfile
+from helpers import assert_same, column, shared
+
+import stoker
+
+
+def write_sound(path, frames=300, channels=1, rate=16000, **options):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    sound = np.random.default_rng(frames).uniform(-1, 1, (frames, channels))
+    soundfile.write(path, sound, rate, **({"format": "WAV"} | options))
+    return path
+
+
+@pytest.mark.parametrize("channels", [1, 2])
+@pytest.mark.parametrize(
+    "options",
+    [
+        *({"subtype": name} for name in ["PCM_U8", "PCM_16", "PCM_24", "PCM_32", "FLOAT"]),
+        *({"subtype": name} for name in ["DOUBLE", "ULAW", "ALAW", "IMA_ADPCM", "MS_ADPCM"]),
+        {"format": "WAVEX"},
+        {"format": "RF64"},
+        {"endian": "BIG"},
+    ],
+    ids=str,
+)
+def test_every_encoding_whole_and_cut_short(tmp_path, channels, options):
+    path = write_sound(tmp_path / "no extension", channels=channels, rate=44100, **options)
+    (sample,) = stoker.open(tmp_path)
+    assert (list(sample), sample["sample_rate"]) == (["audio", "sample_rate"], 44100)
+    expected = soundfile.read(path, dtype="float32")[0]
+    np.testing.assert_array_equal(sample["audio"], expected, strict=True)
+    path.write_bytes(path.read_bytes()[:-20])
+    with pytest.raises(stoker.DataError, match="no extension: damaged WAV: the file is truncated"):
+        list(stoker.open(tmp_path))
+
+
+def test_a_file_written_to_a_pipe_has_no_length(tmp_path):
+    data = bytearray(write_sound(tmp_path / "a.wav").read_bytes())
+    for at in (4, data.index(b"data") + 4):
+        struct.pack_into("<I", data, at, 0xFFFFFFFF)
+    (tmp_path / "b.wav").write_bytes(data)
+    first, second = stoker.open(tmp_path)
+    assert_same([first], [second])
+
+
+def test_classes_and_lists_batch_and_pack(tmp_path):
+    write_sound(tmp_path / "set/no/a.WAV", 100)
+    write_sound(tmp_path / "set/yes/b c.wav", 200)
+    (tmp_path / "list.csv").write_text("file;label\nset\\no\\a.WAV;no\nset\\yes\\b c.wav;yes\n")
+    flow = stoker.open(tmp_path / "set")
+    assert flow.classes == ["no", "yes"]
+    (batch,) = flow.batch(2, pad={"audio": 0})
+    assert (batch["audio"].shape, batch["label"].tolist()) == ((2, 200), [0, 1])
+    stoker.pack(tmp_path / "list.csv", tmp_path / "a.stk")
+    assert_same(stoker.open(tmp_path / "a.stk"), stoker.open(tmp_path / "set"))
+
+
+def test_other_files_are_named_and_can_be_skipped(tmp_path):
+    write_sound(tmp_path / "set/good.wav")
+    write_sound(tmp_path / "set/a.flac", format="FLAC")
+    (tmp_path / "set/b.wav").touch()
+    (tmp_path / "set/c.wav").write_bytes(b"RIFF\4\0\0\0WAVE")
+    skipped = stoker.pack(tmp_path / "set", tmp_path / "a.stk", skip_bad=True).skipped
+    causes = ["a.flac: FLAC audio is not supported", "b.wav: the file is empty", "c.wav: damaged"]
+    assert all(cause in line for cause, line in zip(causes, skipped, strict=True))
+
+
+def test_the_spoken_digits(tmp_path):
+    with tarfile.open(shared("fsdd.tar.gz")) as archive:
+        archive.extractall(tmp_path, filter="data")
+    paths = sorted((tmp_path / "fsdd/recordings").iterdir())
+    (tmp_path / "list.txt").write_text("".join(f"{path} {path.name[0]}\n" for path in paths))
+    assert np.bincount(column(stoker.open(tmp_path / "list.txt"), "label")).tolist() == [150] * 10
+    for path, sample in zip(paths, stoker.open(tmp_path / "fsdd/recordings"), strict=True):
+        with wave.open(str(path)) as file:
+            expected = np.frombuffer(file.readframes(file.getnframes()), "<i2") / 32768
+            assert sample["sample_rate"] == file.getframerate()
+        np.testing.assert_array_equal(sample["audio"], expected)

@@ -1,0 +1,191 @@
+"""COCO JSON, against pycocotools."""
+
+import json
+import tarfile
+
+import numpy as np
+import pytest
+from helpers import STOKER, assert_same, column, photo, run, shared
+from PIL import Image
+from pycocotools import mask as coco_mask
+from pycocotools.coco import COCO
+
+import stoker
+from stoker import image
+
+pytestmark = pytest.mark.filterwarnings("ignore::DeprecationWarning:pycocotools")
+
+HEIGHT, WIDTH = 37, 53
+
+
+def annotation(**members):
+    return {"image_id": 7, "category_id": 3, "bbox": [1, 2, 10.5, 20], "area": 9.5} | members
+
+
+def write_coco(folder, annotations, images="val2017", name="annotations/instances_val2017.json"):
+    """The second image has no annotations."""
+    for path in (folder / images, (folder / name).parent):
+        path.mkdir(parents=True, exist_ok=True)
+    entries = []
+    for number in (7, 4):
+        photo(HEIGHT, WIDTH, number).save(folder / images / f"{number}.jpg")
+        entries.append(
+            {"id": number, "file_name": f"{number}.jpg", "height": HEIGHT, "width": WIDTH}
+        )
+    contents = {
+        "info": {"note": 'a "quoted" ] and a \\'},
+        "annotations": [{"id": at, "iscrowd": 0} | one for at, one in enumerate(annotations)],
+        "images": entries,
+        "categories": [{"id": 3, "name": "café"}, {"id": 1, "name": "person"}],
+    }
+    (folder / name).write_text(json.dumps(contents, indent=1))
+    return folder / name
+
+
+def assert_as_pycocotools(path):
+    coco = COCO(path)
+    for entry, sample in zip(coco.dataset["images"], stoker.open(path), strict=True):
+        objects = coco.imgToAnns[entry["id"]]
+        size = (entry["height"], entry["width"])
+        boxes = np.reshape([one["bbox"] for one in objects], (-1, 4))
+        expected = {
+            "boxes": np.hstack([boxes[:, :2], boxes[:, :2] + boxes[:, 2:]]).astype("f4"),
+            "labels": np.array([one["category_id"] for one in objects], "i8"),
+            "area": np.array([one["area"] for one in objects], "f4"),
+            "iscrowd": np.array([one["iscrowd"] for one in objects], "i8"),
+            "masks": np.array([coco.annToMask(one) for one in objects], "u1").reshape(-1, *size),
+        }
+        if "keypoints" in path.name:
+            points = np.array([one["keypoints"] for one in objects], "f4")
+            expected["keypoints"] = points.reshape(-1, 17, 3)
+        assert list(sample) == ["image", *expected, "image_id"]
+        assert (sample["image_id"], sample["image"].shape) == (entry["id"], (*size, 3))
+        assert_same([{name: sample[name] for name in expected}], [expected])
+
+
+def test_polygons_of_every_sort(tmp_path):
+    rng = np.random.default_rng(0)
+
+    def polygon():
+        return rng.uniform(-15, 70, 2 * rng.integers(3, 9)).round(rng.integers(0, 3)).tolist()
+
+    shapes = [[polygon() for _ in range(rng.integers(1, 4))] for _ in range(1500)]
+    shapes += [[[0, 0, WIDTH, 0, WIDTH, HEIGHT, 0, HEIGHT]], [[5, 5, 5, 5, 9, 9, 5, 9, 5, 5]]]
+    assert_as_pycocotools(write_coco(tmp_path, [annotation(segmentation=one) for one in shapes]))
+
+
+def test_both_forms_of_runs(tmp_path):
+    rng, objects = np.random.default_rng(0), []
+    for share in (0, 0.002, 0.1, 0.5, 0.99, 1):
+        mask = np.asfortranarray(rng.random((HEIGHT, WIDTH)) < share, np.uint8)
+        changes = np.flatnonzero(np.diff(mask.ravel("F"), prepend=0))
+        runs = np.diff([0, *changes, mask.size]).tolist()
+        for counts in (runs, coco_mask.encode(mask)["counts"].decode()):
+            segmentation = {"size": [HEIGHT, WIDTH], "counts": counts}
+            objects.append(annotation(segmentation=segmentation, iscrowd=1))
+    assert_as_pycocotools(write_coco(tmp_path, objects))
+
+
+def test_real_annotations(tmp_path):
+    with tarfile.open(shared("coco-tiny.tar.gz")) as archive:
+        archive.extractall(tmp_path, filter="data")
+    paths = list((tmp_path / "coco-tiny/annotations").iterdir())
+    assert len(paths) == 4
+    for path in paths:
+        assert_as_pycocotools(path)
+
+
+def test_objects_follow_their_image_through_a_pack(tmp_path):
+    left = annotation(segmentation=[[1, 2, 11, 2, 11, 22, 1, 22]], keypoints=[3, 4, 2])
+    right = annotation(bbox=[24, 15, 4, 4], segmentation=[[24, 15, 28, 15, 28, 19, 24, 19]])
+    path = write_coco(tmp_path, [left, right | {"category_id": 1}])
+    run(STOKER, "pack", path, tmp_path / "a.stk", "--compress", "masks")
+    flow = stoker.open(tmp_path / "a.stk")
+    assert flow.classes == ["unused 0", "person", "unused 2", "café"]
+    assert_same(flow, stoker.open(path))
+    cropped, empty = flow.map(image.CenterCrop(11))
+    assert (cropped["boxes"].tolist(), cropped["labels"].tolist()) == ([[3, 2, 7, 6]], [1])
+    assert cropped["masks"].sum() == cropped["masks"][0, 2:6, 3:7].sum() == 16
+    assert (empty["masks"].shape, empty["keypoints"].shape) == ((0, 11, 11), (0, 1, 3))
+
+
+def test_fields_are_picked_and_choosing_reads_no_image(tmp_path):
+    path = write_coco(tmp_path, [annotation(segmentation=[[1, 2, 11, 2, 11, 22]])])
+    assert list(next(iter(stoker.open(path, fields=["boxes", "image"])))) == ["boxes", "image"]
+    with pytest.raises(stoker.UsageError, match="no field 'keypoints'"):
+        stoker.open(path, fields="keypoints")
+    (tmp_path / "val2017/4.jpg").unlink()
+    assert len(stoker.open(path).balance(field="image_id")) == 2
+    with pytest.raises(OSError, match=r"image 4, 4\.jpg"):
+        list(stoker.open(path))
+
+
+@pytest.mark.parametrize(
+    ("images", "name"),
+    [
+        ("images/val2017", "annotations/instances_val2017.json"),
+        ("images", "annotations/instances_default.json"),
+        ("train", "train/_annotations.coco.json"),
+        ("data", "labels.json"),
+        ("test", "test.json"),
+        (".", "no extension"),
+    ],
+)
+def test_images_are_found_in_the_usual_layouts(tmp_path, images, name):
+    path = write_coco(tmp_path, [annotation()], images, name)
+    assert column(stoker.open(path), "labels") == [3]
+
+
+def test_images_elsewhere_and_the_top_folder(tmp_path):
+    path = write_coco(tmp_path, [], "far away")
+    with pytest.raises(stoker.DataError, match=r"'7\.jpg'.*the option 'root'"):
+        stoker.open(path)
+    assert column(stoker.open(path, root=tmp_path / "far away"), "image_id") == [7, 4]
+    with pytest.raises(stoker.DataError, match=r"open one of the files.*instances_val2017"):
+        stoker.open(tmp_path)
+
+
+@pytest.mark.parametrize(
+    ("members", "message"),
+    [
+        ({"image_id": 8}, "image_id 8, but no image"),
+        ({"category_id": 2}, "no category has the id 2"),
+        ({"bbox": [1, 2, -3, 4]}, "is not x, y, width and height"),
+        ({"bbox": "wide"}, r"image 7, 7\.jpg: the annotation at byte \d+: invalid JSON"),
+        ({"segmentation": [[1, 2, 3]]}, "not pairs"),
+        ({"segmentation": [[1, 2, 3, 4, 1e15, 0]]}, "far outside"),
+        ({"segmentation": {"size": [5, 5], "counts": [25]}}, r"its mask is \[5, 5\]"),
+        ({"segmentation": {"size": [HEIGHT, WIDTH], "counts": [9, 9999]}}, "do not fit"),
+        ({"segmentation": {"size": [HEIGHT, WIDTH], "counts": "o" * 40}}, "damaged"),
+        ({"keypoints": [1, 2, 2, 5]}, "not triples"),
+        ({"caption": "a cat"}, "captions are not supported"),
+        ({"extra": json.loads("[" * 99 + "]" * 99)}, r"annotations\[0\].*more than 64 deep"),
+    ],
+)
+def test_a_wrong_annotation_is_named(tmp_path, members, message):
+    with pytest.raises(stoker.DataError, match=message):
+        list(stoker.open(write_coco(tmp_path, [annotation(**members)])))
+
+
+def test_a_file_cut_anywhere_and_other_json(tmp_path):
+    path = write_coco(tmp_path, [annotation()])
+    text = path.read_text()
+    for cut in [*(text[:size] for size in range(len(text))), "[1, 2]", '{"a": 1}', text + text]:
+        path.write_text(cut)
+        with pytest.raises(stoker.DataError, match=r"instances_val2017\.json"):
+            stoker.open(path)
+
+
+def test_annotations_that_do_not_fit_the_image(tmp_path):
+    path = write_coco(tmp_path, [annotation(segmentation=[[0, 0, 9, 0, 9, 9]]), annotation()])
+    with pytest.warns(UserWarning, match="1 of 2 annotations have no segmentation"):
+        flow = stoker.open(path)
+    exif = Image.Exif()
+    exif[0x112] = 6
+    photo(HEIGHT, WIDTH).save(tmp_path / "val2017/7.jpg", exif=exif)
+    with pytest.warns(UserWarning, match="orient"):
+        stored, _ = flow.map(image.Decode(orient=False))
+    assert stored["image"].shape[:2] == stored["masks"].shape[1:]
+    photo(20, 30).save(tmp_path / "val2017/4.jpg")
+    with pytest.raises(stoker.DataError, match="30 x 20 pixels, but annotated as 53 x 37"):
+        list(flow)
