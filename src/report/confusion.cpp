@@ -4,6 +4,7 @@
 #include <cmath>
 #include <iomanip>
 #include <numeric>
+#include <tuple>
 
 #include "image/overlay.h"
 #include "stoker/base/error.h"
@@ -12,6 +13,7 @@ namespace stoker::report {
 namespace {
 
 constexpr std::int64_t least_side = 320;
+constexpr std::uint64_t scatter = 0x9E3779B97F4A7C15;
 constexpr std::size_t errors_in_text = 20;
 constexpr std::array<double, 3> full_color = {20, 70, 160};
 
@@ -26,8 +28,17 @@ std::vector<ConfusionCell> commonest_errors(const Confusion& confusion, std::siz
       cells.push_back({at / classes, at % classes, counts[at]});
     }
   }
-  std::ranges::stable_sort(cells, std::greater(), &ConfusionCell::count);
-  cells.resize(std::min(cells.size(), limit));
+  if (cells.size() > limit) {
+    // Ties are scattered, or the first classes would seem to make all the rare errors.
+    std::ranges::nth_element(
+        cells, cells.begin() + limit, std::greater(), [&](const ConfusionCell& cell) {
+          return std::pair(cell.count, (cell.actual * classes + cell.predicted) * scatter);
+        });
+    cells.resize(limit);
+  }
+  std::ranges::sort(cells, {}, [](const ConfusionCell& cell) {
+    return std::tuple(-cell.count, cell.actual, cell.predicted);
+  });
   return cells;
 }
 

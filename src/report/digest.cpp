@@ -25,6 +25,7 @@ constexpr std::size_t points_in_page = 40'000;
 constexpr std::size_t least_points = 12;
 constexpr std::size_t most_points = 600;
 constexpr std::size_t trend_points = 24;
+constexpr std::size_t most_runs_with_pictures = 4;
 
 const Room* room_for(std::string_view kind) {
   const auto* found = std::ranges::find(rooms, kind, &Room::kind);
@@ -41,6 +42,14 @@ void halve(std::vector<T>& items) {
     }
   }
   items = std::move(kept);
+}
+
+void drop_pictures(Json& network) {
+  for (Json& layer : network["layers"]) {
+    for (Json& tensor : layer["tensors"]) {
+      tensor.erase("picture");
+    }
+  }
 }
 
 }  // namespace
@@ -67,7 +76,11 @@ Json Timeline::to_json(std::size_t bytes) const {
     largest = std::max(largest, frame.bytes);
   }
   while (kept.size() > 1 && kept.size() * largest > bytes) {
-    kept.size() == 2 ? static_cast<void>(kept.erase(kept.begin())) : halve(kept);
+    if (kept.size() == 2) {
+      kept.erase(kept.begin());
+    } else {
+      halve(kept);
+    }
   }
   Json entries = Json::array();
   for (const Frame* frame : kept) {
@@ -124,6 +137,9 @@ Json Digest::to_json(std::size_t runs) const {
   for (const auto& [name, curve] : curves_) {
     const std::size_t points = points_in_page / runs / curves_.size();
     json["curves"][name] = curve.to_json(std::clamp(points, least_points, most_points));
+  }
+  if (runs > most_runs_with_pictures && !network_.is_null()) {
+    drop_pictures(json["network"]);
   }
   for (const auto& [tag, curve] : trends_) {
     const Json trend = curve.to_json(trend_points);

@@ -11,7 +11,7 @@ namespace stoker::report {
 namespace {
 
 constexpr std::size_t most_text_bytes = 20'000;
-constexpr std::size_t most_error_cells = 5'000;
+constexpr std::size_t most_error_cells = 10'000;
 
 bool is_even(const std::vector<double>& edges) {
   const auto bins = static_cast<double>(edges.size() - 1);

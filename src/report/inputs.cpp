@@ -1,5 +1,6 @@
 // A batch's fields and first samples, as the page shows them.
 #include <algorithm>
+#include <iomanip>
 
 #include "base/text.h"
 #include "data/rows.h"
@@ -68,7 +69,7 @@ std::string number_text(const Array& array, std::int64_t at) {
     return std::to_string(array.values<std::int64_t>()[at]);
   }
   const double value = number_at(array, at);
-  return is_floating(array.dtype()) ? concat(value) : format_fixed(value, 0);
+  return is_floating(array.dtype()) ? concat(std::setprecision(4), value) : format_fixed(value, 0);
 }
 
 std::string value_text(const Field& field, const std::vector<std::string>& classes) {

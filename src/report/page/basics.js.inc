@@ -4,10 +4,13 @@ const runs = JSON.parse(document.getElementById("data").textContent);
 
 function fillIn(element, properties, children) {
   for (const [name, value] of Object.entries(properties)) {
-    if (name.startsWith("on")) element[name] = value;
-    else if (value !== false) element.setAttribute(name, value);
+    if (name.startsWith("on"))
+      element[name] = value;
+    else if (value !== false)
+      element.setAttribute(name, value);
   }
-  for (const child of children.flat(2)) if (child || child === 0) element.append(child);
+  for (const child of children.flat(2))
+    if (child || child === 0) element.append(child);
   return element;
 }
 
@@ -24,13 +27,13 @@ function svg(tag, properties, ...children) {
 }
 
 const sum = (values) => values.reduce((total, value) => total + value, 0);
-const colorOf = (index) => `var(--c${index % 8})`;
+const colorOf = (index) => (index < 8 ? `var(--c${index})` : `oklch(0.65 0.14 ${index * 137.5})`);
 const count = (value) => value.toLocaleString("en-US");
 const percent = (share) => (Number.isFinite(share) ? `${(100 * share).toFixed(1)}%` : "–");
-const swatch = (color) => html("span.swatch", { style: `background: ${color}` });
+const swatch = (color) => html("span.swatch", {style: `background: ${color}`});
 const card = (title, ...children) => html("div.card", {}, html("h3", {}, title), ...children);
 const remark = (...children) => html("p.soft.small", {}, ...children);
-const byName = new Intl.Collator("en", { numeric: true }).compare;
+const byName = new Intl.Collator("en", {numeric: true}).compare;
 
 /** JSON has only null for NaN and the infinities. */
 function number(value, digits = 4) {
@@ -39,11 +42,12 @@ function number(value, digits = 4) {
   if (size !== 0 && (size < 1e-3 || size >= 1e7)) {
     return Number(value.toPrecision(digits)).toExponential().replace("+", "");
   }
-  return size >= 1000 && digits <= 4 ? count(Math.round(value)) : `${Number(value.toPrecision(digits))}`;
+  return size >= 1000 && digits <= 4 ? count(Math.round(value)) :
+                                       `${Number(value.toPrecision(digits))}`;
 }
 
 function compact(value) {
-  return value.toLocaleString("en-US", { notation: "compact", maximumSignificantDigits: 4 });
+  return value.toLocaleString("en-US", {notation: "compact", maximumSignificantDigits: 4});
 }
 
 function duration(seconds) {
@@ -53,9 +57,15 @@ function duration(seconds) {
   return `${Math.floor(whole / 3600)} h ${Math.floor(whole / 60) % 60} min`;
 }
 
+/** Short cells never wrap. A narrow screen scrolls the table instead. */
+function markIfLong(cell) {
+  cell.classList.toggle("long", cell.textContent.length > 32);
+  return cell;
+}
+
 function table(heads, rows, classOfRow = () => false) {
-  const cells = (tag, values) => values.map((value) => html(tag, {}, value));
-  const body = rows.map((row) => html("tr", { class: classOfRow(row) }, cells("td", row)));
+  const cells = (tag, values) => values.map((value) => markIfLong(html(tag, {}, value)));
+  const body = rows.map((row) => html("tr", {class: classOfRow(row)}, cells("td", row)));
   const head = heads && html("thead", {}, html("tr", {}, cells("th", heads)));
   return html("div.scroll", {}, html("table", {}, head, html("tbody", {}, body)));
 }
@@ -63,7 +73,7 @@ function table(heads, rows, classOfRow = () => false) {
 /** Draws only the first items, and more on request, so that thousands cost nothing. */
 function cardsOf(items, draw, atOnce = 12) {
   const cards = html("div.cards");
-  const more = html("button", { onclick: showMore });
+  const more = html("button", {onclick: showMore});
   function showMore() {
     const shown = cards.children.length;
     cards.append(...items.slice(shown, shown ? shown + 48 : atOnce).map(draw));
@@ -74,7 +84,7 @@ function cardsOf(items, draw, atOnce = 12) {
   return html("div.stack", {}, cards, more);
 }
 
-const tip = html("div.tip", { hidden: "" });
+const tip = html("div.tip", {hidden: ""});
 
 function showTip(event, lines) {
   tip.replaceChildren(...lines.map((line) => html("div", {}, line)));
@@ -91,7 +101,7 @@ function onHover(element, describe, leave = () => {}) {
     showTip(event, describe(event.clientX - box.left, event.clientY - box.top));
   };
   element.onpointerleave = (event) => {
-    if (event.pointerType === "touch") return; // Or the values would go with the finger.
+    if (event.pointerType === "touch") return;  // Or the values would go with the finger.
     tip.hidden = true;
     leave();
   };

@@ -12,7 +12,7 @@ function roundTicks(low, high, wanted) {
   const gap = power * [1, 2, 5, 10].find((factor) => factor * power >= 0.8 * rough);
   const first = Math.ceil(low / gap);
   const length = clamp(Math.floor(high / gap) - first + 1 || 0, 0, 12);
-  return Array.from({ length }, (_, index) => (first + index) * gap);
+  return Array.from({length}, (_, index) => (first + index) * gap);
 }
 
 /** Maps values to the pixels `from` to `to`. */
@@ -22,7 +22,8 @@ function scaleOf([low, high], from, to, wantedTicks, isLog = false) {
     [low, high] = [low - margin, high + margin];
   }
   const warp = isLog ? Math.log10 : (value) => value;
-  const scale = (value) => from + ((warp(value) - warp(low)) / (warp(high) - warp(low))) * (to - from);
+  const scale = (value) =>
+    from + ((warp(value) - warp(low)) / (warp(high) - warp(low))) * (to - from);
   scale.ticks = roundTicks(low, high, wantedTicks);
   if (isLog && high / low > 10) {
     const powers = roundTicks(warp(low), warp(high), Math.min(wantedTicks, warp(high / low)));
@@ -33,14 +34,14 @@ function scaleOf([low, high], from, to, wantedTicks, isLog = false) {
   return scale;
 }
 
-const resizing = new ResizeObserver((changes) => changes.forEach(({ target }) => target.redraw()));
+const resizing = new ResizeObserver((changes) => changes.forEach(({target}) => target.redraw()));
 
 /** Calls `draw(picture, width, box)` whenever the width changes, so that text keeps its size. */
 function chart(height, draw) {
-  const box = html("div.chart", { style: `height: ${height}px` });
+  const box = html("div.chart", {style: `height: ${height}px`});
   box.redraw = () => {
     if (!box.isConnected) return resizing.unobserve(box);
-    const picture = svg("svg", { width: box.clientWidth, height, role: "img" });
+    const picture = svg("svg", {width: box.clientWidth, height, role: "img"});
     draw(picture, box.clientWidth, box);
     box.replaceChildren(picture);
   };
@@ -49,7 +50,7 @@ function chart(height, draw) {
 }
 
 function label(x, y, anchor, text) {
-  return svg("text", { x, y, "text-anchor": anchor }, text);
+  return svg("text", {x, y, "text-anchor": anchor}, text);
 }
 
 function drawLine(picture, line, x, y, isShown) {
@@ -59,9 +60,10 @@ function drawLine(picture, line, x, y, isShown) {
     const banded = shown.filter((index) => isShown(line.lows[index]));
     const points = banded.map((index) => place(index, line.lows));
     points.push(...banded.reverse().map((index) => place(index, line.highs)));
-    picture.append(svg("polygon", { points: points.join(" "), fill: line.color, opacity: 0.14 }));
+    picture.append(svg("polygon", {points: points.join(" "), fill: line.color, opacity: 0.14}));
   }
-  const joint = (index) => (isShown(line.ys[index - 1] ?? null) ? "L" : `M${place(index, line.ys)}L`);
+  const joint = (index) =>
+    (isShown(line.ys[index - 1] ?? null) ? "L" : `M${place(index, line.ys)}L`);
   picture.append(
     svg("path", {
       d: shown.map((index) => joint(index) + place(index, line.ys)).join(""),
@@ -74,10 +76,12 @@ function drawLine(picture, line, x, y, isShown) {
     }),
   );
   for (const index of shown.length <= 30 && !line.isFaint ? shown : []) {
-    picture.append(svg("circle", { cx: x(line.xs[index]), cy: y(line.ys[index]), r: 2.6, fill: line.color }));
+    picture.append(
+      svg("circle", {cx: x(line.xs[index]), cy: y(line.ys[index]), r: 2.6, fill: line.color}));
   }
   for (const index of line.nonFinite ?? []) {
-    picture.append(fillIn(label(x(line.xs[index]), 8, "middle", "×"), { style: "fill: var(--bad)" }, []));
+    picture.append(
+      fillIn(label(x(line.xs[index]), 8, "middle", "×"), {style: "fill: var(--bad)"}, []));
   }
 }
 
@@ -96,7 +100,7 @@ function describePoint(line, index, describeX) {
 }
 
 /** Each line has `name`, `color`, `xs` and `ys`, and may have a band from `lows` to `highs`. */
-function lineChart(lines, { height = 190, isLog = false, tickX = compact, describeX } = {}) {
+function lineChart(lines, {height = 190, isLog = false, tickX = compact, describeX} = {}) {
   describeX ??= (step) => `at step ${count(step)}`;
   const values = lines.flatMap((line) => [...line.ys, ...(line.lows ?? []), ...(line.highs ?? [])]);
   isLog &&= values.some((value) => value > 0);
@@ -106,19 +110,21 @@ function lineChart(lines, { height = 190, isLog = false, tickX = compact, descri
     const left = 10 + 6.5 * Math.max(3, ...y.ticks.map((tick) => number(tick, 6).length));
     const x = scaleOf(extentOf(lines.flatMap((line) => line.xs)), left, width - 8, width / 90);
     for (const tick of y.ticks) {
-      picture.append(svg("line", { class: "grid", x1: left, x2: width, y1: y(tick), y2: y(tick) }));
+      picture.append(svg("line", {class: "grid", x1: left, x2: width, y1: y(tick), y2: y(tick)}));
       picture.append(label(left - 6, y(tick) + 4, "end", number(tick, 6)));
     }
     picture.append(...x.ticks.map((tick) => label(x(tick), height - 4, "middle", tickX(tick))));
     lines.forEach((line) => drawLine(picture, line, x, y, isShown));
     const marks = picture.appendChild(svg("g", {}));
     const describe = (at) => {
-      marks.replaceChildren(svg("line", { class: "cursor", x1: at, x2: at, y1: 10, y2: height - 22 }));
+      marks.replaceChildren(
+        svg("line", {class: "cursor", x1: at, x2: at, y1: 10, y2: height - 22}));
       return lines.map((line) => {
         const distances = line.xs.map((value) => Math.abs(x(value) - at));
         const index = distances.indexOf(Math.min(...distances));
         if (isShown(line.ys[index])) {
-          marks.append(svg("circle", { cx: x(line.xs[index]), cy: y(line.ys[index]), r: 4, fill: line.color }));
+          marks.append(
+            svg("circle", {cx: x(line.xs[index]), cy: y(line.ys[index]), r: 4, fill: line.color}));
         }
         return describePoint(line, index, describeX);
       });
@@ -128,7 +134,7 @@ function lineChart(lines, { height = 190, isLog = false, tickX = compact, descri
 }
 
 /** `range` lets the histograms of several steps share an axis. */
-function histogramChart({ edges, counts }, color, height, range = [edges[0], edges.at(-1)]) {
+function histogramChart({edges, counts}, color, height, range = [edges[0], edges.at(-1)]) {
   if (!counts.length) return remark("No finite values");
   const edge = (index) =>
     edges.length > 2 ? edges[index] : edges[0] + ((edges[1] - edges[0]) * index) / counts.length;
@@ -142,13 +148,15 @@ function histogramChart({ edges, counts }, color, height, range = [edges[0], edg
       const size = value && Math.max((Math.min(value, top) / top) * (base - 4), 1);
       const left = x(edge(index));
       const across = Math.max(x(edge(index + 1)) - left - 0.6, 2);
-      picture.append(svg("rect", { x: left, y: base - size, width: across, height: size, fill: color }));
+      picture.append(
+        svg("rect", {x: left, y: base - size, width: across, height: size, fill: color}));
       if (value > top) {
         const isLeft = left < width / 2;
-        picture.append(label(isLeft ? left + across + 3 : left - 3, 12, isLeft ? "start" : "end", `↑ ${compact(value)}`));
+        picture.append(label(isLeft ? left + across + 3 : left - 3, 12, isLeft ? "start" : "end",
+                             `↑ ${compact(value)}`));
       }
     });
-    picture.append(svg("line", { class: "grid", x1: 0, x2: width, y1: base, y2: base }));
+    picture.append(svg("line", {class: "grid", x1: 0, x2: width, y1: base, y2: base}));
     picture.append(...x.ticks.map((tick) => label(x(tick), height - 4, "middle", number(tick, 6))));
     onHover(box, (at) => {
       const index = Math.max(counts.findLastIndex((_, bin) => x(edge(bin)) <= at), 0);
@@ -162,7 +170,8 @@ function statistics(histogram) {
   const names = histogram.count > 0 ? ["mean", "std", "min", "max"] : [];
   const parts = names.map((name) => `${name}\u00a0${number(histogram[name], 3)}`);
   if (histogram.zeros) parts.push(`${percent(histogram.zeros / histogram.count)}\u00a0zero`);
-  const trouble = histogram.non_finite > 0 && html("b.bad", {}, ` ${count(histogram.non_finite)} not finite`);
+  const trouble =
+    histogram.non_finite > 0 && html("b.bad", {}, ` ${count(histogram.non_finite)} not finite`);
   return remark(parts.join(" · "), trouble);
 }
 )js"

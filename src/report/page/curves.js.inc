@@ -6,7 +6,8 @@ const curveNames = [...new Set(runs.flatMap((run) => Object.keys(run.curves)))].
 
 /** The loss first, then what else was measured by epoch, and last the machine's figures. */
 function rankOf(name) {
-  const patterns = [/^(train\/|val\/)?loss$/, /^(train|val)\/[^/]+$/, /^[^/]+$/, /^(speed|memory)\//];
+  const patterns =
+    [/^(train\/|val\/)?loss$/, /^(train|val)\/[^/]+$/, /^[^/]+$/, /^(speed|memory)\//];
   const rank = patterns.findIndex((pattern) => pattern.test(name));
   return rank < 0 ? patterns.length : rank;
 }
@@ -14,16 +15,18 @@ function rankOf(name) {
 /** One run's "loss", "train/loss" and "val/loss" share a chart. Several runs share one by name. */
 function groupCurves() {
   const groups = new Map();
-  const names = curveNames.filter((name) => !isTimePart(name)).sort((a, b) => rankOf(a) - rankOf(b));
+  const names =
+    curveNames.filter((name) => !isTimePart(name)).sort((a, b) => rankOf(a) - rankOf(b));
   for (const name of names) {
     const title = runs.length > 1 ? name : name.replace(/^(train|val)\//, "");
     if (!groups.has(title)) groups.set(title, []);
     runs.forEach((run, index) => {
       const curve = curveOf(run, name);
       const role = name.startsWith("val/") ? 1 : 0;
-      const style = runs.length > 1 ? { name: run.name, color: colorOf(index) } : { name, color: colorOf(role) };
+      const style =
+        runs.length > 1 ? {name: run.name, color: colorOf(index)} : {name, color: colorOf(role)};
       const isFaint = runs.length === 1 && name === title && curveOf(run, `train/${name}`) !== null;
-      if (curve) groups.get(title).push({ ...style, isFaint, curve });
+      if (curve) groups.get(title).push({...style, isFaint, curve});
     });
   }
   return [...groups];
@@ -40,26 +43,30 @@ function smoothed(values) {
 }
 
 function curveCard(title, members, settings) {
-  const lines = members.map(({ curve, ...style }) => ({
-    ...style,
-    xs: settings.byTime ? curve.seconds : curve.steps,
-    ys: settings.smooth ? smoothed(curve.values) : curve.values,
-    lows: !settings.smooth && curve.lows ? curve.lows : undefined,
-    highs: !settings.smooth && curve.highs ? curve.highs : undefined,
-    nonFinite: curve.non_finite,
-  }));
+  const lines = members.map(({curve, ...style}) => ({
+                              ...style,
+                              xs: settings.byTime ? curve.seconds : curve.steps,
+                              ys: settings.smooth ? smoothed(curve.values) : curve.values,
+                              lows: !settings.smooth && curve.lows ? curve.lows : undefined,
+                              highs: !settings.smooth && curve.highs ? curve.highs : undefined,
+                              nonFinite: curve.non_finite,
+                            }));
   const longest = Math.max(...lines.map((line) => line.xs.at(-1)));
   const [unit, size] = longest > 3 * 3600 ? ["h", 3600] : longest > 180 ? ["min", 60] : ["s", 1];
-  const axis = { tickX: (at) => `${number(at)} ${unit}`, describeX: (at) => `after ${duration(at * size)}` };
-  if (settings.byTime) lines.forEach((line) => (line.xs = line.xs.map((seconds) => seconds / size)));
-  const legend = members.map(({ name, color, curve, isFaint }) => {
+  const axis = {
+    tickX: (at) => `${number(at)} ${unit}`,
+    describeX: (at) => `after ${duration(at * size)}`
+  };
+  if (settings.byTime)
+    lines.forEach((line) => (line.xs = line.xs.map((seconds) => seconds / size)));
+  const legend = members.map(({name, color, curve, isFaint}) => {
     const mark = swatch(isFaint ? `${color}; opacity: .4` : color);
     return html("span", {}, mark, `${name} `, html("b", {}, number(curve.last[1])));
   });
-  const merged = Math.max(...members.map(({ curve }) => curve.merged));
+  const merged = Math.max(...members.map(({curve}) => curve.merged));
   return card(
     title,
-    lineChart(lines, { isLog: settings.isLog, ...(settings.byTime && axis) }),
+    lineChart(lines, {isLog: settings.isLog, ...(settings.byTime && axis)}),
     html("div.row.legend", {}, legend),
     merged > 1 && remark(`A point is the mean of up to ${count(merged)} logged values.`),
   );
@@ -68,19 +75,21 @@ function curveCard(title, members, settings) {
 function curvesSection() {
   const groups = groupCurves();
   if (!groups.length) return null;
-  const settings = { filter: "" };
+  const settings = {filter: ""};
   const holder = html("div");
   const change = (changes) => {
     Object.assign(settings, changes);
     const matches = (name) => name.toLowerCase().includes(settings.filter.toLowerCase());
-    const found = groups.filter(([title, members]) => matches(title) || members.some(({ name }) => matches(name)));
-    holder.replaceChildren(cardsOf(found, ([title, members]) => curveCard(title, members, settings)));
+    const found = groups.filter(([title, members]) =>
+                                  matches(title) || members.some(({name}) => matches(name)));
+    holder.replaceChildren(
+      cardsOf(found, ([title, members]) => curveCard(title, members, settings)));
   };
   const toggle = (name, text) => {
-    const onchange = (event) => change({ [name]: event.target.checked });
-    return html("label", {}, html("input", { type: "checkbox", onchange }), ` ${text}`);
+    const onchange = (event) => change({[name]: event.target.checked});
+    return html("label", {}, html("input", {type: "checkbox", onchange}), ` ${text}`);
   };
-  const oninput = (event) => change({ filter: event.target.value });
+  const oninput = (event) => change({filter: event.target.value});
   change({});
   return {
     title: "Curves",
@@ -88,7 +97,8 @@ function curvesSection() {
       toggle("smooth", "Smooth"),
       toggle("isLog", "Log scale"),
       toggle("byTime", "By time"),
-      groups.length > 6 && html("input", { type: "search", placeholder: "Filter", "aria-label": "Filter", oninput }),
+      groups.length > 6 &&
+        html("input", {type: "search", placeholder: "Filter", "aria-label": "Filter", oninput}),
     ],
     body: holder,
   };

@@ -9,19 +9,24 @@ function timeline(frames, draw) {
   };
   const last = frames.length - 1;
   const oninput = (event) => show(event.target.value);
-  const slider = html("input", { type: "range", min: 0, max: last, value: last, "aria-label": "Step", oninput });
+  const slider =
+    html("input", {type: "range", min: 0, max: last, value: last, "aria-label": "Step", oninput});
   show(last);
-  return [html("div.row", {}, html("h3.grow", {}, frames[0].name), last > 0 && slider, step), holder];
+  return [
+    html("div.row", {}, html("h3.grow", {}, frames[0].name), last > 0 && slider, step), holder
+  ];
 }
 
-function loggedImage({ picture, name, shape }) {
-  return html(Math.max(shape[0], shape[1]) < 200 ? "img.logged.blocky" : "img.logged", { src: picture, alt: name });
+function loggedImage({picture, name, shape}) {
+  return html(Math.max(shape[0], shape[1]) < 200 ? "img.logged.blocky" : "img.logged",
+              {src: picture, alt: name});
 }
 
 function loggedSection(run) {
   const histogram = (frames) => {
     const range = extentOf(frames.flatMap((frame) => frame.edges));
-    return timeline(frames, (frame) => [histogramChart(frame, colorOf(0), 140, range), statistics(frame)]);
+    return timeline(frames,
+                    (frame) => [histogramChart(frame, colorOf(0), 140, range), statistics(frame)]);
   };
   const isShownElsewhere = (frames) => frames[0].name === "advice" && timeCard(run);
   const texts = (run.text ?? []).filter((frames) => !isShownElsewhere(frames));
@@ -30,11 +35,14 @@ function loggedSection(run) {
     ...texts.map((frames) => () => timeline(frames, (frame) => html("pre", {}, frame.text))),
     ...(run.histogram ?? []).map((frames) => () => histogram(frames)),
   ];
-  const cut = Object.keys(run.cut).map((kind) =>
-    html("p.note", {}, `More ${kind} names were logged than this page has room for. TensorBoard shows all.`),
+  const cut = Object.keys(run.cut).map(
+    (kind) =>
+      html("p.note", {},
+           `More ${kind} names were logged than this page has room for. TensorBoard shows all.`),
   );
   const body = [cut, cardsOf(makers, (make) => html("div.card", {}, make()))];
-  return makers.length + cut.length > 0 && { title: "Images, texts and histograms", short: "Logged", body };
+  return makers.length + cut.length > 0 &&
+    {title: "Images, texts and histograms", short: "Logged", body};
 }
 
 function sampleFigure(cells) {
@@ -43,34 +51,39 @@ function sampleFigure(cells) {
   return html(
     "figure",
     {},
-    html("div", {}, pictures.map(({ picture, name }) => html("img", { src: picture, alt: name, title: name }))),
+    html("div", {},
+         pictures.map(({picture, name}) => html("img", {src: picture, alt: name, title: name}))),
     caption && html("figcaption", {}, caption.text),
   );
 }
 
-function inputsSection({ inputs }) {
+function inputsSection({inputs}) {
   if (!inputs) return null;
-  const { fields, samples } = inputs;
+  const {fields, samples} = inputs;
   const hasPictures = samples.some((cells) => cells.some((cell) => cell.picture));
-  const isDrawn = (cell) => cell.picture || ["mask", "boxes", "points"].includes(cell.kind) || cell.name === "label";
-  const listed = (samples[0] ?? []).filter((cell) => !hasPictures || !isDrawn(cell)).map((cell) => cell.name);
-  const rows = samples.map((cells, index) => [
-    html("span.soft", {}, index + 1),
-    ...listed.map((name) => cells.find((cell) => cell.name === name).text),
+  const across = [8, 8, 4, 2, 2][samples[0]?.filter((cell) => cell.picture).length ?? 0];
+  const isDrawn = (cell) =>
+    cell.picture || ["mask", "boxes", "points"].includes(cell.kind) || cell.name === "label";
+  const listed =
+    (samples[0] ?? []).filter((cell) => !hasPictures || !isDrawn(cell)).map((cell) => cell.name);
+  const rows =
+    samples.slice(0, hasPictures ? 4 : 8)
+      .map(
+        (cells, index) => [html("span.soft", {}, index + 1),
+                           ...listed.map((name) => cells.find((cell) => cell.name === name).text),
   ]);
-  const describe = ({ name, kind, type, histogram }) => [
-    name,
-    kind,
-    html("code", {}, type),
-    histogram && statistics(histogram),
+  const describe = ({name, kind, type, histogram}) => [name,
+                                                       kind,
+                                                       html("code", {}, type),
+                                                       histogram && statistics(histogram),
   ];
   const body = html(
     "div.card",
     {},
-    hasPictures && html("div.samples", {}, samples.map(sampleFigure)),
+    hasPictures && html("div.samples", {style: `--across: ${across}`}, samples.map(sampleFigure)),
     listed.length > 0 && table(["sample", ...listed], rows),
     table(["field", "kind", "type in the batch", "values"], fields.map(describe)),
   );
-  return { title: "Inputs", body };
+  return {title: "Inputs", body};
 }
 )js"

@@ -3,17 +3,20 @@ const runLabel = (run) => [swatch(colorOf(runs.indexOf(run))), run.name];
 
 /** The values that say most about a run: validation's, or failing those the others. */
 function headlineNames(most) {
-  const rank = (name) => rankOf(name) + (name.startsWith("val/") ? 0 : name.startsWith("train/") ? 4 : 8);
+  const rank = (name) => rankOf(name) +
+    (name.startsWith("val/")     ? 0 :
+       name.startsWith("train/") ? 4 :
+                                   8);
   const isRepeat = (name) => curveNames.includes(`train/${name}`);
   const names = curveNames.filter((name) => rankOf(name) < 3 && name !== "lr" && !isRepeat(name));
   const speed = curveNames.filter((name) => name === "speed/samples_per_second");
   return [...names.sort((a, b) => rank(a) - rank(b)).slice(0, most - speed.length), ...speed];
 }
 
-function rangeOf({ lowest, highest }) {
+function rangeOf({lowest, highest}) {
   const title = `Lowest at step ${count(lowest[0])}, highest at step ${count(highest[0])}`;
   const text = lowest[1] === null ? "" : `${number(lowest[1])} to ${number(highest[1])}`;
-  return html("div.soft.small", { title }, text);
+  return html("div.soft.small", {title}, text);
 }
 
 function summary() {
@@ -21,15 +24,15 @@ function summary() {
   const title = (name) => (name === "speed/samples_per_second" ? "samples/s" : name);
   if (runs.length === 1) {
     const tile = (name, curve = runs[0].curves[name]) =>
-      html("div.card.tile", {}, remark(title(name)), html("b", {}, number(curve.last[1])), rangeOf(curve));
+      html("div.card.tile", {}, remark(title(name)), html("b", {}, number(curve.last[1])),
+           rangeOf(curve));
     return html("div.tiles", {}, names.map((name) => tile(name)));
   }
   const cell = (curve) => (curve ? [html("b", {}, number(curve.last[1])), rangeOf(curve)] : "–");
-  const rows = runs.map((run) => [
-    runLabel(run),
-    count(run.step),
-    duration(run.seconds),
-    ...names.map((name) => cell(curveOf(run, name))),
+  const rows = runs.map((run) => [runLabel(run),
+                                  count(run.step),
+                                  duration(run.seconds),
+                                  ...names.map((name) => cell(curveOf(run, name))),
   ]);
   return html("div.card", {}, table(["run", "steps", "time", ...names.map(title)], rows));
 }
@@ -40,14 +43,14 @@ function timeCard(run) {
   const seconds = timeParts.map((part) => curveOf(run, `time/${part}`)?.last[1] ?? 0);
   const total = sum(seconds);
   if (!(total > 0)) return null;
-  const describe = (index) => [
-    swatch(colors[index]),
-    `${titles[index]} `,
-    html("b", {}, percent(seconds[index] / total)),
-    html("span.soft", {}, ` ${duration(seconds[index])}`),
+  const describe = (index) => [swatch(colors[index]),
+                               `${titles[index]} `,
+                               html("b", {}, percent(seconds[index] / total)),
+                               html("span.soft", {}, ` ${duration(seconds[index])}`),
   ];
   const parts = [...seconds.keys()].filter((index) => seconds[index] > 0);
-  const share = (index) => html("div", { style: `flex: ${(100 * seconds[index]) / total}; background: ${colors[index]}` });
+  const share = (index) =>
+    html("div", {style: `flex: ${(100 * seconds[index]) / total}; background: ${colors[index]}`});
   const advice = run.text?.find((frames) => frames[0].name === "advice")?.at(-1);
   return html(
     "div.card",
@@ -61,15 +64,17 @@ function timeCard(run) {
 
 function timeSection() {
   const cards = runs.map(timeCard).filter(Boolean);
-  return cards.length > 0 && { title: "Where the time went", short: "Time", body: cards };
+  return cards.length > 0 && {title: "Where the time went", short: "Time", body: cards};
 }
 
 function factsSection() {
   const facts = runs.map((run) => new Map(Object.entries(run.facts)));
   const names = [...new Set(facts.flatMap((own) => [...own.keys()]))].sort(byName);
-  const rows = names.map((name) => [html("span.soft", {}, name), ...facts.map((own) => own.get(name) ?? "–")]);
+  const rows =
+    names.map((name) => [html("span.soft", {}, name), ...facts.map((own) => own.get(name) ?? "–")]);
   const differs = (row) => new Set(row.slice(1)).size > 1 && "differs";
   const heads = runs.length > 1 && ["", ...runs.map(runLabel)];
-  return names.length > 0 && { title: "Setup", body: html("div.card", {}, table(heads, rows, differs)) };
+  return names.length > 0 &&
+    {title: "Setup", body: html("div.card", {}, table(heads, rows, differs))};
 }
 )js"

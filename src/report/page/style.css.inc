@@ -25,6 +25,7 @@ h1, h3, figcaption, .legend, .tip, .tile { overflow-wrap: anywhere; }
 h1 { font-size: 24px; }
 h2 { font-size: 17px; }
 h3 { font-size: 14px; }
+h3 .soft { font-weight: 400; }
 pre { max-height: 22em; overflow: auto; white-space: pre-wrap; overflow-wrap: anywhere; }
 pre, code { font: 12.5px/1.5 ui-monospace, monospace; }
 section { margin-top: 26px; scroll-margin-top: 12px; }
@@ -43,8 +44,12 @@ input { accent-color: var(--c0); vertical-align: middle; }
 .bad { color: var(--bad); }
 .row { display: flex; flex-wrap: wrap; align-items: center; gap: 6px 16px; }
 .grow { flex: 1 1 auto; min-width: 0; }
-.cards { display: grid; gap: 12px; grid-template-columns: repeat(auto-fill, minmax(min(100%, 340px), 1fr)); }
-.halves { display: grid; gap: 12px; grid-template-columns: repeat(auto-fit, minmax(min(100%, 460px), 1fr)); }
+.cards {
+  display: grid; gap: 12px; grid-template-columns: repeat(auto-fill, minmax(min(100%, 340px), 1fr));
+}
+.halves {
+  display: grid; gap: 12px; grid-template-columns: repeat(auto-fit, minmax(min(100%, 460px), 1fr));
+}
 .card {
   align-content: start; gap: 8px; padding: 12px 14px;
   border: 1px solid var(--line); border-radius: 10px; background: var(--card);
@@ -61,7 +66,8 @@ table { width: 100%; border-collapse: collapse; }
 th, td { padding: 4px 12px 4px 0; text-align: left; vertical-align: top; }
 th { font-size: 12.5px; font-weight: 500; }
 tbody tr { border-top: 1px solid var(--line); }
-td { min-width: 5em; overflow-wrap: anywhere; }
+td { white-space: nowrap; }
+td.long { min-width: 17em; white-space: normal; overflow-wrap: anywhere; }
 tr.differs td { font-weight: 600; }
 
 .chart { position: relative; touch-action: pan-y; }
@@ -76,10 +82,9 @@ svg text { fill: var(--soft); font-size: 11px; }
 }
 .shares { display: flex; gap: 2px; height: 22px; overflow: hidden; border-radius: 5px; }
 
-.samples { display: flex; flex-wrap: wrap; gap: 10px; }
-.samples figure { width: min-content; }
+.samples { display: grid; gap: 8px; grid-template-columns: repeat(var(--across), minmax(0, 1fr)); }
 .samples div { display: flex; gap: 2px; }
-.samples img { width: clamp(64px, 25vw, 128px); border-radius: 4px; }
+.samples img { flex: 1; min-width: 0; border-radius: 4px; }
 .logged { width: 100%; max-height: 420px; object-fit: contain; }
 .blocky { image-rendering: pixelated; }
 .signed { filter: var(--signed); }
@@ -92,18 +97,26 @@ svg text { fill: var(--soft); font-size: 11px; }
 canvas { width: 100%; max-width: 560px; border: 1px solid var(--line); }
 
 .inspector { display: grid; gap: 12px; grid-template-columns: minmax(0, 2fr) minmax(0, 3fr); }
-.tree { display: block; max-height: 620px; overflow: auto; padding: 6px; }
+.tree {
+  position: sticky; top: 12px; display: block; max-height: 620px; overflow: auto; padding: 6px;
+}
 .layer { display: flex; align-items: center; border-radius: 6px; }
 .layer:hover, .layer.chosen { background: rgba(var(--heat), .14); }
 .layer button { padding: 3px 4px; border: 0; background: none; }
 .layer .fold { flex: none; width: 22px; color: var(--soft); }
-.layer .pick { display: flex; flex: 1; gap: 8px; min-width: 0; text-align: left; white-space: nowrap; }
+.layer .pick {
+  display: flex; flex: 1; gap: 8px; min-width: 0; text-align: left; white-space: nowrap;
+}
 .layer .grow { overflow: hidden; text-overflow: ellipsis; }
-.tensor { display: grid; gap: 8px 20px; grid-template-columns: repeat(auto-fit, minmax(min(100%, 250px), 1fr)); }
+.tensor {
+  display: grid; gap: 8px 20px; grid-template-columns: repeat(auto-fit, minmax(min(100%, 250px), 1fr));
+}
 .tensor .stack { align-content: start; gap: 4px; }
 .tensor img { display: block; max-width: 100%; margin-bottom: 4px; }
 @media (max-width: 800px) {
   .inspector { grid-template-columns: minmax(0, 1fr); }
   .tree { max-height: 300px; }
+  .samples { grid-template-columns: repeat(calc(var(--across) / 2), minmax(0, 1fr)); }
+  header nav { order: 1; width: 100%; }
 }
 )css"
