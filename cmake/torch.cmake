@@ -33,8 +33,8 @@ endfunction()
 
 function(stoker_add_torch_library source_dir)
   stoker_find_libtorch(libtorch)
-  add_library(stoker_torch STATIC
-    ${source_dir}/learner.cpp ${source_dir}/optimizer_state.cpp ${source_dir}/tensors.cpp)
+  file(GLOB sources CONFIGURE_DEPENDS ${source_dir}/*.cpp)
+  add_library(stoker_torch STATIC ${sources})
   add_library(stoker::torch ALIAS stoker_torch)
   set_target_properties(stoker_torch PROPERTIES POSITION_INDEPENDENT_CODE ON)
   target_link_libraries(stoker_torch PUBLIC stoker::core ${libtorch})

@@ -25,7 +25,7 @@ for group in "$@"; do
       debian+=(libgtest-dev libgmock-dev librapidcheck-dev)
       python+=(pytest numpy pillow torchvision safetensors xxhash albumentations datasets
         pandas transformers lmdb msgpack msgpack-numpy webdataset pycocotools soundfile
-        tensorboard) ;;
+        tensorboard torchmetrics) ;;
     bench) python+=(numpy pillow torchvision lightning keras) ;;
     wheel) python+=(auditwheel patchelf) ;; # Debian 12's patchelf is too old for auditwheel.
     lint)

@@ -78,14 +78,6 @@ Flows make_flows(const DataFlow& data, const Recipe& recipe, const TrainArgument
   return flows;
 }
 
-stoker::StepFunction classification_step(const std::shared_ptr<Network>& network) {
-  return [network](const stoker::TensorBatch& batch) -> stoker::Outputs {
-    const at::Tensor scores = network->forward(batch["image"]);
-    return {{"loss", at::cross_entropy_loss(scores, batch["label"])},
-            {"accuracy", scores.argmax(1).eq(batch["label"]).to(at::kFloat).mean()}};
-  };
-}
-
 /// Scores the weights that `predict` will use.
 void report(stoker::Learner& learner, const Flows& flows, const TrainArguments& arguments) {
   const std::filesystem::path weights = trained_weights(arguments.run_dir);
@@ -121,7 +113,7 @@ bool train(const TrainArguments& arguments) {
   const double rate = arguments.learning_rate.value_or(recipe.model == "small" ? 3e-3 : 1e-3);
   torch::optim::AdamW optimizer(
       network->parameters(), torch::optim::AdamWOptions(rate).weight_decay(arguments.weight_decay));
-  stoker::TorchLearner learner(network, optimizer, classification_step(network),
+  stoker::TorchLearner learner(network, optimizer, stoker::steps::classification(network),
                                {.device = device});
 
   stoker::Trainer trainer(learner, flows.training,
@@ -131,7 +123,8 @@ bool train(const TrainArguments& arguments) {
                            .handle_signals = true});
   trainer.add(Prepare(recipe, flows.test))
       .add(stoker::Schedule("lr", stoker::cosine(rate, {.warmup_epochs = 0.5})))
-      .add(stoker::Checkpoint({.every_steps = arguments.checkpoint_every}));
+      .add(stoker::Checkpoint({.every_steps = arguments.checkpoint_every}))
+      .add(stoker::Inspect({.every_minutes = 5}));
   if (flows.validation) {
     trainer.add(stoker::Validate(*flows.validation))
         .add(stoker::KeepBest("val/accuracy", {.mode = stoker::Mode::max}));

@@ -12,3 +12,4 @@
 #include "stoker/pack/pack.h"
 #include "stoker/train/callbacks.h"
 #include "stoker/train/trainer.h"
+#include "stoker/train/weights.h"

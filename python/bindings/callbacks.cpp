@@ -4,8 +4,10 @@
 #include <nanobind/stl/map.h>
 #include <nanobind/stl/shared_ptr.h>
 
-#include "choices.h"
+#include "arrays.h"
+#include "learner.h"
 #include "parts.h"
+#include "stoker/base/error.h"
 
 namespace stoker::python {
 namespace {
@@ -43,6 +45,7 @@ class PythonCallback final : public Callback {
   void before_run(Run& run) override { call_hook("before_run", run); }
   void before_epoch(Run& run) override { call_hook("before_epoch", run); }
   void before_step(Run& run) override { call_hook("before_step", run); }
+  void after_backward(Run& run) override { call_hook("after_backward", run); }
   void after_step(Run& run) override { call_hook("after_step", run); }
   void after_epoch(Run& run) override { call_hook("after_epoch", run); }
   void after_run(Run& run) override { call_hook("after_run", run); }
@@ -68,115 +71,117 @@ class PythonCallback final : public Callback {
   std::vector<std::string> hooks_;
 };
 
-void bind_history(nb::module_& module) {
-  nb::class_<LogRecord> record(module, "LogRecord", "Values that were logged together.");
-  record.def_ro("step", &LogRecord::step, "How many steps had been taken.")
-      .def_ro("epoch", &LogRecord::epoch, "The epoch of the last of them, from 0.")
-      .def_ro("seconds", &LogRecord::seconds, "Training time so far.")
-      .def_ro("values", &LogRecord::values);
-  show_attributes(record, {"step", "epoch", "values"});
-  nb::class_<History>(module, "History", "All that a run has logged, in order.")
-      .def_ro("records", &History::records)
-      .def("values", &History::values, "name"_a, "Every value logged under `name`.")
-      .def("last", &History::last, "name"_a, "The newest of them, or None.")
-      .def("__repr__", [](const History& self) {
-        return nb::str("<History of {} records; the last holds {}>")
-            .format(self.records.size(),
-                    self.records.empty() ? Metrics() : self.records.back().values);
-      });
-}
-
-void bind_run(nb::module_& module) {
+void bind_progress(nb::module_& module) {
   nb::class_<Progress> progress(module, "Progress", "How far a run was when this was taken.");
   progress.def_ro("step", &Progress::step, "The updates of the weights so far.")
       .def_ro("epoch", &Progress::epoch, "The epoch under way, from 0.")
       .def_ro("step_in_epoch", &Progress::step_in_epoch)
       .def_ro("steps_per_epoch", &Progress::steps_per_epoch, "0 for a stream of unknown size.")
-      .def_ro("epochs", &Progress::epochs)
       .def_ro("epoch_done", &Progress::epoch_done, "Whether the epoch's last step was taken.")
+      .def_ro("seconds", &Progress::seconds, "Training time so far.")
+      .def_ro("epochs", &Progress::epochs, "The limit that `fit` was given, or 0.")
+      .def_ro("steps", &Progress::steps, "The limit that `fit` was given, or 0.")
+      .def_ro("minutes", &Progress::minutes, "The limit that `fit` was given, or 0.")
+      .def_ro("finished_early", &Progress::finished_early)
+      .def_prop_ro("has_length", &Progress::has_length, "Whether `total_steps` is known.")
       .def_prop_ro("total_steps", &Progress::total_steps)
       .def_prop_ro("steps_done", &Progress::steps_done,
                    "How many of `total_steps` are done, which is what a schedule should follow.")
+      .def_prop_ro("epochs_done", &Progress::epochs_done, "Such as 2.5.")
       .def_prop_ro("finished", &Progress::finished);
   show_attributes(progress, {"step", "epoch", "step_in_epoch", "steps_per_epoch", "epochs"});
 
+  nb::class_<Intervals>(module, "Intervals")
+      .def(nb::init<std::int64_t, std::optional<std::int64_t>, double>(), "every_steps"_a,
+           "every_epochs"_a.none(), "every_minutes"_a);
+  nb::class_<Trigger>(module, "Trigger")
+      .def(nb::init<const Intervals&>())
+      .def("before_run", &Trigger::before_run)
+      .def("after_step", &Trigger::after_step)
+      .def("after_epoch", &Trigger::after_epoch);
+}
+
+void bind_run(nb::module_& module) {
+  using Self = const RunHandle&;
+  nb::class_<StepOutput>(module, "StepOutput").def("fetch", [](const StepOutput& self) {
+    return self.shape.rank() == 0 ? nb::cast(self.number()) : to_numpy(self.fetch());
+  });
   nb::class_<RunHandle>(module, "RunHandle")
       .def(nb::init<>())
-      .def("progress", [](const RunHandle& self) { return self.get().progress(); })
-      .def("history", [](const RunHandle& self) { return self.get().history(); })
-      .def("logged", [](const RunHandle& self) { return self.get().logged(); })
-      .def("outputs",
-           [](const RunHandle& self) {
-             Metrics values;
-             for (const auto& [name, read] : self.get().outputs()) {
-               values[name] = read();
-             }
-             return values;
+      .def("progress", [](Self self) { return self.get().progress(); })
+      .def("history", [](Self self) { return self.get().history(); })
+      .def("logged", [](Self self) { return self.get().logged(); })
+      .def("has_measured", [](Self self) { return self.get().has_measured(); })
+      .def("batch", [](Self self) { return to_python(self.get().batch()); })
+      .def("outputs", [](Self self) { return self.get().outputs(); })
+      .def("log", [](Self self, const nb::str& name,
+                     double value) { self.get().log(from_str(name), value); })
+      .def("log_histogram",
+           [](Self self, const nb::str& name, nb::handle values) {
+             self.get().log_histogram(from_str(name), view_of(values));
            })
-      .def("log", [](const RunHandle& self, const std::string& name,
-                     double value) { self.get().log(name, value); })
-      .def("announce",
-           [](const RunHandle& self, const nb::str& text) { self.get().announce(from_str(text)); })
-      .def("request_checkpoint", [](const RunHandle& self) { self.get().request_checkpoint(); })
-      .def("request_stop", [](const RunHandle& self) { self.get().request_stop(); });
+      .def("log_image",
+           [](Self self, const nb::str& name, nb::handle pixels) {
+             self.get().log_image(from_str(name), view_of(pixels));
+           })
+      .def("log_text",
+           [](Self self, const nb::str& name, const nb::str& text) {
+             self.get().log_text(from_str(name), from_str(text));
+           })
+      .def("log_confusion",
+           [](Self self, const nb::str& name, const Confusion& confusion) {
+             self.get().log_confusion(from_str(name), confusion);
+           })
+      .def("announce", [](Self self, const nb::str& text) { self.get().announce(from_str(text)); })
+      .def("show_network",
+           [](Self self, nb::handle layers) { self.get().show_network(to_layers(layers)); })
+      .def("values", [](Self self) { return self.get().values(); })
+      .def("set_value", [](Self self, const std::string& name,
+                           double value) { self.get().set_value(name, value); })
+      .def("request_checkpoint", [](Self self) { self.get().request_checkpoint(); })
+      .def("request_stop", [](Self self) { self.get().request_stop(); })
+      .def("request_finish", [](Self self) { self.get().request_finish(); });
 }
 
-void bind_curves(nb::module_& module) {
-  nb::class_<Curve>(module, "Curve", "A value over the course of a run, for `Schedule`.")
-      .def(
-          "__call__", [](const Curve& self, const Progress& at) { return self.value(at); },
-          "progress"_a)
-      .def("__repr__", [](const Curve& self) { return self.description; });
-  module.def(
-      "cosine",
-      [](double peak, double warmup_epochs, double final) {
-        return cosine(peak, {warmup_epochs, final});
-      },
-      "peak"_a, nb::kw_only(), "warmup_epochs"_a = 0.0, "final"_a = 0.0,
-      "Rises in a straight line to `peak`, then falls along half a cosine to `final`.");
-}
-
-void bind_schedule(nb::module_& module) {
-  nb::class_<Schedule, Callback>(module, "Schedule")
-      .def(nb::init<std::string, Curve>())
-      .def("__init__", [](Schedule* self, const std::string& name, const nb::callable& function) {
-        new (self) Schedule(name, [weak = WeakObject(function)](Progress progress) {
-          const WithGil gil;
-          return nb::cast<double>(call(weak.get(), nb::cast(progress, nb::rv_policy::copy)));
-        });
-      });
-}
-
-}  // namespace
-
-void bind_callbacks(nb::module_& module) {
-  bind_history(module);
-  bind_run(module);
-  bind_curves(module);
-  nb::class_<Callback>(module, "Callback");  // NOLINT(bugprone-unused-raii)
-  nb::class_<PythonCallback, Callback>(module, "PythonCallback")
-      .def(nb::init<nb::handle, RunHandle&, std::vector<std::string>>());
-  nb::class_<Validate, Callback>(module, "Validate")
-      .def("__init__", [](Validate* self, const DataFlow& flow, const std::string& prefix) {
-        new (self) Validate(flow, {prefix});
-      });
+void bind_built_in(nb::module_& module) {
+  nb::enum_<Mode>(module, "Mode").value("min", Mode::min).value("max", Mode::max);
   nb::class_<KeepBest, Callback>(module, "KeepBest")
       .def(
           "__init__",
-          [](KeepBest* self, const std::string& metric, const std::optional<std::string>& mode) {
-            KeepBestOptions options;
-            if (mode) {
-              options.mode = choose<Mode>("mode", *mode, {{"min", Mode::min}, {"max", Mode::max}});
-            }
-            new (self) KeepBest(metric, options);
+          [](KeepBest* self, const std::string& metric, std::optional<Mode> mode) {
+            new (self) KeepBest(metric, {mode});
           },
           "metric"_a, "mode"_a.none());
+  nb::class_<EarlyStop, Callback>(module, "EarlyStop")
+      .def(
+          "__init__",
+          [](EarlyStop* self, const std::string& metric, std::optional<Mode> mode,
+             std::int64_t patience, double min_change) {
+            new (self) EarlyStop(metric, {mode, patience, min_change});
+          },
+          "metric"_a, "mode"_a.none(), "patience"_a, "min_change"_a);
+  nb::class_<Ema, Callback>(module, "Ema")
+      .def("__init__", [](Ema* self, double decay, std::int64_t every_steps, bool warm_up) {
+        new (self) Ema(decay, {every_steps, warm_up});
+      });
   nb::class_<Checkpoint, Callback>(module, "Checkpoint")
       .def("__init__",
            [](Checkpoint* self, std::int64_t steps, std::int64_t epochs, double minutes, int keep) {
              new (self) Checkpoint({steps, epochs, minutes, keep});
            });
-  bind_schedule(module);
+  nb::class_<Inspect, Callback>(module, "Inspect").def(nb::init<const Intervals&>());
+}
+
+}  // namespace
+
+void bind_callbacks(nb::module_& module) {
+  bind_progress(module);
+  bind_run(module);
+  nb::class_<Callback>(module, "Callback");  // NOLINT(bugprone-unused-raii)
+  nb::class_<PythonCallback, Callback>(module, "PythonCallback")
+      .def(nb::init<nb::handle, RunHandle&, std::vector<std::string>>());
+  bind_built_in(module);
+  bind_schedules(module);
 }
 
 }  // namespace stoker::python

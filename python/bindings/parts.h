@@ -31,6 +31,8 @@ void bind_databases(nb::module_& module);
 void bind_report(nb::module_& module);
 void bind_predict(nb::module_& module);
 void bind_callbacks(nb::module_& module);
+void bind_schedules(nb::module_& module);
+void bind_weights(nb::module_& module);
 void bind_train(nb::module_& module);
 
 /// Gives a class a repr that shows these attributes, as a data class's does.

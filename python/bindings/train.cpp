@@ -1,151 +1,107 @@
-// The Trainer, over a learner written in Python. `stoker._learner` has the object that this calls.
+// The Trainer and validation.
 #include <nanobind/stl/map.h>
 #include <nanobind/stl/pair.h>
 #include <nanobind/stl/shared_ptr.h>
 
 #include "choices.h"
+#include "learner.h"
 #include "parts.h"
-#include "stoker/train/callbacks.h"
 #include "stoker/train/trainer.h"
+#include "stoker/train/validation.h"
 
 namespace stoker::python {
 namespace {
 
-namespace fs = std::filesystem;
-
-StepOutputs to_outputs(nb::handle outputs) {
-  StepOutputs readers;
-  for (const auto& [name, value] : nb::cast<nb::dict>(outputs)) {
-    readers[from_str(name)] = [kept = share(nb::borrow(value))] {
-      const WithGil gil;
-      return nb::cast<double>(
-          call(reinterpret_cast<PyObject*>(&PyFloat_Type), shared_object(kept)));
-    };
-  }
-  return readers;
-}
-
-class PythonLearner final : public Learner {
- public:
-  explicit PythonLearner(nb::handle bridge) : bridge_(bridge) {}
-
-  void seed(std::uint64_t seed) override {
-    ++deliveries;
-    send("seed", seed);
-  }
-  StepOutputs backward(const Batch& batch, double weight) override {
-    const WithGil gil;
-    return to_outputs(bridge_.call_method("backward", to_python(batch), weight));
-  }
-  void apply() override { send("apply"); }
-  void discard() override { send("discard"); }
-  StepOutputs evaluate(const Batch& batch) override {
-    ++deliveries;
-    const WithGil gil;
-    return to_outputs(bridge_.call_method("evaluate", to_python(batch)));
-  }
-
-  NamedArrays weights() const override { return get_arrays("weights"); }
-  void load_weights(const NamedArrays& weights) override { set_arrays("load_weights", weights); }
-  std::string optimizer_name() const override {
-    const WithGil gil;
-    return from_str(bridge_.call_method("optimizer_name"));
-  }
-  NamedArrays optimizer_state() const override { return get_arrays("optimizer_state"); }
-  void load_optimizer_state(const NamedArrays& state) override {
-    set_arrays("load_optimizer_state", state);
-  }
-
-  Hyperparameters hyperparameters() const override {
-    const WithGil gil;
-    return nb::cast<Hyperparameters>(bridge_.call_method("hyperparameters"));
-  }
-  void set_hyperparameter(const std::string& name, const std::vector<double>& values) override {
-    send("set_hyperparameter", name, values);
-  }
-
- private:
-  template <typename... Arguments>
-  void send(const char* method, const Arguments&... arguments) const {
-    const WithGil gil;
-    bridge_.call_method(method, arguments...);
-  }
-
-  NamedArrays get_arrays(const char* method) const {
-    const WithGil gil;
-    return to_named_arrays(bridge_.call_method(method));
-  }
-
-  void set_arrays(const char* method, const NamedArrays& arrays) const {
-    const WithGil gil;
-    bridge_.call_method(method, to_python(arrays));
-  }
-
-  WeakObject bridge_;
-};
-
 struct PythonTrainer {
-  PythonTrainer(nb::handle bridge, const DataFlow& flow, const std::optional<fs::path>& run_dir,
-                const std::string& resume, bool quiet, std::int64_t log_every, bool handle_signals)
-      : learner(bridge),
-        trainer(
-            learner, flow,
-            {.run_dir = run_dir.value_or(fs::path()),
-             .resume = choose<Resume>(
-                 "resume", resume,
-                 {{"auto", Resume::automatic}, {"never", Resume::never}, {"force", Resume::force}}),
-             .quiet = quiet,
-             .log_every = log_every,
-             .handle_signals = handle_signals}) {}
-  PythonTrainer(const PythonTrainer&) = delete;
-  PythonTrainer& operator=(const PythonTrainer&) = delete;
+  PythonTrainer(nb::handle bridge, const DataFlow& flow, const TrainerOptions& options)
+      : learner(make_learner(bridge)), trainer(*learner, flow, options) {}
 
-  PythonLearner learner;
+  std::unique_ptr<Learner> learner;
   Trainer trainer;
 };
 
-using Metadata = std::map<std::string, std::string>;
+void bind_options(nb::module_& module) {
+  using Options = TrainerOptions;
+  nb::class_<Options>(module, "TrainerOptions")
+      .def(
+          "__init__",
+          [](Options* self, const std::string& resume, const std::string& non_finite) {
+            new (self) Options{.resume = choose<Resume>("resume", resume,
+                                                        {{"auto", Resume::automatic},
+                                                         {"never", Resume::never},
+                                                         {"force", Resume::force}}),
+                               .non_finite = choose<NonFinite>(
+                                   "non_finite", non_finite,
+                                   {{"fail", NonFinite::fail}, {"skip", NonFinite::skip}})};
+          },
+          "resume"_a, "non_finite"_a)
+      .def_rw("run_dir", &Options::run_dir)
+      .def_rw("quiet", &Options::quiet)
+      .def_rw("log_every", &Options::log_every)
+      .def_rw("handle_signals", &Options::handle_signals)
+      .def_rw("steps_per_epoch", &Options::steps_per_epoch)
+      .def_rw("accumulate", &Options::accumulate)
+      .def_rw("freeze", &Options::freeze)
+      .def_rw("scale_gradients", &Options::scale_gradients)
+      .def_rw("clip_value", &Options::clip_value)
+      .def_rw("clip_norm", &Options::clip_norm);
+}
 
-void bind_weights(nb::module_& module) {
-  module.def("save_safetensors",
-             [](const fs::path& path, const ArrayDict& arrays, const Metadata& metadata) {
-               const Safetensors contents{to_named_arrays(arrays), metadata};
-               const WithoutGil released;
-               save_safetensors(path, contents);
-             });
-  module.def("load_safetensors", [](const fs::path& path) {
-    const Safetensors contents = [&] {
-      const WithoutGil released;
-      return load_safetensors(path);
-    }();
-    return std::pair(to_python(contents.arrays), contents.metadata);
-  });
-  module.def("best_weights", best_weights, "run_dir"_a, "The file that `KeepBest` saves.");
-  module.def("last_weights", last_weights, "run_dir"_a, "The weights of the newest checkpoint.");
+/// Refers weakly to `function`, which may be None.
+Finish to_finish(nb::handle function) {
+  if (function.is_none()) {
+    return {};
+  }
+  return [weak = WeakObject(function)](const Totals& totals) {
+    const WithGil gil;
+    return nb::cast<Metrics>(call(weak.get(), to_python(totals)));
+  };
+}
+
+void bind_validation(nb::module_& module) {
+  nb::class_<Validate, Callback>(module, "Validate")
+      .def(
+          "__init__",
+          [](Validate* self, const DataFlow& flow, const std::string& prefix,
+             const Intervals& every, nb::handle finish) {
+            new (self) Validate(flow, {prefix, every.every_steps, every.every_epochs,
+                                       every.every_minutes, to_finish(finish)});
+          },
+          "flow"_a, "prefix"_a, "intervals"_a, "finish"_a.none());
+  module.def(
+      "evaluate",
+      [](nb::handle bridge, const DataFlow& flow, nb::handle function) {
+        const std::unique_ptr<Learner> learner = make_learner(bridge);
+        const Finish finish = to_finish(function);
+        const WithoutGil released;
+        return evaluate(*learner, flow, finish);
+      },
+      "bridge"_a, "flow"_a, "finish"_a.none());
+  module.def("with_classes_of", with_classes_of);
 }
 
 }  // namespace
 
 void bind_train(nb::module_& module) {
   bind_weights(module);
+  bind_options(module);
+  bind_validation(module);
   nb::class_<PythonTrainer>(module, "Trainer")
-      .def(nb::init<nb::handle, const DataFlow&, const std::optional<fs::path>&, const std::string&,
-                    bool, std::int64_t, bool>(),
-           "bridge"_a, "flow"_a, "run_dir"_a.none(), "resume"_a, "quiet"_a, "log_every"_a,
-           "handle_signals"_a)
+      .def(nb::init<nb::handle, const DataFlow&, const TrainerOptions&>())
       .def("add", [](PythonTrainer& self,
                      const std::shared_ptr<Callback>& callback) { self.trainer.add(callback); })
+      .def("add_sink", [](PythonTrainer& self,
+                          const std::shared_ptr<Sink>& sink) { self.trainer.add_sink(sink); })
       .def(
           "fit",
-          [](PythonTrainer& self, std::int64_t epochs) { return self.trainer.fit({epochs}); },
-          ReleasesGil())
+          [](PythonTrainer& self, std::optional<std::int64_t> epochs,
+             std::optional<std::int64_t> steps, std::optional<double> minutes) {
+            return self.trainer.fit({epochs, steps, minutes});
+          },
+          "epochs"_a.none(), "steps"_a.none(), "minutes"_a.none(), ReleasesGil())
       .def("progress", [](const PythonTrainer& self) { return self.trainer.progress(); });
-  module.def("evaluate", [](nb::handle bridge, const DataFlow& flow) {
-    PythonLearner learner(bridge);
-    const WithoutGil released;
-    return evaluate(learner, flow);
-  });
-  module.def("with_classes_of", with_classes_of);
+  module.def("parameter_table",
+             [](nb::handle bridge) { return to_str(parameter_table(*make_learner(bridge))); });
 }
 
 }  // namespace stoker::python

@@ -5,27 +5,45 @@ Importing it needs NumPy alone. `stoker.torch` is the adapter for PyTorch.
 
 from stoker import _core, image
 from stoker._albumentations import Albumentations
-from stoker._callbacks import Callback, Checkpoint, KeepBest, Run, Schedule, Validate
+from stoker._builtin_callbacks import (
+    Checkpoint,
+    EarlyStop,
+    Ema,
+    Inspect,
+    KeepBest,
+    LiveValues,
+    Periodic,
+    Plateau,
+    Schedule,
+    Validate,
+    Variable,
+)
+from stoker._callbacks import Callback, Run, Trigger
 from stoker._combining import concatenate, mix, zip
 from stoker._core import (
-    Curve,
+    Confusion,
     FieldInfo,
     FlowStats,
+    Histogram,
     History,
+    LoadReport,
     LogRecord,
     Loop,
     Operation,
     PackInfo,
     PackResult,
+    PredictorStats,
     Progress,
     ShardInfo,
     StageStats,
+    UnpackResult,
+    averaged_weights,
     best_weights,
-    cosine,
     last_weights,
     pack_info,
     verify,
 )
+from stoker._curves import Curve, cosine, linear, one_cycle, piecewise, warm_up
 from stoker._errors import (
     DataError,
     Error,
@@ -37,11 +55,15 @@ from stoker._errors import (
 )
 from stoker._files import Safetensors, load_safetensors, pack, save_safetensors
 from stoker._flow import DataFlow, Epoch
-from stoker._learner import Learner
+from stoker._learner import Layer, Learner, ParameterInfo, with_average
+from stoker._outputs import Mean, Raw, Sum
+from stoker._predict import Predictor, predict, predict_batches
 from stoker._preview import Preview, preview
+from stoker._report import Sink, report
 from stoker._sources import Noise, from_items, open, open_images, synthetic
 from stoker._streams import from_iterable
-from stoker._trainer import Trainer, evaluate, with_classes_of
+from stoker._trainer import Trainer, evaluate, parameter_table, with_classes_of
+from stoker._unpack import unpack
 from stoker._values import bfloat16
 
 __version__ = _core.version()
@@ -50,37 +72,58 @@ __all__ = [
     "Albumentations",
     "Callback",
     "Checkpoint",
+    "Confusion",
     "Curve",
     "DataError",
     "DataFlow",
+    "EarlyStop",
+    "Ema",
     "Epoch",
     "Error",
     "FieldInfo",
     "FlowStats",
     "FunctionError",
+    "Histogram",
     "History",
+    "Inspect",
     "IoError",
     "KeepBest",
+    "Layer",
     "Learner",
+    "LiveValues",
+    "LoadReport",
     "LogRecord",
     "Loop",
+    "Mean",
     "Noise",
     "Operation",
     "PackInfo",
     "PackResult",
+    "ParameterInfo",
+    "Periodic",
+    "Plateau",
+    "Predictor",
+    "PredictorStats",
     "Preview",
     "Progress",
+    "Raw",
     "Run",
     "Safetensors",
     "Schedule",
     "ShardInfo",
+    "Sink",
     "StageStats",
     "StokerWarning",
+    "Sum",
     "Trainer",
     "TrainingError",
+    "Trigger",
+    "UnpackResult",
     "UsageError",
     "Validate",
+    "Variable",
     "__version__",
+    "averaged_weights",
     "best_weights",
     "bfloat16",
     "concatenate",
@@ -90,16 +133,26 @@ __all__ = [
     "from_iterable",
     "image",
     "last_weights",
+    "linear",
     "load_safetensors",
     "mix",
+    "one_cycle",
     "open",
     "open_images",
     "pack",
     "pack_info",
+    "parameter_table",
+    "piecewise",
+    "predict",
+    "predict_batches",
     "preview",
+    "report",
     "save_safetensors",
     "synthetic",
+    "unpack",
     "verify",
+    "warm_up",
+    "with_average",
     "with_classes_of",
     "zip",
 ]

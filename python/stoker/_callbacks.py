@@ -1,16 +1,44 @@
 """Everything in a run beyond the step itself."""
 
 import json
-from collections.abc import Callable
+from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
-from typing import Any, Literal, SupportsFloat, final
+from typing import Any, SupportsFloat, final
 
 from stoker import _core
 from stoker._errors import UsageError
-from stoker._flow import DataFlow, as_flow
-from stoker._learner import Learner
+from stoker._flow import DataFlow
+from stoker._learner import Layer, Learner, with_arrays
+from stoker._values import to_array
 
-_HOOKS = ("before_run", "before_epoch", "before_step", "after_step", "after_epoch", "after_run")
+_HOOKS = (
+    "before_run",
+    "before_epoch",
+    "before_step",
+    "after_backward",
+    "after_step",
+    "after_epoch",
+    "after_run",
+)
+
+
+class LazyOutputs(Mapping[str, Any]):
+    """Fetches a value only when it is looked up."""
+
+    def __init__(self, outputs: dict[str, _core.StepOutput]) -> None:
+        self._outputs = outputs
+
+    def __getitem__(self, name: str) -> Any:
+        return self._outputs[name].fetch()
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._outputs)
+
+    def __len__(self) -> int:
+        return len(self._outputs)
+
+    def __repr__(self) -> str:
+        return repr(dict(self))
 
 
 class Run:
@@ -28,23 +56,66 @@ class Run:
         return self._handle.progress()
 
     @property
-    def outputs(self) -> dict[str, float]:
-        """The outputs of the last step. On a GPU, reading them waits for it."""
-        return self._handle.outputs()
+    def batch(self) -> Any:
+        """The step's batch, as the flow gave it. If gradients are accumulated, the latest."""
+        return self._handle.batch()
+
+    @property
+    def outputs(self) -> Mapping[str, Any]:
+        """That batch's outputs, as floats and arrays. On a GPU, looking one up waits for it."""
+        return LazyOutputs(self._handle.outputs())
 
     @property
     def history(self) -> _core.History:
-        """A copy of all that was logged before this step."""
+        """A copy of the scalars logged before this step. On a GPU the newest may be missing."""
         return self._handle.history()
 
     @property
     def logged(self) -> dict[str, float]:
-        """What the record of this step, or in `after_epoch` of this epoch, holds so far."""
+        """The scalars that are so far in the record of this step, or in `after_epoch` this epoch."""
         return self._handle.logged()
+
+    @property
+    def has_measured(self) -> bool:
+        """Whether every callback that measures has logged something since `fit` began."""
+        return self._handle.has_measured()
 
     def log(self, name: str, value: SupportsFloat) -> None:
         """Adds a value to that record."""
         self._handle.log(name, float(value))
+
+    def log_histogram(self, name: str, values: Any) -> None:
+        """Adds the histogram of an array or a tensor."""
+        self._handle.log_histogram(name, to_array(values))
+
+    def log_image(self, name: str, pixels: Any) -> None:
+        """Adds uint8 height x width x channels, or floats from 0 to 1 with the channels first."""
+        self._handle.log_image(name, to_array(pixels))
+
+    def log_text(self, name: str, text: str) -> None:
+        """Adds a text."""
+        self._handle.log_text(name, text)
+
+    def log_confusion(self, name: str, confusion: _core.Confusion) -> None:
+        """Adds a confusion matrix."""
+        self._handle.log_confusion(name, confusion)
+
+    def show_network(self, layers: Iterable[Layer]) -> None:
+        """Gives the report's network inspector a new view."""
+        self._handle.show_network(with_arrays(layers))
+
+    @property
+    def values(self) -> dict[str, float]:
+        """What can be changed during the run: hyper-parameters, each Variable, and "batch_size"."""
+        return self._handle.values()
+
+    def set_value(self, name: str, value: SupportsFloat) -> None:
+        """Sets one of them. A new batch size holds from the next start of an epoch.
+
+        Parameter groups keep the ratios that they had at first, and "lr" stands for every
+        optimizer's.
+        """
+        self._handle.set_value(name, float(value))
 
     def announce(self, message: str) -> None:
         """Writes a line to the run's log, and unless the Trainer is quiet to standard error."""
@@ -55,8 +126,12 @@ class Run:
         self._handle.request_checkpoint()
 
     def request_stop(self) -> None:
-        """Saves and returns from `fit` at that same point."""
+        """Saves and returns from `fit` at that point. The same program would go on from there."""
         self._handle.request_stop()
+
+    def request_finish(self) -> None:
+        """The same, but the run is over, as if it had reached its length."""
+        self._handle.request_finish()
 
     def __repr__(self) -> str:
         return f"<Run in {self.folder or 'no folder'}>"
@@ -68,7 +143,7 @@ class Callback:
         before_run
         for each epoch:
             before_epoch
-            for each batch: before_step, (the step), after_step
+            for each step: before_step, (backward), after_backward, (update), after_step
             after_epoch
         after_run
 
@@ -93,6 +168,10 @@ class Callback:
 
     def before_step(self, run: Run) -> None: ...
 
+    def after_backward(self, run: Run) -> None:
+        """The gradients are those that the optimizer is about to use, and the progress counts this
+        step already. It is not called for a step that is skipped."""
+
     def after_step(self, run: Run) -> None: ...
 
     def after_epoch(self, run: Run) -> None: ...
@@ -109,6 +188,29 @@ class Callback:
 
     def __repr__(self) -> str:
         return f"{self.name()}({self.settings()})"
+
+
+@final
+class Trigger:
+    """Tells a callback when to act: whenever an interval is due, and at the run's finish.
+
+    Without any interval that is after each epoch. Call each method from the hook of the same name.
+    """
+
+    def __init__(
+        self, *, every_steps: int = 0, every_epochs: int | None = None, every_minutes: float = 0
+    ) -> None:
+        self._native = _core.Trigger(_core.Intervals(every_steps, every_epochs, every_minutes))
+
+    def before_run(self, progress: _core.Progress) -> None:
+        self._native.before_run(progress)
+
+    def after_step(self, progress: _core.Progress) -> bool:
+        """An epoch's last step is put off until `after_epoch`, so nothing is due twice."""
+        return self._native.after_step(progress)
+
+    def after_epoch(self, progress: _core.Progress) -> bool:
+        return self._native.after_epoch(progress)
 
 
 class CallbackBridge:
@@ -159,7 +261,7 @@ class BuiltinCallback:
     """A callback that runs in the core."""
 
     def __init__(self, native: _core.Callback, **options: object) -> None:
-        if type(self).__module__ != __name__:
+        if not type(self).__module__.startswith("stoker."):
             raise UsageError("built-in callbacks cannot be subclassed; derive from stoker.Callback")
         self._native = native
         self._options = options  # This also keeps what the native one refers to weakly.
@@ -167,68 +269,3 @@ class BuiltinCallback:
     def __repr__(self) -> str:
         options = ", ".join(f"{name}={value!r}" for name, value in self._options.items())
         return f"{type(self).__name__}({options})"
-
-
-@final
-class Validate(BuiltinCallback):
-    """After each epoch, logs the mean of each output over a flow or DataLoader as "val/NAME".
-
-    Its classes are matched to the training flow's by name. A new run first loads it once, to find
-    bad samples early.
-    """
-
-    def __init__(self, flow: Any, *, prefix: str = "val") -> None:
-        flow = as_flow(flow)
-        super().__init__(_core.Validate(flow._native, prefix), flow=flow, prefix=prefix)
-
-
-@final
-class KeepBest(BuiltinCallback):
-    """Saves the weights after each epoch in which a logged value is the best so far.
-
-    `mode` may be left out for a loss. `best_weights(run_dir)` names the file.
-    """
-
-    def __init__(self, metric: str, *, mode: Literal["min", "max"] | None = None) -> None:
-        super().__init__(_core.KeepBest(metric, mode), metric=metric, mode=mode)
-
-
-@final
-class Schedule(BuiltinCallback):
-    """Sets a hyper-parameter before each step, from a curve or a function of the Progress.
-
-    That gives the first parameter group's value, and the others keep their ratios to it.
-    """
-
-    def __init__(
-        self, hyperparameter: str, curve: _core.Curve | Callable[[_core.Progress], SupportsFloat]
-    ) -> None:
-        if not callable(curve):
-            raise UsageError(f"Schedule needs a curve or a function, not {curve!r}")
-        self._curve = curve if isinstance(curve, _core.Curve) else lambda at: float(curve(at))
-        native = _core.Schedule(hyperparameter, self._curve)
-        super().__init__(native, hyperparameter=hyperparameter, curve=curve)
-
-
-@final
-class Checkpoint(BuiltinCallback):
-    """Saves whenever one of the intervals is due, and keeps the newest `keep`. 0 turns one off.
-
-    A Trainer with a run folder adds one with these defaults if it is given none.
-    """
-
-    def __init__(
-        self,
-        *,
-        every_steps: int = 0,
-        every_epochs: int = 1,
-        every_minutes: float = 10,
-        keep: int = 2,
-    ) -> None:
-        super().__init__(
-            _core.Checkpoint(every_steps, every_epochs, every_minutes, keep),
-            every_steps=every_steps,
-            every_epochs=every_epochs,
-            every_minutes=every_minutes,
-            keep=keep,
-        )

@@ -2,6 +2,7 @@
 The compiled core. Use it through the stoker package, which is the API.
 """
 
+import enum
 import os
 import pathlib
 from collections.abc import Callable, Mapping, Sequence, Set
@@ -369,9 +370,12 @@ class Decode(Operation):
     """
     Chooses how images are decoded. It is needed only to change the defaults, and comes first.
     `color` is 'rgb', 'grey' or 'keep'; `orient` turns images upright by their EXIF data.
+    `dtype` is 'uint8', or 'uint16' to keep all of a 16-bit file.
     """
 
-    def __init__(self, *, color: str = "rgb", orient: bool = True) -> None: ...
+    def __init__(
+        self, *, color: str = "rgb", orient: bool = True, dtype: object = "uint8"
+    ) -> None: ...
 
 class ToTensor(Operation):
     """
@@ -423,21 +427,33 @@ class Encoded:
         """The file's contents."""
 
     def decode(self) -> Any:
-        """The pixels, upright, as uint8 of height x width x 3."""
+        """
+        The pixels, upright, as uint8 of height x width x 3; of a mask, its stored numbers.
+        """
 
     @property
-    def shape(self) -> tuple[int, int, int]:
-        """The shape of the pixels, from the file's header alone."""
+    def shape(self) -> tuple[int, ...]:
+        """
+        The shape that `decode` gives; of an image, from the file's header alone.
+        """
 
-    def __getstate__(self) -> bytes: ...
-    def __setstate__(self, arg: bytes, /) -> None: ...
+    def __getstate__(self) -> tuple[bytes, bool]: ...
+    def __setstate__(self, arg: tuple[bytes, bool], /) -> None: ...
     def __repr__(self) -> str: ...
 
 def from_bytes(data: bytes) -> Encoded:
-    """A JPEG or PNG file's contents, as the value of an image field."""
+    """An image file's contents, as the value of an image field."""
 
 def from_file(path: str | os.PathLike[str]) -> Encoded:
-    """A JPEG or PNG file, as the value of an image field."""
+    """An image file, as the value of an image field."""
+
+def mask_from_bytes(data: bytes) -> Encoded:
+    """An image file's contents, as the value of a mask field."""
+
+def mask_from_file(path: str | os.PathLike[str]) -> Encoded:
+    """
+    An image file, as the value of a mask field: its palette indices or levels, unchanged.
+    """
 
 def encode_png(pixels: object) -> bytes:
     """The PNG file of a uint8 array of height x width x 1, 3 or 4 channels."""
@@ -513,7 +529,14 @@ class PackResult:
     def __repr__(self) -> str: ...
 
 def pack(
-    arg0: Flow, arg1: str | os.PathLike[str], arg2: str, arg3: bool, arg4: int, arg5: bool, /
+    arg0: Flow,
+    arg1: str | os.PathLike[str],
+    arg2: str,
+    arg3: bool,
+    arg4: Sequence[str],
+    arg5: int,
+    arg6: bool,
+    /,
 ) -> PackResult: ...
 def pack_info(path: str | os.PathLike[str]) -> PackInfo:
     """Reads a pack's manifest alone."""
@@ -523,9 +546,76 @@ def verify(path: str | os.PathLike[str], *, progress: bool = False) -> list[str]
     Checks every byte of a pack. Returns what is damaged; nothing if all is well.
     """
 
+class UnpackResult:
+    """What a call of `unpack` wrote."""
+
+    @property
+    def samples(self) -> int: ...
+    @property
+    def files(self) -> int:
+        """Those that hold values, without the index."""
+
+    @property
+    def bytes(self) -> int: ...
+    def __repr__(self) -> str: ...
+
+def unpack(arg0: Flow, arg1: str | os.PathLike[str], arg2: bool, /) -> UnpackResult: ...
+
+class Histogram:
+    """
+    How an array's numbers are spread. Only `non_finite` counts the others.
+    """
+
+    @staticmethod
+    def of(values: object) -> Histogram:
+        """Of an array, a tensor or a list of numbers."""
+
+    @property
+    def edges(self) -> list[float]:
+        """One more than there are bins, as in NumPy."""
+
+    @property
+    def counts(self) -> list[int]: ...
+    @property
+    def count(self) -> int: ...
+    @property
+    def zeros(self) -> int: ...
+    @property
+    def non_finite(self) -> int: ...
+    @property
+    def min(self) -> float: ...
+    @property
+    def max(self) -> float: ...
+    @property
+    def mean(self) -> float: ...
+    @property
+    def std(self) -> float: ...
+    def __repr__(self) -> str: ...
+
+class Confusion:
+    """How often each class was taken for each other."""
+
+    def __init__(self, classes: list[str], counts: object) -> None: ...
+    @property
+    def classes(self) -> list[str]: ...
+    @property
+    def counts(self) -> object:
+        """A row for each true class, and a column for each predicted one."""
+
 class LogRecord:
     """Values that were logged together."""
 
+    def __init__(
+        self,
+        step: int = 0,
+        epoch: int = 0,
+        seconds: float = 0.0,
+        values: dict = {},
+        histograms: dict = {},
+        images: dict = {},
+        texts: dict = {},
+        confusions: dict = {},
+    ) -> None: ...
     @property
     def step(self) -> int:
         """How many steps had been taken."""
@@ -540,10 +630,20 @@ class LogRecord:
 
     @property
     def values(self) -> dict[str, float]: ...
+    @property
+    def histograms(self) -> dict[str, Histogram]: ...
+    @property
+    def images(self) -> dict[str, Any]:
+        """uint8 arrays, height x width x channels."""
+
+    @property
+    def texts(self) -> dict[str, str]: ...
+    @property
+    def confusions(self) -> dict[str, Confusion]: ...
     def __repr__(self) -> str: ...
 
 class History:
-    """All that a run has logged, in order."""
+    """The scalars that a run has logged, in order."""
 
     @property
     def records(self) -> list[LogRecord]: ...
@@ -554,6 +654,70 @@ class History:
         """The newest of them, or None."""
 
     def __repr__(self) -> str: ...
+
+class Sink:
+    """Refers weakly to a stoker.Sink, which its owner must keep."""
+
+    @staticmethod
+    def of(arg: object, /) -> Sink: ...
+
+class Hub:
+    def __init__(self, arg0: str | os.PathLike[str], arg1: Sequence[Sink], /) -> None: ...
+    def rewind(self, arg0: int, arg1: int, /) -> None: ...
+    def write(self, arg: LogRecord, /) -> None: ...
+    def commit(self) -> int: ...
+    def write_page(self) -> None: ...
+    def history(self) -> History: ...
+    def show_inputs(self, arg: Flow, /) -> None: ...
+    def show_network(self, arg0: int, arg1: list, /) -> None: ...
+    def show_facts(self, arg: dict, /) -> None: ...
+
+def write_report(
+    run_dirs: Sequence[str | os.PathLike[str]], output: str | os.PathLike[str]
+) -> pathlib.Path: ...
+def predict(model: object, flow: Flow, keep: list[str]) -> object: ...
+def replace_file(arg0: str | os.PathLike[str], arg1: bytes, /) -> None: ...
+
+class PredictionLoop:
+    def __init__(self, arg0: object, arg1: Flow, arg2: list[str], /) -> None: ...
+    def next(self) -> object: ...
+
+class Answer:
+    @property
+    def ticket(self) -> int: ...
+    def result(self) -> object: ...
+
+class PredictorStats:
+    """What a Predictor has done so far."""
+
+    @property
+    def requests(self) -> int:
+        """Those that have reached the queue."""
+
+    @property
+    def waiting(self) -> int:
+        """Those that are still in it."""
+
+    @property
+    def batches(self) -> int:
+        """How often the model was called."""
+
+    def __repr__(self) -> str: ...
+
+class Batcher:
+    def __init__(
+        self,
+        arg0: object,
+        arg1: object,
+        arg2: int,
+        arg3: float,
+        arg4: int,
+        arg5: Sequence[Operation],
+        /,
+    ) -> None: ...
+    def submit(self, arg0: object, arg1: int, /) -> None: ...
+    def close(self) -> None: ...
+    def stats(self) -> PredictorStats: ...
 
 class Progress:
     """How far a run was when this was taken."""
@@ -573,10 +737,30 @@ class Progress:
         """0 for a stream of unknown size."""
 
     @property
-    def epochs(self) -> int: ...
-    @property
     def epoch_done(self) -> bool:
         """Whether the epoch's last step was taken."""
+
+    @property
+    def seconds(self) -> float:
+        """Training time so far."""
+
+    @property
+    def epochs(self) -> int:
+        """The limit that `fit` was given, or 0."""
+
+    @property
+    def steps(self) -> int:
+        """The limit that `fit` was given, or 0."""
+
+    @property
+    def minutes(self) -> float:
+        """The limit that `fit` was given, or 0."""
+
+    @property
+    def finished_early(self) -> bool: ...
+    @property
+    def has_length(self) -> bool:
+        """Whether `total_steps` is known."""
 
     @property
     def total_steps(self) -> int: ...
@@ -587,30 +771,47 @@ class Progress:
         """
 
     @property
+    def epochs_done(self) -> float:
+        """Such as 2.5."""
+
+    @property
     def finished(self) -> bool: ...
     def __repr__(self) -> str: ...
+
+class Intervals:
+    def __init__(
+        self, every_steps: int, every_epochs: int | None, every_minutes: float
+    ) -> None: ...
+
+class Trigger:
+    def __init__(self, arg: Intervals, /) -> None: ...
+    def before_run(self, arg: Progress, /) -> None: ...
+    def after_step(self, arg: Progress, /) -> bool: ...
+    def after_epoch(self, arg: Progress, /) -> bool: ...
+
+class StepOutput:
+    def fetch(self) -> object: ...
 
 class RunHandle:
     def __init__(self) -> None: ...
     def progress(self) -> Progress: ...
     def history(self) -> History: ...
     def logged(self) -> dict[str, float]: ...
-    def outputs(self) -> dict[str, float]: ...
+    def has_measured(self) -> bool: ...
+    def batch(self) -> object: ...
+    def outputs(self) -> dict[str, StepOutput]: ...
     def log(self, arg0: str, arg1: float, /) -> None: ...
+    def log_histogram(self, arg0: str, arg1: object, /) -> None: ...
+    def log_image(self, arg0: str, arg1: object, /) -> None: ...
+    def log_text(self, arg0: str, arg1: str, /) -> None: ...
+    def log_confusion(self, arg0: str, arg1: Confusion, /) -> None: ...
     def announce(self, arg: str, /) -> None: ...
+    def show_network(self, arg: object, /) -> None: ...
+    def values(self) -> dict[str, float]: ...
+    def set_value(self, arg0: str, arg1: float, /) -> None: ...
     def request_checkpoint(self) -> None: ...
     def request_stop(self) -> None: ...
-
-class Curve:
-    """A value over the course of a run, for `Schedule`."""
-
-    def __call__(self, progress: Progress) -> float: ...
-    def __repr__(self) -> str: ...
-
-def cosine(peak: float, *, warmup_epochs: float = 0.0, final: float = 0.0) -> Curve:
-    """
-    Rises in a straight line to `peak`, then falls along half a cosine to `final`.
-    """
+    def request_finish(self) -> None: ...
 
 class Callback:
     pass
@@ -618,46 +819,162 @@ class Callback:
 class PythonCallback(Callback):
     def __init__(self, arg0: object, arg1: RunHandle, arg2: Sequence[str], /) -> None: ...
 
-class Validate(Callback):
-    def __init__(self, arg0: Flow, arg1: str, /) -> None: ...
+class Mode(enum.Enum):
+    min = 0
+
+    max = 1
 
 class KeepBest(Callback):
-    def __init__(self, metric: str, mode: str | None) -> None: ...
+    def __init__(self, metric: str, mode: Mode | None) -> None: ...
+
+class EarlyStop(Callback):
+    def __init__(
+        self, metric: str, mode: Mode | None, patience: int, min_change: float
+    ) -> None: ...
+
+class Ema(Callback):
+    def __init__(self, arg0: float, arg1: int, arg2: bool, /) -> None: ...
 
 class Checkpoint(Callback):
     def __init__(self, arg0: int, arg1: int, arg2: float, arg3: int, /) -> None: ...
 
+class Inspect(Callback):
+    def __init__(self, arg: Intervals, /) -> None: ...
+
+class Curve:
+    @overload
+    def __init__(self, arg: float, /) -> None: ...
+    @overload
+    def __init__(self, arg: Callable[..., Any], /) -> None: ...
+    def value(self, arg: Progress, /) -> float: ...
+    @property
+    def description(self) -> str: ...
+
+def piecewise(arg0: Mapping[float, float], arg1: str, /) -> Curve: ...
+def linear(arg0: Mapping[float, float], arg1: str, /) -> Curve: ...
+def warm_up(arg0: Curve, arg1: float, arg2: str, /) -> Curve: ...
+def cosine(arg0: float, arg1: float, arg2: int, arg3: float, /) -> Curve: ...
+def one_cycle(arg0: float, arg1: float, arg2: float, arg3: float, /) -> Curve: ...
+
+class Plateau:
+    def __init__(
+        self,
+        metric: str,
+        mode: Mode | None,
+        factor: float,
+        patience: int,
+        min_change: float,
+        limit: float | None,
+    ) -> None: ...
+
 class Schedule(Callback):
-    @overload
-    def __init__(self, arg0: str, arg1: Curve, /) -> None: ...
-    @overload
-    def __init__(self, arg0: str, arg1: Callable[..., Any], /) -> None: ...
+    def __init__(self, name: str, curve: Curve, plateau: Plateau | None) -> None: ...
+
+class Variable(Callback):
+    def __init__(self, arg0: str, arg1: float, arg2: Callable[..., Any], /) -> None: ...
+    def value(self) -> float: ...
+    def set(self, arg: float, /) -> None: ...
+
+class LiveValues(Callback):
+    def __init__(self, arg: str | os.PathLike[str], /) -> None: ...
 
 def save_safetensors(
     arg0: str | os.PathLike[str], arg1: dict[str, Any], arg2: Mapping[str, str], /
 ) -> None: ...
 def load_safetensors(arg: str | os.PathLike[str], /) -> tuple[dict[str, Any], dict[str, str]]: ...
+def read_weights(arg: str | os.PathLike[str], /) -> dict[str, Any]: ...
 def best_weights(run_dir: str | os.PathLike[str]) -> pathlib.Path:
     """The file that `KeepBest` saves."""
 
 def last_weights(run_dir: str | os.PathLike[str]) -> pathlib.Path:
     """The weights of the newest checkpoint."""
 
-class Trainer:
+def averaged_weights(run_dir: str | os.PathLike[str]) -> pathlib.Path:
+    """Their average by `Ema`."""
+
+class LoadReport:
+    """The names that `load_weights` has met."""
+
+    @property
+    def loaded(self) -> list[str]: ...
+    @property
+    def missing(self) -> list[str]:
+        """The model has them, and they are not stored."""
+
+    @property
+    def extra(self) -> list[str]:
+        """They are stored, and the model does not have them."""
+
+    @property
+    def misshapen(self) -> list[str]: ...
+    def __repr__(self) -> str: ...
+
+def match_weights(
+    arg0: Sequence[tuple[str, Sequence[int], int, bool]],
+    arg1: dict[str, Any],
+    arg2: Sequence[tuple[str, str]],
+    arg3: Sequence[str],
+    arg4: bool,
+    /,
+) -> tuple[dict[str, Any], LoadReport]: ...
+
+class TrainerOptions:
+    def __init__(self, resume: str, non_finite: str) -> None: ...
+    @property
+    def run_dir(self) -> pathlib.Path: ...
+    @run_dir.setter
+    def run_dir(self, arg: str | os.PathLike[str], /) -> None: ...
+    @property
+    def quiet(self) -> bool: ...
+    @quiet.setter
+    def quiet(self, arg: bool, /) -> None: ...
+    @property
+    def log_every(self) -> int: ...
+    @log_every.setter
+    def log_every(self, arg: int, /) -> None: ...
+    @property
+    def handle_signals(self) -> bool: ...
+    @handle_signals.setter
+    def handle_signals(self, arg: bool, /) -> None: ...
+    @property
+    def steps_per_epoch(self) -> int | None: ...
+    @steps_per_epoch.setter
+    def steps_per_epoch(self, arg: int | None, /) -> None: ...
+    @property
+    def accumulate(self) -> int: ...
+    @accumulate.setter
+    def accumulate(self, arg: int, /) -> None: ...
+    @property
+    def freeze(self) -> list[str]: ...
+    @freeze.setter
+    def freeze(self, arg: Sequence[str], /) -> None: ...
+    @property
+    def scale_gradients(self) -> list[tuple[str, float]]: ...
+    @scale_gradients.setter
+    def scale_gradients(self, arg: Sequence[tuple[str, float]], /) -> None: ...
+    @property
+    def clip_value(self) -> float | None: ...
+    @clip_value.setter
+    def clip_value(self, arg: float | None, /) -> None: ...
+    @property
+    def clip_norm(self) -> float | None: ...
+    @clip_norm.setter
+    def clip_norm(self, arg: float | None, /) -> None: ...
+
+class Validate(Callback):
     def __init__(
-        self,
-        bridge: object,
-        flow: Flow,
-        run_dir: str | os.PathLike[str] | None,
-        resume: str,
-        quiet: bool,
-        log_every: int,
-        handle_signals: bool,
+        self, flow: Flow, prefix: str, intervals: Intervals, finish: object | None
     ) -> None: ...
+
+def evaluate(bridge: object, flow: Flow, finish: object | None) -> dict[str, float]: ...
+def with_classes_of(arg0: Flow, arg1: Flow, /) -> Flow: ...
+
+class Trainer:
+    def __init__(self, arg0: object, arg1: Flow, arg2: TrainerOptions, /) -> None: ...
     def add(self, arg: Callback, /) -> None: ...
-    def fit(self, arg: int, /) -> History: ...
+    def add_sink(self, arg: Sink, /) -> None: ...
+    def fit(self, epochs: int | None, steps: int | None, minutes: float | None) -> History: ...
     def progress(self) -> Progress: ...
 
-def evaluate(arg0: object, arg1: Flow, /) -> dict[str, float]: ...
-def with_classes_of(arg0: Flow, arg1: Flow, /) -> Flow: ...
+def parameter_table(arg: object, /) -> str: ...
 def run_command(arguments: list[str]) -> int: ...

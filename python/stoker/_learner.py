@@ -1,35 +1,76 @@
 """The interface between the Trainer and a model."""
 
+# ruff: noqa: B027
+
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, SupportsFloat
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple, SupportsFloat
 
 from stoker._errors import UsageError
-from stoker._values import NumpyArray, to_arrays
+from stoker._outputs import Output, Outputs
+from stoker._values import NumpyArray, to_array, to_arrays
 
 if TYPE_CHECKING:
     from stoker._callbacks import Callback
 
-Outputs = Mapping[str, SupportsFloat]
+Precision = Literal["full", "bfloat16", "float16"]
+
+
+class ParameterInfo(NamedTuple):
+    """A parameter, which has more than one name if it is tied."""
+
+    names: list[str]
+    shape: tuple[int, ...]
+    trainable: bool = True
+
+
+class Layer(NamedTuple):
+    """One module of a model, as the report's network inspector shows it.
+
+    `name` is its dotted path, which for the root is empty. `weights` and `gradients` are its own,
+    by their last name. `activation` is its output for one sample.
+    """
+
+    name: str
+    type: str
+    weights: Mapping[str, Any]
+    gradients: Mapping[str, Any]
+    activation: Any = None
+
+
+def with_arrays(layers: Iterable[Layer]) -> list[Layer]:
+    return [
+        one._replace(
+            weights=to_arrays(one.weights),
+            gradients=to_arrays(one.gradients),
+            activation=None if one.activation is None else to_array(one.activation),
+        )
+        for one in layers
+    ]
 
 
 class Learner(ABC):
-    """A model, its optimizer and its loss, as the Trainer sees them.
+    """A model, its optimizer and its loss, as the Trainer sees them: primitives without a policy.
 
-    `stoker.torch.TorchLearner` is one. Derive from this class for another framework. Outputs are
-    named means over the batch, which are turned into floats only when they are logged.
+    `stoker.torch.TorchLearner` is one. Derive from this class for another framework. Methods that
+    are not abstract are needed only by one option or callback. Outputs are named means over the
+    batch, or a Mean, Sum or Raw, and are fetched only when they are logged.
     """
 
-    def seed(self, seed: int) -> None:  # noqa: B027
+    def seed(self, seed: int) -> None:
         """Seeds the random numbers of the next step, such as dropout's."""
 
     @abstractmethod
-    def backward(self, batch: Any, weight: float) -> Outputs:
-        """Adds `weight` times the gradient of the output "loss" to the gradients so far."""
+    def forward(self, batch: Any) -> Outputs:
+        """Runs the model in training mode."""
+
+    @abstractmethod
+    def backward(self, weight: float) -> None:
+        """Adds `weight` times the gradient of the last forward's "loss" to the gradients so far."""
 
     @abstractmethod
     def apply(self) -> None:
@@ -39,9 +80,20 @@ class Learner(ABC):
     def discard(self) -> None:
         """Clears the gradients without using them."""
 
+    def has_own_update(self) -> bool:
+        """If true, a step is one call of `update`, in place of the four above."""
+        return False
+
+    def update(self, batch: Any) -> Outputs:
+        """Takes a whole step."""
+        raise self._lacking("update")
+
     @abstractmethod
     def evaluate(self, batch: Any) -> Outputs:
-        """Runs the model in evaluation mode. It changes no state."""
+        """Runs the model in evaluation mode. It changes nothing that training depends on."""
+
+    def start_pass(self, training: bool) -> None:
+        """A pass over the data begins, so state that is carried between batches starts anew."""
 
     @abstractmethod
     def weights(self) -> Mapping[str, Any]:
@@ -62,7 +114,7 @@ class Learner(ABC):
     def load_optimizer_state(self, state: dict[str, NumpyArray]) -> None:
         """Sets what `optimizer_state` gave. It is empty if the optimizer is to start afresh."""
         if state:
-            raise UsageError(f"{type(self).__name__} must define load_optimizer_state")
+            raise self._lacking("load_optimizer_state")
 
     def hyperparameters(self) -> Mapping[str, Sequence[float]]:
         """The optimizer's settings by name ("lr"), with one value for each parameter group."""
@@ -70,11 +122,78 @@ class Learner(ABC):
 
     def set_hyperparameter(self, name: str, values: Sequence[float]) -> None:
         """Sets one of them."""
-        raise UsageError(f"{type(self).__name__} must define set_hyperparameter to set '{name}'")
+        raise self._lacking("set_hyperparameter")
+
+    def precision(self) -> Precision:
+        """With "float16", the Trainer scales the loss."""
+        return "full"
+
+    def parameters(self) -> Sequence[ParameterInfo]:
+        """For the parameter table, and for patterns to choose among."""
+        return ()
+
+    def set_trainable(self, names: Sequence[str], trainable: bool) -> None:
+        """Here and below, a parameter goes by the first of its names."""
+        raise self._lacking("set_trainable")
+
+    def scale_gradients(self, factor: float, names: Sequence[str]) -> None:
+        """Multiplies these gradients, or without names all."""
+        raise self._lacking("scale_gradients")
+
+    def clip_gradient_values(self, limit: float) -> None:
+        """Limits each element to that size."""
+        raise self._lacking("clip_gradient_values")
+
+    def clip_gradient_norm(self, limit: float) -> SupportsFloat | Output:
+        """Scales the gradients down to a joint L2 norm of at most `limit`, which may be infinite,
+        and returns the norm that they had."""
+        raise self._lacking("clip_gradient_norm")
+
+    def remember_buffers(self) -> None:
+        """Before a step that may be skipped: notes what forward passes change."""
+
+    def restore_buffers(self) -> None:
+        """Puts that back."""
+
+    def update_average(self, decay: float) -> None:
+        """Makes the average `decay` times itself plus the rest times the weights, or a copy."""
+        raise self._lacking("update_average")
+
+    def use_average(self, used: bool) -> None:
+        """Puts the average, if there is one, in the weights' place; or puts the weights back."""
+
+    def average(self) -> Mapping[str, Any]:
+        """Empty if there is none."""
+        return {}
+
+    def load_average(self, average: dict[str, NumpyArray]) -> None:
+        """Sets what `average` gave."""
+
+    def layers(self, batch: Any) -> Sequence[Layer] | None:
+        """The modules with their gradients, and unless `batch` is None their outputs for its first
+        sample. None has them told from the names of the weights."""
+        return None
+
+    def device_memory(self) -> int | None:
+        """The most bytes that were in use on the model's GPU, if it is on one."""
+        return None
 
     def callbacks(self) -> Sequence[Callback]:
         """Callbacks of its own, which a Trainer runs after the user's."""
         return ()
+
+    def _lacking(self, method: str) -> UsageError:
+        return UsageError(f"{type(self).__name__} must define {method}")
+
+
+@contextmanager
+def with_average(learner: Learner) -> Iterator[None]:
+    """Within it, the average that Ema keeps is in the weights' place, if there is one."""
+    learner.use_average(True)
+    try:
+        yield
+    finally:
+        learner.use_average(False)
 
 
 class LearnerBridge:
@@ -91,11 +210,31 @@ class LearnerBridge:
     def __getattr__(self, name: str) -> Any:
         return getattr(self.learner, name)
 
-    def backward(self, batch: Any, weight: float) -> dict[str, SupportsFloat]:
-        return _checked(self.learner.backward(batch, weight), "backward")
+    # These three could pass through __getattr__, but are called at every step.
+    def seed(self, seed: int) -> None:
+        self.learner.seed(seed)
 
-    def evaluate(self, batch: Any) -> dict[str, SupportsFloat]:
+    def backward(self, weight: float) -> None:
+        self.learner.backward(weight)
+
+    def apply(self) -> None:
+        self.learner.apply()
+
+    def forward(self, batch: Any) -> Outputs:
+        return _checked(self.learner.forward(batch), "forward")
+
+    def update(self, batch: Any) -> Outputs:
+        return _checked(self.learner.update(batch), "update")
+
+    def evaluate(self, batch: Any) -> Outputs:
         return _checked(self.learner.evaluate(batch), "evaluate")
+
+    def average(self) -> dict[str, NumpyArray]:
+        return to_arrays(self.learner.average())
+
+    def layers(self, batch: Any) -> list[Layer] | None:
+        layers = self.learner.layers(batch)
+        return None if layers is None else with_arrays(layers)
 
     def weights(self) -> dict[str, NumpyArray]:
         return to_arrays(self.learner.weights())
@@ -128,7 +267,9 @@ class LearnerBridge:
             fits[folder.resolve()] = start, self.hyperparameters()
 
 
-def _checked(outputs: Outputs, method: str) -> dict[str, SupportsFloat]:
+def _checked(outputs: Outputs, method: str) -> Outputs:
+    if type(outputs) is dict:
+        return outputs
     if not isinstance(outputs, Mapping):
         raise UsageError(f"a Learner's {method} must return a dict, not {type(outputs).__name__}")
     return dict(outputs)

@@ -2,16 +2,18 @@
 
 import signal
 import threading
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any, Literal, Self
 
 from stoker import _core
+from stoker._builtin_callbacks import Finish, checked_finish
 from stoker._callbacks import BuiltinCallback, Callback, CallbackBridge, Run
 from stoker._errors import UsageError
 from stoker._flow import DataFlow, as_flow
 from stoker._functions import Functions
 from stoker._learner import Learner, LearnerBridge
+from stoker._report import Sink, native_sink
 from stoker._sources import PathLike
 
 
@@ -42,6 +44,7 @@ class Trainer:
 
     Args:
         run_dir: Where metrics, the log and checkpoints go. Without it nothing is written.
+        sinks: Where else all that is logged goes.
         resume: If the folder holds a checkpoint, "auto" goes on unless the model, data or starting
             hyper-parameters differ, "force" goes on even then, and "never" refuses.
         quiet: Prints nothing but warnings.
@@ -49,6 +52,14 @@ class Trainer:
         stop: Once this event is set, `fit` finishes its step, saves and returns.
         handle_signals: Makes Ctrl-C and SIGTERM do the same. By default they do if there is a run
             folder and the program has no handlers of its own.
+        steps_per_epoch: Makes an epoch this many steps, over which the flow runs on.
+        accumulate: Makes a step of this many batches, which weigh as much as their losses' counts.
+        freeze: Patterns of the parameters that are not trained, in which `*` stands for any text.
+        scale_gradients: Multiplies each gradient by the factor of the first pattern that fits.
+        clip_value: Then limits each element of the gradients.
+        clip_norm: Then limits their joint L2 norm.
+        non_finite: A step whose loss or gradients are not finite makes the run "fail", or with
+            "skip" leaves the model as it was. Skipping has to wait for a GPU at every step.
     """
 
     def __init__(
@@ -58,25 +69,41 @@ class Trainer:
         *,
         run_dir: PathLike | None = None,
         callbacks: Iterable[Callback | BuiltinCallback] = (),
+        sinks: Iterable[Sink] = (),
         resume: Literal["auto", "never", "force"] = "auto",
         quiet: bool = False,
         log_every: int = 50,
         stop: threading.Event | None = None,
         handle_signals: bool | None = None,
+        steps_per_epoch: int | None = None,
+        accumulate: int = 1,
+        freeze: str | Iterable[str] = (),
+        scale_gradients: Mapping[str, float] | None = None,
+        clip_value: float | None = None,
+        clip_norm: float | None = None,
+        non_finite: Literal["fail", "skip"] = "fail",
     ) -> None:
         if handle_signals is None:
             handle_signals = run_dir is not None and _signals_are_free()
         self._bridge = LearnerBridge(learner)
         self._run = Run(learner, as_flow(flow), None if run_dir is None else Path(run_dir))
-        self._native = _core.Trainer(
-            self._bridge, self._run.flow._native, run_dir, resume, quiet, log_every, handle_signals
-        )
+        options = _core.TrainerOptions(resume, non_finite)
+        if run_dir is not None:
+            options.run_dir = run_dir
+        options.quiet, options.log_every, options.handle_signals = quiet, log_every, handle_signals
+        options.steps_per_epoch, options.accumulate = steps_per_epoch, accumulate
+        options.freeze = [freeze] if isinstance(freeze, str) else list(freeze)
+        options.scale_gradients = list((scale_gradients or {}).items())
+        options.clip_value, options.clip_norm = clip_value, clip_norm
+        self._native = _core.Trainer(self._bridge, self._run.flow._native, options)
         self._handles_signals = handle_signals
         self._kept: list[object] = []
         self._last_callbacks = [*learner.callbacks(), *([StopWhenSet(stop)] if stop else [])]
         self._fitting = threading.Lock()
         for callback in callbacks:
             self.add(callback)
+        for sink in sinks:
+            self.add_sink(sink)
 
     def add(self, callback: Callback | BuiltinCallback) -> Self:
         """Adds a callback, and returns the Trainer."""
@@ -93,8 +120,18 @@ class Trainer:
             raise UsageError(f"a callback must be an instance of a Callback, not {callback!r}")
         return self
 
-    def fit(self, epochs: int = 1) -> _core.History:
-        """Trains until the run has had `epochs` in all, or is stopped.
+    def add_sink(self, sink: Sink) -> Self:
+        """Sends all that is logged there too, from the next `fit` on. Returns the Trainer."""
+        self._native.add_sink(native_sink(sink))
+        self._kept.append(sink)
+        return self
+
+    def fit(
+        self, epochs: int | None = None, *, steps: int | None = None, minutes: float | None = None
+    ) -> _core.History:
+        """Trains until the run is stopped, or reaches the first of these limits, or else one epoch.
+
+        They count the part that was done before a resume too.
 
         Returns all that the run has logged, before a resume too. Raises TrainingError if the loss
         is not finite.
@@ -107,7 +144,7 @@ class Trainer:
         Functions.sigterm_is_handled |= self._handles_signals
         try:
             with self._bridge.continuing(self._run.folder):
-                return self._native.fit(epochs)
+                return self._native.fit(epochs, steps, minutes)
         finally:
             Functions.sigterm_is_handled = was_handled
             self._fitting.release()
@@ -122,10 +159,21 @@ class Trainer:
         return f"<Trainer of {self._run.learner!r} on {self._run.flow!r}{place}>"
 
 
-def evaluate(learner: Learner, flow: Any) -> dict[str, float]:
-    """The mean of each output over all samples of a batched flow's epoch 0, or of a DataLoader."""
-    bridge, flow = LearnerBridge(learner), as_flow(flow)
-    return _core.evaluate(bridge, flow._native)
+def evaluate(learner: Learner, flow: Any, *, finish: Finish | None = None) -> dict[str, float]:
+    """Scores all samples of a batched flow's epoch 0, or of a DataLoader.
+
+    It gives each scalar output's mean or sum; the means over the classes of "precision", "recall",
+    "f1" and "iou", if there is a Sum "confusion" of true x predicted classes; and the dict that
+    `finish` makes of the totals of all outputs, which are float64 arrays.
+    """
+    bridge, flow, finish = LearnerBridge(learner), as_flow(flow), checked_finish(finish)
+    return _core.evaluate(bridge, flow._native, finish)
+
+
+def parameter_table(learner: Learner) -> str:
+    """One line for each parameter, with its shape and size, and one for the totals."""
+    bridge = LearnerBridge(learner)
+    return _core.parameter_table(bridge)
 
 
 def with_classes_of(flow: DataFlow, training: DataFlow) -> DataFlow:

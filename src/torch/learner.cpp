@@ -1,81 +1,124 @@
+// TorchLearner's step and optimizers. Its weights are in weights.cpp, its layers in layers.cpp.
 #include "stoker/torch/learner.h"
 
 #include <ATen/Context.h>
+#include <ATen/autocast_mode.h>
+#include <c10/core/CachingDeviceAllocator.h>
 #include <torch/nn/module.h>
 #include <torch/optim/optimizer.h>
 
+#include <cmath>
+#include <set>
+
+#include "evaluation_mode.h"
 #include "optimizer_state.h"
+#include "outputs.h"
 #include "stoker/base/error.h"
 
 namespace stoker {
 namespace {
 
-std::map<std::string, at::Tensor> named_tensors(const torch::nn::Module& model) {
-  std::map<std::string, at::Tensor> tensors;
-  for (const auto& group : {model.named_parameters(), model.named_buffers()}) {
-    for (const auto& named : group) {
-      if (named.value().defined()) {
-        tensors[named.key()] = named.value();
-      }
-    }
-  }
-  return tensors;
-}
+constexpr std::string_view carried_prefix = "stoker.carried.";
 
-StepOutputs to_step_outputs(const Outputs& outputs) {
-  StepOutputs readers;
-  for (const auto& [name, tensor] : outputs) {
-    if (!tensor.defined() || tensor.numel() != 1) {
-      throw UsageError("the step's output '", name, "' must be a scalar, a mean over the batch",
-                       tensor.defined() ? concat(", but has the shape ", tensor.sizes()) : "");
-    }
-    // Cloned, because it may be a view of a weight that is about to change, or of a large tensor.
-    readers[name] = [value = tensor.detach().clone()] { return value.item<double>(); };
-  }
-  return readers;
-}
-
-/// Puts a model in evaluation mode, and afterwards gives each module the mode it had. A layer that
-/// the user froze with eval() thus stays frozen.
-class EvaluationMode {
+class Autocast {
  public:
-  explicit EvaluationMode(const std::shared_ptr<torch::nn::Module>& model) {
-    for (const std::shared_ptr<torch::nn::Module>& module : model->modules()) {
-      modes_.emplace_back(module, module->is_training());
+  Autocast(at::DeviceType device, Precision precision)
+      : device_(device), is_used_(precision != Precision::full) {
+    if (is_used_) {
+      was_enabled_ = at::autocast::is_autocast_enabled(device);
+      old_type_ = at::autocast::get_autocast_dtype(device);
+      was_caching_ = at::autocast::is_autocast_cache_enabled();
+      // Its cache of cast weights would outlast an optimizer's step within a user's update.
+      set(true, precision == Precision::float16 ? at::kHalf : at::kBFloat16, /*caches=*/false);
     }
-    model->eval();
   }
-  EvaluationMode(const EvaluationMode&) = delete;
-  EvaluationMode& operator=(const EvaluationMode&) = delete;
-  ~EvaluationMode() {
-    // Parents come before their children, whose own modes therefore prevail.
-    for (const auto& [module, training] : modes_) {
-      if (module->is_training() != training) {
-        module->train(training);
-      }
+  Autocast(const Autocast&) = delete;
+  Autocast& operator=(const Autocast&) = delete;
+  ~Autocast() {
+    if (is_used_) {
+      set(was_enabled_, old_type_, was_caching_);
     }
   }
 
  private:
-  std::vector<std::pair<std::shared_ptr<torch::nn::Module>, bool>> modes_;
+  void set(bool enabled, at::ScalarType type, bool caches) const {
+    at::autocast::set_autocast_enabled(device_, enabled);
+    at::autocast::set_autocast_dtype(device_, type);
+    at::autocast::set_autocast_cache_enabled(caches);
+  }
+
+  at::DeviceType device_;
+  bool is_used_;
+  bool was_enabled_ = false;
+  bool was_caching_ = true;
+  at::ScalarType old_type_ = at::kFloat;
 };
+
+void detach(Carried& carried) {
+  std::erase_if(carried, [](const auto& entry) { return !entry.second.defined(); });
+  for (auto& [name, tensor] : carried) {
+    tensor = tensor.detach();
+  }
+}
+
+/// As dense tensors, whose change is the gradients'.
+std::vector<at::Tensor> gradients_of(const std::vector<at::Tensor>& parameters) {
+  std::vector<at::Tensor> gradients;
+  for (const at::Tensor& parameter : parameters) {
+    at::Tensor& gradient = parameter.mutable_grad();
+    if (gradient.defined()) {
+      gradient = gradient.is_sparse() ? gradient.coalesce() : gradient;
+      gradients.push_back(gradient.is_sparse() ? gradient._values() : gradient);
+    }
+  }
+  return gradients;
+}
+
+NamedArrays with_prefix_taken_off(const NamedArrays& arrays, std::string_view prefix) {
+  NamedArrays found;
+  for (const auto& [name, array] : arrays) {
+    if (name.starts_with(prefix)) {
+      found[name.substr(prefix.size())] = array;
+    }
+  }
+  return found;
+}
 
 }  // namespace
 
-TorchLearner::TorchLearner(std::shared_ptr<torch::nn::Module> model,
-                           torch::optim::Optimizer& optimizer, StepFunction step,
+Modules::Modules(std::initializer_list<std::pair<std::string, Modules>> named)
+    : root(std::make_shared<torch::nn::Module>("Modules")) {
+  for (const auto& [name, module] : named) {
+    root->register_module(name, module.root);
+  }
+}
+
+Optimizers::Optimizers(
+    std::initializer_list<std::pair<std::string, torch::optim::Optimizer&>> named) {
+  for (const auto& [name, optimizer] : named) {
+    if (!by_prefix.emplace(name + "/", &optimizer).second) {
+      throw UsageError("TorchLearner: two optimizers are named '", name, "'");
+    }
+  }
+}
+
+TorchLearner::TorchLearner(Modules model, Optimizers optimizers, StepFunction step,
                            const TorchLearnerOptions& options)
-    : model_(std::move(model)),
-      optimizer_(optimizer),
+    : model_(std::move(model.root)),
+      optimizers_(std::move(optimizers.by_prefix)),
       step_(std::move(step)),
-      device_(options.device ? *options.device : default_device()) {
+      update_(options.update),
+      device_(options.device ? *options.device : default_device()),
+      precision_(options.precision) {
   if (device_.is_cuda() && !default_device().is_cuda()) {
     throw UsageError("TorchLearner: ", device_, " was asked for, but there is no CUDA device");
   }
   model_->to(device_);
-  if (!optimizer_.state().empty() && optimizers::is_known(optimizer_)) {
-    // State made before the move has to follow the parameters.
-    optimizers::load_state(optimizer_, *model_, optimizers::state(optimizer_, *model_));
+  for (const auto& [prefix, optimizer] : optimizers_) {
+    if (!optimizer->state().empty() && optimizers::is_known(*optimizer)) {
+      // State made before the move has to follow the parameters.
+      optimizers::load_state(*optimizer, *model_, optimizers::state(*optimizer, *model_));
+    }
   }
   if (options.deterministic && device_.is_cpu()) {
     at::globalContext().setDeterministicAlgorithms(true, /*warn_only=*/false);
@@ -95,87 +138,181 @@ void TorchLearner::seed(std::uint64_t seed) {
   }
 }
 
-StepOutputs TorchLearner::backward(const Batch& batch, double weight) {
+Outputs TorchLearner::run_training(const StepFunction& function, const Batch& batch) {
+  if (!function) {
+    throw UsageError("TorchLearner needs a step or an update");
+  }
   if (!model_->is_training()) {
     model_->train();
   }
   const at::AutoGradMode recording(true);
-  const Outputs outputs = step_(TensorBatch(batch, device_));
-  StepOutputs readers = to_step_outputs(outputs);
-  const auto loss = outputs.find("loss");
-  if (loss == outputs.end() || !loss->second.requires_grad()) {
-    throw UsageError("the step must return an output 'loss' that depends on the parameters");
+  const Autocast autocast(device_.type(), precision_);
+  Outputs outputs = function(TensorBatch(batch, device_), carried_);
+  detach(carried_);
+  return outputs;
+}
+
+Outputs TorchLearner::run_evaluation(const Batch& batch, Carried& carried) {
+  if (!step_) {
+    throw UsageError("TorchLearner needs a step to evaluate with");
   }
-  (weight == 1 ? loss->second : loss->second * weight).backward();
-  return readers;
+  const EvaluationMode mode(model_);
+  const at::NoGradGuard no_gradients;
+  const Autocast autocast(device_.type(), precision_);
+  return step_(TensorBatch(batch, device_), carried);
+}
+
+StepOutputs TorchLearner::forward(const Batch& batch) {
+  const Outputs outputs = run_training(step_, batch);
+  StepOutputs results = to_step_outputs(outputs);
+  const auto loss = outputs.find("loss");
+  if (loss == outputs.end() || !loss->second.value.requires_grad() ||
+      loss->second.reduction != Reduction::mean) {
+    throw UsageError(
+        "the step must return an output 'loss', a mean that depends on the parameters");
+  }
+  loss_ = loss->second.value;
+  return results;
+}
+
+void TorchLearner::backward(double weight) {
+  const at::AutoGradMode recording(true);
+  const at::Tensor loss = std::exchange(loss_, at::Tensor());
+  // A loss scale does not fit in 16 bits.
+  const at::Tensor wide = loss.element_size() < 4 ? loss.to(at::kFloat) : loss;
+  (weight == 1 ? loss : wide * weight).backward();
 }
 
 void TorchLearner::apply() {
-  optimizer_.step();
+  for (const auto& [prefix, optimizer] : optimizers_) {
+    optimizer->step();
+  }
   discard();
 }
 
-void TorchLearner::discard() { optimizer_.zero_grad(); }
-
-StepOutputs TorchLearner::evaluate(const Batch& batch) {
-  const EvaluationMode mode(model_);
-  const at::NoGradGuard no_gradients;
-  return to_step_outputs(step_(TensorBatch(batch, device_)));
+void TorchLearner::discard() {
+  loss_.reset();
+  for (const auto& [prefix, optimizer] : optimizers_) {
+    optimizer->zero_grad();
+  }
 }
 
-NamedArrays TorchLearner::weights() const {
+StepOutputs TorchLearner::update(const Batch& batch) {
+  discard();  // Gradients are not saved, so none may reach from one step into the next.
+  return to_step_outputs(run_training(update_, batch));
+}
+
+StepOutputs TorchLearner::evaluate(const Batch& batch) {
+  return to_step_outputs(run_evaluation(batch, evaluation_carried_));
+}
+
+std::vector<at::Tensor> TorchLearner::parameters_named(
+    const std::vector<std::string>& names) const {
+  std::vector<at::Tensor> found;
+  if (!names.empty()) {
+    const auto named = model_->named_parameters();
+    std::ranges::transform(names, std::back_inserter(found),
+                           [&](auto& name) { return named[name]; });
+    return found;
+  }
+  std::set<const void*> seen;
+  for (const auto& [prefix, optimizer] : optimizers_) {
+    for (const torch::optim::OptimizerParamGroup& group : optimizer->param_groups()) {
+      std::ranges::copy_if(group.params(), std::back_inserter(found), [&](const at::Tensor& one) {
+        return seen.insert(one.unsafeGetTensorImpl()).second;
+      });
+    }
+  }
+  return found;
+}
+
+void TorchLearner::set_trainable(const std::vector<std::string>& names, bool trainable) {
+  for (const at::Tensor& parameter : parameters_named(names)) {
+    parameter.set_requires_grad(trainable);
+  }
+}
+
+void TorchLearner::scale_gradients(double factor, const std::vector<std::string>& names) {
+  if (const auto gradients = gradients_of(parameters_named(names)); !gradients.empty()) {
+    at::_foreach_mul_(gradients, factor);
+  }
+}
+
+void TorchLearner::clip_gradient_values(double limit) {
+  if (const auto gradients = gradients_of(parameters_named({})); !gradients.empty()) {
+    at::_foreach_clamp_min_(gradients, -limit);
+    at::_foreach_clamp_max_(gradients, limit);
+  }
+}
+
+StepOutput TorchLearner::clip_gradient_norm(double limit) {
+  const std::vector<at::Tensor> gradients = gradients_of(parameters_named({}));
+  if (gradients.empty()) {
+    return StepOutput::of(0);
+  }
+  const at::Tensor norm = at::linalg_vector_norm(at::stack(at::_foreach_norm(gradients)));
+  if (std::isfinite(limit)) {
+    at::_foreach_mul_(gradients, (limit / (norm + 1e-6)).clamp_max(1));
+  }
+  return to_step_output("norm", norm);
+}
+
+std::string TorchLearner::optimizer_name() const {
+  std::string text;
+  for (const auto& [prefix, optimizer] : optimizers_) {
+    text += concat(text.empty() ? "" : ", ", prefix, optimizers::describe(*optimizer));
+  }
+  return text;
+}
+
+NamedArrays TorchLearner::optimizer_state() const {
   NamedArrays arrays;
-  for (const auto& [name, tensor] : named_tensors(*model_)) {
-    arrays[name] = to_array(tensor);
+  for (const auto& [prefix, optimizer] : optimizers_) {
+    for (const auto& [name, array] : optimizers::state(*optimizer, *model_)) {
+      arrays[prefix + name] = array;
+    }
+  }
+  for (const auto& [name, tensor] : carried_) {
+    arrays[concat(carried_prefix, name)] = to_array(tensor);
   }
   return arrays;
 }
 
-void TorchLearner::load_weights(const NamedArrays& weights) {
-  stoker::load_weights(*model_, weights);
-}
-
-std::string TorchLearner::optimizer_name() const { return optimizers::describe(optimizer_); }
-
-NamedArrays TorchLearner::optimizer_state() const { return optimizers::state(optimizer_, *model_); }
-
 void TorchLearner::load_optimizer_state(const NamedArrays& state) {
-  optimizers::load_state(optimizer_, *model_, state);
+  for (const auto& [prefix, optimizer] : optimizers_) {
+    optimizers::load_state(*optimizer, *model_, with_prefix_taken_off(state, prefix));
+  }
+  carried_.clear();
+  for (const auto& [name, array] : with_prefix_taken_off(state, carried_prefix)) {
+    carried_[name] = to_tensor(array).to(device_).clone();
+  }
 }
 
 Hyperparameters TorchLearner::hyperparameters() const {
-  return optimizers::hyperparameters(optimizer_);
+  Hyperparameters all;
+  for (const auto& [prefix, optimizer] : optimizers_) {
+    for (auto& [name, values] : optimizers::hyperparameters(*optimizer)) {
+      all[prefix + name] = std::move(values);
+    }
+  }
+  return all;
 }
 
 void TorchLearner::set_hyperparameter(const std::string& name, const std::vector<double>& values) {
-  optimizers::set_hyperparameter(optimizer_, name, values);
+  const std::string prefix = name.substr(0, name.rfind('/') + 1);
+  if (!optimizers_.contains(prefix)) {
+    throw UsageError("no optimizer has the hyper-parameter '", name, "'");
+  }
+  optimizers::set_hyperparameter(*optimizers_.at(prefix), name.substr(prefix.size()), values);
 }
 
-void load_weights(torch::nn::Module& model, const NamedArrays& weights) {
-  const std::map<std::string, at::Tensor> tensors = named_tensors(model);
-  for (const auto& [name, array] : weights) {
-    if (!tensors.contains(name)) {
-      throw DataError("the model has no weight '", name, "'");
-    }
-    if (to_tensor(array).sizes() != tensors.at(name).sizes()) {
-      throw DataError("the weight '", name, "' is ", array.shape(), ", but the model's is ",
-                      tensors.at(name).sizes());
-    }
+std::optional<std::int64_t> TorchLearner::device_memory() const {
+  const std::vector<at::Tensor> parameters = parameters_named({});
+  if (!device_.is_cuda() || parameters.empty()) {
+    return std::nullopt;
   }
-  for (const auto& [name, tensor] : tensors) {
-    if (!weights.contains(name)) {
-      throw DataError("the model's weight '", name, "' is missing");
-    }
-  }
-  const at::NoGradGuard no_gradients;
-  for (const auto& [name, tensor] : tensors) {
-    tensor.copy_(to_tensor(weights.at(name)));
-  }
-}
-
-void load_weights(torch::nn::Module& model, const std::filesystem::path& safetensors) {
-  with_place(safetensors.string(),
-             [&] { load_weights(model, load_safetensors(safetensors).arrays); });
+  const auto stats = c10::getDeviceAllocator(at::kCUDA)->getDeviceStats(parameters[0].get_device());
+  return stats.allocated_bytes[0].peak;  // Of all pools together.
 }
 
 }  // namespace stoker

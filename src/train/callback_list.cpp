@@ -7,45 +7,75 @@
 #include "stoker/train/callbacks.h"
 
 namespace stoker {
+namespace {
+
+template <typename T>
+bool is(const Callback& callback) {
+  return dynamic_cast<const T*>(&callback) != nullptr;
+}
+
+}  // namespace
 
 void CallbackList::add(std::shared_ptr<Callback> callback) {
   if (!callback) {
     throw UsageError("Trainer: a callback is null");
   }
-  if (dynamic_cast<const KeepBest*>(callback.get()) != nullptr && find<KeepBest>() != nullptr) {
-    throw UsageError("Trainer: a run keeps one set of best weights, so it takes one KeepBest");
-  }
+  const bool is_single = is<KeepBest>(*callback) || is<Ema>(*callback) || is<Schedule>(*callback) ||
+                         is<Variable>(*callback);
   std::string name = callback->name();
   for (int number = 2; std::ranges::count(entries_, name, &Entry::name) > 0; ++number) {
+    if (is_single) {
+      throw UsageError("Trainer: a run takes one ", name);
+    }
     name = concat(callback->name(), " ", number);
   }
-  entries_.push_back({name, std::move(callback)});
-  std::stable_partition(entries_.begin(), entries_.end(),
-                        [](const Entry& entry) { return entry.callback->measures(); });
+  Entry entry{name, callback, callback->measures() ? Turn::measuring : Turn::acting, Phase::other};
+  if (is<Ema>(*callback)) {
+    entry.turn = Turn::averaging;
+    entry.phase = Phase::step;
+  } else if (is<LiveValues>(*callback)) {
+    entry.turn = Turn::overruling;
+  } else if (is<Validate>(*callback)) {
+    entry.phase = Phase::validation;
+  } else if (is<KeepBest>(*callback)) {
+    entry.phase = Phase::saving;
+  }
+  entries_.insert(std::ranges::upper_bound(entries_, entry.turn, {}, &Entry::turn), entry);
 }
 
-void CallbackList::call(void (Callback::*hook)(Run&), Run& run) const {
-  for (const Entry& entry : entries_) {
+void CallbackList::call(void (Callback::*hook)(Run&), Run& run, Monitor& monitor) {
+  for (Entry& entry : entries_) {
+    const std::size_t logged = run.logged().size();
+    monitor.enter(entry.phase);
     (*entry.callback.*hook)(run);
+    entry.has_logged =
+        hook != &Callback::before_run && (entry.has_logged || run.logged().size() > logged);
   }
+  monitor.enter(Phase::other);
+}
+
+bool CallbackList::have_measured() const {
+  return std::ranges::all_of(entries_, [](const Entry& entry) {
+    return entry.turn != Turn::measuring || entry.has_logged;
+  });
 }
 
 CallbackList::Texts CallbackList::settings(bool measuring) const {
   Texts texts;
-  for (const auto& [name, callback] : entries_) {
-    if (std::string text = callback->measures() == measuring ? callback->settings() : "";
-        !text.empty()) {
-      texts[name] = std::move(text);
+  for (const Entry& entry : entries_) {
+    if ((entry.turn == Turn::measuring) == measuring) {
+      texts[entry.name] = entry.callback->settings();
     }
   }
+  std::erase_if(texts, [](const auto& named) { return named.second.empty(); });
   return texts;
 }
 
 CallbackList::Texts CallbackList::states() const {
   Texts texts;
-  for (const auto& [name, callback] : entries_) {
-    if (std::string text = callback->state(); !text.empty()) {
-      texts[name] = std::move(text);
+  for (const Entry& entry : entries_) {
+    if (std::string text = entry.callback->state(); !text.empty()) {
+      texts[entry.name] = std::move(text);
     }
   }
   return texts;

@@ -15,21 +15,24 @@ namespace stoker {
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Position, epoch, sample)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Identity, facts, hyperparameters)
 
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Times, seconds)
+
+static void to_json(Json& json, const Tally::Entry& entry) {
+  json = {{"sum", entry.sum}, {"count", entry.count}, {"is_mean", entry.is_mean}};
+}
+
 // An output other than the loss may be NaN, which JSON writes as null.
-static void to_json(Json& json, const Averages& averages) {
-  json = {{"sums", averages.sums}, {"counts", averages.counts}};
+static void from_json(const Json& json, Tally::Entry& entry) {
+  const Json& sum = json.at("sum");
+  entry = {sum.is_null() ? std::nan("") : sum.get<double>(), json.at("count"), json.at("is_mean")};
 }
 
-static void from_json(const Json& json, Averages& averages) {
-  for (const auto& [name, sum] : json.at("sums").items()) {
-    averages.sums[name] = sum.is_null() ? std::nan("") : sum.get<double>();
-    averages.counts[name] = json.at("counts").at(name);
-  }
-}
-
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(LoopState, step, position, seconds, recent, epoch)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Snapshot, hyperparameters, identity, loop, epochs,
-                                   callback_states, metrics_size)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Tally, entries)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(LoopState, step, epoch, step_in_epoch, position, finished_early,
+                                   times, recent, this_epoch, ratios, batch_size, next_batch_size,
+                                   loss_scale, steps_at_scale, skipped_steps, skipped_in_a_row)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Snapshot, hyperparameters, identity, loop, length,
+                                   callback_states, log_mark)
 
 namespace {
 
@@ -37,6 +40,7 @@ constexpr JsonFormat state_format{"stoker-checkpoint", 1};
 constexpr std::string_view step_prefix = "step-";
 constexpr std::string_view weights_name = "model.safetensors";
 constexpr std::string_view optimizer_name = "optimizer.safetensors";
+constexpr std::string_view average_name = "average.safetensors";
 constexpr std::string_view state_name = "state.json";
 
 fs::path checkpoints_in(const fs::path& run_dir) { return run_dir / "checkpoints"; }
@@ -61,15 +65,19 @@ Folders find_checkpoints(const fs::path& run_dir) {
 }
 
 Snapshot read_checkpoint(const fs::path& folder) {
-  for (const std::string_view name : {state_name, weights_name, optimizer_name}) {
+  const auto present = [&](std::string_view name) {
     if (!is_present(folder / name)) {
       throw DataError((folder / name).string(), ": the file is missing");
     }
-  }
-  Snapshot snapshot = read_sealed(folder / state_name, state_format,
-                                  [](const Json& json) { return json.get<Snapshot>(); });
+    return folder / name;
+  };
+  bool has_average = false;
+  Snapshot snapshot = read_sealed(present(state_name), state_format, [&](const Json& json) {
+    has_average = json.at("has_average");
+    return json.get<Snapshot>();
+  });
   const auto read_arrays = [&](std::string_view name) {
-    Safetensors file = load_safetensors(folder / name);
+    Safetensors file = load_safetensors(present(name));
     if (file.metadata["step"] != std::to_string(snapshot.loop.step)) {
       throw DataError((folder / name).string(), ": the file is from another checkpoint");
     }
@@ -77,6 +85,7 @@ Snapshot read_checkpoint(const fs::path& folder) {
   };
   snapshot.weights = read_arrays(weights_name);
   snapshot.optimizer_state = read_arrays(optimizer_name);
+  snapshot.average = has_average ? read_arrays(average_name) : NamedArrays();
   return snapshot;
 }
 
@@ -93,7 +102,8 @@ fs::path set_aside(const fs::path& folder, std::string_view reason) {
   return aside;
 }
 
-void save_checkpoint(const fs::path& run_dir, const Snapshot& snapshot, int keep) {
+void save_checkpoint(const fs::path& run_dir, const Snapshot& snapshot, int keep,
+                     std::int64_t best_step) {
   const std::int64_t step = snapshot.loop.step;
   refuse_nan(snapshot.weights, step);
   const fs::path scratch = checkpoints_in(run_dir) / temporary_suffix;
@@ -104,7 +114,12 @@ void save_checkpoint(const fs::path& run_dir, const Snapshot& snapshot, int keep
                                                          {"step", std::to_string(step)}};
     save_safetensors(scratch / weights_name, {snapshot.weights, metadata});
     save_safetensors(scratch / optimizer_name, {snapshot.optimizer_state, metadata});
-    replace_file(scratch / state_name, seal(snapshot, state_format));
+    if (!snapshot.average.empty()) {
+      save_safetensors(scratch / average_name, {snapshot.average, metadata});
+    }
+    Json state = snapshot;
+    state["has_average"] = !snapshot.average.empty();
+    replace_file(scratch / state_name, seal(state, state_format));
     rename_durably(scratch, checkpoints_in(run_dir) /
                                 concat(step_prefix, std::setfill('0'), std::setw(9), step));
   } catch (...) {
@@ -112,7 +127,7 @@ void save_checkpoint(const fs::path& run_dir, const Snapshot& snapshot, int keep
     throw;
   }
   for (const auto& [saved_step, folder] : find_checkpoints(run_dir)) {
-    if (keep-- <= 0) {
+    if (keep-- <= 0 && saved_step != best_step) {
       // Renamed first, so that a crash leaves no part of it under a checkpoint's name.
       rename_durably(folder, scratch);
       remove_quietly(scratch);
@@ -156,6 +171,14 @@ fs::path last_weights(const fs::path& run_dir) {
     throw DataError(run_dir.string(), ": there is no checkpoint in this folder");
   }
   return folders.begin()->second / weights_name;
+}
+
+fs::path averaged_weights(const fs::path& run_dir) {
+  fs::path path = last_weights(run_dir).replace_filename(average_name);
+  if (!is_present(path)) {
+    throw DataError(run_dir.string(), ": this run has no average of its weights; that takes Ema");
+  }
+  return path;
 }
 
 }  // namespace stoker

@@ -14,8 +14,9 @@ bool has_checkpoints(const fs::path& run_dir);
 fs::path set_aside(const fs::path& folder, std::string_view reason);
 
 /// Writes a checkpoint under a temporary name, renames it once it is whole and durable, and then
-/// removes all but the newest `keep`. The caller holds the run's lock.
-void save_checkpoint(const fs::path& run_dir, const Snapshot& snapshot, int keep);
+/// removes all but the newest `keep` and that of `best_step`. The caller holds the run's lock.
+void save_checkpoint(const fs::path& run_dir, const Snapshot& snapshot, int keep,
+                     std::int64_t best_step);
 
 /// The newest sound checkpoint, or nothing if there are none at all. Damaged ones are set aside
 /// with a warning. Throws DataError if all are damaged, so that a run never starts over unasked.

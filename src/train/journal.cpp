@@ -12,7 +12,7 @@ namespace stoker {
 namespace {
 
 std::int64_t steps_shown(const Progress& progress) {
-  return progress.steps_per_epoch > 0 ? progress.steps_done() : progress.step;
+  return progress.has_length() ? progress.steps_done() : progress.step;
 }
 
 }  // namespace
@@ -37,14 +37,7 @@ Journal::Journal(const fs::path& run_dir, bool quiet) : quiet_(quiet) {
                      "so it cannot go on; choose another folder or remove this one");
   }
   log_.emplace(run_dir / "log.txt", File::Mode::append);
-  metrics_.emplace(run_dir / "metrics.jsonl");
 }
-
-History Journal::rewind(std::uint64_t size) {
-  return metrics_ ? metrics_->rewind(size) : History();
-}
-
-std::uint64_t Journal::commit() { return metrics_ ? metrics_->commit() : 0; }
 
 void Journal::note_checkpoint() {
   if (lock_ && lock_->size() == 0) {
@@ -52,24 +45,22 @@ void Journal::note_checkpoint() {
   }
 }
 
-void Journal::record(const LogRecord& record) {
-  if (metrics_) {
-    metrics_->append(record);
+void Journal::note(const std::string& message) {
+  if (log_) {
+    const std::time_t now = std::time(nullptr);
+    std::tm local{};
+    log_->write(bytes_of(
+        concat(std::put_time(localtime_r(&now, &local), "%F %T  "), printable(message), "\n")));
   }
 }
 
 void Journal::announce(const std::string& message) {
-  const std::string line = printable(message) + "\n";
-  if (log_) {
-    const std::time_t now = std::time(nullptr);
-    std::tm local{};
-    log_->write(bytes_of(concat(std::put_time(localtime_r(&now, &local), "%F %T  "), line)));
-  }
+  note(message);
   if (bar_) {
     bar_->clear();
   }
   if (!quiet_) {
-    Host::current().write_console(line);
+    Host::current().write_console(printable(message) + "\n");
   }
 }
 
@@ -80,11 +71,15 @@ bool Journal::progress_due(const Progress& progress) {
 
 void Journal::show_progress(const Progress& progress, const Metrics& recent) {
   if (bar_) {
-    bar_->update(
-        concat("Epoch ", progress.epoch + 1, "/", progress.epochs), steps_shown(progress),
-        progress.steps_per_epoch > 0 ? std::optional(progress.total_steps()) : std::nullopt,
-        format_metrics(recent));
+    bar_->update(epoch_title(progress), steps_shown(progress),
+                 progress.has_length() ? std::optional(progress.total_steps()) : std::nullopt,
+                 format_metrics(recent));
   }
+}
+
+std::string epoch_title(const Progress& progress) {
+  return concat("Epoch ", progress.epoch + 1,
+                progress.epochs > 0 ? concat("/", progress.epochs) : "");
 }
 
 std::string format_metrics(const Metrics& metrics) {

@@ -6,26 +6,23 @@
 
 #include "base/file.h"
 #include "base/progress_bar.h"
-#include "report/metrics_file.h"
 #include "stoker/train/callback.h"
 
 namespace stoker {
 
-/// Where one `fit` tells of itself: the console, and the run folder if there is one. It holds that
-/// folder's lock, so that no two processes train into it.
+/// Where one `fit` tells of itself: the console, and the run folder's log if there is one. It holds
+/// that folder's lock, so that no two processes train into it.
 class Journal {
  public:
   Journal(const fs::path& run_dir, bool quiet);
 
-  /// Goes back to where `commit` returned `size`, and returns the history up to there.
-  History rewind(std::uint64_t size);
-  std::uint64_t commit();
   /// Marks the folder as holding results. From then on it is never started afresh, as it is after
   /// an attempt that ended before its first checkpoint.
   void note_checkpoint();
 
-  void record(const LogRecord& record);
   void announce(const std::string& message);
+  /// For the log alone.
+  void note(const std::string& message);
 
   /// Whether `show_progress` would show anything now. The first call starts the clock.
   bool progress_due(const Progress& progress);
@@ -35,9 +32,11 @@ class Journal {
   bool quiet_;
   std::optional<File> lock_;
   std::optional<File> log_;
-  std::optional<MetricsFile> metrics_;
   std::optional<ProgressBar> bar_;
 };
+
+/// "Epoch 3/90"
+std::string epoch_title(const Progress& progress);
 
 /// "loss 0.3125  accuracy 0.8906"
 std::string format_metrics(const Metrics& metrics);

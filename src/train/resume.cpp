@@ -21,9 +21,16 @@ bool agree_on(const std::string& key, const Map& first, const Map& second) {
 
 void drop_outdated(Snapshot& snapshot, const Identity& identity) {
   const Identity& saved = snapshot.identity;
-  std::erase_if(snapshot.hyperparameters, [&](const auto& entry) {
+  const auto is_outdated = [&](const auto& entry) {
     return !agree_on(entry.first, saved.hyperparameters, identity.hyperparameters);
-  });
+  };
+  if (std::erase_if(snapshot.hyperparameters, is_outdated) > 0) {
+    snapshot.loop.ratios.clear();
+  }
+  if (!agree_on(flow_subject, saved.facts, identity.facts) ||
+      !agree_on(subject_of("Schedule(batch_size)"), saved.facts, identity.facts)) {
+    snapshot.loop.batch_size = snapshot.loop.next_batch_size = 0;
+  }
   std::erase_if(snapshot.callback_states, [&](const auto& entry) {
     return !agree_on(subject_of(entry.first), saved.facts, identity.facts);
   });
@@ -58,6 +65,7 @@ Identity with_callbacks(Identity identity, const CallbackList& callbacks) {
     for (const auto& [name, settings] : callbacks.settings(/*measuring=*/true)) {
       choice += "; " + settings;
     }
+    choice += callbacks.find<Ema>() == nullptr ? "" : "; averaged";
   }
   return identity;
 }
@@ -88,6 +96,7 @@ std::optional<Snapshot> find_resume_point(const TrainerOptions& options, const I
 void restore_learner(Learner& learner, const Snapshot& snapshot) {
   learner.load_weights(snapshot.weights);
   learner.load_optimizer_state(snapshot.optimizer_state);
+  learner.load_average(snapshot.average);
   for (const auto& [name, values] : snapshot.hyperparameters) {
     learner.set_hyperparameter(name, values);
   }

@@ -5,6 +5,7 @@
 #include "base/text.h"
 #include "data/plan.h"
 #include "stoker/base/error.h"
+#include "train/step_policy.h"
 
 namespace stoker {
 namespace {
@@ -29,13 +30,16 @@ std::string describe_data(const DataFlow& flow) {
   return plan.describe_size() + (fingerprint.empty() ? "" : " (" + fingerprint + ")");
 }
 
-Identity identify(const Learner& learner, const DataFlow& flow) {
+Identity identify(const Learner& learner, const DataFlow& flow, const TrainerOptions& options) {
   // If the optimizer cannot be saved, this says so now and not at the first checkpoint.
   learner.optimizer_state();
-  Identity identity{{{data_subject, describe_data(flow)},
-                     {"the flow", flow.describe()},
-                     {optimizer_subject, learner.optimizer_name()}},
-                    learner.hyperparameters()};
+  Identity identity{
+      {{data_subject, describe_data(flow)},
+       {flow_subject, flow.describe()},
+       {"the step", describe_policy(learner, options)},
+       {"steps_per_epoch", options.steps_per_epoch ? concat(*options.steps_per_epoch) : ""},
+       {optimizer_subject, learner.optimizer_name()}},
+      learner.hyperparameters()};
   for (const auto& [name, array] : learner.weights()) {
     identity.facts["the weight '" + name + "'"] = concat(array.type());
   }

@@ -6,8 +6,9 @@
 #include <vector>
 
 #include "stoker/data/data_flow.h"
-#include "stoker/train/learner.h"
-#include "train/averages.h"
+#include "stoker/train/trainer.h"
+#include "train/monitor.h"
+#include "train/tally.h"
 
 namespace stoker {
 
@@ -20,11 +21,12 @@ struct Identity {
 };
 
 inline constexpr const char* data_subject = "the data";
+inline constexpr const char* flow_subject = "the flow";
 inline constexpr const char* optimizer_subject = "the optimizer";
 
 std::string describe_data(const DataFlow& flow);
 
-Identity identify(const Learner& learner, const DataFlow& flow);
+Identity identify(const Learner& learner, const DataFlow& flow, const TrainerOptions& options);
 
 /// One phrase for each difference, up to a screenful.
 std::vector<std::string> differences(const Identity& saved, const Identity& current);
@@ -32,25 +34,43 @@ std::vector<std::string> differences(const Identity& saved, const Identity& curr
 /// The Trainer's own part of a run's state.
 struct LoopState {
   std::int64_t step = 0;
+  /// Of the next step.
+  std::int64_t epoch = 0;
+  std::int64_t step_in_epoch = 0;
+  /// Its epoch counts passes over the flow, which `steps_per_epoch` sets apart from the run's.
   Position position;
-  double seconds = 0;
+  bool finished_early = false;
+  Times times;
+
   /// The outputs since they were last logged, and since the epoch began.
-  Averages recent;
-  Averages epoch;
+  Tally recent;
+  Tally this_epoch;
+
+  /// For each hyper-parameter that has been set, its groups' ratios to the first.
+  std::map<std::string, std::vector<double>> ratios;
+  /// Of this epoch and of the next. 0 stands for the flow's own.
+  std::int64_t batch_size = 0;
+  std::int64_t next_batch_size = 0;
+
+  double loss_scale = 65536;
+  std::int64_t steps_at_scale = 0;
+  std::int64_t skipped_steps = 0;
+  std::int64_t skipped_in_a_row = 0;
 };
 
 /// All that a checkpoint holds.
 struct Snapshot {
   NamedArrays weights;
   NamedArrays optimizer_state;
+  NamedArrays average;
   Hyperparameters hyperparameters;
   Identity identity;
   LoopState loop;
   /// The length of the run as it was then planned.
-  std::int64_t epochs = 0;
+  std::string length;
   std::map<std::string, std::string> callback_states;
-  /// How much of metrics.jsonl had been written.
-  std::uint64_t metrics_size = 0;
+  /// What `Hub::commit` returned.
+  std::uint64_t log_mark = 0;
 };
 
 }  // namespace stoker

@@ -5,14 +5,13 @@
 #include "data/plan.h"
 #include "stoker/base/error.h"
 #include "stoker/train/callbacks.h"
-#include "train/averages.h"
+#include "train/journal.h"
 #include "train/run_state.h"
+#include "train/scores.h"
 
 namespace stoker {
 namespace {
 
-// Fetching outputs makes a GPU wait, so it is done for many batches at once.
-constexpr std::size_t batches_per_fetch = 64;
 constexpr std::int64_t max_numbered_class = 1'000'000;
 
 void check_flow(const DataFlow& flow) {
@@ -44,34 +43,26 @@ std::vector<std::string> at_their_numbers(const std::vector<std::string>& names)
   return classes;
 }
 
-}  // namespace
-
-Metrics evaluate(Learner& learner, const DataFlow& flow) {
+Totals totals_of(Learner& learner, const DataFlow& flow) {
   check_flow(flow);
-  Averages averages;
-  std::vector<std::pair<StepOutputs, std::int64_t>> unread;
-  const auto fetch = [&] {
-    for (const auto& [outputs, samples] : std::exchange(unread, {})) {
-      for (const auto& [name, read] : outputs) {
-        averages.add(name, read(), samples);
-      }
-    }
-  };
   FlowIterator batches = flow.epoch(0).begin();
   if (batches == Epoch::end()) {
     throw DataError("the stream to evaluate gives no batch");
   }
+  learner.start_pass(/*training=*/false);
+  Scorer scorer;
   for (; batches != Epoch::end(); ++batches) {
-    const Batch& batch = *batches;
-    if (batch.count() > 0) {
-      unread.emplace_back(learner.evaluate(batch), batch.count());
-    }
-    if (unread.size() == batches_per_fetch) {
-      fetch();
+    if (batches->count() > 0) {
+      scorer.add({learner.evaluate(*batches), batches->count()});
     }
   }
-  fetch();
-  return averages.means();
+  return scorer.totals();
+}
+
+}  // namespace
+
+Metrics evaluate(Learner& learner, const DataFlow& flow, const Finish& finish) {
+  return metrics_of(totals_of(learner, flow), finish);
 }
 
 DataFlow with_classes_of(const DataFlow& flow, const DataFlow& training) {
@@ -83,7 +74,10 @@ DataFlow with_classes_of(const DataFlow& flow, const DataFlow& training) {
 }
 
 Validate::Validate(DataFlow flow, ValidateOptions options)
-    : flow_(std::move(flow)), matched_(flow_), options_(std::move(options)) {
+    : flow_(std::move(flow)),
+      matched_(flow_),
+      options_(std::move(options)),
+      trigger_({options_.every_steps, options_.every_epochs, options_.every_minutes}) {
   with_place("Validate", [&] { check_flow(flow_); });
 }
 
@@ -95,6 +89,7 @@ std::string Validate::settings() const {
 }
 
 void Validate::before_run(Run& run) {
+  trigger_.before_run(run.progress());
   with_place("Validate", [&] {
     matched_ = with_classes_of(flow_, run.flow());
     // A bad sample should be found now, and not at the cost of the first epoch.
@@ -104,10 +99,31 @@ void Validate::before_run(Run& run) {
   });
 }
 
+void Validate::after_step(Run& run) {
+  if (trigger_.after_step(run.progress())) {
+    run.announce(
+        concat("Step ", format_count(run.progress().step), "  ", format_metrics(validate(run))));
+  }
+}
+
 void Validate::after_epoch(Run& run) {
-  for (const auto& [name, value] : evaluate(run.learner(), matched_)) {
+  if (trigger_.after_epoch(run.progress())) {
+    validate(run);
+  }
+}
+
+Metrics Validate::validate(Run& run) const {
+  Totals totals;
+  with_average(run.learner(), [&] { totals = totals_of(run.learner(), matched_); });
+  Metrics logged;
+  for (const auto& [name, value] : metrics_of(totals, options_.finish)) {
+    logged[options_.prefix + "/" + name] = value;
     run.log(options_.prefix + "/" + name, value);
   }
+  if (const std::optional<Confusion> confusion = confusion_in(totals, matched_.classes())) {
+    run.log_confusion(options_.prefix + "/confusion", *confusion);
+  }
+  return logged;
 }
 
 }  // namespace stoker

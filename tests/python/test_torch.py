@@ -14,38 +14,23 @@ from safetensors.torch import load_file
 from torch import nn, optim
 from torch.optim import lr_scheduler
 from torch.utils.data import DataLoader, TensorDataset
+from torch_helpers import (
+    INPUTS,
+    LABELS,
+    StopAt,
+    assert_equal,
+    classify,
+    data,
+    learner_with,
+    network,
+)
 
 import stoker
 from stoker import image
 from stoker.torch import TorchLearner, load_weights, tensors
 from stoker.torch._tensors import Copier, TensorLoop
 
-INPUTS = torch.randn(22, 6, generator=torch.Generator().manual_seed(0))
-LABELS = (INPUTS.sum(1) > 0).long()
 needs_cuda = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA device")
-
-
-def data():
-    return stoker.from_items({"x": INPUTS, "label": LABELS}).shuffle().batch(6)
-
-
-def network(dropout=0.3):
-    torch.manual_seed(1)
-    return nn.Sequential(nn.Linear(6, 8), nn.BatchNorm1d(8), nn.Dropout(dropout), nn.Linear(8, 2))
-
-
-def classify(model, batch):
-    x, label = (batch["x"], batch["label"]) if isinstance(batch, dict) else batch
-    return {"loss": nn.functional.cross_entropy(model(x), label), "ones": label.double().mean()}
-
-
-class StopAt(stoker.Callback):
-    def __init__(self, step):
-        self.step = step
-
-    def after_step(self, run):
-        if run.progress.step == self.step:
-            run.request_stop()
 
 
 def train(learner, run_dir, stop=None, flow=None, **options):
@@ -55,22 +40,11 @@ def train(learner, run_dir, stop=None, flow=None, **options):
     return learner.model.state_dict(), history.values("lr")
 
 
-def assert_equal(first, second):
-    torch.testing.assert_close(first, second, rtol=0, atol=0)
-
-
 def assert_resumes(make_learner, folder, make_flow=data):
     expected = train(make_learner(), folder / "alone", flow=make_flow())
     for stop in (1, 4, 7):
         train(make_learner(), folder / "run", stop, make_flow())
     assert_equal(train(make_learner(), folder / "run", flow=make_flow()), expected)
-
-
-def learner_with(make_optimizer=optim.AdamW, make_scheduler=None, step=classify, **options):
-    model = network()
-    optimizer = make_optimizer(model.parameters())
-    scheduler = make_scheduler and make_scheduler(optimizer)
-    return TorchLearner(model, optimizer, step, scheduler=scheduler, **{"device": "cpu"} | options)
 
 
 @pytest.mark.parametrize("interval", ["step", "epoch"])
@@ -314,18 +288,6 @@ def test_a_frozen_layer_stays_frozen_and_groups_keep_their_ratios():
 def test_a_wrong_step_is_explained(step, error, message):
     with pytest.raises(error, match=message):
         train(learner_with(step=step), None)
-
-
-def test_weights_that_do_not_fit_change_nothing():
-    model, other = network(), {name: one + 1 for name, one in network().state_dict().items()}
-    for weights, message in [
-        (other | {"3.bias": torch.ones(5)}, r"'3.bias' is \[5\], but the model's is \[2\]"),
-        (other | {"more": torch.ones(1)}, "has no weight 'more'"),
-        ({"0.bias": other["0.bias"]}, "'0.weight' is missing"),
-    ]:
-        with pytest.raises(stoker.DataError, match=message):
-            load_weights(model, weights)
-    assert_equal(model.state_dict(), network().state_dict())
 
 
 def test_copying_ahead_changes_neither_batches_nor_position():

@@ -10,6 +10,7 @@ import weakref
 
 import numpy as np
 import pytest
+from helpers import timeless
 
 import stoker
 
@@ -24,9 +25,12 @@ class Mean(stoker.Learner):
     def seed(self, seed):
         self.noise = np.random.default_rng(seed).normal()
 
-    def backward(self, batch, weight):
-        self.gradient += weight * (self.weight[0] - batch["id"].mean() + self.noise)
+    def forward(self, batch):
+        self.slope = self.weight[0] - batch["id"].mean() + self.noise
         return self.evaluate(batch)
+
+    def backward(self, weight):
+        self.gradient += weight * self.slope
 
     def apply(self):
         self.momentum = 0.9 * self.momentum + self.gradient
@@ -98,7 +102,7 @@ def train(run_dir, *callbacks, flow=None, **options):
     ]
     options = {"run_dir": run_dir, "callbacks": callbacks, "log_every": 2, "quiet": True} | options
     trainer = stoker.Trainer(learner, flow or numbers(), **options)
-    records = [(record.step, record.values) for record in trainer.fit(epochs=3).records]
+    records = timeless(trainer.fit(epochs=3))
     return learner.weight[0], records, trainer.progress.step
 
 

@@ -90,3 +90,15 @@ def scene(count):
 
 def numbers(count):
     return stoker.from_items({"id": np.arange(count)})
+
+
+def timeless(history):
+    """A history without what depends on the machine's speed and memory."""
+    varying = ("time/", "speed/", "memory/")
+    return [
+        (
+            one.step,
+            {name: value for name, value in one.values.items() if not name.startswith(varying)},
+        )
+        for one in history.records
+    ]

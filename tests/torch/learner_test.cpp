@@ -159,7 +159,7 @@ TEST_F(Torch, WrongStepsAreRefusedByName) {
                          [&](const TensorBatch& batch) -> Outputs {
                            return {{output, batch[field].sum(0)}};
                          });
-    return error_of<UsageError>([&] { learner.backward(*points().begin(), 1); });
+    return error_of<UsageError>([&] { learner.forward(*points().begin()); });
   };
   EXPECT_THAT(error("cost", "label"), HasSubstr("'loss'"));
   EXPECT_THAT(error("loss", "x"), HasSubstr("must be a scalar"));
@@ -174,7 +174,7 @@ TEST_F(Torch, WeightsThatDoNotFitAreNamed) {
               HasSubstr("'0.bias' is [3]"));
   weights.erase("0.bias");
   EXPECT_THAT(error_of<DataError>([&] { load_weights(*program.model, weights); }),
-              HasSubstr("'0.bias' is missing"));
+              HasSubstr("missing: '0.bias'"));
 }
 
 TEST(Tensors, ShareMemoryKeepItAliveAndKeepTheirLayout) {

@@ -6,14 +6,18 @@ namespace stoker {
 
 /// Fits one weight to a flow's ids by noisy gradient descent with momentum. Its result depends on
 /// the order of batches, the step's seed, the rate and the optimizer's state.
-class LineLearner final : public Learner {
+class LineLearner : public Learner {
  public:
   void seed(std::uint64_t seed) override { seed_ = seed; }
 
-  StepOutputs backward(const Batch& batch, double share) override {
-    gradient_ += share * (weight - mean_of(batch) + Random({seed_}).uniform(-1, 1));
+  StepOutputs forward(const Batch& batch) override {
+    slope_ = weight - mean_of(batch) + Random({seed_}).uniform(-1, 1);
     rates_used.push_back(rates);
     return evaluate(batch);
+  }
+  void backward(double share) override { gradient_ += share * slope_; }
+  void scale_gradients(double factor, const std::vector<std::string>& /*names*/) override {
+    gradient_ *= factor;
   }
   void apply() override {
     momentum_ = 0.9 * momentum_ + std::exchange(gradient_, 0);
@@ -23,8 +27,8 @@ class LineLearner final : public Learner {
 
   StepOutputs evaluate(const Batch& batch) override {
     const double mean = mean_of(batch);
-    return {{"loss", [error = weight - mean] { return error * error; }},
-            {"mean", [mean] { return mean; }}};
+    return {{"loss", StepOutput::of((weight - mean) * (weight - mean))},
+            {"mean", StepOutput::of(mean)}};
   }
 
   NamedArrays weights() const override { return {{weight_name, Array::scalar(weight)}}; }
@@ -56,8 +60,22 @@ class LineLearner final : public Learner {
   }
 
   std::uint64_t seed_ = 0;
+  double slope_ = 0;
   double gradient_ = 0;
   double momentum_ = 0;
 };
+
+/// A history without what depends on the machine's speed and memory.
+inline std::vector<std::pair<std::int64_t, Metrics>> timeless(const History& history) {
+  std::vector<std::pair<std::int64_t, Metrics>> records;
+  for (LogRecord record : history.records) {
+    std::erase_if(record.values, [](const auto& entry) {
+      return entry.first.starts_with("time/") || entry.first.starts_with("speed/") ||
+             entry.first.starts_with("memory/");
+    });
+    records.emplace_back(record.step, record.values);
+  }
+  return records;
+}
 
 }  // namespace stoker

@@ -28,15 +28,6 @@ struct Program {
 
 constexpr int total_steps = 15;
 
-std::vector<std::pair<std::int64_t, Metrics>> timeless(const History& history) {
-  std::vector<std::pair<std::int64_t, Metrics>> records;
-  records.reserve(history.records.size());
-  for (const LogRecord& record : history.records) {
-    records.emplace_back(record.step, record.values);
-  }
-  return records;
-}
-
 class Resuming : public FolderTest {
  protected:
   /// Runs the program to its end in `run`, and compares all results with an undisturbed one's.

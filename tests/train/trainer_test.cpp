@@ -165,7 +165,7 @@ TEST_F(Training, WrongSetUpsAreRefusedByName) {
               HasSubstr("no batch"));
   EXPECT_THAT(error_of<UsageError>([&] { KeepBest("val/accuracy"); }), HasSubstr("mode"));
   EXPECT_THAT(error_of<UsageError>([&] { trainer(flow).add(Schedule("rate", cosine(1))).fit({}); }),
-              HasSubstr("it has 'lr'"));
+              HasSubstr("it has 'batch_size', 'lr'"));
   EXPECT_THAT(error_of<UsageError>([&] { trainer(flow).add(KeepBest("val/loss")).fit({}); }),
               HasSubstr("'train/loss'"));
   EXPECT_THAT(error_of<UsageError>([&] { Trainer(learner, flow, {.run_dir = "gs://runs/a"}); }),

@@ -1,15 +1,19 @@
 #pragma once
 
+#include <concepts>
 #include <filesystem>
-#include <functional>
+#include <initializer_list>
 #include <map>
 #include <memory>
 #include <optional>
 #include <string>
 #include <utility>
+#include <vector>
 
-#include "stoker/torch/tensors.h"
+#include "stoker/torch/step.h"
+#include "stoker/torch/steps.h"
 #include "stoker/train/learner.h"
+#include "stoker/train/weights.h"
 
 namespace torch::nn {
 class Module;
@@ -21,9 +25,30 @@ class Optimizer;
 
 namespace stoker {
 
-/// What a step returns: scalars, each a mean over the batch. Training minimizes "loss".
-using Outputs = std::map<std::string, at::Tensor>;
-using StepFunction = std::function<Outputs(const TensorBatch&)>;
+/// A module, by its pointer or holder, or several by name: {{"generator", g}, {"critic", c}}. Their
+/// weights' names then begin with those.
+struct Modules {
+  // NOLINTBEGIN(google-explicit-constructor)
+  template <typename Module>
+  Modules(std::shared_ptr<Module> module) : root(std::move(module)) {}
+  template <typename Holder>
+  requires requires(const Holder& holder) { holder.ptr(); }
+  Modules(const Holder& holder) : root(holder.ptr()) {}
+  // NOLINTEND(google-explicit-constructor)
+  Modules(std::initializer_list<std::pair<std::string, Modules>> named);
+
+  std::shared_ptr<torch::nn::Module> root;
+};
+
+/// An optimizer, or several by name. They must outlive the learner.
+struct Optimizers {
+  Optimizers(torch::optim::Optimizer& optimizer)  // NOLINT(google-explicit-constructor)
+      : by_prefix{{"", &optimizer}} {}
+  Optimizers(std::initializer_list<std::pair<std::string, torch::optim::Optimizer&>> named);
+
+  /// By what the names of their hyper-parameters and state begin with: "generator/".
+  std::map<std::string, torch::optim::Optimizer*> by_prefix;
+};
 
 struct TorchLearnerOptions {
   /// Where the model and the batches go. By default a CUDA device if there is one.
@@ -31,6 +56,11 @@ struct TorchLearnerOptions {
   /// On the CPU, turns on LibTorch's deterministic algorithms for the whole process. Without them
   /// some operations do not repeat bit for bit, and so neither does a resumed run.
   bool deterministic = true;
+  /// Runs the step under autocast.
+  Precision precision = Precision::full;
+  /// Your own update, which calls backward, step and zero_grad as it likes. The step is then used
+  /// for evaluation alone, and may be empty.
+  StepFunction update = {};
 };
 
 /// Trains any torch::nn::Module. The same step serves for training and evaluation; the module's
@@ -39,24 +69,21 @@ struct TorchLearnerOptions {
 /// Any optimizer can train. Saving and scheduling need SGD, Adam, AdamW, RMSprop or Adagrad.
 class TorchLearner : public Learner {
  public:
-  /// `optimizer` must outlive the learner.
-  TorchLearner(std::shared_ptr<torch::nn::Module> model, torch::optim::Optimizer& optimizer,
-               StepFunction step, const TorchLearnerOptions& options = {});
-
-  /// For module holders, such as torch::nn::Sequential and those made by TORCH_MODULE.
-  template <typename Holder>
-  requires requires(const Holder& holder) { holder.ptr(); }
-  TorchLearner(const Holder& model, torch::optim::Optimizer& optimizer, StepFunction step,
-               const TorchLearnerOptions& options = {})
-      : TorchLearner(model.ptr(), optimizer, std::move(step), options) {}
+  TorchLearner(Modules model, Optimizers optimizers, StepFunction step,
+               const TorchLearnerOptions& options = {});
 
   at::Device device() const { return device_; }
 
   void seed(std::uint64_t seed) override;
-  StepOutputs backward(const Batch& batch, double weight) override;
+  StepOutputs forward(const Batch& batch) override;
+  void backward(double weight) override;
   void apply() override;
   void discard() override;
+  bool has_own_update() const override { return static_cast<bool>(update_); }
+  StepOutputs update(const Batch& batch) override;
   StepOutputs evaluate(const Batch& batch) override;
+  void start_pass(bool training) override { (training ? carried_ : evaluation_carried_).clear(); }
+
   NamedArrays weights() const override;
   void load_weights(const NamedArrays& weights) override;
   std::string optimizer_name() const override;
@@ -65,16 +92,55 @@ class TorchLearner : public Learner {
   Hyperparameters hyperparameters() const override;
   void set_hyperparameter(const std::string& name, const std::vector<double>& values) override;
 
+  Precision precision() const override { return precision_; }
+  std::vector<ParameterInfo> parameters() const override;
+  void set_trainable(const std::vector<std::string>& names, bool trainable) override;
+  void scale_gradients(double factor, const std::vector<std::string>& names) override;
+  void clip_gradient_values(double limit) override;
+  StepOutput clip_gradient_norm(double limit) override;
+  void remember_buffers() override;
+  void restore_buffers() override;
+
+  void update_average(double decay) override;
+  void use_average(bool used) override;
+  NamedArrays average() const override;
+  void load_average(const NamedArrays& average) override;
+
+  /// A layer's activation is the result of the last operation that took its parameters, such as a
+  /// convolution, since LibTorch has no hooks on modules.
+  std::vector<Layer> layers(const Batch* batch) override;
+  std::optional<std::int64_t> device_memory() const override;
+
  private:
+  using NamedTensors = std::map<std::string, at::Tensor>;
+
+  Outputs run_training(const StepFunction& function, const Batch& batch);
+  Outputs run_evaluation(const Batch& batch, Carried& carried);
+  /// Those of the optimizers, or those of these names.
+  std::vector<at::Tensor> parameters_named(const std::vector<std::string>& names) const;
+
   std::shared_ptr<torch::nn::Module> model_;
-  torch::optim::Optimizer& optimizer_;
+  std::map<std::string, torch::optim::Optimizer*> optimizers_;
   StepFunction step_;
+  StepFunction update_;
   at::Device device_;
+  Precision precision_;
+
+  at::Tensor loss_;
+  Carried carried_;
+  Carried evaluation_carried_;
+  NamedTensors remembered_buffers_;
+  Carried remembered_carried_;
+  NamedTensors average_;
+  /// The weights, while the average is in their place.
+  NamedTensors set_aside_;
 };
 
-/// Sets every parameter and buffer of a model. Throws DataError, changing nothing, if any is
-/// missing, extra or of another shape.
-void load_weights(torch::nn::Module& model, const NamedArrays& weights);
-void load_weights(torch::nn::Module& model, const std::filesystem::path& safetensors);
+/// Sets a model's parameters and buffers by name. If that throws, nothing has changed.
+LoadReport load_weights(torch::nn::Module& model, const NamedArrays& weights,
+                        const LoadOptions& options = {});
+/// From a safetensors file, or a folder with a `model.safetensors`.
+LoadReport load_weights(torch::nn::Module& model, const std::filesystem::path& path,
+                        const LoadOptions& options = {});
 
 }  // namespace stoker

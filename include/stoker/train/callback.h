@@ -1,35 +1,16 @@
 #pragma once
 
-#include <cstdint>
 #include <filesystem>
+#include <map>
 #include <string>
+#include <vector>
 
 #include "stoker/data/data_flow.h"
 #include "stoker/report/history.h"
 #include "stoker/train/learner.h"
+#include "stoker/train/progress.h"
 
 namespace stoker {
-
-/// How far a run is.
-struct Progress {
-  /// The steps taken so far. A step is one update of the weights.
-  std::int64_t step = 0;
-  /// The epoch under way, from 0.
-  std::int64_t epoch = 0;
-  std::int64_t step_in_epoch = 0;
-  /// 0 if the flow is a stream of unknown size.
-  std::int64_t steps_per_epoch = 0;
-  std::int64_t epochs = 0;
-  /// Whether the last step of `epoch` has been taken.
-  bool epoch_done = false;
-
-  /// These two throw UsageError if the length of an epoch is not known.
-  std::int64_t total_steps() const;
-  /// How many of `total_steps()` are done, which is what a schedule should follow. It equals
-  /// `step`, unless a resume by force has changed the length of an epoch.
-  std::int64_t steps_done() const;
-  bool finished() const { return epoch + (epoch_done ? 1 : 0) >= epochs; }
-};
 
 /// What a callback can see and do.
 class Run {
@@ -41,20 +22,42 @@ class Run {
   virtual const Progress& progress() const = 0;
   /// The run folder, or an empty path.
   virtual const std::filesystem::path& folder() const = 0;
-  /// The outputs of the last step.
+  /// The step's batch and its outputs. If gradients are accumulated, the latest.
+  virtual const Batch& batch() const = 0;
   virtual const StepOutputs& outputs() const = 0;
+  /// On a GPU, it lacks the records of steps that are still being computed.
   virtual const History& history() const = 0;
 
-  /// Adds a value to the record of this step, or in `after_epoch` of this epoch.
+  /// These add to the record of this step, or in `after_epoch` of this epoch.
   virtual void log(const std::string& name, double value) = 0;
-  /// What that record holds so far.
+  virtual void log_histogram(const std::string& name, const Array& values) = 0;
+  /// uint8 height x width x channels, or floats from 0 to 1 with the channels first. A grey image
+  /// needs no such axis.
+  virtual void log_image(const std::string& name, const Array& pixels) = 0;
+  virtual void log_text(const std::string& name, const std::string& text) = 0;
+  virtual void log_confusion(const std::string& name, const Confusion& confusion) = 0;
+  /// The scalars that callbacks have put in that record so far, and an epoch's "train/NAME".
   virtual const Metrics& logged() const = 0;
+  /// Whether every callback that measures has logged something since `fit` began.
+  virtual bool has_measured() const = 0;
   /// Writes a line to the run's log, and unless the Trainer is quiet to standard error.
   virtual void announce(const std::string& message) = 0;
+  /// Gives the report's network inspector a new view.
+  virtual void show_network(const std::vector<Layer>& layers) = 0;
+
+  /// What can be changed during the run: the optimizer's hyper-parameters, each Variable, and
+  /// "batch_size". A hyper-parameter's value is its first parameter group's.
+  virtual std::map<std::string, double> values() const = 0;
+  /// Other parameter groups keep the ratios that they had at first, and "lr" stands for every
+  /// optimizer's. A new batch size holds from the next start of an epoch.
+  virtual void set_value(const std::string& name, double value) = 0;
 
   /// These take effect once every callback has seen this step, and the epoch's end if it is one.
   virtual void request_checkpoint() = 0;
+  /// Saves and returns from `fit`. The same program would go on from there.
   virtual void request_stop() = 0;
+  /// The same, but the run is over, as if it had reached its length.
+  virtual void request_finish() = 0;
 };
 
 /// Everything in a run beyond the step itself. The Trainer calls:
@@ -62,7 +65,7 @@ class Run {
 ///     before_run
 ///     for each epoch:
 ///       before_epoch
-///       for each batch: before_step, (the step), after_step
+///       for each step: before_step, (backward), after_backward, (update), after_step
 ///       after_epoch
 ///     after_run
 ///
@@ -83,6 +86,10 @@ class Callback {
   virtual void before_run(Run& /*run*/) {}
   virtual void before_epoch(Run& /*run*/) {}
   virtual void before_step(Run& /*run*/) {}
+  /// The gradients are those that the optimizer is about to use, and the progress counts this step
+  /// already. It is not called for a step that is skipped, and for a learner's own update it is
+  /// called after that.
+  virtual void after_backward(Run& /*run*/) {}
   virtual void after_step(Run& /*run*/) {}
   virtual void after_epoch(Run& /*run*/) {}
   virtual void after_run(Run& /*run*/) {}

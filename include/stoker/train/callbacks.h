@@ -1,112 +1,104 @@
 #pragma once
 
-#include <chrono>
 #include <cstdint>
 #include <filesystem>
 #include <functional>
 #include <optional>
 #include <string>
-#include <vector>
 
 #include "stoker/train/callback.h"
+#include "stoker/train/schedules.h"
+#include "stoker/train/trigger.h"
+#include "stoker/train/validation.h"
+#include "stoker/train/watch.h"
 
 namespace stoker {
-
-/// The mean of each output over all samples of a batched flow's epoch 0.
-Metrics evaluate(Learner& learner, const DataFlow& flow);
-
-/// `flow`, with labels that mean what they do in `training`. Classes are matched by name, so a
-/// missing class folder shifts nothing. Throws DataError if they cannot be matched.
-DataFlow with_classes_of(const DataFlow& flow, const DataFlow& training);
-
-struct ValidateOptions {
-  /// The output "loss" is logged as "val/loss".
-  std::string prefix = "val";
-};
-
-/// Evaluates a flow after each epoch, with its classes matched to the training flow's. A new run
-/// first loads it once, to find bad samples early.
-class Validate : public Callback {
- public:
-  explicit Validate(DataFlow flow, ValidateOptions options = {});
-
-  std::string name() const override { return "Validate"; }
-  std::string settings() const override;
-  bool measures() const override { return true; }
-  void before_run(Run& run) override;
-  void after_epoch(Run& run) override;
-
- private:
-  DataFlow flow_;
-  DataFlow matched_;
-  ValidateOptions options_;
-};
-
-enum class Mode : std::uint8_t { min, max };
 
 struct KeepBestOptions {
   /// Whether the lowest or the highest value is the best. It may be left out for a loss.
   std::optional<Mode> mode = {};
 };
 
-/// Saves the weights after each epoch in which a logged value is the best so far.
+/// Whenever a logged value is the best so far, saves the weights as the best, and a checkpoint
+/// that is kept until there is a better one.
 class KeepBest : public Callback {
  public:
   explicit KeepBest(std::string metric, const KeepBestOptions& options = {});
 
   std::string name() const override { return "KeepBest"; }
-  std::string settings() const override;
+  std::string settings() const override { return watch_.describe(); }
   void before_run(Run& run) override;
-  void after_epoch(Run& run) override;
-  std::string state() const override;
-  void load_state(const std::string& state) override;
+  void after_step(Run& run) override { act(run, watch_.after_step(run)); }
+  void after_epoch(Run& run) override { act(run, watch_.after_epoch(run)); }
+  std::string state() const override { return watch_.state(); }
+  void load_state(const std::string& state) override { watch_.load_state(state); }
+
+  std::int64_t best_step() const { return watch_.best_step(); }
 
  private:
-  std::string metric_;
-  Mode mode_;
-  std::optional<double> best_;
+  void act(Run& run, Watch::Verdict verdict) const;
+
+  Watch watch_;
 };
 
 /// Where KeepBest saves: checkpoints/best/model.safetensors.
 std::filesystem::path best_weights(const std::filesystem::path& run_dir);
-/// The weights of the newest checkpoint. Throws DataError if there is none.
+/// The weights of the newest checkpoint, and their average by Ema. These throw DataError if there
+/// are none.
 std::filesystem::path last_weights(const std::filesystem::path& run_dir);
+std::filesystem::path averaged_weights(const std::filesystem::path& run_dir);
 
-/// A value over the course of a run.
-struct Curve {
-  /// Tells this curve from others when a run is resumed.
-  std::string description;
-  std::function<double(const Progress&)> value;
+struct EarlyStopOptions {
+  std::optional<Mode> mode = {};
+  /// The run finishes once the value has been logged this often in a row without being better.
+  std::int64_t patience = 3;
+  /// A smaller gain does not count.
+  double min_change = 0;
 };
 
-struct CosineOptions {
-  /// For this long the value first rises in a straight line.
-  double warmup_epochs = 0;
-  double final = 0;
-};
-
-/// Falls along half a cosine from `peak` to the final value at the end of the run.
-Curve cosine(double peak, const CosineOptions& options = {});
-
-/// Sets a hyper-parameter before each step. The curve gives the first parameter group's value, and
-/// the other groups keep the ratios to it that they started with.
-class Schedule : public Callback {
+class EarlyStop : public Callback {
  public:
-  Schedule(std::string hyperparameter, Curve curve);
-  Schedule(std::string hyperparameter, std::function<double(const Progress&)> function);
+  explicit EarlyStop(std::string metric, const EarlyStopOptions& options = {});
 
-  std::string name() const override { return "Schedule(" + hyperparameter_ + ")"; }
-  std::string settings() const override { return curve_.description; }
-  void before_run(Run& run) override;
-  void before_step(Run& run) override;
-  std::string state() const override;
-  void load_state(const std::string& state) override;
+  std::string name() const override { return "EarlyStop"; }
+  std::string settings() const override;
+  void before_run(Run& run) override { watch_.before_run(run); }
+  void after_step(Run& run) override { act(run, watch_.after_step(run)); }
+  void after_epoch(Run& run) override { act(run, watch_.after_epoch(run)); }
+  std::string state() const override { return watch_.state(); }
+  void load_state(const std::string& state) override { watch_.load_state(state); }
 
  private:
-  std::string hyperparameter_;
-  Curve curve_;
-  std::vector<double> ratios_;
+  void act(Run& run, Watch::Verdict verdict) const;
+
+  Watch watch_;
+  std::int64_t patience_;
 };
+
+struct EmaOptions {
+  /// The decay then holds for that many steps together.
+  std::int64_t every_steps = 1;
+  /// Lets the decay grow as (1 + n) / (10 + n), so that the first weights are soon forgotten.
+  bool warm_up = true;
+};
+
+/// Keeps an exponential moving average of the weights and buffers. Validate and KeepBest then see
+/// the average, and checkpoints hold it beside the weights.
+class Ema : public Callback {
+ public:
+  explicit Ema(double decay = 0.999, const EmaOptions& options = {});
+
+  std::string name() const override { return "Ema"; }
+  std::string settings() const override;
+  void after_step(Run& run) override;
+
+ private:
+  double decay_;
+  EmaOptions options_;
+};
+
+/// Runs `action` with the average in the weights' place, if there is one.
+void with_average(Learner& learner, const std::function<void()>& action);
 
 /// A checkpoint is saved when any of these is due. 0 turns one off.
 struct CheckpointOptions {
@@ -128,13 +120,41 @@ class Checkpoint : public Callback {
   void after_step(Run& run) override;
   void after_epoch(Run& run) override;
 
-  int keep() const { return options_.keep; }
+  int keep() const { return keep_; }
 
  private:
-  void request(Run& run);
+  Trigger trigger_;
+  int keep_;
+};
 
-  CheckpointOptions options_;
-  std::chrono::steady_clock::time_point last_request_;
+/// Calls a function now and then. It counts as measuring, so others can act on what it logs.
+class Periodic : public Callback {
+ public:
+  explicit Periodic(std::function<void(Run&)> action, const Intervals& intervals = {});
+
+  std::string name() const override { return "Periodic"; }
+  bool measures() const override { return true; }
+  void before_run(Run& run) override { trigger_.before_run(run.progress()); }
+  void after_step(Run& run) override;
+  void after_epoch(Run& run) override;
+
+ private:
+  std::function<void(Run&)> action_;
+  Trigger trigger_;
+};
+
+/// Shows each layer's weights, gradients and activations in the report, and logs their histograms.
+/// For the activations it runs the step once more, in evaluation mode.
+class Inspect : public Callback {
+ public:
+  explicit Inspect(const Intervals& intervals = {});
+
+  std::string name() const override { return "Inspect"; }
+  void before_run(Run& run) override { trigger_.before_run(run.progress()); }
+  void after_backward(Run& run) override;
+
+ private:
+  Trigger trigger_;
 };
 
 }  // namespace stoker

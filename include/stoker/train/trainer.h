@@ -4,9 +4,13 @@
 #include <cstdint>
 #include <filesystem>
 #include <memory>
+#include <optional>
 #include <stop_token>
+#include <string>
 #include <utility>
+#include <vector>
 
+#include "stoker/report/sink.h"
 #include "stoker/train/callback.h"
 
 namespace stoker {
@@ -21,6 +25,14 @@ enum class Resume : std::uint8_t {
   force,
 };
 
+/// What to do about a step whose loss or gradients are not finite.
+enum class NonFinite : std::uint8_t {
+  /// End the run with a TrainingError, before anything from that step on is saved.
+  fail,
+  /// Leave the model as it was before the step. This has to wait for a GPU at every step.
+  skip,
+};
+
 struct TrainerOptions {
   /// Where metrics, the log and checkpoints go. Without it nothing is written.
   std::filesystem::path run_dir = {};
@@ -33,11 +45,27 @@ struct TrainerOptions {
   std::stop_token stop = {};
   /// Makes SIGINT and SIGTERM request a stop during `fit`. A second one acts as it usually would.
   bool handle_signals = false;
+
+  /// Makes an epoch this many steps, over which the flow runs on, pass after pass.
+  std::optional<std::int64_t> steps_per_epoch = {};
+  /// Makes a step of this many batches, which weigh as much as their losses' counts.
+  std::int64_t accumulate = 1;
+  /// Patterns of the parameters that are not trained, in which `*` stands for any text.
+  std::vector<std::string> freeze = {};
+  /// Multiplies each parameter's gradient by the factor of the first pattern that fits it.
+  std::vector<std::pair<std::string, double>> scale_gradients = {};
+  /// Then limits each element of the gradients, and then their joint L2 norm.
+  std::optional<double> clip_value = {};
+  std::optional<double> clip_norm = {};
+  NonFinite non_finite = NonFinite::fail;
 };
 
+/// The length of the whole run, including any part that is done already. It finishes at the first
+/// limit that it reaches, and without any after one epoch.
 struct FitOptions {
-  /// The length of the whole run, including any part that is done already.
-  std::int64_t epochs = 1;
+  std::optional<std::int64_t> epochs = {};
+  std::optional<std::int64_t> steps = {};
+  std::optional<double> minutes = {};
 };
 
 /// Repeats a step over a flow. With a run folder it can be killed at any moment: the same program
@@ -55,17 +83,19 @@ class Trainer {
     return add(std::make_shared<T>(std::move(callback)));
   }
   Trainer& add(std::shared_ptr<Callback> callback);
+  /// Sends all that is logged there too.
+  Trainer& add_sink(std::shared_ptr<Sink> sink);
 
-  /// Trains until the run has had `epochs` or is stopped, and returns all that it has logged,
+  /// Trains until the run has finished or is stopped, and returns all that it has logged,
   /// before a resume too. Throws TrainingError if the loss is not finite.
-  History fit(const FitOptions& options);
+  History fit(const FitOptions& options = {});
 
   /// Where the last `fit` ended. It was stopped early unless this is `finished()`.
   const Progress& progress() const;
 
  private:
-  class Loop;
-  std::unique_ptr<Loop> loop_;
+  struct State;
+  std::unique_ptr<State> state_;
 };
 
 }  // namespace stoker

@@ -1,7 +1,7 @@
 """The settings and the state of any torch optimizer."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import torch
@@ -14,6 +14,15 @@ from stoker.torch._weights import plain_name
 _IMPLEMENTATION = ("foreach", "fused", "capturable", "differentiable")
 _NOT_STATE = ("params", "param_names", *_IMPLEMENTATION)
 _BETAS = ("beta1", "beta2", "beta3")
+
+
+def by_prefix(given: Optimizer | Mapping[str, Optimizer]) -> dict[str, Optimizer]:
+    """By what the names of their hyper-parameters and state begin with: "generator/"."""
+    if isinstance(given, list | tuple):
+        raise UsageError("TorchLearner: give several optimizers in a dict, by name")
+    if isinstance(given, Mapping):
+        return {f"{name}/": optimizer for name, optimizer in given.items()}
+    return {"": given}
 
 
 def describe(optimizer: Optimizer) -> str:

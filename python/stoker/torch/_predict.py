@@ -80,9 +80,7 @@ def _traceable(name: object, value: object, device: torch.device) -> torch.Tenso
     """With at least two rows, since tracing takes a size of 1 for a constant."""
     tensor = Copier(device).start(value)
     if not isinstance(tensor, torch.Tensor) or tensor.ndim == 0 or len(tensor) == 0:
-        raise UsageError(
-            f"export: the example's input {name!r} must be a batch with a row or more"
-        )
+        raise UsageError(f"export: the example's input {name!r} must be a batch with a row or more")
     tensor = tensor.detach()
     return torch.cat([tensor, tensor]) if len(tensor) == 1 else tensor.clone()
 

@@ -80,14 +80,23 @@ class Scheduler(Callback):
     def after_step(self, run: Run) -> None:
         if self.interval == "step":
             self.scheduler.step()
+        elif self.metric is not None:
+            self._follow_metric(run, self.metric)
 
     def after_epoch(self, run: Run) -> None:
-        if self.metric is not None:
-            if self.metric not in run.logged:
-                raise UsageError(
-                    f"scheduler_metric: nothing is logged as '{self.metric}'; there are "
-                    f"{list(run.logged)}"
-                )
-            self.scheduler.step(run.logged[self.metric])
-        elif self.interval == "epoch":
-            self.scheduler.step()
+        if self.metric is None:
+            if self.interval == "epoch":
+                self.scheduler.step()
+            return
+        was_ever_logged = self._follow_metric(run, self.metric) or self.scheduler.last_epoch > 0
+        if not was_ever_logged and run.has_measured:
+            raise UsageError(
+                f"scheduler_metric: nothing is logged as '{self.metric}'; there are "
+                f"{list(run.logged)}"
+            )
+
+    def _follow_metric(self, run: Run, metric: str) -> bool:
+        value = run.logged.get(metric)
+        if value is not None:
+            self.scheduler.step(value)
+        return value is not None

@@ -38,20 +38,20 @@ def to_tensor(array: NumpyArray) -> torch.Tensor:
     return torch.from_numpy(array)
 
 
-def _map_tensors(change: Callable[[Any], Any], value: Any) -> Any:
+def map_tensors(change: Callable[[Any], Any], value: Any) -> Any:
     """Also for a DataLoader's batches, which may be nested, or objects that have `to`."""
     if type(value) is dict:
-        return {name: _map_tensors(change, entry) for name, entry in value.items()}
+        return {name: map_tensors(change, entry) for name, entry in value.items()}
     if isinstance(value, np.ndarray):
         return change(to_tensor(value)) if value.dtype in DTYPES else value
     if hasattr(value, "to"):
         return change(value)
     if isinstance(value, Mapping):
         changed = copy(value) if isinstance(value, MutableMapping) else {}
-        changed.update(_map_tensors(change, dict(value)))
+        changed.update(map_tensors(change, dict(value)))
         return changed
     if isinstance(value, list | tuple):
-        entries = [_map_tensors(change, entry) for entry in value]
+        entries = [map_tensors(change, entry) for entry in value]
         return value._make(entries) if hasattr(value, "_make") else type(value)(entries)
     return value
 
@@ -63,7 +63,7 @@ class Copier:
         self.device = device
 
     def start(self, batch: Any) -> Any:
-        return _map_tensors(lambda value: value.to(self.device), batch)
+        return map_tensors(lambda value: value.to(self.device), batch)
 
     def finish(self, started: Any) -> Any:
         return started
@@ -78,12 +78,12 @@ class CudaCopier(Copier):
 
     def start(self, batch: Any) -> Any:
         with torch.cuda.device(self.device), torch.cuda.stream(self.stream):
-            return _map_tensors(self._copy, batch), self.stream.record_event()
+            return map_tensors(self._copy, batch), self.stream.record_event()
 
     def finish(self, started: Any) -> Any:
         batch, copied = started
         torch.cuda.current_stream(self.device).wait_event(copied)
-        return _map_tensors(self._hand_over, batch)
+        return map_tensors(self._hand_over, batch)
 
     def _copy(self, value: Any) -> Any:
         if isinstance(value, torch.Tensor) and value.is_cpu and value.layout == torch.strided:

@@ -1,14 +1,14 @@
 """A module's parameters and buffers, under the names that it has without `torch.compile`."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
-import numpy as np
 import torch
 
+from stoker import _core
 from stoker._errors import DataError, UsageError
-from stoker._files import load_safetensors
 from stoker._sources import PathLike
+from stoker._values import to_arrays
 from stoker.torch._tensors import to_tensor
 
 
@@ -46,30 +46,48 @@ def update_state(model: torch.nn.Module, entries: Mapping[str, Any]) -> None:
     model.load_state_dict(state)
 
 
-def load_weights(model: torch.nn.Module, weights: PathLike | Mapping[str, Any]) -> None:
-    """Sets every parameter and buffer of a model, from a safetensors file or from arrays.
+def _plain(weights: Mapping[str, Any]) -> dict[str, Any]:
+    return to_arrays(
+        {
+            plain_name(name): as_real(one) if isinstance(one, torch.Tensor) else one
+            for name, one in weights.items()
+        }
+    )
 
-    Raises DataError, changing nothing, if any is missing, extra or of another shape.
+
+def load_weights(
+    model: torch.nn.Module,
+    weights: PathLike | Mapping[str, Any],
+    *,
+    rename: Mapping[str, str] | None = None,
+    ignore: str | Iterable[str] = (),
+    strict: bool = True,
+) -> _core.LoadReport:
+    """Sets a model's parameters and buffers by name. If that raises, nothing has changed.
+
+    In a pattern, `*` stands for any text. Of tied weights, any one is enough.
+
+    Args:
+        weights: A safetensors file, a folder with a model.safetensors, or arrays by name.
+        rename: Gives the stored weights new names, by the first pattern that fits. Each `*` in the
+            new name stands for what the same one matched: {"module.*": "*"}.
+        ignore: Patterns of names, after renaming, that are neither loaded nor missed: "fc.*".
+        strict: Makes it a DataError if any weight is missing, extra or misshapen. Otherwise the
+            rest is loaded, and the report names them.
     """
-    place = "" if isinstance(weights, Mapping) else f"{weights}: "
-    given = weights if isinstance(weights, Mapping) else load_safetensors(weights).arrays
-    own = weights_of(model)
+    stored = _plain(weights) if isinstance(weights, Mapping) else _core.read_weights(weights)
     # Such buffers take their shape as they load, as those of quantization observers do.
     unsized = {plain_name(name) for name, one in model.named_buffers() if one.numel() <= 1}
-    for name, value in given.items():
-        if name not in own:
-            raise DataError(f"{place}the model has no weight '{name}'")
-        if tuple(value.shape) != tuple(own[name].shape) and name not in unsized:
-            raise DataError(
-                f"{place}the weight '{name}' is {list(value.shape)}, but the model's is "
-                f"{list(own[name].shape)}"
-            )
-    if missing := [name for name in own if name not in given]:
-        raise DataError(f"{place}the model's weight '{missing[0]}' is missing")
-    update_state(
-        model,
-        {
-            name: to_tensor(one) if isinstance(one, np.ndarray) else one
-            for name, one in given.items()
-        },
-    )
+    slots = [
+        (name, list(one.shape), one.data_ptr() if one.numel() else 0, name in unsized)
+        for name, one in weights_of(model).items()
+    ]
+    patterns = [ignore] if isinstance(ignore, str) else list(ignore)
+    try:
+        arrays, report = _core.match_weights(
+            slots, stored, list((rename or {}).items()), patterns, strict
+        )
+    except DataError as error:
+        raise error if isinstance(weights, Mapping) else DataError(f"{weights}: {error}") from None
+    update_state(model, {name: to_tensor(array) for name, array in arrays.items()})
+    return report

@@ -1,0 +1,58 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <optional>
+#include <string>
+
+#include "stoker/train/callback.h"
+#include "stoker/train/trigger.h"
+
+namespace stoker {
+
+/// Works out metrics that are no mean, such as perplexity or IoU, from the outputs' totals.
+using Finish = std::function<Metrics(const Totals&)>;
+
+/// Scores all samples of a batched flow's epoch 0. It gives each scalar output's mean or sum; the
+/// means over the classes of "precision", "recall", "f1" and "iou", if there is a sum "confusion"
+/// of true x predicted classes; and what `finish` returns.
+Metrics evaluate(Learner& learner, const DataFlow& flow, const Finish& finish = {});
+
+/// `flow`, with labels that mean what they do in `training`. Classes are matched by name, so a
+/// missing class folder shifts nothing. Throws DataError if they cannot be matched.
+DataFlow with_classes_of(const DataFlow& flow, const DataFlow& training);
+
+struct ValidateOptions {
+  /// The output "loss" is logged as "val/loss".
+  std::string prefix = "val";
+  /// See Intervals.
+  std::int64_t every_steps = 0;
+  std::optional<std::int64_t> every_epochs = {};
+  double every_minutes = 0;
+  Finish finish = {};
+};
+
+/// Logs what `evaluate` gives, and the confusion matrix, with the flow's classes matched to the
+/// training flow's. A new run first loads the flow once, to find bad samples early.
+class Validate : public Callback {
+ public:
+  explicit Validate(DataFlow flow, ValidateOptions options = {});
+
+  std::string name() const override { return "Validate"; }
+  std::string settings() const override;
+  bool measures() const override { return true; }
+  void before_run(Run& run) override;
+  void after_step(Run& run) override;
+  void after_epoch(Run& run) override;
+
+ private:
+  /// Returns what it has logged.
+  Metrics validate(Run& run) const;
+
+  DataFlow flow_;
+  DataFlow matched_;
+  ValidateOptions options_;
+  Trigger trigger_;
+};
+
+}  // namespace stoker

@@ -1,0 +1,58 @@
+"""A model's modules, for the network inspector."""
+
+from collections.abc import Callable, Mapping
+from contextlib import ExitStack
+from functools import partial
+from typing import Any
+
+import torch
+
+from stoker._learner import Layer
+from stoker.torch._weights import as_real, plain_name
+
+# The rest of a sample's output is left out, as for each of a long sequence's tokens' scores.
+_MAX_ACTIVATION_SIZE = 2**22
+
+
+def _shown(tensor: torch.Tensor) -> torch.Tensor:
+    tensor = as_real(tensor.detach().to_dense())
+    return tensor.float() if tensor.is_floating_point() and tensor.element_size() < 2 else tensor
+
+
+def _first_tensor(output: Any) -> torch.Tensor | None:
+    if isinstance(output, torch.Tensor):
+        return output
+    parts = list(output.values()) if isinstance(output, Mapping) else output
+    found = map(_first_tensor, parts) if isinstance(parts, list | tuple) else ()
+    return next((one for one in found if one is not None), None)
+
+
+def _capture(results: dict[str, torch.Tensor], name: str, *call: Any) -> None:
+    tensor = _first_tensor(call[-1])
+    if tensor is not None and not tensor.is_nested and tensor.dim() > 0 and tensor.numel() > 0:
+        sample = _shown(tensor[0])
+        if sample.numel() > _MAX_ACTIVATION_SIZE:
+            sample = sample[: max(_MAX_ACTIVATION_SIZE // sample[0].numel(), 1)]
+        results[name] = sample.to("cpu", copy=True)
+
+
+def layers_of(model: torch.nn.Module, run: Callable[[], object] | None) -> list[Layer]:
+    """The activations are those that `run` causes."""
+    # A compiled module has the name of the one inside it, which comes later and so prevails.
+    modules = {plain_name(name): module for name, module in model.named_modules()}
+    activations: dict[str, torch.Tensor] = {}
+    if run is not None:
+        with ExitStack() as hooks:
+            for name, module in modules.items():
+                if not isinstance(module, torch.jit.ScriptModule):
+                    hook = module.register_forward_hook(partial(_capture, activations, name))
+                    hooks.callback(hook.remove)
+            with torch.compiler.set_stance("force_eager"):
+                run()
+    layers = []
+    for name, module in modules.items():
+        own = dict(module.named_parameters(recurse=False))
+        weights = {key: _shown(one) for key, one in own.items()}
+        gradients = {key: _shown(one.grad) for key, one in own.items() if one.grad is not None}
+        layers.append(Layer(name, type(module).__name__, weights, gradients, activations.get(name)))
+    return layers

@@ -1,0 +1,138 @@
+"""Ready-made steps for TorchLearner."""
+
+from collections.abc import Callable
+from typing import Any
+
+import torch
+from torch.nn import functional
+
+from stoker._errors import UsageError
+from stoker._outputs import Mean, Sum
+
+__all__ = ["autoencoder", "classification", "next_step", "supervised"]
+
+Step = Callable[..., dict[str, Any]]
+Loss = Callable[[Any, Any], torch.Tensor]
+"""The mean loss of a prediction and its target."""
+
+# A matrix for each batch would cost more than the model beyond this.
+_MAX_CONFUSED_CLASSES = 2000
+
+
+def _squared_error(prediction: torch.Tensor, target: torch.Tensor) -> torch.Tensor:
+    if prediction.shape != target.shape:  # Broadcasting would give a wrong loss.
+        raise UsageError(
+            f"the model gives {list(prediction.shape)} for a target of {list(target.shape)}"
+        )
+    return functional.mse_loss(prediction, target)
+
+
+def _score_classes(
+    scores: torch.Tensor,
+    target: torch.Tensor,
+    ignore: int,
+    *,
+    top_k: int = 1,
+    label_smoothing: float = 0,
+    with_confusion: bool = False,
+) -> dict[str, Any]:
+    """Written without masks that select, whose sizes would make a GPU wait."""
+    is_training = torch.is_grad_enabled()
+    if target.is_floating_point():
+        label, ignore = target.argmax(1), -100
+    else:
+        label = target = target.long()
+    smoothing = label_smoothing if is_training else 0
+    loss = functional.cross_entropy(scores, target, ignore_index=ignore, label_smoothing=smoothing)
+    counted = label != ignore
+    count = counted.sum()
+
+    def share(hits: torch.Tensor) -> Mean:
+        return Mean((hits & counted).sum() / count, count)
+
+    predicted, classes = scores.argmax(1), scores.shape[1]
+    outputs: dict[str, Any] = {"loss": Mean(loss, count), "accuracy": share(predicted == label)}
+    if top_k > 1:
+        top = scores.topk(min(top_k, classes), 1).indices
+        outputs[f"top{top_k}"] = share((top == label.unsqueeze(1)).any(1))
+    if with_confusion and not is_training:
+        cells = ((label * classes + predicted) * counted).flatten()
+        matrix = label.new_zeros(classes * classes).index_add_(0, cells, counted.flatten().long())
+        outputs["confusion"] = Sum(matrix.view(classes, classes))
+    return outputs
+
+
+def classification(
+    *,
+    input: str | int = "image",
+    target: str | int = "label",
+    top_k: int = 1,
+    label_smoothing: float = 0,
+    ignore: int = -100,
+) -> Step:
+    """Gives "loss" (cross entropy) and "accuracy", and in validation "confusion".
+
+    The model gives scores with the classes on axis 1, for each sample or each of its pixels. A
+    target is a class's number, or as after MixUp has the shape of the scores.
+
+    Args:
+        top_k: Above 1, adds an output such as "top5".
+        label_smoothing: For training alone.
+        ignore: Targets of this value count for nothing.
+    """
+
+    def classify(model: Any, batch: Any) -> dict[str, Any]:
+        scores = model(batch[input])
+        return _score_classes(
+            scores,
+            batch[target],
+            ignore,
+            top_k=top_k,
+            label_smoothing=label_smoothing,
+            with_confusion=scores.shape[1] <= _MAX_CONFUSED_CLASSES,
+        )
+
+    return classify
+
+
+def supervised(loss: Loss, *, input: str | int = "image", target: str | int = "label") -> Step:
+    """Gives loss(model(input), target)."""
+    return lambda model, batch: {"loss": loss(model(batch[input]), batch[target])}
+
+
+def autoencoder(*, input: str | int = "image", loss: Loss | None = None) -> Step:
+    """Gives loss(model(input), input), by default the mean squared error."""
+    return supervised(loss or _squared_error, input=input, target=input)
+
+
+def next_step(*, input: str | int = "tokens", ignore: int = -100, carry: bool = False) -> Step:
+    """Feeds all but the last element of each sequence, and has the model predict the next of each.
+
+    For whole numbers it gives batch x time x classes, scored as "loss" and "accuracy" by the token;
+    for floats the loss is the mean squared error.
+
+    Args:
+        ignore: Tokens of this value are padding: they count for nothing, and are fed as 0.
+        carry: The model is called as `output, state = model(input, state)`, as an RNN is, and its
+            state goes from batch to batch. At the start of a pass it is None.
+    """
+
+    def predict_next(model: Any, batch: Any, carried: dict[str, Any]) -> dict[str, Any]:
+        whole = batch[input]
+        if whole.dim() < 2 or whole.shape[1] < 2:
+            raise UsageError(
+                f"next_step: '{input}' must be batch x time, with a length of 2 or more, but is "
+                f"{list(whole.shape)}"
+            )
+        given, target = whole[:, :-1], whole[:, 1:]
+        if not whole.is_floating_point():
+            given = given.long().masked_fill(given.long() == ignore, 0)
+        if carry:
+            output, carried["state"] = model(given, carried.get("state"))
+        else:
+            output = model(given)
+        if whole.is_floating_point():
+            return {"loss": Mean(_squared_error(output, target), target.numel())}
+        return _score_classes(output.flatten(0, -2), target.flatten(), ignore)
+
+    return predict_next

@@ -1,0 +1,121 @@
+// A model's layers, for the network inspector.
+#include <ATen/record_function.h>
+#include <torch/nn/module.h>
+
+#include "stoker/torch/learner.h"
+
+namespace stoker {
+namespace {
+
+/// While it lasts, notes the result of each operation on this thread that takes both a layer's own
+/// tensors and some other.
+class ActivationCapture {
+ public:
+  using Owners = std::map<const void*, std::string>;
+
+  explicit ActivationCapture(Owners owners) : owners_(std::move(owners)) {
+    current() = this;
+    handle_ = at::addThreadLocalCallback(
+        at::RecordFunctionCallback(before, after).needsInputs(true).needsOutputs(true));
+  }
+  ActivationCapture(const ActivationCapture&) = delete;
+  ActivationCapture& operator=(const ActivationCapture&) = delete;
+  ~ActivationCapture() {
+    at::removeCallback(handle_);
+    current() = nullptr;
+  }
+
+  /// Tells a tensor by its memory, so that a transposed weight is still that weight.
+  static const void* key_of(const at::Tensor& tensor) {
+    return tensor.defined() && tensor.has_storage() ? tensor.storage().data() : nullptr;
+  }
+
+  const std::map<std::string, at::Tensor>& results() const { return results_; }
+
+ private:
+  struct Call : at::ObserverContext {
+    std::string layer;
+  };
+
+  static ActivationCapture*& current() {
+    thread_local ActivationCapture* capture = nullptr;
+    return capture;
+  }
+
+  static std::unique_ptr<at::ObserverContext> before(const at::RecordFunction& operation) {
+    std::unique_ptr<Call> call;
+    bool has_other_input = false;
+    for (const c10::IValue& input : current() != nullptr ? operation.inputs() : Inputs()) {
+      const void* key = input.isTensor() ? key_of(input.toTensor()) : nullptr;
+      const auto owner = current()->owners_.find(key);
+      if (key != nullptr && owner == current()->owners_.end()) {
+        has_other_input = true;
+      } else if (key != nullptr && !call) {
+        call = std::make_unique<Call>();
+        call->layer = owner->second;
+      }
+    }
+    return has_other_input ? std::move(call) : nullptr;
+  }
+
+  // An operation ends after those that it is made of, so its result prevails.
+  static void after(const at::RecordFunction& operation, at::ObserverContext* context) {
+    if (context != nullptr && !operation.outputs().empty() && operation.outputs()[0].isTensor()) {
+      const at::Tensor& output = operation.outputs()[0].toTensor();
+      const at::DisableRecordFunctionGuard unobserved;
+      if (output.defined() && output.dim() > 0 && output.size(0) > 0) {
+        current()->results_[static_cast<Call*>(context)->layer] = output[0].clone();
+      }
+    }
+  }
+
+  using Inputs = c10::ArrayRef<const c10::IValue>;
+
+  Owners owners_;
+  std::map<std::string, at::Tensor> results_;
+  at::CallbackHandle handle_ = 0;
+};
+
+Layer describe(const std::string& name, const torch::nn::Module& module) {
+  std::string type = module.name().substr(module.name().rfind(':') + 1);
+  type.resize(type.size() - (type.ends_with("Impl") ? 4 : 0));
+  Layer layer{name, type};
+  for (const auto& named : module.named_parameters(/*recurse=*/false)) {
+    layer.weights[named.key()] = to_array(named.value());
+    if (const at::Tensor& gradient = named.value().grad(); gradient.defined()) {
+      layer.gradients[named.key()] = to_array(gradient.to_dense());
+    }
+  }
+  return layer;
+}
+
+}  // namespace
+
+std::vector<Layer> TorchLearner::layers(const Batch* batch) {
+  std::vector<Layer> all;
+  ActivationCapture::Owners owners;
+  for (const auto& named : model_->named_modules()) {
+    const torch::nn::Module& module = *named.value();
+    all.push_back(describe(named.key(), module));
+    for (const auto& own : {module.parameters(false), module.buffers(false)}) {
+      for (const at::Tensor& tensor : own) {
+        owners.emplace(ActivationCapture::key_of(tensor), named.key());
+      }
+    }
+  }
+  if (batch == nullptr || batch->count() == 0 || !step_) {
+    return all;
+  }
+  const ActivationCapture capture(std::move(owners));
+  Carried fresh;
+  run_evaluation(*batch, fresh);
+  const at::DisableRecordFunctionGuard unobserved;
+  for (Layer& layer : all) {
+    if (const auto found = capture.results().find(layer.name); found != capture.results().end()) {
+      layer.activation = to_array(found->second);
+    }
+  }
+  return all;
+}
+
+}  // namespace stoker

@@ -1,0 +1,153 @@
+// A model's weights: loading, averaging and putting back.
+#include <torch/nn/module.h>
+
+#include <algorithm>
+
+#include "stoker/base/error.h"
+#include "stoker/torch/learner.h"
+
+namespace stoker {
+namespace {
+
+using NamedTensors = std::map<std::string, at::Tensor>;
+
+NamedTensors defined_in(const torch::OrderedDict<std::string, at::Tensor>& named) {
+  NamedTensors tensors;
+  for (const auto& entry : named) {
+    if (entry.value().defined()) {
+      tensors[entry.key()] = entry.value().detach();
+    }
+  }
+  return tensors;
+}
+
+NamedTensors named_tensors(const torch::nn::Module& model) {
+  NamedTensors tensors = defined_in(model.named_parameters());
+  tensors.merge(defined_in(model.named_buffers()));
+  return tensors;
+}
+
+NamedTensors cloned(NamedTensors tensors) {
+  for (auto& [name, tensor] : tensors) {
+    tensor = tensor.clone();
+  }
+  return tensors;
+}
+
+void copy_into(const torch::nn::Module& model, const NamedTensors& values) {
+  const NamedTensors tensors = named_tensors(model);
+  for (const auto& [name, value] : values) {
+    tensors.at(name).copy_(value);
+  }
+}
+
+NamedArrays to_arrays(const NamedTensors& tensors) {
+  NamedArrays arrays;
+  for (const auto& [name, tensor] : tensors) {
+    arrays[name] = to_array(tensor);
+  }
+  return arrays;
+}
+
+Shape shape_of(const at::Tensor& tensor) {
+  return Shape(std::span(tensor.sizes().data(), tensor.dim()));
+}
+
+}  // namespace
+
+LoadReport load_weights(torch::nn::Module& model, const NamedArrays& weights,
+                        const LoadOptions& options) {
+  std::vector<WeightSlot> slots;
+  for (const auto& [name, tensor] : named_tensors(model)) {
+    slots.push_back({name, shape_of(tensor), reinterpret_cast<std::uintptr_t>(tensor.data_ptr())});
+  }
+  MatchedWeights matched = match_weights(slots, weights, options);
+  NamedTensors values;
+  for (const auto& [name, array] : matched.arrays) {
+    values[name] = to_tensor(array);
+  }
+  copy_into(model, values);
+  return std::move(matched.report);
+}
+
+LoadReport load_weights(torch::nn::Module& model, const std::filesystem::path& path,
+                        const LoadOptions& options) {
+  return with_place(path.string(),
+                    [&] { return load_weights(model, read_weights(path), options); });
+}
+
+NamedArrays TorchLearner::weights() const { return to_arrays(named_tensors(*model_)); }
+
+void TorchLearner::load_weights(const NamedArrays& weights) {
+  stoker::load_weights(*model_, weights);
+}
+
+std::vector<ParameterInfo> TorchLearner::parameters() const {
+  std::map<const void*, bool> is_optimized;
+  for (const at::Tensor& parameter : parameters_named({})) {
+    is_optimized[parameter.unsafeGetTensorImpl()] = true;
+  }
+  std::vector<ParameterInfo> all;
+  std::map<const void*, std::size_t> places;
+  for (const auto& named : model_->named_parameters()) {
+    const at::Tensor& parameter = named.value();
+    const auto [place, is_new] = places.emplace(parameter.unsafeGetTensorImpl(), all.size());
+    if (is_new) {
+      all.push_back(
+          {{}, shape_of(parameter), parameter.requires_grad() && is_optimized[place->first]});
+    }
+    all[place->second].names.push_back(named.key());
+  }
+  return all;
+}
+
+void TorchLearner::remember_buffers() {
+  remembered_buffers_ = cloned(defined_in(model_->named_buffers()));
+  remembered_carried_ = cloned(carried_);
+}
+
+void TorchLearner::restore_buffers() {
+  copy_into(*model_, remembered_buffers_);
+  carried_ = remembered_carried_;
+}
+
+void TorchLearner::update_average(double decay) {
+  std::vector<at::Tensor> averages;
+  std::vector<at::Tensor> weights;
+  for (const auto& [name, tensor] : named_tensors(*model_)) {
+    at::Tensor& average = average_[name];
+    if (average.defined() && tensor.is_floating_point()) {
+      averages.push_back(average);
+      weights.push_back(tensor);
+    } else {  // In 16 bits, the small changes of an average would be rounded away.
+      const bool is_narrow = tensor.is_floating_point() && tensor.element_size() < 4;
+      average = is_narrow ? tensor.to(at::kFloat) : tensor.clone();
+    }
+  }
+  if (!averages.empty()) {  // Not by lerp, which makes NaN of a mask's infinities.
+    at::_foreach_mul_(averages, decay);
+    at::_foreach_add_(averages, weights, 1 - decay);
+  }
+}
+
+void TorchLearner::use_average(bool used) {
+  if (used && !average_.empty() && set_aside_.empty()) {
+    set_aside_ = cloned(named_tensors(*model_));
+    copy_into(*model_, average_);
+  } else if (!used && !set_aside_.empty()) {
+    copy_into(*model_, std::exchange(set_aside_, {}));
+  }
+}
+
+NamedArrays TorchLearner::average() const { return to_arrays(average_); }
+
+void TorchLearner::load_average(const NamedArrays& average) {
+  average_.clear();
+  const NamedTensors tensors = average.empty() ? NamedTensors() : named_tensors(*model_);
+  for (const auto& [name, array] : average) {
+    const at::Tensor saved = to_tensor(array);
+    average_[name] = at::empty_like(tensors.at(name), saved.scalar_type()).copy_(saved);
+  }
+}
+
+}  // namespace stoker

@@ -1,0 +1,54 @@
+#include "train/batch_feed.h"
+
+#include <utility>
+
+#include "base/host.h"
+#include "data/plan.h"
+#include "stoker/base/error.h"
+
+namespace stoker {
+
+BatchFeed::BatchFeed(const DataFlow& flow, std::int64_t batch_size, Position start,
+                     std::optional<std::int64_t> end_pass)
+    : flow_(flow), position_(start), end_pass_(end_pass) {
+  set_batch_size(batch_size);
+}
+
+void BatchFeed::set_batch_size(std::int64_t size) {
+  if (size > 0 && size != flow_.plan().batch_size) {
+    reader_.reset();
+    Plan plan = flow_.plan();
+    plan.batch_size = size;
+    flow_ = DataFlow(std::move(plan));
+  }
+}
+
+Reader& BatchFeed::reader() {
+  if (reader_) {
+    return *reader_;
+  }
+  // With another batch size or a shorter flow, the rest of this pass may not make a batch.
+  const std::optional<std::int64_t> size = flow_.plan().source_size();
+  if (size && position_.sample > 0 && !flow_.plan().step_at(position_.sample, *size)) {
+    position_ = {position_.epoch + 1, 0};
+  }
+  return reader_.emplace(flow_.read({.start = position_, .end_epoch = end_pass_}));
+}
+
+bool BatchFeed::is_ready() { return reader().wait(poll_interval); }
+
+Batch BatchFeed::next() {
+  Reader& batches = reader();
+  std::optional<Batch> batch = batches.next();
+  if (!batch) {
+    throw DataError("Trainer: ", flow_.plan().stream ? "the stream" : "the flow",
+                    " gives no batch in epoch ", position_.epoch);
+  }
+  position_ = batches.position();
+  if (position_.sample == 0) {
+    batches.next();  // The mark at the pass's end.
+  }
+  return std::move(*batch);
+}
+
+}  // namespace stoker

@@ -1,0 +1,35 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+
+#include "stoker/data/data_flow.h"
+
+namespace stoker {
+
+/// The Trainer's batches, pass after pass over a flow, at a size that can change.
+class BatchFeed {
+ public:
+  /// A `batch_size` of 0 is the flow's own. Nothing is read ahead from `end_pass` on.
+  BatchFeed(const DataFlow& flow, std::int64_t batch_size, Position start,
+            std::optional<std::int64_t> end_pass);
+
+  const DataFlow& flow() const { return flow_; }
+  void set_batch_size(std::int64_t size);
+
+  /// Waits for a moment at most, and returns whether `next` would not wait.
+  bool is_ready();
+  Batch next();
+  /// After a pass's last batch, the start of the next pass.
+  const Position& position() const { return position_; }
+
+ private:
+  Reader& reader();
+
+  DataFlow flow_;
+  Position position_;
+  std::optional<std::int64_t> end_pass_;
+  std::optional<Reader> reader_;
+};
+
+}  // namespace stoker

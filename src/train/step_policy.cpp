@@ -1,0 +1,275 @@
+#include "train/step_policy.h"
+
+#include <algorithm>
+#include <cmath>
+#include <limits>
+#include <utility>
+
+#include "base/text.h"
+#include "stoker/base/error.h"
+#include "train/patterns.h"
+
+namespace stoker {
+namespace {
+
+constexpr double no_limit = std::numeric_limits<double>::infinity();
+constexpr std::int64_t max_skipped_in_a_row = 100;
+// As in PyTorch's GradScaler, which has no least scale and so can skip every step for ever.
+constexpr std::int64_t steps_before_scale_grows = 2000;
+constexpr double least_loss_scale = 0x1p-10;
+
+std::string describe_bad(const std::string& name, std::int64_t step, double value) {
+  return concat("the ", name, " of step ", step, " is ", std::isnan(value) ? "nan" : concat(value));
+}
+
+bool fits(const std::string& pattern, const ParameterInfo& parameter) {
+  return std::ranges::any_of(
+      parameter.names, [&](const std::string& name) { return match(pattern, name).has_value(); });
+}
+
+/// Takes the parameters that fit the pattern out of `rest`.
+std::vector<std::string> take_fitting(const char* option, const std::string& pattern,
+                                      const std::vector<ParameterInfo>& all,
+                                      std::vector<ParameterInfo>& rest) {
+  std::vector<std::string> names;
+  if (std::ranges::none_of(all, [&](const auto& one) { return fits(pattern, one); })) {
+    std::ranges::transform(all, std::back_inserter(names), [](auto& one) { return one.names[0]; });
+    throw UsageError(option, ": '", pattern, "' fits none of the parameters ", quoted_list(names));
+  }
+  std::erase_if(rest, [&](const ParameterInfo& parameter) {
+    const bool is_taken = parameter.trainable && fits(pattern, parameter);
+    if (is_taken) {
+      names.push_back(parameter.names[0]);
+    }
+    return is_taken;
+  });
+  return names;
+}
+
+}  // namespace
+
+void throw_not_finite(const std::string& name, std::int64_t step, double value) {
+  throw TrainingError(describe_bad(name, step, value),
+                      "; no checkpoint was saved from there on. Try a lower learning rate, ",
+                      "clip_norm, or non_finite 'skip'");
+}
+
+void check_policy(const Learner& learner, const TrainerOptions& options) {
+  if (options.accumulate < 1) {
+    throw UsageError("Trainer: accumulate must be at least 1, not ", options.accumulate);
+  }
+  if (!(options.clip_norm.value_or(1) > 0) || !(options.clip_value.value_or(1) > 0)) {
+    throw UsageError("Trainer: clip_norm and clip_value must be above 0");
+  }
+  for (const auto& [pattern, factor] : options.scale_gradients) {
+    if (!std::isfinite(factor)) {
+      throw UsageError("Trainer: scale_gradients cannot multiply '", pattern, "' by ", factor);
+    }
+  }
+  if (learner.has_own_update() &&
+      (options.accumulate > 1 || options.clip_norm || options.clip_value ||
+       !options.scale_gradients.empty() || options.non_finite == NonFinite::skip ||
+       learner.precision() == Precision::float16)) {
+    throw UsageError("Trainer: the learner has its own update, which takes the place of ",
+                     "accumulate, clipping, scale_gradients, skipping and float16's loss scaling");
+  }
+}
+
+std::string describe_policy(const Learner& learner, const TrainerOptions& options) {
+  std::vector<std::string> parts;
+  if (learner.precision() != Precision::full) {
+    parts.emplace_back(learner.precision() == Precision::float16 ? "float16" : "bfloat16");
+  }
+  if (options.accumulate > 1) {
+    parts.push_back(concat("accumulate=", options.accumulate));
+  }
+  for (const std::string& pattern : options.freeze) {
+    parts.push_back("freeze " + pattern);
+  }
+  for (const auto& [pattern, factor] : options.scale_gradients) {
+    parts.push_back(concat("scale ", pattern, " by ", format_exact(factor)));
+  }
+  if (options.clip_value) {
+    parts.push_back("clip_value=" + format_exact(*options.clip_value));
+  }
+  if (options.clip_norm) {
+    parts.push_back("clip_norm=" + format_exact(*options.clip_norm));
+  }
+  return join(parts, ", ");
+}
+
+StepPolicy::StepPolicy(Learner& learner, const TrainerOptions& options, LoopState& state)
+    : learner_(learner),
+      options_(options),
+      state_(state),
+      is_own_update_(learner.has_own_update()),
+      scales_loss_(learner.precision() == Precision::float16) {
+  if (!options.freeze.empty() || !options.scale_gradients.empty()) {
+    choose_parameters();
+  }
+}
+
+void StepPolicy::choose_parameters() {
+  const std::vector<ParameterInfo> all = learner_.parameters();
+  std::vector<ParameterInfo> rest = all;
+  for (const std::string& pattern : options_.freeze) {
+    std::ranges::copy(take_fitting("freeze", pattern, all, rest), std::back_inserter(frozen_));
+  }
+  if (!all.empty() && std::ranges::none_of(rest, &ParameterInfo::trainable)) {
+    throw UsageError("freeze leaves no parameter to train");
+  }
+  for (const auto& [pattern, factor] : options_.scale_gradients) {
+    if (auto names = take_fitting("scale_gradients", pattern, all, rest); !names.empty()) {
+      scaled_.push_back({factor, std::move(names)});
+    }
+  }
+  if (!frozen_.empty()) {
+    learner_.set_trainable(frozen_, false);
+  }
+}
+
+StepPolicy::~StepPolicy() {
+  try {
+    if (!frozen_.empty()) {
+      learner_.set_trainable(frozen_, true);
+    }
+  } catch (...) {  // NOLINT(bugprone-empty-catch): the run is over, and its own error matters more.
+  }
+}
+
+StepOutputs StepPolicy::add(const Batch& batch) {
+  if (is_own_update_) {
+    total_count_ = 1;
+    return outputs_.emplace_back(BatchOutputs{learner_.update(batch), batch.count()}).outputs;
+  }
+  if (outputs_.empty() && options_.non_finite == NonFinite::skip) {
+    learner_.remember_buffers();
+  }
+  const BatchOutputs& added =
+      outputs_.emplace_back(BatchOutputs{learner_.forward(batch), batch.count()});
+  // The count of a lone batch would cancel out, and fetching it could make a GPU wait.
+  double count = 1;
+  if (options_.accumulate > 1) {
+    count = added.outputs.contains("loss") ? added.count_of("loss")
+                                           : static_cast<double>(batch.count());
+  }
+  if (count > 0) {
+    // The total is not known yet. If all batches are like the first, this needs no correction.
+    first_count_ = total_count_ == 0 ? count : first_count_;
+    total_count_ += count;
+    learner_.backward(loss_scale() * count /
+                      (first_count_ * static_cast<double>(options_.accumulate)));
+  }
+  return added.outputs;
+}
+
+bool StepPolicy::settle() {
+  if (total_count_ == 0 || is_own_update_) {
+    return total_count_ > 0;
+  }
+  const std::optional<StepOutput> norm = scale_and_clip();
+  if (norm && (scales_loss_ || options_.non_finite == NonFinite::skip) && !accept(norm->number())) {
+    learner_.discard();
+    return false;
+  }
+  if (norm && options_.clip_norm) {
+    outputs_.push_back({{{gradient_norm_name, *norm}}, 1});
+  }
+  return true;
+}
+
+std::optional<StepOutput> StepPolicy::scale_and_clip() {
+  const double correction =
+      first_count_ * static_cast<double>(options_.accumulate) / total_count_ / loss_scale();
+  if (correction != 1) {
+    learner_.scale_gradients(correction, {});
+  }
+  for (const auto& [factor, names] : scaled_) {
+    learner_.scale_gradients(factor, names);
+  }
+  std::optional<StepOutput> norm;
+  // Clipping values would hide an infinity, so then the norm is measured first.
+  const bool is_checked = scales_loss_ || options_.non_finite == NonFinite::skip;
+  if (is_checked && (options_.clip_value || !options_.clip_norm)) {
+    norm = learner_.clip_gradient_norm(no_limit);
+  }
+  if (options_.clip_value) {
+    learner_.clip_gradient_values(*options_.clip_value);
+  }
+  if (options_.clip_norm) {
+    const StepOutput before = learner_.clip_gradient_norm(*options_.clip_norm);
+    return norm.value_or(before);
+  }
+  return norm;
+}
+
+double StepPolicy::first_bad_loss() const {
+  for (const BatchOutputs& batch : outputs_) {
+    if (batch.outputs.contains("loss") && batch.count_of("loss") > 0) {
+      if (const double loss = batch.outputs.at("loss").number(); !std::isfinite(loss)) {
+        return loss;
+      }
+    }
+  }
+  return 0;
+}
+
+bool StepPolicy::accept(double norm) {
+  if (const double loss = first_bad_loss(); loss != 0) {
+    skip("loss", loss);
+    return false;
+  }
+  if (std::isfinite(norm)) {
+    state_.skipped_in_a_row = 0;
+    if (scales_loss_ && ++state_.steps_at_scale == steps_before_scale_grows) {
+      state_.loss_scale *= 2;
+      state_.steps_at_scale = 0;
+    }
+    return true;
+  }
+  if (scales_loss_ && state_.loss_scale > least_loss_scale) {
+    state_.loss_scale /= 2;
+    state_.steps_at_scale = 0;
+    ++state_.skipped_steps;
+  } else {
+    skip(gradient_norm_name, norm);
+  }
+  return false;
+}
+
+void StepPolicy::skip(const std::string& name, double value) {
+  if (options_.non_finite == NonFinite::fail) {
+    throw_not_finite(name, state_.step, value);
+  }
+  if (++state_.skipped_in_a_row > max_skipped_in_a_row) {
+    throw TrainingError(describe_bad(name, state_.step, value), ", and the ", max_skipped_in_a_row,
+                        " steps before it were skipped already");
+  }
+  ++state_.skipped_steps;
+  learner_.restore_buffers();
+  outputs_.clear();
+}
+
+void StepPolicy::apply() {
+  if (!is_own_update_) {
+    learner_.apply();
+  }
+}
+
+std::vector<BatchOutputs> StepPolicy::take_outputs() {
+  total_count_ = 0;
+  return std::exchange(outputs_, {});
+}
+
+Metrics StepPolicy::to_log() const {
+  Metrics values;
+  if (scales_loss_) {
+    values["loss_scale"] = state_.loss_scale;
+  }
+  if (state_.skipped_steps > 0) {
+    values["skipped_steps"] = static_cast<double>(state_.skipped_steps);
+  }
+  return values;
+}
+
+}  // namespace stoker

@@ -1,0 +1,148 @@
+#include "train/values.h"
+
+#include <cmath>
+#include <utility>
+
+#include "base/text.h"
+#include "data/plan.h"
+#include "stoker/base/error.h"
+
+namespace stoker {
+namespace {
+
+bool stands_for(const std::string& name, const std::string& hyperparameter) {
+  return hyperparameter == name || hyperparameter.ends_with("/" + name);
+}
+
+}  // namespace
+
+void check_value_name(const std::string& name, const std::map<std::string, double>& values) {
+  for (const auto& [known, value] : values) {
+    if (stands_for(name, known)) {
+      return;
+    }
+  }
+  throw UsageError("the run has no value '", name, "'; it has ", quoted_keys(values));
+}
+
+void check_finite(const std::string& name, double value) {
+  if (!std::isfinite(value)) {
+    throw UsageError(name, " cannot be ", value);
+  }
+}
+
+Values::Values(Learner& learner, std::vector<Variable*> variables, const DataFlow& flow,
+               LoopState& state)
+    : learner_(learner), variables_(std::move(variables)), flow_(flow), state_(state) {
+  const Hyperparameters taken = variables_.empty() ? Hyperparameters() : learner.hyperparameters();
+  for (const Variable* variable : variables_) {
+    if (taken.contains(variable->value_name()) || variable->value_name() == batch_size_name) {
+      throw UsageError("Variable: the run has a value '", variable->value_name(), "' already");
+    }
+  }
+}
+
+std::map<std::string, double> Values::all() const {
+  std::map<std::string, double> values;
+  for (const auto& [name, groups] : learner_.hyperparameters()) {
+    values[name] = groups.at(0);
+  }
+  for (const Variable* variable : variables_) {
+    values[variable->value_name()] = variable->value();
+  }
+  const std::int64_t size = state_.next_batch_size;
+  values.emplace(batch_size_name, static_cast<double>(size > 0 ? size : flow_.plan().batch_size));
+  return values;
+}
+
+Metrics Values::to_log() const {
+  Metrics values;
+  for (const auto& [name, groups] : learner_.hyperparameters()) {
+    bool is_wanted = stands_for("lr", name);
+    for (const auto& [set_name, ratios] : state_.ratios) {
+      is_wanted = is_wanted || stands_for(set_name, name);
+    }
+    if (is_wanted) {
+      values[name] = groups.at(0);
+    }
+  }
+  for (const Variable* variable : variables_) {
+    values[variable->value_name()] = variable->value();
+  }
+  if (state_.batch_size > 0) {
+    values.emplace(batch_size_name, static_cast<double>(state_.batch_size));
+  }
+  return values;
+}
+
+void Values::set(const std::string& name, double value) {
+  check_finite(name, value);
+  for (Variable* variable : variables_) {
+    if (variable->value_name() == name) {
+      variable->set(value);
+      return;
+    }
+  }
+  if (name == batch_size_name) {
+    set_batch_size(value);
+  } else {
+    set_hyperparameters(name, value);
+  }
+}
+
+void Values::set_batch_size(double size) {
+  constexpr double max_size = 1 << 30;
+  if (size < 1 || size > max_size || size != std::floor(size)) {
+    throw UsageError("batch_size cannot be ", size);
+  }
+  const Plan& plan = flow_.plan();
+  const bool has_ready_batches = plan.stream && plan.batch_size == 1 && plan.batch.collate;
+  if (has_ready_batches || plan.history.find("bucket(") != std::string::npos) {
+    throw UsageError("batch_size cannot change for buckets, or for batches that come ready-made");
+  }
+  state_.next_batch_size = static_cast<std::int64_t>(size);
+}
+
+void Values::set_hyperparameters(const std::string& name, double value) {
+  if (value < 0 && stands_for("lr", name)) {
+    throw UsageError(name, " cannot be ", value);
+  }
+  if (!targets_.contains(name)) {
+    targets_.emplace(name, find_targets(name));
+  }
+  auto ratio = state_.ratios.at(name).begin();
+  for (const auto& [target, groups] : targets_.at(name)) {
+    std::vector<double> values(groups);
+    for (double& group_value : values) {
+      group_value = value * *ratio++;
+    }
+    learner_.set_hyperparameter(target, values);
+  }
+}
+
+Values::Targets Values::find_targets(const std::string& name) {
+  check_value_name(name, all());
+  Targets targets;
+  std::vector<double> values;
+  for (const auto& [hyperparameter, groups] : learner_.hyperparameters()) {
+    if (stands_for(name, hyperparameter)) {
+      targets.emplace_back(hyperparameter, groups.size());
+      values.insert(values.end(), groups.begin(), groups.end());
+    }
+  }
+  // Saved ratios stand: the values have moved since, perhaps to zero.
+  if (!state_.ratios.contains(name) || state_.ratios.at(name).size() != values.size()) {
+    std::vector<double> ratios;
+    for (const double value : values) {
+      if (values[0] == 0 && value != 0) {
+        throw UsageError("the first parameter group's ", name,
+                         " is 0, so the other groups have no ratio to it");
+      }
+      ratios.push_back(values[0] == 0 ? 1 : value / values[0]);
+    }
+    state_.ratios[name] = ratios;
+  }
+  return targets;
+}
+
+}  // namespace stoker
