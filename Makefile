@@ -37,13 +37,15 @@ stubs: ## python/stoker/_core.pyi, after a change to the bindings
 	@scripts/build.sh release _core
 	@scripts/stubs.sh python/stoker/_core.pyi
 
-bench: ## loading speed against PyTorch's DataLoader, on DATA=folder
+bench: ## speed against other tools; loading is timed on DATA=folder
 	@scripts/setup.sh core torch python bench
-	@scripts/build.sh release stoker _core
+	@scripts/build.sh release stoker _core time-training
 	@.venv/bin/python benchmarks/loading.py "$${DATA:-../shared/data/imagenet-sample}"
 	@.venv/bin/python benchmarks/augmenting.py "$${DATA:-../shared/data/imagenet-sample}"
 	@.venv/bin/python benchmarks/functions.py "$${DATA:-../shared/data/imagenet-sample}"
 	@.venv/bin/python benchmarks/interrupts.py
+	@.venv/bin/python benchmarks/packing.py
+	@.venv/bin/python benchmarks/training.py
 
 wheel: ## a wheel that carries its native libraries, in dist
 	@scripts/setup.sh core python wheel

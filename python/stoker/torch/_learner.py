@@ -37,8 +37,8 @@ class TorchLearner(Learner):
 
     `step(model, batch)` gets a batch of tensors on the model's device. It returns a dict of
     outputs, of which "loss" is minimized; or the loss alone. An output is a scalar mean over the
-    batch, or a Mean, Sum or Raw. The same step serves for evaluation, in evaluation mode and without
-    gradients.
+    batch, or a Mean, Sum or Raw. The same step serves for evaluation, in evaluation mode and
+    without gradients.
 
     A step with a third parameter, `carried`, gets a dict in which to keep tensors for the next
     batch. They are detached and saved, and it is empty at the start of each pass over the data.

@@ -1,0 +1,226 @@
+"""Times the Trainer, in both languages, beside bare loops, Lightning and Keras, on the CPU.
+
+All train the same model with Adam at batch 64, and shuffle. Stoker reads the files as they are, and
+its loading is timed. The bare loops get batches that are ready, and Lightning and Keras get floats
+in memory. None logs to a file or shows progress. The clock runs from the start of one step to the
+start of a later one, after a warm-up. Each is tried with one torch thread and with one a core, in
+turns, and is reported at its better setting.
+"""
+
+import argparse
+import itertools
+import logging
+import os
+import statistics
+import subprocess
+import sys
+import tarfile
+import tempfile
+import time
+import warnings
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property, partial
+from pathlib import Path
+from typing import Any
+
+import lightning
+import torch
+from torch import nn
+from torch.utils.data import DataLoader, TensorDataset
+
+import stoker
+from stoker import image
+from stoker.torch import TorchLearner, tensors
+from timing import BATCH_SIZE, verdict
+
+ROOT = Path(__file__).resolve().parent.parent
+
+
+def _convolution(inputs: int, outputs: int, size: int, stride: int) -> nn.Module:
+    return nn.Conv2d(inputs, outputs, size, stride, size // 2, bias=False)
+
+
+class Block(nn.Module):
+    def __init__(self, inputs: int, outputs: int) -> None:
+        super().__init__()
+        self.body = nn.Sequential(
+            *(_convolution(inputs, outputs, 3, outputs // inputs), nn.BatchNorm2d(outputs)),
+            *(nn.ReLU(), _convolution(outputs, outputs, 3, 1), nn.BatchNorm2d(outputs)),
+        )
+        self.shortcut = nn.Identity() if inputs == outputs else _convolution(inputs, outputs, 1, 2)
+
+    def forward(self, images: torch.Tensor) -> torch.Tensor:
+        return torch.relu(self.body(images) + self.shortcut(images))
+
+
+def resnet20() -> nn.Module:
+    widths = [16] * 4 + [32] * 3 + [64] * 3
+    return nn.Sequential(
+        *(_convolution(3, 16, 3, 1), nn.BatchNorm2d(16), nn.ReLU()),
+        *itertools.starmap(Block, itertools.pairwise(widths)),
+        *(nn.AdaptiveAvgPool2d(1), nn.Flatten(), nn.Linear(64, 10)),
+    )
+
+
+def mlp() -> nn.Module:
+    return nn.Sequential(nn.Flatten(), nn.Linear(784, 128), nn.ReLU(), nn.Linear(128, 10))
+
+
+@dataclass
+class Task:
+    name: str
+    data: Path
+    warm_up: int
+    timed: int
+
+    @property
+    def steps(self) -> int:
+        return self.warm_up + self.timed + 1
+
+    def model(self) -> nn.Module:
+        return mlp() if self.name == "mlp" else resnet20()
+
+    def flow(self) -> stoker.DataFlow:
+        decode = image.Decode(color="keep" if self.name == "mlp" else "rgb")
+        flow = stoker.open(self.data).shuffle().map(decode, image.ToTensor())
+        return flow.batch(BATCH_SIZE, drop_last=True)
+
+    @cached_property
+    def batches(self) -> list[dict[str, Any]]:
+        return list(tensors(self.flow().epoch(0)))
+
+    @cached_property
+    def columns(self) -> list[torch.Tensor]:
+        return [torch.cat([batch[name] for batch in self.batches]) for name in ("image", "label")]
+
+    def rate(self, starts: list[float]) -> float:
+        seconds = starts[self.warm_up + self.timed] - starts[self.warm_up]
+        return self.timed * BATCH_SIZE / seconds
+
+
+def timed_step(starts: list[float], model: nn.Module, batch: dict[str, Any]) -> Any:
+    starts.append(time.perf_counter())
+    return nn.functional.cross_entropy(model(batch["image"]), batch["label"])
+
+
+def time_bare_loop(task: Task) -> float:
+    starts: list[float] = []
+    model = task.model()
+    optimizer = torch.optim.Adam(model.parameters())
+    for batch in itertools.islice(itertools.cycle(task.batches), task.steps):
+        optimizer.zero_grad()
+        timed_step(starts, model, batch).backward()
+        optimizer.step()
+    return task.rate(starts)
+
+
+def time_trainer(task: Task) -> float:
+    starts: list[float] = []
+    model = task.model()
+    optimizer = torch.optim.Adam(model.parameters())
+    learner = TorchLearner(model, optimizer, partial(timed_step, starts), device="cpu")
+    stoker.Trainer(learner, task.flow(), quiet=True).fit(steps=task.steps)
+    torch.use_deterministic_algorithms(False)  # The others should not pay for it.
+    return task.rate(starts)
+
+
+def time_lightning(task: Task) -> float:
+    starts: list[float] = []
+
+    class Module(lightning.LightningModule):
+        def training_step(self, batch: Any) -> Any:
+            return timed_step(starts, self.model, {"image": batch[0], "label": batch[1]})
+
+        def configure_optimizers(self) -> Any:
+            return torch.optim.Adam(self.parameters())
+
+    module = Module()
+    module.model = task.model()
+    loader = DataLoader(TensorDataset(*task.columns), BATCH_SIZE, shuffle=True)
+    lightning.Trainer(accelerator="cpu", max_steps=task.steps, barebones=True).fit(module, loader)
+    return task.rate(starts)
+
+
+def time_keras(task: Task) -> float:
+    os.environ |= {"KERAS_BACKEND": "torch", "KERAS_TORCH_DEVICE": "cpu"}
+    import keras  # It reads those settings as it is imported.
+
+    starts: list[float] = []
+    layers = keras.layers
+    model = keras.Sequential([layers.Flatten(), layers.Dense(128, "relu"), layers.Dense(10)])
+    model.compile("adam", keras.losses.SparseCategoricalCrossentropy(from_logits=True))
+    clock = keras.callbacks.LambdaCallback(
+        on_train_batch_begin=lambda *_: starts.append(time.perf_counter())
+    )
+    columns = [column[: task.steps * BATCH_SIZE].numpy() for column in task.columns]
+    model.fit(*columns, batch_size=BATCH_SIZE, verbose=0, callbacks=[clock])
+    return task.rate(starts)
+
+
+def time_program(loop: str, task: Task) -> float:
+    arguments = [task.name, loop, task.data, torch.get_num_threads(), task.warm_up, task.timed]
+    program = ROOT / "build" / "benchmarks" / "time-training"
+    return float(subprocess.check_output([program, *map(str, arguments)]))
+
+
+Contender = Callable[[Task], float]
+LOOPS: dict[str, Contender] = {
+    "C++ Trainer": partial(time_program, "trainer"),
+    "C++ bare loop": partial(time_program, "bare"),
+    "Python Trainer": time_trainer,
+    "Python bare loop": time_bare_loop,
+}
+
+
+def compare(contenders: dict[str, Contender], task: Task, rounds: int) -> dict[str, float]:
+    """Prints and returns the median rates."""
+    settings = sorted({1, len(os.sched_getaffinity(0))})
+    rates: dict[str, dict[int, list[float]]] = {name: {} for name in contenders}
+    for _, threads, name in itertools.product(range(rounds), settings, contenders):
+        torch.set_num_threads(threads)
+        rates[name].setdefault(threads, []).append(contenders[name](task))
+    print(f"\n{task.name:<20}{'threads':>8}{'samples/s':>11}{'range':>18}")
+    medians = {}
+    for name, by_threads in rates.items():
+        threads, values = max(by_threads.items(), key=lambda item: statistics.median(item[1]))
+        medians[name], spread = statistics.median(values), f"{min(values):.0f}-{max(values):.0f}"
+        print(f"{name:<20}{threads:>8}{medians[name]:>11.0f}{spread:>18}", flush=True)
+    return medians
+
+
+def compare_on_mlp(data: Path, rounds: int) -> None:
+    task = Task("mlp", data / "mnist" / "train-images-idx3-ubyte.gz", warm_up=100, timed=800)
+    rates = compare(LOOPS | {"Lightning": time_lightning, "Keras": time_keras}, task, rounds)
+    verdict("C++ against Lightning", rates["C++ Trainer"] / rates["Lightning"], 3)
+    verdict("Python against Lightning", rates["Python Trainer"] / rates["Lightning"], 1.8)
+    verdict("Python against a bare loop", rates["Python Trainer"] / rates["Python bare loop"], 0.95)
+
+
+def compare_on_resnet(data: Path, rounds: int) -> None:
+    with tempfile.TemporaryDirectory() as folder:
+        with tarfile.open(data / "cifar10-subset.tar.gz") as archive:
+            archive.extractall(folder, filter="data")
+        task = Task("resnet", next(Path(folder).glob("**/test")), warm_up=2, timed=12)
+        rates = compare(LOOPS, task, rounds)
+    for language in ("C++", "Python"):
+        ratio = rates[f"{language} Trainer"] / rates[f"{language} bare loop"]
+        verdict(f"{language} against its bare loop", ratio, 1)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--data", type=Path, default=ROOT.parent / "shared" / "data")
+    parser.add_argument("--rounds", type=int, default=7)
+    parser.add_argument("--models", nargs="+", choices=["mlp", "resnet"], default=["mlp", "resnet"])
+    arguments = parser.parse_args()
+    if not (arguments.data / "mnist").is_dir():
+        sys.exit(f"{arguments.data} must hold mnist/ and cifar10-subset.tar.gz; see --data")
+    logging.getLogger("lightning.pytorch").setLevel(logging.ERROR)
+    warnings.filterwarnings("ignore", module="lightning")
+    for model in arguments.models:
+        (compare_on_mlp if model == "mlp" else compare_on_resnet)(arguments.data, arguments.rounds)
+
+
+if __name__ == "__main__":
+    main()
