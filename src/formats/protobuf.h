@@ -2,7 +2,9 @@
 
 #include <protozero/pbf_reader.hpp>
 
+#include <algorithm>
 #include <cstdint>
+#include <iterator>
 #include <string_view>
 #include <type_traits>
 #include <vector>
@@ -15,6 +17,10 @@ namespace stoker {
 /// has the wire type that is asked for, so this checks it.
 class Message {
  public:
+  /// A field or a number can take one or two bytes in a record, and many times that in memory.
+  static constexpr std::size_t max_fields = std::size_t{1} << 24;
+  static constexpr std::size_t max_integers = std::size_t{1} << 27;
+
   explicit Message(std::string_view bytes) : reader_(bytes.data(), bytes.size()) {}
 
   /// What has not been read yet.
@@ -22,6 +28,9 @@ class Message {
 
   /// Moves to the next field, whose value must then be read or skipped.
   bool next() {
+    if (fields_++ > max_fields) {
+      throw DataError("the record has more than the limit of ", max_fields, " single values");
+    }
     return guarded([&] { return reader_.next(); });
   }
   std::uint32_t number() const { return reader_.tag(); }
@@ -47,9 +56,11 @@ class Message {
       return;
     }
     guarded([&] {
-      for (const std::int64_t value : reader_.get_packed_int64()) {
-        values.push_back(value);
+      const auto packed = reader_.get_packed_int64();
+      if (values.size() + packed.size() > max_integers) {
+        throw DataError("a list has more than the limit of ", max_integers, " whole numbers");
       }
+      std::copy(packed.begin(), packed.end(), std::back_inserter(values));
     });
   }
   void append_to(std::vector<float>& values) {
@@ -92,6 +103,7 @@ class Message {
   }
 
   Reader reader_;
+  std::size_t fields_ = 0;
 };
 
 }  // namespace stoker

@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "base/checksum.h"
+#include "base/text.h"
 #include "formats/foreign_fields.h"
 #include "formats/protobuf.h"
 #include "formats/records.h"
@@ -226,16 +227,24 @@ void ExampleSchema::add(const ExampleFacts& facts) {
 
 void ExampleSchema::finish() {
   ExampleFacts left = features_;
-  const auto is_image = [](const auto& feature) { return holds_image(feature.second); };
   for (const auto& [name, long_name] : usual_names) {
-    auto feature = left.find(left.contains(name) ? name : long_name);
-    if (feature == left.end() && name == "image" && std::ranges::count_if(left, is_image) == 1) {
-      feature = std::ranges::find_if(left, is_image);
-    }
-    if (feature != left.end()) {
+    if (const auto feature = left.find(left.contains(name) ? name : long_name);
+        feature != left.end()) {
       fields_.emplace_back(name, feature->first);
       left.erase(feature);
     }
+  }
+  // Such as "image_raw" or "img".
+  const auto is_image = [](const auto& feature) {
+    const std::string name = lower_case(feature.first);
+    return holds_image(feature.second) &&
+           (name.find("image") != std::string::npos || name.find("img") != std::string::npos);
+  };
+  if ((fields_.empty() || fields_[0].first != "image") &&
+      std::ranges::count_if(left, is_image) == 1) {
+    const auto feature = std::ranges::find_if(left, is_image);
+    fields_.emplace(fields_.begin(), "image", feature->first);
+    left.erase(feature);
   }
   for (const auto& feature : left) {
     fields_.emplace_back(feature.first, feature.first);

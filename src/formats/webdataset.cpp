@@ -50,6 +50,9 @@ Extension describe(const std::string& text) {
 
 void add_field(Sample& sample, const Extension& extension, Bytes file) {
   const std::string& name = extension.field;
+  if (sample.find(name) != nullptr) {
+    throw DataError("another file of this sample gives the field '", name, "' too");
+  }
   if (extension.content == Content::image) {
     sample.set(image_field(name, text_of(file)));
   } else if (extension.content == Content::array) {

@@ -337,7 +337,7 @@ def test_damage_anywhere_gives_no_signal(tmp_path, kind):
         write_torchrecord(path, [torchrecord_record(photo(2, 2), 1)] * 150, 2)
     else:
         write_tensorpack(
-            path, [[np.zeros((2, 2), np.uint8), 1]] * 80, SERIALIZERS[kind], subdir=True
+            path, [[np.zeros((9, 9), np.uint8), 1]] * 30, SERIALIZERS[kind], subdir=True
         )
     contents = (path / "data.mdb").read_bytes()
     pages = range(0, len(contents), 4096)

@@ -104,6 +104,13 @@ def test_the_only_image_is_called_image_and_raw_pixels_are_bytes(tmp_path):
     assert list(stoker.open(raw)) == [{"image": bytes(9)}]
 
 
+def test_a_mask_is_not_taken_for_the_image(tmp_path):
+    mask = np.eye(3, dtype=np.uint8)
+    record = example({"image_raw": bytes(27), "mask": encoded(Image.fromarray(mask))})
+    path = write_tfrecord(tmp_path / "data", [record])
+    assert_same(stoker.open(path), [{"mask": mask, "image_raw": bytes(27)}])
+
+
 def test_a_feature_keeps_one_rank_though_only_a_late_record_shows_it(tmp_path):
     usual = {"ids": -1, "xs": 0.5, "names": b"cat", "gone": 3, "weight": 2.0}
     write_tfrecord(tmp_path / "part-0", [example(usual)] * 1500)

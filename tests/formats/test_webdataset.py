@@ -104,6 +104,13 @@ def test_images_of_mixed_formats_share_a_field_unless_a_sample_has_both(tmp_path
     assert [list(sample) for sample in stoker.open(both)] == [["jpg", "png", "__key__"]]
 
 
+def test_a_picture_that_is_renamed_to_mask_gives_its_numbers(tmp_path):
+    numbers = np.eye(4, dtype=np.uint8)
+    members = {"1.png": PICTURE, "1.seg.png": encoded(Image.fromarray(numbers))}
+    (sample,) = stoker.open(write_tar(tmp_path / "data", members)).rename({"seg": "mask"})
+    np.testing.assert_array_equal(sample["mask"], numbers, strict=True)
+
+
 @pytest.mark.parametrize(
     "names",
     [

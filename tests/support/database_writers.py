@@ -150,7 +150,7 @@ def write_tar(path, members, mode="w", **options):
 def count_damage_found(path, file, offsets):
     """Changes one byte at a time and reads everything, which must work or raise an error that names
     the file. Returns how often it raised."""
-    sound, found = file.read_bytes(), 0
+    sound, messages = file.read_bytes(), []
     rng = np.random.default_rng(0)
     for offset in offsets:
         damaged = bytearray(sound)
@@ -159,7 +159,7 @@ def count_damage_found(path, file, offsets):
         try:
             list(stoker.open(path))
         except stoker.DataError as error:
-            assert str(path) in str(error)
-            found += 1
+            messages.append(str(error))
     file.write_bytes(sound)
-    return found
+    assert [message for message in messages if str(path) not in message] == []
+    return len(messages)
