@@ -4,7 +4,6 @@
 #include <bit>
 
 #include "base/json.h"
-#include "base/text.h"
 #include "image/decoder.h"
 #include "stoker/image/codec.h"
 
@@ -56,15 +55,6 @@ bool starts_as_text(std::string_view bytes) {
 
 bool starts_as_image(std::string_view bytes) {
   return !image::format_of(bytes_of(bytes.substr(0, sniffed_bytes))).empty();
-}
-
-bool is_named_as_image(std::string_view name) {
-  constexpr std::array<std::string_view, 12> extensions = {".jpg", ".jpeg", ".png", ".bmp",
-                                                           ".gif", ".webp", ".tif", ".tiff",
-                                                           ".ppm", ".pgm",  ".pbm", ".pnm"};
-  return std::ranges::any_of(extensions, [name = lower_case(name)](std::string_view extension) {
-    return name.ends_with(extension);
-  });
 }
 
 Field image_field(const std::string& name, std::string_view file) {

@@ -19,8 +19,6 @@ inline constexpr std::size_t sniffed_bytes = 64;
 bool starts_as_text(std::string_view bytes);
 bool starts_as_image(std::string_view bytes);
 
-bool is_named_as_image(std::string_view name);
-
 /// An image file, left encoded. It is a mask if its name says so.
 Field image_field(const std::string& name, std::string_view file);
 

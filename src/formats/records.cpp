@@ -1,12 +1,11 @@
 #include "formats/records.h"
 
-#include <sys/stat.h>
-
 #include <algorithm>
 
 #include "base/checksum.h"
 #include "base/host.h"
 #include "base/text.h"
+#include "formats/file_marks.h"
 #include "formats/gzip.h"
 #include "stoker/base/error.h"
 
@@ -111,15 +110,9 @@ std::string RecordSource::stamp() const {
   Hasher hasher;
   hasher.add(fingerprint());
   for (std::size_t file = 0; file < records_.files.count(); ++file) {
-    hasher.add(stamp_of_file(records_.files.path(file)));
+    mark_status(hasher, records_.files.path(file));
   }
   return hasher.hex();
-}
-
-std::string stamp_of_file(const fs::path& path) {
-  struct stat status {};  // Stays zero for a missing file, which reading will report.
-  ::stat(path.c_str(), &status);
-  return concat(status.st_size, " ", status.st_mtim.tv_sec, " ", status.st_mtim.tv_nsec);
 }
 
 void refuse_fields(const std::vector<std::string>& fields) {

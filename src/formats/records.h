@@ -106,9 +106,6 @@ class RecordSource : public Source {
   Decode decode_;
 };
 
-/// A file's size and time of change.
-std::string stamp_of_file(const fs::path& path);
-
 /// Throws UsageError if names were given for records that have their own.
 void refuse_fields(const std::vector<std::string>& fields);
 

@@ -8,10 +8,9 @@
 #include "base/host.h"
 #include "base/text.h"
 #include "formats/database_readers.h"
-#include "formats/foreign_fields.h"
 #include "formats/gzip.h"
+#include "formats/listing.h"
 #include "formats/tar.h"
-#include "pack/manifest.h"
 #include "stoker/base/error.h"
 #include "stoker/base/warning.h"
 
@@ -44,27 +43,20 @@ std::string without_digits(std::string name) {
   return name;
 }
 
-/// The first word of a name that stands for a split, or nothing.
-std::string split_in(const std::string& name) {
-  static const std::set<std::string> splits = {"train", "training", "trainval",   "test", "testing",
-                                               "val",   "valid",    "validation", "eval", "dev"};
-  std::string word;
-  for (const char letter : lower_case(name) + " ") {
-    if (letter >= 'a' && letter <= 'z') {
-      word += letter;
-    } else if (splits.contains(word)) {
-      return word;
-    } else {
-      word.clear();
-    }
+/// The words of a name that stand for a split.
+std::string splits_in(const std::string& name) {
+  std::string words;
+  for (const std::string_view word : {"train", "training", "trainval", "test", "testing", "val",
+                                      "valid", "validation", "eval", "dev"}) {
+    words += has_word(name, {word}) ? word : "";
   }
-  return "";
+  return words;
 }
 
-void refuse_splits(const fs::path& folder, const std::vector<fs::path>& files) {
+void refuse_mixed_splits(const fs::path& folder, const std::vector<fs::path>& files) {
   std::map<std::string, std::string> examples;
   for (const fs::path& file : files) {
-    examples.emplace(split_in(file.filename()), file.filename());
+    examples.emplace(splits_in(file.filename()), file.filename());
   }
   if (examples.size() > 1) {
     throw DataError(folder.string(), ": '", examples.begin()->second, "' and '",
@@ -85,14 +77,18 @@ void warn_of_gaps(const fs::path& folder, const std::vector<fs::path>& files) {
   }
 }
 
-bool is_other_data(const fs::directory_entry& entry) {
-  const std::string name = entry.path().filename();
+/// Writers of shards leave folders such as "_tmp" beside them.
+bool has_other_data(const fs::path& folder, const std::vector<fs::directory_entry>& entries) {
   std::error_code ignored;
-  if (entry.is_directory(ignored)) {
-    return !name.starts_with('_') && !fs::is_empty(entry, ignored) && !is_pack_folder(entry) &&
-           !is_unpacked(entry);
-  }
-  return is_named_as_image(name) || lower_case(name).ends_with(".wav");
+  const auto is_sample = [](const fs::path& path) { return !!medium_by_name(path.native()); };
+  const auto is_folder = [&](const auto& entry) { return entry.is_directory(ignored); };
+  const auto holds_data = [&](const std::string& name) {
+    return !name.starts_with('_') && !fs::is_empty(folder / name, ignored) &&
+           !is_unpacked(folder / name);
+  };
+  return std::ranges::any_of(entries, is_sample) ||
+         (std::ranges::any_of(entries, is_folder) &&
+          std::ranges::any_of(list_entries(folder).folders, holds_data));
 }
 
 Shards find_in_folder(const fs::path& folder) {
@@ -100,7 +96,7 @@ Shards find_in_folder(const fs::path& folder) {
   std::erase_if(entries, [](const fs::directory_entry& entry) {
     return entry.path().filename().native().starts_with('.');
   });
-  if (std::ranges::any_of(entries, is_other_data)) {
+  if (has_other_data(folder, entries)) {
     return {};
   }
   Shards shards;
@@ -142,7 +138,7 @@ Shards find_shards(const fs::path& path) {
     std::ranges::sort(shards.files, [](const fs::path& left, const fs::path& right) {
       return strverscmp(left.c_str(), right.c_str()) < 0;
     });
-    refuse_splits(path, shards.files);
+    refuse_mixed_splits(path, shards.files);
     warn_of_gaps(path, shards.files);
   }
   return shards;

@@ -16,7 +16,7 @@ struct Shards {
 };
 
 /// A file that is a shard, plain or gzip, or the shards in a folder. A folder that also holds
-/// images, sounds or other folders has none: an archive there is only what they came out of.
+/// samples or other folders has none: an archive there is only what they came out of.
 /// Throws DataError if shards do not belong together, as those for training and testing do not.
 Shards find_shards(const fs::path& path);
 

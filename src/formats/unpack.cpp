@@ -11,6 +11,7 @@
 #include "base/text.h"
 #include "data/plan.h"
 #include "formats/foreign_fields.h"
+#include "formats/media.h"
 #include "formats/npy.h"
 #include "formats/output_folder.h"
 #include "formats/unpacked.h"
@@ -252,7 +253,7 @@ class Unpacker {
     if (origin.empty()) {
       return {folder_, as_folder_name(class_of(sample).value_or(field.name)) + "/" + stem};
     }
-    return {folder_, stem, is_named_as_image(origin) ? origin : ""};
+    return {folder_, stem, medium_by_name(origin) == Medium::image ? origin : ""};
   }
 
   std::optional<std::string> class_of(const Sample& sample) const {

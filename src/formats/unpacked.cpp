@@ -10,6 +10,8 @@
 #include "base/json.h"
 #include "base/text.h"
 #include "formats/database_readers.h"
+#include "formats/file_marks.h"
+#include "formats/media.h"
 #include "formats/npy.h"
 #include "stoker/image/codec.h"
 
@@ -126,7 +128,9 @@ class RowReader {
 
   void add_stamps(const Json& row, Hasher& hasher) const {
     const auto add = [&](const Json& form, const Json& value) {
-      hasher.add(is_path(form) ? stamp_of_file(path_of(value)) : "");
+      if (is_path(form)) {
+        mark_status(hasher, path_of(value));
+      }
     };
     for_each_value(row, [&](const StoredField& /*field*/, const Json& form, const Json& value) {
       add(form, value);
@@ -176,7 +180,7 @@ class RowReader {
     }
     const fs::path path = path_of(value);
     return with_place(path.string(), [&]() -> Field::Value {
-      const Array file = read_bytes(path);
+      const Array file = read_sample_file(path);
       if (type != unpacked::file) {
         return type == unpacked::png ? read_png(file, form.at("channels"))
                                      : read_npy_value(file, form);
@@ -247,7 +251,7 @@ class UnpackedSource final : public RecordSource {
   std::string stamp() const override {
     Hasher hasher;
     hasher.add(fingerprint());
-    hasher.add(stamp_of_file(records().files.path(0).parent_path() / unpacked::description_name));
+    mark_status(hasher, records().files.path(0).parent_path() / unpacked::description_name);
     for (std::int64_t index = 0; index < size(); ++index) {
       check_interrupt();
       try {

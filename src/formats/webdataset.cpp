@@ -9,6 +9,7 @@
 #include "formats/audio.h"
 #include "formats/database_readers.h"
 #include "formats/foreign_fields.h"
+#include "formats/media.h"
 #include "formats/npy.h"
 #include "formats/tar.h"
 #include "stoker/base/error.h"
@@ -39,7 +40,7 @@ Extension describe(const std::string& text) {
   Extension extension{text, Content::image, "image"};
   if (found != known.end()) {
     std::tie(extension.content, extension.field) = found->second;
-  } else if (!is_named_as_image("." + text)) {
+  } else if (medium_by_name("." + text) != Medium::image) {
     return {text, Content::bytes, text};
   }
   if (dot != std::string::npos) {
@@ -100,7 +101,8 @@ class Index {
         groups_.push_back({entry->first, {}});
         records.extents.push_back(contents);
       }
-      with_place(name, [&] { add(groups_[entry->second], member); });
+      Group& group = groups_[entry->second];
+      with_place(name, [&] { add(group, member); });
     });
   }
 

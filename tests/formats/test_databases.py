@@ -2,6 +2,7 @@
 
 import collections
 import functools
+import gzip
 import hashlib
 import json
 import os
@@ -19,11 +20,14 @@ from database_writers import (
     TensorProtos,
     count_damage_found,
     encoded,
+    example,
     to_msgpack,
     torchrecord_record,
     write_caffe,
     write_lmdb,
+    write_tar,
     write_tensorpack,
+    write_tfrecord,
     write_torchrecord,
 )
 from helpers import STOKER, assert_same, column, photo, python_script, run, shared
@@ -288,6 +292,12 @@ def test_records_that_are_refused(tmp_path, record, cause):
         list(stoker.open(path))
 
 
+def test_a_list_beyond_the_limit_is_refused(tmp_path):
+    record = b"\x0a\x82\x80\x80\x10" + b"\x10\x02" * (2**24 + 1)
+    with pytest.raises(stoker.DataError, match="limit of 16777216 single values"):
+        stoker.open(write_torchrecord(tmp_path / "db", [record]))
+
+
 def test_a_damaged_first_image_can_be_skipped(tmp_path):
     files = [b"junk", *[encoded(photo(4, 4))] * 2]
     path = write_tensorpack(tmp_path / "db", [[file, 1] for file in files])
@@ -361,6 +371,28 @@ def test_threads_and_forks_read_alike_and_leave_nothing(tmp_path, dumps):
     before = path.stat().st_mtime_ns
     run(*python_script(tmp_path, script))
     assert (os.listdir(path.parent), path.stat().st_mtime_ns) == (["db"], before)
+
+
+def test_every_database_opens_in_a_read_only_tree(tmp_path):
+    top = tmp_path / "data"
+    top.mkdir()
+    write_torchrecord(top / "a", [torchrecord_record(photo(2, 2), 1)])
+    write_tensorpack(top / "b", [[1]])
+    write_caffe(top / "c", [{"data": encoded(photo(2, 2)), "encoded": True, "label": 1}])
+    write_tfrecord(top / "d", [example({"label": 1})], gzip.open)
+    write_tar(top / "e", {"a.cls": b"1", "a.txt": b""}, "w:gz")
+    stoker.unpack(top / "a", top / "f")
+    paths = [top, *top.rglob("*")]
+    for path in paths:
+        path.chmod(0o555 if path.is_dir() else 0o444)
+    script = """
+        import os, stoker
+        if os.geteuid() == 0:
+            os.setuid(65534)  # Root may write anywhere.
+        assert [one["label"] for name in "abcdef" for one in stoker.open(name)] == [1] * 6
+    """
+    run(*python_script(tmp_path, script), cwd=top, env=os.environ | {"TMPDIR": "/tmp"})
+    assert set(top.rglob("*")) == set(paths[1:])
 
 
 def test_packing_notices_a_change_and_a_copy_is_the_same_data(tmp_path):

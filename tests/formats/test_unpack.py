@@ -66,6 +66,17 @@ def test_class_folders_come_back_as_they_were(tmp_path):
     assert len(checksums) == 1
 
 
+def test_mask_files_come_back_byte_for_byte(tmp_path):
+    members = {
+        "a/1.jpg": encoded(photo(4, 4), "JPEG"),
+        "a/1.mask.png": encoded(photo(4, 4).convert("P")),
+    }
+    stoker.pack(write_tar(tmp_path / "tar", members), tmp_path / "pack")
+    stoker.unpack(tmp_path / "pack", tmp_path / "out")
+    files = files_in(tmp_path / "out")
+    assert [files["a/1.jpg"], files["mask/a/1.png"]] == list(members.values())
+
+
 def test_the_files_need_no_stoker(tmp_path):
     item = scene(2) | {"label": 1, "weight": 0.1, "raw": b"\0\xff"}
     flow = stoker.from_items([item], classes=["cat", "dog"])
