@@ -3,13 +3,14 @@
 import contextlib
 import io
 import struct
+import subprocess
 import zlib
 
 import cv2
 import numpy as np
 import pytest
 import tifffile
-from helpers import photo, shared
+from helpers import STOKER, photo, shared, write_classes
 from PIL import Image, ImageOps
 
 import stoker
@@ -316,3 +317,15 @@ def test_a_header_that_promises_more_than_the_file_can_hold_is_refused():
 def test_other_kinds_are_refused_by_name(make, name):
     with pytest.raises(stoker.DataError, match=f"{name}.* not supported"):
         image.from_bytes(make()).decode()
+
+
+def test_without_libtiff_the_error_says_what_to_install(tmp_path):
+    for name in ("libtiff.so.6", "libtiff.so.5"):
+        (tmp_path / name).touch()  # These are found first, and cannot be loaded.
+    photos = write_classes(tmp_path / "photos", 1, suffix=".tif")
+    command = [STOKER, "pack", photos, tmp_path / "a.stk", "--skip-bad"]
+    result = subprocess.run(
+        command, env={"LD_LIBRARY_PATH": tmp_path}, capture_output=True, text=True
+    )
+    assert result.returncode != 0
+    assert "apt-get install libtiff6" in result.stderr
