@@ -31,7 +31,7 @@ class Timeline {
 
 /// What the page shows of one run. Its size does not grow with the run's length. A live run and
 /// the reader of a run folder feed it the same things, and so get the same page.
-class Digest {
+class Digest {  // NOLINT(bugprone-exception-escape): a null Json allocates nothing.
  public:
   void add_scalars(const LogRecord& record);
   /// Takes a line of `details.jsonl`, and passes over kinds that it does not know.

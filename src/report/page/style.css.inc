@@ -109,7 +109,8 @@ canvas { width: 100%; max-width: 560px; border: 1px solid var(--line); }
 }
 .layer .grow { overflow: hidden; text-overflow: ellipsis; }
 .tensor {
-  display: grid; gap: 8px 20px; grid-template-columns: repeat(auto-fit, minmax(min(100%, 250px), 1fr));
+  display: grid; gap: 8px 20px;
+  grid-template-columns: repeat(auto-fit, minmax(min(100%, 250px), 1fr));
 }
 .tensor .stack { align-content: start; gap: 4px; }
 .tensor img { display: block; max-width: 100%; margin-bottom: 4px; }

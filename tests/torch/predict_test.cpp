@@ -1,0 +1,39 @@
+#include "stoker/torch/predict.h"
+
+#include <gtest/gtest.h>
+#include <torch/nn/modules/container/sequential.h>
+#include <torch/nn/modules/dropout.h>
+#include <torch/nn/modules/linear.h>
+
+#include "stoker/predict/predictor.h"
+
+namespace stoker {
+namespace {
+
+TEST(TorchModel, PredictsInEvaluationModeAndRestoresEachPartsMode) {
+  torch::nn::Linear linear(4, 3);
+  torch::nn::Sequential network(linear, torch::nn::Dropout(0.5));
+  linear->eval();
+  const TorchModel model(network, [&](const TensorBatch& batch) {
+    const at::Tensor output = network->forward(batch["x"]);
+    EXPECT_FALSE(output.requires_grad());
+    return std::map<std::string, at::Tensor>{{"y", output}};
+  });
+  const DataFlow flow = synthetic(10, {{"x", {4}}});
+
+  const Batch all = predict(model, flow.batch(4), {.keep = {"x"}});
+  const at::Tensor expected = linear(to_tensor(all["x"]));
+  EXPECT_TRUE(to_tensor(all["y"]).allclose(expected, 1e-5, 1e-6));
+
+  Predictor predictor(model);
+  EXPECT_THROW(predictor.submit({{"x", Array::of<float>({1, 2})}}).get(), c10::Error);
+  const Sample one = predictor.submit({{"x", all["x"].row(7)}}).get();
+  EXPECT_TRUE(to_tensor(one["y"]).allclose(expected[7], 1e-5, 1e-6));
+
+  EXPECT_TRUE(network->is_training());
+  EXPECT_TRUE(network[1]->is_training());
+  EXPECT_FALSE(linear->is_training());
+}
+
+}  // namespace
+}  // namespace stoker
