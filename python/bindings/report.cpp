@@ -124,8 +124,7 @@ void make_record(LogRecord* self, std::int64_t step, std::int64_t epoch, double 
                        from_dict(confusions, cast_to<Confusion>)};
 }
 
-/// To be called from `bind_report`, in place of the one in callbacks.cpp.
-[[maybe_unused]] void bind_history(nb::module_& module) {
+void bind_history(nb::module_& module) {
   nb::class_<LogRecord> record(module, "LogRecord", "Values that were logged together.");
   record
       .def("__init__", make_record, "step"_a = 0, "epoch"_a = 0, "seconds"_a = 0.0,
@@ -184,7 +183,7 @@ void bind_hub(nb::module_& module) {
       .def(
           "show_inputs",
           [](Hub& self, const DataFlow& flow) {
-            self.show_inputs(*flow.epoch(0).begin(), flow.classes());
+            self.show_inputs(flow.epoch(0).loop()->next().value_or(Batch()), flow.classes());
           },
           ReleasesGil())
       .def("show_network",
@@ -199,6 +198,7 @@ void bind_hub(nb::module_& module) {
 
 void bind_report(nb::module_& module) {
   bind_values(module);
+  bind_history(module);
   nb::class_<Sink>(module, "Sink", "Refers weakly to a stoker.Sink, which its owner must keep.")
       .def_static("of", [](nb::handle sink) -> std::shared_ptr<Sink> {
         return std::make_shared<PythonSink>(sink);
