@@ -42,6 +42,9 @@ void print_text(std::int64_t samples, const PackInfo& info, bool is_pack) {
                    field.type.empty() ? "stored as " + join(field.encodings, " or ") : field.type,
                    "\n");
   }
+  if (!is_pack && !info.fields.empty()) {
+    text += "          (as in the first sample)\n";
+  }
   if (!info.classes.empty()) {
     text += concat("classes   ", info.classes.size(), ": ", quoted_list(info.classes), "\n");
   }

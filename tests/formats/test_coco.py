@@ -136,6 +136,13 @@ def test_images_are_found_in_the_usual_layouts(tmp_path, images, name):
     assert column(stoker.open(path), "labels") == [3]
 
 
+def test_images_that_have_only_an_address(tmp_path):
+    path = write_coco(tmp_path, [annotation()], name="lvis_v1_val.json")
+    address = '"coco_url": "http://images.example/val2017/'
+    path.write_text(path.read_text().replace('"file_name": "', address))
+    assert column(stoker.open(path), "image_id") == [7, 4]
+
+
 def test_images_elsewhere_and_the_top_folder(tmp_path):
     path = write_coco(tmp_path, [], "far away")
     with pytest.raises(stoker.DataError, match=r"'7\.jpg'.*the option 'root'"):

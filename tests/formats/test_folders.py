@@ -235,6 +235,22 @@ def test_packing_again_notices_a_change_in_every_source(tmp_path):
     assert pack_all(1) == {True}
 
 
+@pytest.mark.filterwarnings("ignore:.*no labels file")
+def test_every_source_comes_back_from_a_pack_and_from_its_files(tmp_path):
+    for at, name in enumerate(write_every_source(tmp_path / "data", 1)):
+        run(STOKER, "pack", tmp_path / "data" / name, tmp_path / f"{at}.stk")
+        run(STOKER, "unpack", tmp_path / f"{at}.stk", tmp_path / f"{at}")
+        for copy in (f"{at}.stk", f"{at}"):
+            assert_same(stoker.open(tmp_path / copy), stoker.open(tmp_path / "data" / name))
+
+
+def test_an_archive_beside_the_classes_is_passed_over(tmp_path):
+    folder = write_images(tmp_path / "set", "cat/a.png", "dog/b.png")
+    for kind in ("gztar", "tar", "zip"):
+        shutil.move(shutil.make_archive(tmp_path / "download", kind, folder / "cat"), folder)
+    assert column(stoker.open(folder), "label") == [0, 1]
+
+
 def test_every_source_opens_in_a_read_only_tree():
     # Root may write anywhere, and pytest's own folders are closed to anybody else.
     user = {"user": 65534, "group": 65534} if os.geteuid() == 0 else {}
