@@ -24,7 +24,8 @@ using Clock = std::chrono::steady_clock;
 constexpr int batch_size = 64;
 
 nn::Conv2d convolution(int inputs, int outputs, int size, int stride) {
-  return {nn::Conv2dOptions(inputs, outputs, size).stride(stride).padding(size / 2).bias(false)};
+  return nn::Conv2d(
+      nn::Conv2dOptions(inputs, outputs, size).stride(stride).padding(size / 2).bias(false));
 }
 
 class Block : public nn::Module {

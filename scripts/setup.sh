@@ -25,8 +25,10 @@ for group in "$@"; do
       debian+=(libgtest-dev libgmock-dev librapidcheck-dev)
       python+=(pytest numpy pillow torchvision safetensors xxhash albumentations datasets
         pandas transformers lmdb msgpack msgpack-numpy webdataset pycocotools soundfile
-        tensorboard torchmetrics) ;;
-    bench) python+=(numpy pillow torchvision lightning keras) ;;
+        tensorboard torchmetrics tifffile zstandard) ;;
+    bench)
+      debian+=(time)
+      python+=(numpy pillow torchvision lightning keras) ;;
     wheel) python+=(auditwheel patchelf) ;; # Debian 12's patchelf is too old for auditwheel.
     lint)
       debian+=(clang-format clang-tidy git)

@@ -7,6 +7,7 @@
 #include <torch/nn/module.h>
 #include <torch/optim/optimizer.h>
 
+#include <algorithm>
 #include <cmath>
 #include <set>
 
@@ -87,7 +88,7 @@ NamedArrays with_prefix_taken_off(const NamedArrays& arrays, std::string_view pr
 }  // namespace
 
 Modules::Modules(std::initializer_list<std::pair<std::string, Modules>> named)
-    : root(std::make_shared<torch::nn::Module>("Modules")) {
+    : root(std::make_shared<torch::nn::Module>("Modules")), is_container(true) {
   for (const auto& [name, module] : named) {
     root->register_module(name, module.root);
   }
@@ -114,6 +115,14 @@ TorchLearner::TorchLearner(Modules model, Optimizers optimizers, StepFunction st
     throw UsageError("TorchLearner: ", device_, " was asked for, but there is no CUDA device");
   }
   model_->to(device_);
+  // One that no optimizer changes, such as a teacher, keeps the mode that it was given.
+  const std::vector<at::Tensor> optimized = parameters_named({});
+  for (const auto& one : model.is_container ? model_->children() : std::vector{model_}) {
+    const std::vector<at::Tensor> own = one->parameters();
+    if (std::ranges::find_first_of(own, optimized, &at::Tensor::is_same) != own.end()) {
+      trained_models_.push_back(one);
+    }
+  }
   for (const auto& [prefix, optimizer] : optimizers_) {
     if (!optimizer->state().empty() && optimizers::is_known(*optimizer)) {
       // State made before the move has to follow the parameters.
@@ -142,8 +151,10 @@ Outputs TorchLearner::run_training(const StepFunction& function, const Batch& ba
   if (!function) {
     throw UsageError("TorchLearner needs a step or an update");
   }
-  if (!model_->is_training()) {
-    model_->train();
+  for (const std::shared_ptr<torch::nn::Module>& model : trained_models_) {
+    if (!model->is_training()) {
+      model->train();
+    }
   }
   const at::AutoGradMode recording(true);
   const Autocast autocast(device_.type(), precision_);

@@ -49,6 +49,23 @@ Outputs score_classes(const at::Tensor& scores, const at::Tensor& target,
   return outputs;
 }
 
+Outputs score_next(const Forward& model, const at::Tensor& whole, const NextStepOptions& options) {
+  if (whole.dim() < 2 || whole.size(1) < 2) {
+    throw UsageError("next_step: '", options.input, "' must be batch x time, with a length of 2 ",
+                     "or more, but is ", whole.sizes());
+  }
+  const at::Tensor input = whole.slice(1, 0, -1);
+  const at::Tensor target = whole.slice(1, 1);
+  if (whole.is_floating_point()) {
+    return Outputs{
+        {"loss", Mean(squared_error(model(input), target), static_cast<double>(target.numel()))}};
+  }
+  const at::Tensor tokens = input.to(at::kLong);
+  const at::Tensor scores = model(tokens.masked_fill(tokens.eq(options.ignore), 0));
+  return score_classes(scores.flatten(0, -2), target.flatten(), {.ignore = options.ignore},
+                       /*with_confusion=*/false);
+}
+
 }  // namespace
 
 StepFunction classification(Forward model, const ClassificationOptions& options) {
@@ -73,30 +90,21 @@ StepFunction autoencoder(Forward model, const AutoencoderOptions& options) {
 }
 
 StepFunction next_step(Forward model, const NextStepOptions& options) {
-  return next_step_carrying(
-      [plain = std::move(model)](const at::Tensor& input, Carried& /*carried*/) {
-        return plain(input);
-      },
-      options);
+  return [model = std::move(model), options](const TensorBatch& batch) {
+    return score_next(model, batch[options.input], options);
+  };
 }
 
 StepFunction next_step_carrying(Recurrent model, const NextStepOptions& options) {
   return [model = std::move(model), options](const TensorBatch& batch, Carried& carried) {
-    const at::Tensor& whole = batch[options.input];
-    if (whole.dim() < 2 || whole.size(1) < 2) {
-      throw UsageError("next_step: '", options.input, "' must be batch x time, with a length of 2 ",
-                       "or more, but is ", whole.sizes());
-    }
-    const at::Tensor input = whole.slice(1, 0, -1);
-    const at::Tensor target = whole.slice(1, 1);
-    if (whole.is_floating_point()) {
-      return Outputs{{"loss", Mean(squared_error(model(input, carried), target),
-                                   static_cast<double>(target.numel()))}};
-    }
-    const at::Tensor tokens = input.to(at::kLong);
-    const at::Tensor scores = model(tokens.masked_fill(tokens.eq(options.ignore), 0), carried);
-    return score_classes(scores.flatten(0, -2), target.flatten(), {.ignore = options.ignore},
-                         /*with_confusion=*/false);
+    const auto forward = [&](const at::Tensor& input) {
+      // The number of rows is kept as a shape, which can be read without waiting for a GPU.
+      if (!carried.contains("stoker.rows") || carried.at("stoker.rows").size(0) != input.size(0)) {
+        carried = {{"stoker.rows", at::zeros({input.size(0)})}};
+      }
+      return model(input, carried);
+    };
+    return score_next(forward, batch[options.input], options);
   };
 }
 

@@ -8,6 +8,7 @@
 #include "base/file.h"
 #include "base/text.h"
 #include "stoker/base/error.h"
+#include "stoker/base/warning.h"
 #include "train/journal.h"
 
 namespace stoker {
@@ -27,6 +28,10 @@ KeepBest::KeepBest(std::string metric, const KeepBestOptions& options)
 void KeepBest::before_run(Run& run) {
   require_folder(*this, run);
   watch_.before_run(run);
+  if (watch_.best() && !is_present(best_weights(run.folder()))) {
+    warn(best_weights(run.folder()).string() + " is gone, so the next value counts as the best");
+    watch_.forget();
+  }
 }
 
 void KeepBest::act(Run& run, Watch::Verdict verdict) const {

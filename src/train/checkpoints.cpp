@@ -29,8 +29,9 @@ static void from_json(const Json& json, Tally::Entry& entry) {
 
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Tally, entries)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(LoopState, step, epoch, step_in_epoch, position, finished_early,
-                                   times, recent, this_epoch, ratios, batch_size, next_batch_size,
-                                   loss_scale, steps_at_scale, skipped_steps, skipped_in_a_row)
+                                   times, seconds, recent, this_epoch, ratios, batch_size,
+                                   next_batch_size, loss_scale, steps_at_scale, skipped_steps,
+                                   skipped_in_a_row)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Snapshot, hyperparameters, identity, loop, length,
                                    callback_states, log_mark)
 
@@ -42,6 +43,8 @@ constexpr std::string_view weights_name = "model.safetensors";
 constexpr std::string_view optimizer_name = "optimizer.safetensors";
 constexpr std::string_view average_name = "average.safetensors";
 constexpr std::string_view state_name = "state.json";
+constexpr JsonFormat finish_format{"stoker-finish", 1};
+constexpr std::string_view finish_name = "finish.json";
 
 fs::path checkpoints_in(const fs::path& run_dir) { return run_dir / "checkpoints"; }
 
@@ -86,6 +89,11 @@ Snapshot read_checkpoint(const fs::path& folder) {
   snapshot.weights = read_arrays(weights_name);
   snapshot.optimizer_state = read_arrays(optimizer_name);
   snapshot.average = has_average ? read_arrays(average_name) : NamedArrays();
+  if (is_present(folder / finish_name)) {
+    snapshot.final_log_mark =
+        read_sealed(folder / finish_name, finish_format,
+                    [](const Json& json) { return json.at("log_mark").get<std::uint64_t>(); });
+  }
   return snapshot;
 }
 
@@ -133,6 +141,11 @@ void save_checkpoint(const fs::path& run_dir, const Snapshot& snapshot, int keep
       remove_quietly(scratch);
     }
   }
+}
+
+void note_finish(const fs::path& run_dir, std::uint64_t log_mark) {
+  replace_file(last_weights(run_dir).replace_filename(finish_name),
+               seal({{"log_mark", log_mark}}, finish_format));
 }
 
 std::optional<Snapshot> load_checkpoint(const fs::path& run_dir) {

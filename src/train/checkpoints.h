@@ -18,6 +18,9 @@ fs::path set_aside(const fs::path& folder, std::string_view reason);
 void save_checkpoint(const fs::path& run_dir, const Snapshot& snapshot, int keep,
                      std::int64_t best_step);
 
+/// Sets the newest checkpoint's `final_log_mark`.
+void note_finish(const fs::path& run_dir, std::uint64_t log_mark);
+
 /// The newest sound checkpoint, or nothing if there are none at all. Damaged ones are set aside
 /// with a warning. Throws DataError if all are damaged, so that a run never starts over unasked.
 std::optional<Snapshot> load_checkpoint(const fs::path& run_dir);

@@ -44,17 +44,6 @@ std::string describe_length(const Progress& progress) {
   return join(parts, " or ");
 }
 
-void locate(Progress& progress, const LoopState& state, const DataFlow& flow,
-            const TrainerOptions& options) {
-  progress.step = state.step;
-  progress.epoch = state.epoch;
-  progress.step_in_epoch = state.step_in_epoch;
-  progress.epoch_done = false;
-  progress.finished_early = state.finished_early;
-  progress.steps_per_epoch = options.steps_per_epoch.value_or(
-      flow.has_size() ? divide_up(flow.size(), options.accumulate) : 0);
-}
-
 Loop::Loop(TrainerState& trainer, Journal& journal, Hub& hub)
     : trainer_(trainer),
       journal_(journal),
@@ -66,7 +55,19 @@ Loop::Loop(TrainerState& trainer, Journal& journal, Hub& hub)
     state_.step_in_epoch =
         divide_up(state_.position.sample, feed_.flow().plan().batch_size * options_.accumulate);
   }
-  locate(progress_, state_, feed_.flow(), options_);
+  locate();
+}
+
+void Loop::locate() {
+  progress_.step = state_.step;
+  progress_.epoch = state_.epoch;
+  progress_.step_in_epoch = state_.step_in_epoch;
+  progress_.epoch_done = false;
+  progress_.seconds = state_.seconds;
+  progress_.finished_early = state_.finished_early;
+  const DataFlow& batches = feed_.flow();
+  progress_.steps_per_epoch = options_.steps_per_epoch.value_or(
+      batches.has_size() ? divide_up(batches.size(), options_.accumulate) : 0);
 }
 
 void Loop::run() {
@@ -77,6 +78,9 @@ void Loop::run() {
   recorder_.close(progress_, /*with_means=*/false);
   recorder_.catch_up();
   write_page();
+  if (progress_.finished() && !folder().empty()) {
+    note_finish(folder(), hub_.commit());
+  }
 }
 
 void Loop::introduce() {
@@ -134,7 +138,7 @@ bool Loop::wait_for_batch() {
 // One step, with the start or end of the epoch if it lies there. So a checkpoint never falls
 // between an epoch's last step and its end.
 void Loop::advance() {
-  locate(progress_, state_, feed_.flow(), options_);
+  locate();
   // Before the hooks, so that their draws repeat after a resume too.
   learner_.seed(Random({flow().plan().seed, RandomUse::step, 0, state_.step}).bits());
   if (state_.step_in_epoch == 0) {
@@ -157,7 +161,7 @@ void Loop::start_epoch() {
   call(&Callback::before_epoch);
   state_.batch_size = state_.next_batch_size;
   feed_.set_batch_size(state_.batch_size);
-  locate(progress_, state_, feed_.flow(), options_);
+  locate();
 }
 
 void Loop::fetch_batch() {
@@ -204,7 +208,7 @@ void Loop::count_step() {
   state_.position = feed_.position();
   progress_.step = ++state_.step;
   progress_.step_in_epoch = ++state_.step_in_epoch;
-  progress_.seconds = state_.times.total();
+  progress_.seconds = state_.seconds = state_.times.total();
   progress_.epoch_done = options_.steps_per_epoch
                              ? state_.step_in_epoch >= *options_.steps_per_epoch
                              : state_.position.sample == 0;

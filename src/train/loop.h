@@ -25,6 +25,8 @@ struct TrainerState {
   Identity identity = {};
   LoopState loop = {};
   Progress progress = {};
+  /// The length of the last `fit`, if that has finished and returned.
+  std::string finished_length = {};
   /// Without a run folder to read it back from, all that has been logged.
   History history = {};
 };
@@ -66,6 +68,8 @@ class Loop final : public Run {
 
  private:
   void call(void (Callback::*hook)(Run&)) { trainer_.callbacks.call(hook, *this, monitor_); }
+  /// Makes the progress tell where the next step lies.
+  void locate();
   void introduce();
   void train();
   bool should_stop() const;
@@ -109,9 +113,5 @@ class Loop final : public Run {
   bool checkpoint_requested_ = false;
   bool stop_requested_ = false;
 };
-
-/// Sets the parts of `progress` that tell where the next step lies.
-void locate(Progress& progress, const LoopState& state, const DataFlow& flow,
-            const TrainerOptions& options);
 
 }  // namespace stoker

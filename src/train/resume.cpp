@@ -5,6 +5,7 @@
 #include "stoker/base/warning.h"
 #include "stoker/train/callbacks.h"
 #include "train/checkpoints.h"
+#include "train/values.h"
 
 namespace stoker {
 namespace {
@@ -19,7 +20,27 @@ bool agree_on(const std::string& key, const Map& first, const Map& second) {
                              : !second.contains(key);
 }
 
+/// Without this, the last value of a schedule that has been removed would hold for good.
+void drop_unscheduled_values(Snapshot& snapshot, const Identity& identity) {
+  const std::string schedule = subject_of("Schedule(");
+  for (const auto& [subject, fact] : snapshot.identity.facts) {
+    if (identity.facts.contains(subject)) {
+      continue;
+    }
+    if (subject.starts_with(schedule)) {
+      const std::string name =
+          subject.substr(schedule.size(), subject.size() - schedule.size() - 1);
+      std::erase_if(snapshot.hyperparameters,
+                    [&](const auto& entry) { return stands_for(name, entry.first); });
+      snapshot.callback_states.erase("Variable(" + name + ")");
+    } else if (subject.starts_with(subject_of("Scheduler"))) {  // One of torch's.
+      snapshot.hyperparameters.clear();
+    }
+  }
+}
+
 void drop_outdated(Snapshot& snapshot, const Identity& identity) {
+  drop_unscheduled_values(snapshot, identity);
   const Identity& saved = snapshot.identity;
   const auto is_outdated = [&](const auto& entry) {
     return !agree_on(entry.first, saved.hyperparameters, identity.hyperparameters);
@@ -39,8 +60,8 @@ void drop_outdated(Snapshot& snapshot, const Identity& identity) {
   }
 }
 
-/// Scores from before cannot be compared with those to come, and `best` would pass for a result
-/// of the changed program.
+}  // namespace
+
 void retire_outdated_best(const fs::path& run_dir, Snapshot& snapshot, const Identity& identity) {
   if (agree_on(best_subject, snapshot.identity.facts, identity.facts) &&
       agree_on(data_subject, snapshot.identity.facts, identity.facts)) {
@@ -52,8 +73,6 @@ void retire_outdated_best(const fs::path& run_dir, Snapshot& snapshot, const Ide
                 set_aside(best.parent_path(), "outdated").string()));
   }
 }
-
-}  // namespace
 
 Identity with_callbacks(Identity identity, const CallbackList& callbacks) {
   for (const auto& [name, settings] : callbacks.settings(/*measuring=*/false)) {
@@ -88,7 +107,6 @@ std::optional<Snapshot> find_resume_point(const TrainerOptions& options, const I
   if (!changes.empty()) {
     warn(concat(folder, ": resuming by force, although\n  ", changes));
     drop_outdated(*snapshot, identity);
-    retire_outdated_best(options.run_dir, *snapshot, identity);
   }
   return snapshot;
 }

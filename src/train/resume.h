@@ -15,6 +15,11 @@ namespace stoker {
 /// states whose settings have changed, and the state of another kind of optimizer.
 std::optional<Snapshot> find_resume_point(const TrainerOptions& options, const Identity& identity);
 
+/// Sets the best weights aside if a resume by force has changed how they are chosen. Scores from
+/// before cannot be compared with those to come, and would pass for the changed program's.
+void retire_outdated_best(const std::filesystem::path& run_dir, Snapshot& snapshot,
+                          const Identity& identity);
+
 /// Adds the callbacks' settings to an identity.
 Identity with_callbacks(Identity identity, const CallbackList& callbacks);
 

@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <map>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -41,13 +42,15 @@ struct LoopState {
   Position position;
   bool finished_early = false;
   Times times;
+  /// The time at the last step, by which a limit in minutes is judged.
+  double seconds = 0;
 
   /// The outputs since they were last logged, and since the epoch began.
   Tally recent;
   Tally this_epoch;
 
-  /// For each hyper-parameter that has been set, its groups' ratios to the first.
-  std::map<std::string, std::vector<double>> ratios;
+  /// For each name that has been set, the ratios of its hyper-parameters' groups to the first.
+  std::map<std::string, Hyperparameters> ratios;
   /// Of this epoch and of the next. 0 stands for the flow's own.
   std::int64_t batch_size = 0;
   std::int64_t next_batch_size = 0;
@@ -71,6 +74,8 @@ struct Snapshot {
   std::map<std::string, std::string> callback_states;
   /// What `Hub::commit` returned.
   std::uint64_t log_mark = 0;
+  /// The same, if the run finished here and `after_run` has been called.
+  std::optional<std::uint64_t> final_log_mark = {};
 };
 
 }  // namespace stoker

@@ -147,18 +147,19 @@ StepOutputs StepPolicy::add(const Batch& batch) {
   }
   const BatchOutputs& added =
       outputs_.emplace_back(BatchOutputs{learner_.forward(batch), batch.count()});
-  // The count of a lone batch would cancel out, and fetching it could make a GPU wait.
-  double count = 1;
-  if (options_.accumulate > 1) {
-    count = added.outputs.contains("loss") ? added.count_of("loss")
-                                           : static_cast<double>(batch.count());
+  auto count = static_cast<double>(batch.count());
+  // A lone batch's count matters only if it is 0, which is not worth making a GPU wait for.
+  if (const auto loss = added.outputs.find("loss");
+      loss != added.outputs.end() &&
+      (options_.accumulate > 1 || is_checked() || !loss->second.is_ready)) {
+    count = added.count_of("loss");
   }
   if (count > 0) {
     // The total is not known yet. If all batches are like the first, this needs no correction.
     first_count_ = total_count_ == 0 ? count : first_count_;
     total_count_ += count;
-    learner_.backward(loss_scale() * count /
-                      (first_count_ * static_cast<double>(options_.accumulate)));
+    learner_.backward(loss_scale() *
+                      (count / (first_count_ * static_cast<double>(options_.accumulate))));
   }
   return added.outputs;
 }
@@ -168,7 +169,7 @@ bool StepPolicy::settle() {
     return total_count_ > 0;
   }
   const std::optional<StepOutput> norm = scale_and_clip();
-  if (norm && (scales_loss_ || options_.non_finite == NonFinite::skip) && !accept(norm->number())) {
+  if (norm && is_checked() && !accept(norm->number())) {
     learner_.discard();
     return false;
   }
@@ -189,8 +190,7 @@ std::optional<StepOutput> StepPolicy::scale_and_clip() {
   }
   std::optional<StepOutput> norm;
   // Clipping values would hide an infinity, so then the norm is measured first.
-  const bool is_checked = scales_loss_ || options_.non_finite == NonFinite::skip;
-  if (is_checked && (options_.clip_value || !options_.clip_norm)) {
+  if (is_checked() && (options_.clip_value || !options_.clip_norm)) {
     norm = learner_.clip_gradient_norm(no_limit);
   }
   if (options_.clip_value) {

@@ -48,6 +48,8 @@ class StepPolicy {
   };
 
   void choose_parameters();
+  /// Whether each step is looked at before it is applied.
+  bool is_checked() const { return scales_loss_ || options_.non_finite == NonFinite::skip; }
   double loss_scale() const { return scales_loss_ ? state_.loss_scale : 1; }
   /// Returns the norm before any clipping, if it was measured.
   std::optional<StepOutput> scale_and_clip();

@@ -2,6 +2,7 @@
 #include "stoker/train/trainer.h"
 
 #include <optional>
+#include <utility>
 
 #include "base/text.h"
 #include "data/plan.h"
@@ -57,8 +58,26 @@ void add_default_callbacks(CallbackList& callbacks) {
   }
 }
 
+void restore(TrainerState& trainer, Snapshot& snapshot) {
+  const fs::path& folder = trainer.options.run_dir;
+  with_place(folder.string(), [&] { restore_learner(trainer.learner, snapshot); });
+  retire_outdated_best(folder, snapshot, trainer.identity);
+  trainer.callbacks.load_states(snapshot.callback_states);
+  LoopState& loop = trainer.loop = snapshot.loop;
+  Plan plan = trainer.flow.plan();
+  plan.batch_size = loop.batch_size > 0 ? loop.batch_size : plan.batch_size;
+  const std::optional<std::int64_t> size = plan.source_size();
+  if (size && loop.position.sample > 0 && !plan.step_at(loop.position.sample, *size)) {
+    loop.position = {loop.position.epoch + 1, 0};  // Forced onto a shorter flow.
+    if (!trainer.options.steps_per_epoch) {
+      ++loop.epoch;
+      loop.this_epoch = {};
+    }
+  }
+}
+
 /// Loads the run folder's checkpoint, if it has one, and returns it without its arrays.
-std::optional<Snapshot> resume(TrainerState& trainer) {
+std::optional<Snapshot> resume(TrainerState& trainer, const std::string& finished_length) {
   // Taken once, since training changes the hyper-parameters.
   const bool is_first_fit = trainer.identity.facts.empty();
   trainer.identity = with_callbacks(
@@ -73,18 +92,10 @@ std::optional<Snapshot> resume(TrainerState& trainer) {
     remove_quietly(best_weights(options.run_dir));
     return snapshot;
   }
-  with_place(options.run_dir.string(), [&] { restore_learner(trainer.learner, *snapshot); });
-  trainer.callbacks.load_states(snapshot->callback_states);
-  LoopState& loop = trainer.loop = snapshot->loop;
-  Plan plan = trainer.flow.plan();
-  plan.batch_size = loop.batch_size > 0 ? loop.batch_size : plan.batch_size;
-  const std::optional<std::int64_t> size = plan.source_size();
-  if (size && loop.position.sample > 0 && !plan.step_at(loop.position.sample, *size)) {
-    loop.position = {loop.position.epoch + 1, 0};  // Forced onto a shorter flow.
-    if (!options.steps_per_epoch) {
-      ++loop.epoch;
-      loop.this_epoch = {};
-    }
+  // What the program has changed since its last fit finished, such as the rate, stands. But if a
+  // later fit has saved, then this is a repetition, and the checkpoint has those changes already.
+  if (snapshot->length != finished_length || snapshot->loop.step != trainer.loop.step) {
+    restore(trainer, *snapshot);
   }
   snapshot->weights = snapshot->optimizer_state = snapshot->average = {};
   return snapshot;
@@ -136,32 +147,35 @@ History Trainer::fit(const FitOptions& options) {
                            ? std::make_unique<StopSignals>(trainer.options.quiet)
                            : nullptr;
   trainer.learner.discard();
+  const std::string finished_length = std::exchange(trainer.finished_length, {});
   std::optional<Snapshot> snapshot;
   if (!folder.empty()) {
     add_default_callbacks(trainer.callbacks);
-    snapshot = resume(trainer);
+    snapshot = resume(trainer, finished_length);
   }
   if (trainer.loop.step == 0 || trainer.callbacks.find<Ema>() == nullptr) {
     trainer.learner.load_average({});  // It may be left from another run.
   }
   trainer.loop.finished_early &= trainer.options.resume != Resume::force;
-  progress.seconds = trainer.loop.times.total();
-  locate(progress, trainer.loop, trainer.flow, trainer.options);
 
   Hub hub(folder, trainer.sinks);
-  hub.rewind(snapshot ? snapshot->log_mark : 0, trainer.loop.step);
+  hub.rewind(snapshot ? snapshot->final_log_mark.value_or(snapshot->log_mark) : 0,
+             trainer.loop.step);
   Loop loop(trainer, journal, hub);
+  const bool was_cut_at_the_end =
+      snapshot && !snapshot->final_log_mark && snapshot->length == describe_length(progress);
   if (progress.finished()) {
     journal.announce(concat(
         "This run has already finished, after ", progress.epoch, " epochs and ",
         format_count(progress.step), " steps.",
         progress.finished_early ? " It was ended early; to go on, set resume to 'force'." : ""));
-    return loop.history();
-  }
-  if (snapshot) {
+  } else if (snapshot) {
     journal.announce(resuming(trainer, *snapshot));
   }
-  loop.run();
+  if (!progress.finished() || was_cut_at_the_end) {
+    loop.run();
+  }
+  trainer.finished_length = progress.finished() ? describe_length(progress) : "";
   return loop.history();
 }
 

@@ -8,13 +8,10 @@
 #include "stoker/base/error.h"
 
 namespace stoker {
-namespace {
 
 bool stands_for(const std::string& name, const std::string& hyperparameter) {
   return hyperparameter == name || hyperparameter.ends_with("/" + name);
 }
-
-}  // namespace
 
 void check_value_name(const std::string& name, const std::map<std::string, double>& values) {
   for (const auto& [known, value] : values) {
@@ -107,42 +104,27 @@ void Values::set_hyperparameters(const std::string& name, double value) {
   if (value < 0 && stands_for("lr", name)) {
     throw UsageError(name, " cannot be ", value);
   }
-  if (!targets_.contains(name)) {
-    targets_.emplace(name, find_targets(name));
+  Hyperparameters targets = learner_.hyperparameters();
+  std::erase_if(targets, [&](const auto& entry) { return !stands_for(name, entry.first); });
+  if (targets.empty()) {
+    check_value_name(name, all());
   }
-  auto ratio = state_.ratios.at(name).begin();
-  for (const auto& [target, groups] : targets_.at(name)) {
-    std::vector<double> values(groups);
-    for (double& group_value : values) {
-      group_value = value * *ratio++;
-    }
-    learner_.set_hyperparameter(target, values);
-  }
-}
-
-Values::Targets Values::find_targets(const std::string& name) {
-  check_value_name(name, all());
-  Targets targets;
-  std::vector<double> values;
-  for (const auto& [hyperparameter, groups] : learner_.hyperparameters()) {
-    if (stands_for(name, hyperparameter)) {
-      targets.emplace_back(hyperparameter, groups.size());
-      values.insert(values.end(), groups.begin(), groups.end());
-    }
-  }
-  // Saved ratios stand: the values have moved since, perhaps to zero.
-  if (!state_.ratios.contains(name) || state_.ratios.at(name).size() != values.size()) {
-    std::vector<double> ratios;
-    for (const double value : values) {
-      if (values[0] == 0 && value != 0) {
+  const double first = targets.begin()->second.at(0);
+  for (auto& [target, groups] : targets) {
+    // Ratios that are known stand: the values have moved since, perhaps to zero.
+    std::vector<double>& ratios = state_.ratios[name][target];
+    for (std::size_t group = ratios.size(); group < groups.size(); ++group) {
+      if (first == 0 && groups[group] != 0) {
         throw UsageError("the first parameter group's ", name,
                          " is 0, so the other groups have no ratio to it");
       }
-      ratios.push_back(values[0] == 0 ? 1 : value / values[0]);
+      ratios.push_back(first == 0 ? 1 : groups[group] / first);
     }
-    state_.ratios[name] = ratios;
+    for (std::size_t group = 0; group < groups.size(); ++group) {
+      groups[group] = value * ratios[group];
+    }
+    learner_.set_hyperparameter(target, groups);
   }
-  return targets;
 }
 
 }  // namespace stoker

@@ -11,6 +11,9 @@ namespace stoker {
 
 inline constexpr std::string_view batch_size_name = "batch_size";
 
+/// "lr" stands for "lr" and for "critic/lr".
+bool stands_for(const std::string& name, const std::string& hyperparameter);
+
 /// These throw UsageError.
 void check_value_name(const std::string& name, const std::map<std::string, double>& values);
 void check_finite(const std::string& name, double value);
@@ -28,19 +31,13 @@ class Values {
   Metrics to_log() const;
 
  private:
-  /// A hyper-parameter that a name stands for, and its number of groups.
-  using Targets = std::vector<std::pair<std::string, std::size_t>>;
-
   void set_batch_size(double size);
   void set_hyperparameters(const std::string& name, double value);
-  Targets find_targets(const std::string& name);
 
   Learner& learner_;
   std::vector<Variable*> variables_;
   const DataFlow& flow_;
   LoopState& state_;
-  /// Kept, since asking the learner at every step would be slow.
-  std::map<std::string, Targets> targets_;
 };
 
 }  // namespace stoker

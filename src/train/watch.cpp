@@ -26,9 +26,13 @@ Watch::Watch(std::string owner, std::string metric, std::optional<Mode> mode, do
 
 void Watch::before_run(const Run& run) {
   if (run.progress().step == 0) {  // It may have served another run.
-    best_.reset();
-    best_step_ = misses_ = 0;
+    forget();
   }
+}
+
+void Watch::forget() {
+  best_.reset();
+  best_step_ = misses_ = 0;
 }
 
 Watch::Verdict Watch::look(const Run& run, bool ends_epoch) {

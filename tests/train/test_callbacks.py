@@ -340,3 +340,46 @@ def test_tied_weights_load_from_either_name(tmp_path):
     assert "tied to 1.weight\n12 parameters" in stoker.parameter_table(learner_with(model=model))
     with pytest.raises(stoker.DataError, match="are tied in the model"):
         load_weights(model, {"0.weight": np.ones((4, 3)), "1.weight": np.full((4, 3), math.pi)})
+
+
+def test_what_a_program_changes_between_two_fits_stands_also_when_it_is_repeated(tmp_path):
+    def run(name, stop=None):
+        learner = learner_with()
+        options = {"run_dir": tmp_path / name, "quiet": True, "log_every": 1}
+        trainer = stoker.Trainer(learner, data(), callbacks=[StopAt(stop)], **options)
+        trainer.fit(1)
+        learner.optimizer.param_groups[0]["lr"] = 0.5
+        load_weights(learner.model, network().state_dict())
+        return trainer.fit(2).values("lr"), learner.weights()
+
+    expected = run("alone")
+    assert expected[0] == [0.001] * 4 + [0.5] * 4
+    run("stopped", stop=6)
+    assert_equal(run("stopped"), expected)
+
+
+def test_after_run_is_called_until_it_has_succeeded_and_its_values_stay(tmp_path):
+    with pytest.raises(ZeroDivisionError):
+        fit(Hook(after_run=lambda run: 1 / 0), run_dir=tmp_path)
+    for score in (1, 2):
+        final_test = Hook(after_run=lambda run, score=score: run.log("test/score", score))
+        assert fit(final_test, run_dir=tmp_path).values("test/score") == [1]
+
+
+def test_by_force_a_schedule_that_was_removed_leaves_the_programs_value(tmp_path):
+    fit(stoker.Schedule("lr", stoker.cosine(1)), run_dir=tmp_path)
+    with pytest.warns(stoker.StokerWarning, match="by force"):
+        history = fit(run_dir=tmp_path, resume="force", limits={"epochs": 4})
+    assert history.values("lr")[12:] == [0.001] * 4
+
+
+def test_a_schedule_takes_in_a_parameter_group_that_is_added():
+    model = network()
+    optimizer = optim.SGD(model[3].parameters(), 1)
+    added = {"params": model[0].parameters(), "lr": 0.05}
+    unfreeze = Hook(
+        after_step=lambda run: run.progress.step == 2 and optimizer.add_param_group(added)
+    )
+    learner = stoker.torch.TorchLearner(model, optimizer, classify, device="cpu")
+    fit(stoker.Schedule("lr", stoker.piecewise({0: 0.5, 2: 0.25})), unfreeze, learner=learner)
+    assert [group["lr"] for group in optimizer.param_groups] == [0.25, 0.025]

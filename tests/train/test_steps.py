@@ -300,3 +300,32 @@ def test_ready_made_steps_give_the_losses_that_they_name():
     assert stoker.evaluate(learner, data())["loss"] == pytest.approx(expected)
     with pytest.raises(stoker.UsageError, match=r"gives \[6, 1\] for a target of \[6, 6\]"):
         trained(data(), learner_with(step=steps.autoencoder(input="x"), model=nn.Linear(6, 1)))
+
+
+def test_a_mean_of_nothing_is_not_differentiated():
+    def step(model, batch):
+        counted = batch["id"] // 6 != 1
+        losses = functional.cross_entropy(model(batch["x"]), batch["label"], reduction="none")
+        return stoker.Mean((losses * counted).sum() / counted.sum(), counted.sum())
+
+    flow = stoker.from_items({"x": INPUTS, "label": LABELS, "id": range(22)})
+    weights = trained(flow.batch(6), learner_with(sgd, step=step, model=plain_network()))[0]
+    torch.testing.assert_close(
+        weights, by_hand(flow.filter(lambda one: one["id"] // 6 != 1).batch(6))
+    )
+
+
+def test_of_several_models_the_trained_ones_are_put_in_training_mode():
+    models = {"student": network().eval(), "teacher": network().eval()}
+    optimizer = sgd(models["student"].parameters())
+    step = lambda model, batch: classify(model["student"], batch)  # noqa: E731
+    trained(data(), TorchLearner(models, optimizer, step, device="cpu"))
+    assert [model.training for model in models.values()] == [True, False]
+
+
+def test_carried_state_starts_anew_for_a_short_last_batch():
+    flow = stoker.from_items({"tokens": INPUTS[:10].view(10, 3, 2)})
+    learner = learner_with(step=steps.next_step(carry=True), model=Recurrent())
+    parts = [stoker.evaluate(learner, one.batch(4))["loss"] for one in (flow.take(8), flow.skip(8))]
+    whole = stoker.evaluate(learner, flow.batch(4))["loss"]
+    assert whole == pytest.approx(0.8 * parts[0] + 0.2 * parts[1])

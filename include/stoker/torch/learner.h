@@ -38,6 +38,7 @@ struct Modules {
   Modules(std::initializer_list<std::pair<std::string, Modules>> named);
 
   std::shared_ptr<torch::nn::Module> root;
+  bool is_container = false;
 };
 
 /// An optimizer, or several by name. They must outlive the learner.
@@ -120,6 +121,7 @@ class TorchLearner : public Learner {
   std::vector<at::Tensor> parameters_named(const std::vector<std::string>& names) const;
 
   std::shared_ptr<torch::nn::Module> model_;
+  std::vector<std::shared_ptr<torch::nn::Module>> trained_models_;
   std::map<std::string, torch::optim::Optimizer*> optimizers_;
   StepFunction step_;
   StepFunction update_;

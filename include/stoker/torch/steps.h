@@ -72,7 +72,8 @@ struct NextStepOptions {
 /// whole numbers it gives batch x time x classes, scored as "loss" and "accuracy" by the token; for
 /// floats the loss is the mean squared error.
 StepFunction next_step(Forward model, const NextStepOptions& options = {});
-/// The same, for a model that carries its state from batch to batch.
+/// The same, for a model that carries its state from batch to batch. That starts anew when the
+/// size of the batch changes.
 using Recurrent = std::function<at::Tensor(const at::Tensor&, Carried&)>;
 StepFunction next_step_carrying(Recurrent model, const NextStepOptions& options = {});
 

@@ -31,6 +31,8 @@ class Watch {
   /// How often the value was not better since it last was, or since `forgive`.
   std::int64_t misses() const { return misses_; }
   void forgive() { misses_ = 0; }
+  /// Starts anew.
+  void forget();
 
   /// "min of val/loss"
   std::string describe() const;

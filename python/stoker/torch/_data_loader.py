@@ -41,7 +41,7 @@ def _read(
         if set_epoch := getattr(part, "set_epoch", None):
             set_epoch(epoch)
     generator = torch.Generator().manual_seed(seed)
-    left = _length_of(loader.sampler) if loader.batch_size else None
+    left = _length_of(loader.sampler) if size is not None and loader.batch_size else None
     with _as_global(generator):
         batches = iter(loader)
     for number in itertools.count():

@@ -83,6 +83,10 @@ class TorchLearner(Learner):
         self._precision = precision
         self._optimizers = _optimizer.by_prefix(optimizer)
         self._move_to_device()
+        # One that no optimizer changes, such as a teacher, keeps the mode that it was given.
+        optimized = set(self._parameters_named())
+        models = [model] if isinstance(model, torch.nn.Module) else model.values()
+        self._trained_models = [one for one in models if not optimized.isdisjoint(one.parameters())]
         if deterministic and self.device.type == "cpu":
             torch.use_deterministic_algorithms(True)
             # That switch would also have every new tensor filled, which only costs time.
@@ -138,8 +142,9 @@ class TorchLearner(Learner):
         return _outputs.named(outputs)
 
     def _train(self, function: Step | None, batch: Any, carried: dict[str, Any]) -> Any:
-        if not self.model.training:
-            self.model.train()
+        for model in self._trained_models:
+            if not model.training:
+                model.train()
         if torch.is_grad_enabled():
             return self._run(function, batch, carried)
         with torch.enable_grad():

@@ -44,7 +44,7 @@ def map_tensors(change: Callable[[Any], Any], value: Any) -> Any:
         return {name: map_tensors(change, entry) for name, entry in value.items()}
     if isinstance(value, np.ndarray):
         return change(to_tensor(value)) if value.dtype in DTYPES else value
-    if hasattr(value, "to"):
+    if hasattr(value, "to") and not isinstance(value, MutableMapping):
         return change(value)
     if isinstance(value, Mapping):
         changed = copy(value) if isinstance(value, MutableMapping) else {}

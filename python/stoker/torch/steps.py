@@ -114,7 +114,8 @@ def next_step(*, input: str | int = "tokens", ignore: int = -100, carry: bool = 
     Args:
         ignore: Tokens of this value are padding: they count for nothing, and are fed as 0.
         carry: The model is called as `output, state = model(input, state)`, as an RNN is, and its
-            state goes from batch to batch. At the start of a pass it is None.
+            state goes from batch to batch. It is None at the start of a pass, and when the size of
+            the batch changes.
     """
 
     def predict_next(model: Any, batch: Any, carried: dict[str, Any]) -> dict[str, Any]:
@@ -128,7 +129,9 @@ def next_step(*, input: str | int = "tokens", ignore: int = -100, carry: bool = 
         if not whole.is_floating_point():
             given = given.long().masked_fill(given.long() == ignore, 0)
         if carry:
-            output, carried["state"] = model(given, carried.get("state"))
+            state = carried["state"] if carried.get("rows") == len(given) else None
+            output, carried["state"] = model(given, state)
+            carried["rows"] = len(given)
         else:
             output = model(given)
         if whole.is_floating_point():
