@@ -6,6 +6,7 @@
 
 #include "arrays.h"
 #include "errors.h"
+#include "learner.h"
 #include "parts.h"
 #include "report/hub.h"
 
@@ -160,16 +161,6 @@ void bind_history(nb::module_& module) {
 }
 
 /// Each is a tuple of name, type, weights, gradients and activation.
-std::vector<Layer> to_layers(const nb::list& tuples) {
-  std::vector<Layer> layers;
-  for (const nb::handle one : tuples) {
-    layers.push_back({from_str(one[0]), from_str(one[1]), to_named_arrays(one[2]),
-                      to_named_arrays(one[3]),
-                      one[4].is_none() ? std::nullopt : std::optional(view_of(one[4]))});
-  }
-  return layers;
-}
-
 /// Lets outside tools check the run's files without a training loop around them.
 void bind_hub(nb::module_& module) {
   nb::class_<Hub>(module, "Hub")

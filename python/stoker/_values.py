@@ -23,6 +23,8 @@ bfloat16 = np.dtype([("bfloat16", np.uint16)])
 
 DTYPES = frozenset([bfloat16, *map(np.dtype, "?BbHhIiQqLlefd")])
 _PLAIN = frozenset([bool, int, float, _core.Encoded])
+_FROM_PATH: dict[Kind | None, Any] = {"image": _core.from_file, "mask": _core.mask_from_file}
+_FROM_BYTES: dict[Kind | None, Any] = {"image": _core.from_bytes, "mask": _core.mask_from_bytes}
 
 
 def name_of_dtype(dtype: object) -> str:
@@ -94,9 +96,9 @@ def _from_pillow(picture: Any, kind: Kind | None) -> tuple[NumpyArray, Kind]:
 
 def _convert(value: Any, kind: Kind | None, keeps_lists: bool) -> tuple[Any, Kind | None]:
     if isinstance(value, str | os.PathLike):
-        return (_core.from_file(value) if kind == "image" else os.fsdecode(value)), kind
+        return _FROM_PATH.get(kind, os.fsdecode)(value), kind
     if isinstance(value, bytes | bytearray | memoryview):
-        return (_core.from_bytes(bytes(value)) if kind == "image" else bytes(value)), kind
+        return _FROM_BYTES.get(kind, bytes)(bytes(value)), kind
     if is_instance(value, "PIL.Image", "Image"):
         return _from_pillow(value, kind)
     if isinstance(value, np.ndarray) and value.dtype.kind in "OSUT":

@@ -203,16 +203,24 @@ void create_folder(const fs::path& path) {
   sync_parent(path);
 }
 
-std::vector<fs::directory_entry> list_folder(const fs::path& path) {
-  try {
-    std::vector<fs::directory_entry> entries{fs::directory_iterator(path), {}};
-    std::sort(entries.begin(), entries.end(), [](const auto& left, const auto& right) {
-      return left.path().native() < right.path().native();
-    });
-    return entries;
-  } catch (const fs::filesystem_error& error) {
-    fail(path, "list the folder", error.code());
+void visit_folder(const fs::path& path,
+                  const std::function<void(const fs::directory_entry&)>& visit) {
+  std::error_code error;
+  for (fs::directory_iterator entry(path, error); entry != fs::directory_iterator();
+       entry.increment(error)) {
+    visit(*entry);
   }
+  if (error) {
+    fail(path, "list the folder", error);
+  }
+}
+
+std::vector<fs::directory_entry> list_folder(const fs::path& path) {
+  std::vector<fs::directory_entry> entries;
+  visit_folder(path, [&](const fs::directory_entry& entry) { entries.push_back(entry); });
+  std::ranges::sort(
+      entries, {}, [](const auto& entry) -> auto& { return entry.path().native(); });
+  return entries;
 }
 
 void remove_quietly(const fs::path& path) noexcept {

@@ -4,6 +4,7 @@
 
 #include <cstdint>
 #include <filesystem>
+#include <functional>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -90,6 +91,9 @@ void create_folder(const fs::path& path);
 
 /// A folder's entries, sorted by name.
 std::vector<fs::directory_entry> list_folder(const fs::path& path);
+/// In no particular order, and without holding them all.
+void visit_folder(const fs::path& path,
+                  const std::function<void(const fs::directory_entry&)>& visit);
 
 /// Removes a file or a folder's whole tree if it can. For clean-up that must not hide an error.
 void remove_quietly(const fs::path& path) noexcept;

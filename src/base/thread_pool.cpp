@@ -2,12 +2,20 @@
 
 #include <pthread.h>
 #include <sched.h>
+#include <unistd.h>
 
 #include <algorithm>
+#include <array>
+#include <atomic>
 #include <cmath>
 #include <fstream>
 
 namespace stoker {
+namespace {
+
+std::atomic<int> sharers = 1;
+
+}  // namespace
 
 int available_cores() {
   cpu_set_t allowed;
@@ -21,7 +29,17 @@ int available_cores() {
   if (limit >> quota >> period && period > 0) {
     cores = std::min(cores, static_cast<int>(std::ceil(quota / period)));
   }
-  return std::max(cores, 1);
+  return std::max(cores / sharers, 1);
+}
+
+void share_cores(int processes) { sharers = std::max(processes, 1); }
+
+std::string name_of_cores() {
+  std::array<char, 256> host{};
+  gethostname(host.data(), host.size() - 1);
+  cpu_set_t allowed{};
+  sched_getaffinity(0, sizeof(allowed), &allowed);
+  return host.data() + std::string(reinterpret_cast<const char*>(&allowed), sizeof(allowed));
 }
 
 ThreadPool::ThreadPool(int threads) {

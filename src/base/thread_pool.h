@@ -4,6 +4,7 @@
 #include <deque>
 #include <functional>
 #include <mutex>
+#include <string>
 #include <thread>
 #include <vector>
 
@@ -11,6 +12,10 @@ namespace stoker {
 
 /// The cores that this process may use, given its CPU affinity and its container's quota.
 int available_cores();
+/// Divides them from now on by the number of processes that have the same ones.
+void share_cores(int processes);
+/// Equal for the processes that may use the same cores of the same machine.
+std::string name_of_cores();
 
 /// Runs tasks on a fixed set of threads, starting them in the order they were submitted.
 /// Destroying it waits for the running tasks and drops those that have not started.

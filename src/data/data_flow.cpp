@@ -82,6 +82,12 @@ DataFlow DataFlow::shard(int rank, int size) const {
   return DataFlow(std::move(next));
 }
 
+DataFlow DataFlow::rank_local() const {
+  Plan next = plan();
+  next.is_rank_local = true;
+  return DataFlow(std::move(next));
+}
+
 DataFlow DataFlow::prefetch(const PrefetchOptions& options) const {
   if (const int threads = options.threads.value_or(0); threads < 0 || threads > max_threads) {
     throw UsageError("prefetch: threads must be between 0 and ", max_threads, ", not ", threads);

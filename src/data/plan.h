@@ -60,6 +60,7 @@ struct Plan {
   bool sharded = false;
   int rank = 0;
   int rank_count = 1;
+  bool is_rank_local = false;
   PrefetchOptions prefetch = {};
 
   bool batched() const { return batch_size > 0; }

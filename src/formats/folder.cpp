@@ -1,5 +1,6 @@
 #include <algorithm>
 #include <array>
+#include <utility>
 
 #include "base/text.h"
 #include "formats/loose_files.h"
@@ -10,72 +11,63 @@
 namespace stoker {
 namespace {
 
-using Files = std::vector<SampleFile>;
+/// A folder's files, kept apart until it is known which medium is the most frequent.
+class FilesByMedium {
+ public:
+  void add(Medium medium, const ListedFile& file) {
+    lists_.at(static_cast<std::size_t>(medium)).add(file);
+  }
 
-/// Leaves the files of the most frequent medium, and returns that.
-Medium keep_main_medium(const fs::path& folder, std::vector<Files>& groups) {
-  std::array<std::int64_t, 3> counts{};
-  for (const Files& files : groups) {
-    for (const SampleFile& file : files) {
-      ++counts.at(static_cast<std::size_t>(file.medium));
+  /// Of that medium. The other files are left out with a warning.
+  LooseFiles::Contents take_contents(const fs::path& folder, LooseFiles::Extra extra) {
+    auto* main = std::ranges::max_element(lists_, {}, &FileList::size);
+    const auto medium = static_cast<Medium>(main - lists_.begin());
+    LooseFiles::Contents contents{folder, std::exchange(*main, {}), extra, medium};
+    std::vector<std::string> others;
+    for (const FileList& list : lists_) {
+      list.for_each([&](const ListedFile& file) { others.push_back(file.path); });
     }
+    if (!others.empty()) {
+      warn(concat(folder.string(), ": left out, for not being ", plural_of(medium), ": ",
+                  quoted_list(others)));
+    }
+    return contents;
   }
-  const auto medium = static_cast<Medium>(std::ranges::max_element(counts) - counts.begin());
-  std::vector<std::string> others;
-  for (Files& files : groups) {
-    std::erase_if(files, [&](const SampleFile& file) {
-      if (file.medium != medium) {
-        others.push_back(file.path);
-      }
-      return file.medium != medium;
-    });
-  }
-  if (!others.empty()) {
-    warn(concat(folder.string(), ": left out, for not being ", plural_of(medium), ": ",
-                quoted_list(others)));
-  }
-  return medium;
-}
 
-LooseFiles::Contents read_unlabelled(const fs::path& folder, Files files) {
-  std::vector<Files> groups;
-  groups.push_back(std::move(files));
-  const Medium medium = keep_main_medium(folder, groups);
-  LooseFiles::Contents contents{folder, {}, LooseFiles::Extra::nothing, medium};
-  for (SampleFile& file : groups[0]) {
-    contents.entries.push_back({std::move(file.path)});
-  }
-  return contents;
+ private:
+  std::array<FileList, 3> lists_;
+};
+
+LooseFiles::Contents read_unlabelled(const fs::path& folder) {
+  FilesByMedium files;
+  visit_samples(folder, {}, [&](const SampleFile& file) { files.add(file.medium, {file.path}); });
+  return files.take_contents(folder, LooseFiles::Extra::nothing);
 }
 
 LooseFiles::Contents read_classes(const fs::path& folder, const Listing& listing) {
-  std::vector<Files> groups;
-  for (const std::string& name : listing.folders) {
-    for (SampleFile& file : groups.emplace_back(find_samples(folder / name, folder))) {
-      file.path.insert(0, name + "/");
-    }
+  FilesByMedium files;
+  for (std::int64_t label = 0; label < std::ssize(listing.folders); ++label) {
+    const std::string& name = listing.folders[label];
+    visit_samples(folder / name, folder, [&](const SampleFile& file) {
+      files.add(file.medium, {concat(name, "/", file.path), label});
+    });
   }
-  LooseFiles::Contents contents{folder, {}};
-  contents.medium = keep_main_medium(folder, groups);
-  std::vector<std::string> empty_classes;
-  for (std::int64_t label = 0; label < std::ssize(groups); ++label) {
-    for (SampleFile& file : groups[label]) {
-      contents.entries.push_back({std::move(file.path), label});
-    }
-    contents.classes.push_back(to_utf8(listing.folders[label]));
-    if (groups[label].empty()) {
-      empty_classes.push_back(listing.folders[label]);
-    }
+  LooseFiles::Contents contents = files.take_contents(folder, LooseFiles::Extra::label);
+  std::vector<std::string> empty_classes = listing.folders;
+  contents.files.for_each([&](const ListedFile& file) { empty_classes[file.label].clear(); });
+  std::erase(empty_classes, "");
+  for (const std::string& name : listing.folders) {
+    contents.classes.push_back(to_utf8(name));
   }
   std::vector<std::string> strays;
   for (const SampleFile& file : listing.samples) {
     strays.push_back(file.path);
   }
-  if (!contents.entries.empty() && !empty_classes.empty()) {
+  if (!contents.files.empty() && !empty_classes.empty()) {
     warn(concat(folder.string(), ": classes without ", plural_of(contents.medium), ": ",
                 quoted_list(empty_classes)));
   }
-  if (!contents.entries.empty() && !strays.empty()) {
+  if (!contents.files.empty() && !strays.empty()) {
     warn(
         concat(folder.string(), ": left out, for being in no class folder: ", quoted_list(strays)));
   }
@@ -84,7 +76,7 @@ LooseFiles::Contents read_classes(const fs::path& folder, const Listing& listing
 
 LooseFiles::Contents read_contents(const fs::path& folder, const Listing& listing, Format format) {
   if (format == Format::unlabelled) {
-    return read_unlabelled(folder, find_samples(folder));
+    return read_unlabelled(folder);
   }
   if (format == Format::classes) {
     return read_classes(folder, listing);
@@ -96,8 +88,8 @@ LooseFiles::Contents read_contents(const fs::path& folder, const Listing& listin
                     "a list of its files. Beside it are ", quoted_list(listing.other_files));
   }
   LooseFiles::Contents contents = read_classes(folder, listing);
-  if (contents.entries.empty()) {
-    return read_unlabelled(folder, listing.samples);
+  if (contents.files.empty()) {
+    return read_unlabelled(folder);
   }
   return contents;
 }
@@ -107,7 +99,7 @@ LooseFiles::Contents read_contents(const fs::path& folder, const Listing& listin
 OpenedSource read_folder(const fs::path& folder, const Listing& listing,
                          const OpenOptions& options) {
   LooseFiles::Contents contents = read_contents(folder, listing, options.format);
-  if (contents.entries.empty()) {
+  if (contents.files.empty()) {
     throw DataError(folder.string(), ": there are no images, WAV or .npy files in ",
                     options.format == Format::classes ? "class folders here" : "this folder",
                     listing.other_files.empty()

@@ -84,9 +84,17 @@ class ListReader {
   }
 
   LooseFiles::Contents read() {
-    if (read_bare_paths()) {
-      return std::move(contents_);
+    if (!read_bare_paths()) {
+      read_columns();
     }
+    for (const ListedFile& entry : entries_) {
+      contents_.files.add(entry);
+    }
+    return std::move(contents_);
+  }
+
+ private:
+  void read_columns() {
     const Columns columns = with_missing_first_files(find_columns());
     for (const Line& line : std::span(lines_).subspan(columns.first_line)) {
       check_interrupt();
@@ -99,12 +107,10 @@ class ListReader {
     }
     find_medium();
     if (!take_masks()) {
-      number_labels(labels_, contents_);
+      contents_.classes = number_labels(labels_, list_, entries_);
     }
-    return std::move(contents_);
   }
 
- private:
   std::string place(std::int64_t line) const { return concat(list_.string(), ", line ", line); }
 
   std::optional<Medium> medium_in(const std::string& cell) const {
@@ -117,7 +123,7 @@ class ListReader {
   bool names_file(const std::string& cell) const { return medium_in(cell).has_value(); }
 
   void find_medium() {
-    for (const LooseFiles::Entry& entry : contents_.entries) {
+    for (const ListedFile& entry : entries_) {
       if (const std::optional<Medium> medium = medium_in(entry.path)) {
         contents_.medium = *medium;
         return;
@@ -136,16 +142,16 @@ class ListReader {
           cells.size() == 1 && medium_by_name(path) &&
           (path.find_first_of(" ,;|") == std::string::npos || is_present(contents_.root / path));
       if (is_path) {
-        contents_.entries.push_back({path, 0, line.number});
-      } else if (!contents_.entries.empty() || mentions_sample_file(line.text) ||
+        entries_.push_back({path, 0, line.number});
+      } else if (!entries_.empty() || mentions_sample_file(line.text) ||
                  line.number > static_cast<std::int64_t>(max_lines_before_data)) {
-        contents_.entries.clear();
+        entries_.clear();
         return false;
       }
     }
     find_medium();
-    contents_.extra = contents_.entries.empty() ? contents_.extra : LooseFiles::Extra::nothing;
-    return !contents_.entries.empty();
+    contents_.extra = entries_.empty() ? contents_.extra : LooseFiles::Extra::nothing;
+    return !entries_.empty();
   }
 
   /// A second column of files holds masks. As labels, each would be a class of its own.
@@ -156,10 +162,10 @@ class ListReader {
     }
     for (std::size_t index = 0; index < labels_.size(); ++index) {
       if (contents_.medium != Medium::image || medium_by_name(labels_[index]) != Medium::image) {
-        throw DataError(place(contents_.entries[index].line), ": where lines name two files, ",
+        throw DataError(place(entries_[index].line), ": where lines name two files, ",
                         "they must be an image and its mask, but here is '", labels_[index], "'");
       }
-      contents_.masks.push_back(as_on_disk(contents_.root, labels_[index]));
+      contents_.masks.add({as_on_disk(contents_.root, labels_[index])});
     }
     contents_.extra = LooseFiles::Extra::mask;
     contents_.mask_root = contents_.root;
@@ -252,7 +258,7 @@ class ListReader {
       throw DataError("expected a path and a label in ", columns.count, " columns, but found '",
                       line.text, "'");
     }
-    contents_.entries.push_back({as_on_disk(contents_.root, cells[columns.path]), 0, line.number});
+    entries_.push_back({as_on_disk(contents_.root, cells[columns.path]), 0, line.number});
     labels_.push_back(clean_label(std::move(cells[columns.label])));
   }
 
@@ -260,6 +266,7 @@ class ListReader {
   std::string text_;
   std::vector<Line> lines_;
   LooseFiles::Contents contents_;
+  std::vector<ListedFile> entries_;
   std::vector<std::string> labels_;
 };
 

@@ -31,13 +31,13 @@ std::optional<std::int64_t> whole_label(const std::string& text) {
 }
 
 /// "Cat" beside "cat" is probably a slip, but "A" beside "a" is not.
-void warn_of_near_twins(const LooseFiles::Contents& contents) {
+void warn_of_near_twins(const std::vector<std::string>& classes, const fs::path& list) {
   std::map<std::string, std::string> names;
-  for (const std::string& name : contents.classes) {
+  for (const std::string& name : classes) {
     const std::string key = lower_case(name.substr(0, name.find_last_not_of('.') + 1));
     const auto [twin, is_new] = names.emplace(key, name);
     if (!is_new && key.size() > 1) {
-      warn(concat(contents.list.string(), ": '", twin->second, "' and '", name,
+      warn(concat(list.string(), ": '", twin->second, "' and '", name,
                   "' are taken for two classes"));
       return;
     }
@@ -66,32 +66,35 @@ std::string clean_label(std::string label) {
   return with_joined_accents(std::string(trim(label)));
 }
 
-void number_labels(const std::vector<std::string>& labels, LooseFiles::Contents& contents) {
+std::vector<std::string> number_labels(const std::vector<std::string>& labels, const fs::path& list,
+                                       std::vector<ListedFile>& files) {
   // A few names among many numbers are slips, and taking all for names would renumber the rest.
   if (4 * std::ranges::count_if(labels, is_meant_as_number) >= 3 * std::ssize(labels)) {
     for (std::size_t index = 0; index < labels.size(); ++index) {
       const std::optional<std::int64_t> label = whole_label(labels[index]);
       if (!label) {
-        throw DataError(contents.list.string(), ", line ", contents.entries[index].line,
+        throw DataError(list.string(), ", line ", files[index].line,
                         ": labels here are numbers, which must be whole and not negative, but ",
                         "this one is '", labels[index], "'");
       }
-      contents.entries[index].label = *label;
+      files[index].label = *label;
     }
-    return;
+    return {};
   }
+  std::vector<std::string> names;
   std::map<std::string_view, std::int64_t> classes;
   for (const std::string& name : labels) {
     classes.emplace(name, 0);
   }
   for (auto& [name, label] : classes) {
-    label = std::ssize(contents.classes);
-    contents.classes.emplace_back(name);
+    label = std::ssize(names);
+    names.emplace_back(name);
   }
   for (std::size_t index = 0; index < labels.size(); ++index) {
-    contents.entries[index].label = classes[labels[index]];
+    files[index].label = classes[labels[index]];
   }
-  warn_of_near_twins(contents);
+  warn_of_near_twins(names, list);
+  return names;
 }
 
 }  // namespace stoker

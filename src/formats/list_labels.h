@@ -4,7 +4,8 @@
 #include <string>
 #include <vector>
 
-#include "formats/loose_files.h"
+#include "base/file.h"
+#include "formats/file_list.h"
 
 namespace stoker {
 
@@ -17,6 +18,8 @@ std::string clean_label(std::string label);
 
 /// Gives each entry of a list its label, from the text in `labels`. Numbers are kept as they are.
 /// Names become the classes, and are numbered in sorted order, as class folders are.
-void number_labels(const std::vector<std::string>& labels, LooseFiles::Contents& contents);
+/// Returns the classes, which bare numbers do not have.
+std::vector<std::string> number_labels(const std::vector<std::string>& labels, const fs::path& list,
+                                       std::vector<ListedFile>& files);
 
 }  // namespace stoker

@@ -17,7 +17,7 @@ bool is_clutter(std::string_view name) {
 }
 
 void collect(const fs::path& folder, const std::string& prefix,  // NOLINT(misc-no-recursion)
-             std::vector<fs::path>& ancestors, std::vector<SampleFile>& samples) {
+             std::vector<fs::path>& ancestors, const SampleVisitor& visit) {
   std::error_code ignored;
   if (std::ranges::any_of(ancestors, [&](const fs::path& ancestor) {
         return fs::equivalent(ancestor, folder, ignored);
@@ -29,11 +29,11 @@ void collect(const fs::path& folder, const std::string& prefix,  // NOLINT(misc-
   }
   const Listing listing = list_entries(folder);
   for (const auto& [name, medium] : listing.samples) {
-    samples.push_back({prefix + name, medium});
+    visit({prefix + name, medium});
   }
   ancestors.push_back(folder);
   for (const std::string& name : listing.folders) {
-    collect(folder / name, prefix + name + "/", ancestors, samples);
+    collect(folder / name, prefix + name + "/", ancestors, visit);
   }
   ancestors.pop_back();
 }
@@ -42,12 +42,12 @@ void collect(const fs::path& folder, const std::string& prefix,  // NOLINT(misc-
 
 Listing list_entries(const fs::path& folder) {
   Listing listing;
-  for (const fs::directory_entry& entry : list_folder(folder)) {
+  visit_folder(folder, [&](const fs::directory_entry& entry) {
     check_interrupt();
     const std::string name = entry.path().filename();
     std::error_code broken_link;
     if (is_clutter(name)) {
-      continue;
+      return;
     }
     if (entry.is_directory(broken_link)) {
       if (!is_pack_folder(entry.path())) {
@@ -61,24 +61,25 @@ Listing list_entries(const fs::path& folder) {
     } else {
       listing.other_files.push_back(name);
     }
-  }
+  });
+  std::ranges::sort(listing.samples, {}, &SampleFile::path);
+  std::ranges::sort(listing.folders);
+  std::ranges::sort(listing.other_files);
   return listing;
 }
 
-std::vector<SampleFile> find_samples(const fs::path& folder, const fs::path& top) {
+void visit_samples(const fs::path& folder, const fs::path& top, const SampleVisitor& visit) {
   std::vector<fs::path> ancestors = {top};
-  std::vector<SampleFile> samples;
-  collect(folder, "", ancestors, samples);
-  return samples;
+  collect(folder, "", ancestors, visit);
 }
 
 std::vector<std::string> find_images(const fs::path& folder) {
   std::vector<std::string> images;
-  for (SampleFile& file : find_samples(folder)) {
+  visit_samples(folder, {}, [&](const SampleFile& file) {
     if (file.medium == Medium::image) {
-      images.push_back(std::move(file.path));
+      images.push_back(file.path);
     }
-  }
+  });
   return images;
 }
 

@@ -2,6 +2,7 @@
 
 // Looking through folders as people have them.
 
+#include <functional>
 #include <initializer_list>
 #include <string>
 #include <string_view>
@@ -26,9 +27,11 @@ struct Listing {
 
 Listing list_entries(const fs::path& folder);
 
-/// The files of every medium at any depth. Each folder's own come first, sorted by name. A link
-/// that leads back up, as far as `top`, is not followed.
-std::vector<SampleFile> find_samples(const fs::path& folder, const fs::path& top = {});
+using SampleVisitor = std::function<void(const SampleFile&)>;
+
+/// Visits the files of every medium at any depth. Each folder's own come first, sorted by name. A
+/// link that leads back up, as far as `top`, is not followed.
+void visit_samples(const fs::path& folder, const fs::path& top, const SampleVisitor& visit);
 
 /// The images among those.
 std::vector<std::string> find_images(const fs::path& folder);

@@ -34,7 +34,7 @@ Sample LooseFiles::glance(std::int64_t index, Context& /*context*/) const {
 }
 
 Sample LooseFiles::make_sample(std::int64_t index, bool defers) const {
-  const Entry& entry = contents_.entries.at(index);
+  const ListedFile entry = contents_.files.at(index);
   const fs::path path = contents_.root / entry.path;
   Sample sample;
   if (contents_.medium == Medium::image) {
@@ -50,34 +50,34 @@ Sample LooseFiles::make_sample(std::int64_t index, bool defers) const {
   } else if (contents_.extra == Extra::path) {
     sample.set({"path", entry.path});
   } else if (contents_.extra == Extra::mask) {
-    sample.set(image_field(contents_.mask_root / contents_.masks[index], Kind::mask, defers));
+    sample.set(
+        image_field(contents_.mask_root / contents_.masks.at(index).path, Kind::mask, defers));
   }
   sample.set_origin(entry.path);
   return sample;
 }
 
 std::string LooseFiles::place(std::int64_t index) const {
-  const Entry& entry = contents_.entries.at(index);
+  const ListedFile entry = contents_.files.at(index);
   if (!contents_.list.empty()) {
     return concat(contents_.list.string(), ", line ", entry.line);
   }
   const std::string path = contents_.root / entry.path;
   return contents_.masks.empty()
              ? path
-             : concat(path, " with ", (contents_.mask_root / contents_.masks[index]).string());
+             : concat(path, " with ",
+                      (contents_.mask_root / contents_.masks.at(index).path).string());
 }
 
 std::string LooseFiles::fingerprint() const {
   Hasher hasher;
   hasher.add(static_cast<std::int64_t>(contents_.extra));
   hasher.add(join(contents_.classes, "\n"));
-  for (const Entry& entry : contents_.entries) {
-    hasher.add(entry.path);
-    hasher.add(entry.label);
-  }
-  for (const std::string& mask : contents_.masks) {
-    hasher.add(mask);
-  }
+  contents_.files.for_each([&](const ListedFile& file) {
+    hasher.add(file.path);
+    hasher.add(file.label);
+  });
+  contents_.masks.for_each([&](const ListedFile& mask) { hasher.add(mask.path); });
   if (contents_.medium == Medium::array) {
     hasher.add(array_field_);
   }
@@ -87,12 +87,10 @@ std::string LooseFiles::fingerprint() const {
 std::string LooseFiles::stamp() const {
   Hasher hasher;
   hasher.add(fingerprint());
-  for (const Entry& entry : contents_.entries) {
-    mark_status(hasher, contents_.root / entry.path);
-  }
-  for (const std::string& mask : contents_.masks) {
-    mark_status(hasher, contents_.mask_root / mask);
-  }
+  contents_.files.for_each(
+      [&](const ListedFile& file) { mark_status(hasher, contents_.root / file.path); });
+  contents_.masks.for_each(
+      [&](const ListedFile& mask) { mark_status(hasher, contents_.mask_root / mask.path); });
   return hasher.hex();
 }
 

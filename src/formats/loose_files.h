@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "base/file.h"
+#include "formats/file_list.h"
 #include "formats/media.h"
 #include "stoker/data/source.h"
 
@@ -13,33 +14,25 @@ namespace stoker {
 /// A source with a file for each sample.
 class LooseFiles final : public Source {
  public:
-  struct Entry {
-    /// Relative to the root, or absolute.
-    std::string path;
-    std::int64_t label = 0;
-    /// Its line in the list, if there is one.
-    std::int64_t line = 0;
-  };
-
   /// What each sample holds beside its file.
   enum class Extra : std::uint8_t { nothing, label, path, mask };
 
   struct Contents {
     fs::path root;
-    std::vector<Entry> entries;
+    FileList files;
     Extra extra = Extra::label;
     Medium medium = Medium::image;
     std::vector<std::string> classes = {};
     fs::path list = {};
-    /// With Extra::mask, the mask of each entry, relative to `mask_root`.
-    std::vector<std::string> masks = {};
+    /// With Extra::mask, the mask of each file, relative to `mask_root`.
+    FileList masks = {};
     fs::path mask_root = {};
   };
 
   explicit LooseFiles(Contents contents, std::string array_field = "data")
       : contents_(std::move(contents)), array_field_(std::move(array_field)) {}
 
-  std::int64_t size() const override { return std::ssize(contents_.entries); }
+  std::int64_t size() const override { return contents_.files.size(); }
   Sample read(std::int64_t index, Context& context) const override;
   Sample glance(std::int64_t index, Context& context) const override;
   std::string place(std::int64_t index) const override;

@@ -97,7 +97,7 @@ DataFlow open_images(const std::vector<fs::path>& paths) {
   LooseFiles::Contents contents{{}, {}, LooseFiles::Extra::path};
   for (const fs::path& path : paths) {
     if (checked_type(path) == fs::file_type::regular) {
-      contents.entries.push_back({path});
+      contents.files.add({path});
       continue;
     }
     const std::vector<std::string> images = find_images(path);
@@ -105,7 +105,7 @@ DataFlow open_images(const std::vector<fs::path>& paths) {
       throw DataError(path.string(), ": there are no images in this folder");
     }
     for (const std::string& image : images) {
-      contents.entries.push_back({path / image});
+      contents.files.add({path / image});
     }
   }
   return DataFlow(std::make_shared<LooseFiles>(std::move(contents)));

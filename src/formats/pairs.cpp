@@ -42,7 +42,7 @@ Stems::iterator find_mask(Stems& masks, const std::string& stem) {
 }
 
 OpenedSource pair_up(const fs::path& images, const fs::path& masks) {
-  LooseFiles::Contents contents{.root = images, .entries = {}, .extra = LooseFiles::Extra::mask};
+  LooseFiles::Contents contents{.root = images, .files = {}, .extra = LooseFiles::Extra::mask};
   contents.mask_root = masks;
   const Stems image_stems = find_stems(images);
   Stems unused = find_stems(masks);
@@ -53,8 +53,8 @@ OpenedSource pair_up(const fs::path& images, const fs::path& masks) {
       unpaired.push_back(path);
       continue;
     }
-    contents.entries.push_back({path});
-    contents.masks.push_back(mask->second);
+    contents.files.add({path});
+    contents.masks.add({mask->second});
     unused.erase(mask);
   }
   if (!unpaired.empty()) {

@@ -11,10 +11,10 @@
 #include <cmath>
 #include <set>
 
-#include "evaluation_mode.h"
 #include "optimizer_state.h"
 #include "outputs.h"
 #include "stoker/base/error.h"
+#include "stoker/torch/evaluation_mode.h"
 
 namespace stoker {
 namespace {
@@ -167,7 +167,7 @@ Outputs TorchLearner::run_evaluation(const Batch& batch, Carried& carried) {
   if (!step_) {
     throw UsageError("TorchLearner needs a step to evaluate with");
   }
-  const EvaluationMode mode(model_);
+  const EvaluationMode mode(*model_);
   const at::NoGradGuard no_gradients;
   const Autocast autocast(device_.type(), precision_);
   return step_(TensorBatch(batch, device_), carried);

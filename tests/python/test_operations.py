@@ -182,7 +182,8 @@ def test_the_operations_of_the_policies_are_torchvisions(name, is_trivial):
         else [magnitudes[11].item()]
     )
     amounts = sorted({*amounts, *(-amount for amount in amounts if is_signed)})
-    pixels = PIXELS // 2 + 20
+    # A narrow range gives contrast something to do, but Solarize needs levels above its thresholds.
+    pixels = PIXELS if name == "Solarize" else PIXELS // 2 + 20
     apply = theirs._apply_image_or_video_transform
     options = [apply(planar(pixels), name, amount, NEAREST, theirs._fill) for amount in amounts]
     is_warp = name in ("ShearX", "ShearY", "Rotate")

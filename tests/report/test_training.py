@@ -43,7 +43,9 @@ def test_a_killed_run_ends_with_each_point_once(tmp_path):
     assert json_lines(folder / "metrics.jsonl")[-1]["step"] == 7
     assert run(*command, -1, cwd=tmp_path).stdout == "start 4\n"
 
-    events = EventAccumulator(str(folder), {"images": 0, "histograms": 0}, purge_orphaned_data=False)
+    events = EventAccumulator(
+        str(folder), {"images": 0, "histograms": 0}, purge_orphaned_data=False
+    )
     events.Reload()
     lines = [line for line in json_lines(folder / "metrics.jsonl") if "loss" in line]
     (page,) = page_data(folder / "report.html")

@@ -76,6 +76,12 @@ class TrainingError : public Error {
   using Error::Error;
 };
 
+/// Another rank has died, or has not answered in time. The group is of no more use.
+class GroupError : public Error {
+ public:
+  using Error::Error;
+};
+
 /// Runs `action`, and names `place` in any Error that it throws.
 template <typename Action>
 auto with_place(std::string_view place, const Action& action) {

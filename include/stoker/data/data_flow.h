@@ -87,6 +87,10 @@ class DataFlow {
   /// padded or repeated. It acts last, wherever in the chain it is called.
   [[nodiscard]] DataFlow shard(int rank, int size) const;
 
+  /// Declares that each rank has samples of its own here. The Trainer then takes no slices of its
+  /// batches, and an epoch lasts until every rank has reached its end.
+  [[nodiscard]] DataFlow rank_local() const;
+
   [[nodiscard]] DataFlow prefetch(const PrefetchOptions& options) const;
 
   /// Holds out a random `share` of the samples, the same in every epoch and whatever the flow's

@@ -13,6 +13,7 @@
 
 #include "stoker/base/error.h"
 #include "stoker/predict/predict.h"
+#include "stoker/torch/evaluation_mode.h"
 #include "stoker/torch/tensors.h"
 
 namespace stoker {
@@ -59,28 +60,6 @@ class TorchModel {
   }
 
  private:
-  class EvaluationMode {
-   public:
-    explicit EvaluationMode(torch::nn::Module& module) : modes_{{&module, module.is_training()}} {
-      for (const auto& part : module.modules(/*include_self=*/false)) {
-        modes_.emplace_back(part.get(), part->is_training());
-      }
-      module.eval();
-    }
-    EvaluationMode(const EvaluationMode&) = delete;
-    EvaluationMode& operator=(const EvaluationMode&) = delete;
-    ~EvaluationMode() {
-      for (const auto& [part, training] : modes_) {  // Parents come first, and set their children.
-        if (part->is_training() != training) {
-          part->train(training);
-        }
-      }
-    }
-
-   private:
-    std::vector<std::pair<torch::nn::Module*, bool>> modes_;
-  };
-
   at::Device device() const {
     if (options_.device) {
       return *options_.device;

@@ -1,5 +1,6 @@
 """The adapter for PyTorch: batches as tensors, and a Learner for any module and optimizer."""
 
+from stoker.torch import steps
 from stoker.torch._data_loader import from_data_loader
 from stoker.torch._learner import TorchLearner
 from stoker.torch._predict import TorchModel, export
@@ -14,6 +15,7 @@ __all__ = [
     "export",
     "from_data_loader",
     "load_weights",
+    "steps",
     "tensors",
     "to_tensor",
 ]

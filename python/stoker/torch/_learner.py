@@ -1,8 +1,7 @@
 """TorchLearner."""
 
 import inspect
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import torch
@@ -17,6 +16,7 @@ from stoker._values import NumpyArray
 from stoker.torch import _gradients, _optimizer, _outputs, _state, _weights
 from stoker.torch._average import Average
 from stoker.torch._layers import layers_of
+from stoker.torch._modes import evaluation_mode
 from stoker.torch._scheduler import Interval, Scheduler
 from stoker.torch._tensors import (
     Device,
@@ -200,7 +200,7 @@ class TorchLearner(Learner):
 
     def _evaluate(self, batch: Any, carried: dict[str, Any]) -> Mapping[str, Any]:
         batch = self._on_device(batch)
-        with _evaluation_mode(self.model), torch.no_grad():
+        with evaluation_mode(self.model), torch.no_grad():
             return self._run(self._step, batch, carried)
 
     def evaluate(self, batch: Any) -> dict[str, Any]:
@@ -346,16 +346,3 @@ def _differentiate(loss: torch.Tensor, weight: float) -> None:
         with torch.enable_grad():  # A loss scale does not fit in 16 bits.
             loss = (loss.float() if loss.element_size() < 4 else loss) * weight
     torch.autograd.backward(loss)
-
-
-@contextmanager
-def _evaluation_mode(model: torch.nn.Module) -> Iterator[None]:
-    """Afterwards each module has the mode it had, so a layer frozen with eval() stays frozen."""
-    modes = [(module, module.training) for module in model.modules()]
-    model.eval()
-    try:
-        yield
-    finally:
-        for module, training in modes:  # Parents come first, so their children's modes prevail.
-            if module.training != training:
-                module.train(training)

@@ -1,8 +1,7 @@
 """A torch module as a model for `predict` and `Predictor`, and as a file that runs on its own."""
 
 import io
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Callable, Mapping
 from itertools import chain
 from pathlib import Path
 from typing import Any
@@ -12,29 +11,10 @@ import torch
 from stoker import _core
 from stoker._errors import UsageError
 from stoker._sources import PathLike
+from stoker.torch._modes import evaluation_mode
 from stoker.torch._tensors import Copier, Device, checked_device
 
 Forward = Callable[[Any, dict[str, Any]], Any]
-
-
-@contextmanager
-def _in_eval_mode(module: torch.nn.Module) -> Iterator[None]:
-    """Afterwards each part has the mode it had."""
-    modes = [(part, part.training) for part in module.modules()]
-    try:
-        _set_mode(module, False)
-        yield
-    finally:
-        for part, mode in modes:  # Parents come first, and set their children too.
-            if part.training != mode:
-                _set_mode(part, mode)
-
-
-def _set_mode(module: torch.nn.Module, training: bool) -> None:
-    try:
-        module.train(training)
-    except NotImplementedError:
-        return  # An exported program's mode was fixed by the export.
 
 
 def _device_of(module: torch.nn.Module) -> torch.device:
@@ -66,7 +46,7 @@ class TorchModel:
 
     def __call__(self, batch: dict[str, Any]) -> Any:
         copier = Copier(self.device or _device_of(self.module))
-        with _in_eval_mode(self.module), torch.no_grad():
+        with evaluation_mode(self.module), torch.no_grad():
             if not isinstance(self.forward, str):
                 return self.forward(self.module, copier.start(batch))
             if not isinstance(batch, Mapping):
@@ -102,7 +82,7 @@ def export(module: torch.nn.Module, example: Any, path: PathLike) -> torch.expor
     shapes = torch.export.ShapesCollection()  # type: ignore[no-untyped-call]
     for tensor in (*arguments, *keywords.values()):
         shapes[tensor] = {0: torch.export.Dim.DYNAMIC}
-    with _in_eval_mode(module):
+    with evaluation_mode(module):
         program = torch.export.export(module, arguments, keywords, dynamic_shapes=shapes)
     program.example_inputs = None  # Or the file would hold the user's data.
     contents = io.BytesIO()

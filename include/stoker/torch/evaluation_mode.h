@@ -2,7 +2,6 @@
 
 #include <torch/nn/module.h>
 
-#include <memory>
 #include <utility>
 #include <vector>
 
@@ -12,11 +11,11 @@ namespace stoker {
 /// the user froze with eval() thus stays frozen.
 class EvaluationMode {
  public:
-  explicit EvaluationMode(const std::shared_ptr<torch::nn::Module>& model) {
-    for (const std::shared_ptr<torch::nn::Module>& module : model->modules()) {
-      modes_.emplace_back(module, module->is_training());
+  explicit EvaluationMode(torch::nn::Module& model) : modes_{{&model, model.is_training()}} {
+    for (const auto& module : model.modules(/*include_self=*/false)) {
+      modes_.emplace_back(module.get(), module->is_training());
     }
-    model->eval();
+    model.eval();
   }
   EvaluationMode(const EvaluationMode&) = delete;
   EvaluationMode& operator=(const EvaluationMode&) = delete;
@@ -30,7 +29,7 @@ class EvaluationMode {
   }
 
  private:
-  std::vector<std::pair<std::shared_ptr<torch::nn::Module>, bool>> modes_;
+  std::vector<std::pair<torch::nn::Module*, bool>> modes_;
 };
 
 }  // namespace stoker
