@@ -40,17 +40,34 @@ def _text(value: Any) -> str:
 
 def _dtype(code: Any, *_: Any) -> _DType:
     name = _text(code)
-    if not re.fullmatch("b1|[iu][1248]|f[248]", name):
-        raise DataError(f"NumPy arrays of type {name[:20]!r} are not supported, only numbers")
+    if not re.fullmatch(r"b1|[iu][1248]|f[248]|[US]\d{1,9}", name):
+        raise _unsupported(name)
     return _DType(name)
 
 
-def _array(data: Any, dtype: Any, shape: Any = (), order: Any = "C") -> dict[str, Any]:
-    if not (isinstance(data, bytes) and isinstance(dtype, _DType) and order in ("C", "F")):
+def _unsupported(name: str) -> DataError:
+    return DataError(f"NumPy arrays of type {name[:20]!r} are not supported, only numbers")
+
+
+def _scalar(dtype: Any, data: Any) -> Any:
+    if isinstance(dtype, _DType) and dtype.code[0] in "US":
+        return np.frombuffer(data, dtype.byte_order + dtype.code).item() if data else ""
+    return _array(data, dtype)
+
+
+def _array(
+    data: Any, dtype: Any, shape: Any = (), order: Any = "C", axes: Any = None
+) -> dict[str, Any]:
+    if not (isinstance(data, bytes) and isinstance(dtype, _DType) and order in ("C", "F", "K")):
         raise TypeError("the description of an array is invalid")
+    if dtype.code[0] in "US":
+        raise _unsupported(dtype.code)
     code = dtype.byte_order + dtype.code
     if order == "F":
         data = np.frombuffer(data, code).reshape(shape, order="F").tobytes()
+    elif order == "K" and axes is not None:
+        array = np.frombuffer(data, code).reshape(shape).transpose(axes)
+        data, shape = array.tobytes(), array.shape
     return {"nd": True, "type": code, "shape": shape, "data": data}
 
 
@@ -69,7 +86,7 @@ _STAND_INS: dict[str, Callable[..., Any]] = {
     "numpy.dtype": _dtype,
     "numpy.ndarray": _array,
     "numpy.core.multiarray._reconstruct": _empty,
-    "numpy.core.multiarray.scalar": lambda dtype, data: _array(data, dtype),
+    "numpy.core.multiarray.scalar": _scalar,
     "numpy.core.numeric._frombuffer": _array,
     "collections.OrderedDict": lambda: {},
     "_codecs.encode": _bytes,

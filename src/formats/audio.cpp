@@ -1,5 +1,6 @@
 #include "formats/audio.h"
 
+#include <algorithm>
 #include <array>
 
 #include "stoker/base/error.h"
@@ -25,6 +26,12 @@ constexpr std::size_t chunk_header_size = 8;
     }
   }
   throw DataError(file.empty() ? "the file is empty" : "the file is not WAV audio");
+}
+
+bool starts_as_chunk(std::string_view text) {
+  return text.size() >= chunk_header_size &&
+         std::ranges::all_of(text.substr(0, 4),
+                             [](char letter) { return letter >= ' ' && letter <= '~'; });
 }
 
 }  // namespace
@@ -55,6 +62,10 @@ void check_wav(Bytes file) {
     if (name == "data" && promised > file.size() - at) {
       throw DataError("damaged WAV: the file is truncated, with ", file.size() - at, " of ",
                       promised, " bytes of sound");
+    }
+    if (name == "data" && size == 0 && file.size() - at > 0 && !starts_as_chunk(text.substr(at))) {
+      throw DataError("damaged WAV: its header gives the sound no length, as after a recording ",
+                      "that was cut off");
     }
     at += size + size % 2;
     if (name == "data") {

@@ -6,6 +6,7 @@
 #include "data/deferred.h"
 #include "formats/coco_objects.h"
 #include "formats/file_marks.h"
+#include "formats/gzip.h"
 #include "formats/readers.h"
 #include "stoker/base/error.h"
 #include "stoker/base/warning.h"
@@ -16,7 +17,7 @@ namespace {
 
 /// Whether the file starts with one of COCO's keys.
 bool starts_like_coco(const fs::path& path) {
-  std::string start = to_utf8(read_start(path, 256));
+  std::string start = to_utf8(read_inflated_start(path, 256));
   std::erase_if(start, [](char letter) { return letter >= 0 && letter <= ' '; });
   return std::ranges::any_of(
       std::array{"info", "licenses", "images", "annotations", "categories"},
@@ -204,6 +205,9 @@ class CocoSource final : public Source, public std::enable_shared_from_this<Coco
 OpenedSource try_read_coco(const fs::path& path, const OpenOptions& options) {
   if (!starts_like_coco(path) && lower_case(path.extension().string()) != ".json") {
     return nullptr;
+  }
+  if (read_start(path, 2) == "\x1F\x8B") {
+    throw DataError(path.string(), ": COCO JSON is read in parts, so it must be gunzipped first");
   }
   if (!trim(to_utf8(read_start(path, 256))).starts_with('{')) {
     throw DataError(path.string(), ": this JSON is not COCO's, which is one object; to read its ",

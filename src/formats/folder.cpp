@@ -5,6 +5,7 @@
 #include "base/text.h"
 #include "formats/loose_files.h"
 #include "formats/readers.h"
+#include "formats/shards.h"
 #include "stoker/base/error.h"
 #include "stoker/base/warning.h"
 
@@ -74,6 +75,24 @@ LooseFiles::Contents read_classes(const fs::path& folder, const Listing& listing
   return contents;
 }
 
+/// Those that would pass for classes, but are none.
+void refuse_other_folders(const fs::path& folder, const Listing& listing) {
+  constexpr std::size_t max_folders = 8;
+  const std::vector<std::string>& names = listing.folders;
+  if (names.size() <= max_folders && std::ranges::count(names, "images", lower_case) > 0) {
+    throw DataError(folder.string(), ": the folder 'images' is not a class; open that folder, or ",
+                    "a list of its files. Beside it are ",
+                    quoted_list(names.size() > 1 ? names : listing.other_files));
+  }
+  if (names.size() == 1 && listing.samples.empty()) {
+    const Listing inner = list_entries(folder / names[0]);
+    if (inner.samples.empty() && inner.folders.size() > 1) {
+      throw DataError(folder.string(), ": all its samples would be of the one class '", names[0],
+                      "'; open ", (folder / names[0]).string(), ", or set the format to 'classes'");
+    }
+  }
+}
+
 LooseFiles::Contents read_contents(const fs::path& folder, const Listing& listing, Format format) {
   if (format == Format::unlabelled) {
     return read_unlabelled(folder);
@@ -83,10 +102,8 @@ LooseFiles::Contents read_contents(const fs::path& folder, const Listing& listin
   }
   refuse_coco_folder(folder);
   refuse_splits(folder, listing);
-  if (listing.folders.size() == 1 && lower_case(listing.folders[0]) == "images") {
-    throw DataError(folder.string(), ": the folder 'images' is not a class; open that folder, or ",
-                    "a list of its files. Beside it are ", quoted_list(listing.other_files));
-  }
+  refuse_other_folders(folder, listing);
+  warn_of_shards(folder, listing.other_files);
   LooseFiles::Contents contents = read_classes(folder, listing);
   if (contents.files.empty()) {
     return read_unlabelled(folder);

@@ -8,6 +8,7 @@
 #include "base/text.h"
 #include "formats/accents.h"
 #include "formats/gzip.h"
+#include "formats/list_header.h"
 #include "formats/list_labels.h"
 #include "formats/list_signs.h"
 #include "formats/loose_files.h"
@@ -15,6 +16,7 @@
 #include "formats/size_limits.h"
 #include "formats/table.h"
 #include "stoker/base/error.h"
+#include "stoker/base/warning.h"
 
 namespace stoker {
 namespace {
@@ -22,6 +24,7 @@ namespace {
 using Cells = std::vector<std::string>;
 
 constexpr std::size_t max_lines_before_data = 50;
+constexpr std::size_t max_path_size = 4096;
 
 struct Line {
   std::int64_t number;
@@ -35,6 +38,9 @@ struct Columns {
   std::size_t count = 2;
   std::size_t path = 0;
   std::size_t label = 1;
+  bool has_labels = true;
+  /// The place of the header, if there is one.
+  std::optional<std::size_t> header = {};
 };
 
 std::vector<Line> filled_lines(std::string_view text) {
@@ -105,10 +111,35 @@ class ListReader {
         throw;
       }
     }
+    check_passed_over(columns);
     find_medium();
-    if (!take_masks()) {
+    if (!columns.has_labels) {
+      contents_.extra = LooseFiles::Extra::nothing;
+    } else if (!take_masks()) {
       contents_.classes = number_labels(labels_, list_, entries_);
     }
+  }
+
+  /// A first row with a slip in its path must not pass for a title.
+  void check_passed_over(const Columns& columns) const {
+    for (std::size_t index = columns.header ? *columns.header + 1 : 0; index < columns.first_line;
+         ++index) {
+      const Line& line = lines_[index];
+      const Cells cells = lenient_cells(line, columns.delimiter);
+      if (cells.size() == columns.count &&
+          (std::ranges::count(labels_, cells[columns.label]) > 0 ||
+           (as_number(cells[columns.label]) &&
+            cells[columns.path].find_first_of("./") != std::string::npos))) {
+        throw_no_sample(place(line.number) + ": ", cells[columns.path]);
+      }
+      if (columns.header) {
+        warn(concat(place(line.number), " is passed over, since it names no file: ", line.text));
+      }
+    }
+  }
+
+  [[noreturn]] static void throw_no_sample(const std::string& where, const std::string& cell) {
+    throw DataError(where, "'", cell, "' is no image, WAV or .npy file");
   }
 
   std::string place(std::int64_t line) const { return concat(list_.string(), ", line ", line); }
@@ -139,7 +170,7 @@ class ListReader {
       const Cells cells = lenient_cells(line, '\t');
       const std::string path = as_on_disk(contents_.root, cells.empty() ? "" : cells[0]);
       const bool is_path =
-          cells.size() == 1 && medium_by_name(path) &&
+          cells.size() == 1 && path.size() < max_path_size && names_file(path) &&
           (path.find_first_of(" ,;|") == std::string::npos || is_present(contents_.root / path));
       if (is_path) {
         entries_.push_back({path, 0, line.number});
@@ -193,6 +224,7 @@ class ListReader {
       }
       // Such a line is data, and must not be passed over as a title.
       if (mentions_sample_file(lines_[index].text)) {
+        with_place(place(lines_[index].number), [&] { split_cells(lines_[index].text, ','); });
         throw DataError(place(lines_[index].number), ": expected a path and a label, but found '",
                         lines_[index].text, "'; if this is no list, set the format to 'text'");
       }
@@ -217,23 +249,58 @@ class ListReader {
     return columns;
   }
 
+  /// A row of units or remarks may lie between the header and the data.
+  std::optional<std::size_t> find_header(const Columns& columns) const {
+    std::optional<std::size_t> found;
+    for (std::size_t index = columns.first_line; index-- > 0;) {
+      const Cells row = lenient_cells(lines_[index], columns.delimiter);
+      const bool fits =
+          columns.delimiter == ' ' ? row.size() == columns.count : row.size() >= columns.count;
+      if (fits && is_header(row)) {
+        if (label_column(row, columns.path)) {
+          return index;
+        }
+        found = found.value_or(index);
+      }
+    }
+    return found;
+  }
+
+  /// Returns whether the header has settled which column holds the labels, or that none does.
+  bool follow_header(const Cells& header, Columns& columns) const {
+    const Cells cells = lenient_cells(lines_[columns.first_line], columns.delimiter);
+    std::vector<std::size_t> files;
+    for (std::size_t column = 0; column < cells.size(); ++column) {
+      if (names_file(cells[column])) {
+        files.push_back(column);
+      }
+    }
+    columns.path = sample_column(header, files);
+    const std::optional<std::size_t> label = label_column(header, columns.path);
+    if (!label && !(columns.count == 2 && names_no_class(header[1 - columns.path]))) {
+      return false;
+    }
+    columns.has_labels = label.has_value();
+    columns.label = label.value_or(columns.path);
+    columns.count = header.size();
+    for (const std::size_t column : files) {
+      if (column != columns.path && column != columns.label && names_masks(header[column])) {
+        warn(concat(list_.string(), ": the column '", header[column],
+                    "' is left out, since a list ", "gives labels or masks, and not both"));
+      }
+    }
+    return true;
+  }
+
   /// Finds the label's column: the one that the header names so, or the only one left.
   Columns with_label(Columns columns) const {
-    constexpr std::array<std::string_view, 8> label_names = {
-        "label", "class", "category", "target", "labels", "class_name", "class_id", "mask"};
-    // A row of units or remarks may lie between the header and the data.
-    for (std::size_t index = columns.first_line; index-- > 0;) {
-      const Cells header = lenient_cells(lines_[index], columns.delimiter);
-      const bool fits = columns.delimiter == ' ' ? header.size() == columns.count
-                                                 : header.size() >= columns.count;
-      for (const std::string_view name : label_names) {
-        const auto found = std::ranges::find(header, name, lower_case);
-        columns.label = found - header.begin();
-        if (fits && found != header.end() && columns.label != columns.path) {
-          columns.count = header.size();
-          return columns;
-        }
-      }
+    columns.header = find_header(columns);
+    if (columns.header &&
+        follow_header(lenient_cells(lines_[*columns.header], columns.delimiter), columns)) {
+      return columns;
+    }
+    if (list_.extension() == ".lst" && columns.count == 3 && columns.path == 2) {
+      return columns;  // MXNet's: a row number, the label and the path.
     }
     if (columns.delimiter == ' ' && columns.path + 2 == columns.count) {
       return {columns.first_line, ' '};  // The words before the last are one path.
@@ -247,6 +314,9 @@ class ListReader {
   }
 
   void add_entry(const Line& line, const Columns& columns) {
+    if (columns.header && line.text == lines_[*columns.header].text) {
+      return;  // Several lists were joined.
+    }
     Cells cells = split_cells(line.text, columns.delimiter);
     if (columns.delimiter == ' ' && columns.count == 2 && columns.path == 0 && cells.size() > 2) {
       const std::string_view text = trim(line.text);
@@ -257,6 +327,10 @@ class ListReader {
         cells[columns.path].empty() || cells[columns.label].empty()) {
       throw DataError("expected a path and a label in ", columns.count, " columns, but found '",
                       line.text, "'");
+    }
+    // Such as a row of totals, whose label would renumber the classes.
+    if (!entries_.empty() && medium_by_name(entries_[0].path) && !names_file(cells[columns.path])) {
+      throw_no_sample("", cells[columns.path]);
     }
     entries_.push_back({as_on_disk(contents_.root, cells[columns.path]), 0, line.number});
     labels_.push_back(clean_label(std::move(cells[columns.label])));

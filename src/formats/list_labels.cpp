@@ -15,7 +15,7 @@ namespace {
 
 /// That includes "1 200" and the several labels of "3 7", which must be refused and not be names.
 bool is_meant_as_number(std::string text) {
-  std::erase(text, ' ');
+  std::erase_if(text, [](char letter) { return letter == ' ' || letter == '|' || letter == ';'; });
   return as_number(text).has_value();
 }
 
@@ -94,6 +94,12 @@ std::vector<std::string> number_labels(const std::vector<std::string>& labels, c
     files[index].label = classes[labels[index]];
   }
   warn_of_near_twins(names, list);
+  for (const char* missing : {"NA", "N/A", "#N/A", "NaN", "nan", "NULL"}) {
+    if (classes.contains(missing)) {
+      warn(concat(list.string(), ": '", missing,
+                  "' is taken for a class, and not for a missing label"));
+    }
+  }
   return names;
 }
 

@@ -39,6 +39,9 @@ std::vector<std::string> find_images(const fs::path& folder);
 /// Whether a name has one of these among its words, as "seg_test" and "test1" have "test".
 bool has_word(std::string_view name, std::initializer_list<std::string_view> words);
 
+/// Whether a folder or a column of files with this name holds masks.
+bool names_masks(const std::string& name);
+
 /// Throws DataError if the folders are "train" and "val" or the like, which would otherwise pass
 /// for two classes, or be mixed.
 void refuse_splits(const fs::path& folder, const Listing& listing);

@@ -1,6 +1,7 @@
 #include "formats/naming.h"
 
 #include <algorithm>
+#include <map>
 #include <optional>
 #include <set>
 
@@ -14,6 +15,7 @@ namespace {
 
 // More than one, so that a damaged record does not decide what all the others are.
 constexpr std::int64_t probed_records = 4;
+constexpr std::int64_t probed_for_lists = 1000;
 
 /// Strings and flat uint8 arrays can hold a file.
 std::optional<std::string_view> file_in(const Item& item) {
@@ -191,6 +193,21 @@ class Naming {
 
   std::size_t image_file_count() const { return image_files_.size(); }
 
+  /// An empty list does not tell what it is of. Returns whether any has never been seen filled.
+  bool learn_lists(const Item& record) {
+    bool has_unknown = false;
+    for (const auto& [name, item] : values_of(record)) {
+      const auto* list = item->as<Item::List>();
+      if (list != nullptr && !list->empty() && !empty_lists_.contains(name)) {
+        const auto* string = list->front().as<Item::String>();
+        empty_lists_.emplace(name, string == nullptr ? list_field(name, {})
+                                                     : strings_field(name, {}, string->is_text));
+      }
+      has_unknown |= list != nullptr && !empty_lists_.contains(name);
+    }
+    return has_unknown;
+  }
+
   Sample apply(const Item& record) const {
     Sample sample;
     for (const auto& value : values_of(record)) {
@@ -200,6 +217,10 @@ class Naming {
         throw DataError("two values are named '", name, "'");
       }
       sample.set(with_place("field '" + name + "'", [&] {
+        const auto* list = value.second->as<Item::List>();
+        if (list != nullptr && list->empty() && empty_lists_.contains(name)) {
+          return empty_lists_.at(name);
+        }
         return file && image_files_.contains(name) ? image_field(name, *file)
                                                    : plain_field(name, *value.second);
       }));
@@ -224,6 +245,7 @@ class Naming {
   std::vector<std::string> names_;
   /// The fields that hold image files, in every record, so that a damaged one is reported.
   std::set<std::string> image_files_;
+  std::map<std::string, Field> empty_lists_;
 };
 
 Naming probe(const Records& records, const ParseRecord& parse,
@@ -243,6 +265,14 @@ Naming probe(const Records& records, const ParseRecord& parse,
   }
   if (!best) {
     std::rethrow_exception(first_error);
+  }
+  for (std::int64_t index = 0; index < std::min(records.size(), probed_for_lists); ++index) {
+    try {
+      if (!best->learn_lists(parse(records, index))) {
+        break;
+      }
+    } catch (const Error&) {  // NOLINT(bugprone-empty-catch): it is reported when it is read.
+    }
   }
   return *best;
 }

@@ -202,7 +202,17 @@ OpenedSource try_read_numpy_folder(const fs::path& folder, const Listing& listin
     return has_word(array.name, {"y", "label", "labels", "target", "targets"});
   };
   const bool are_columns = options.fields.size() > 1 || std::ranges::any_of(arrays, names_labels);
-  return are_columns && !arrays.empty() ? read_arrays(folder, arrays, options) : nullptr;
+  const auto is_numbered = [](const Stored& array) {
+    return parse_integer(array.name).has_value();
+  };
+  if (!are_columns || arrays.empty() || 2 * arrays.size() <= listing.samples.size()) {
+    return nullptr;
+  }
+  if (options.fields.empty() && std::ranges::any_of(arrays, is_numbered)) {
+    throw DataError(folder.string(), ": its .npy files look like samples with their labels beside ",
+                    "them; open a list that has each sample's path and label");
+  }
+  return read_arrays(folder, arrays, options);
 }
 
 }  // namespace stoker

@@ -71,12 +71,6 @@ OpenedSource pair_up(const fs::path& images, const fs::path& masks) {
   return std::make_shared<LooseFiles>(std::move(contents));
 }
 
-bool names_masks(const std::string& name) {
-  return has_word(name, {"mask", "masks", "label", "labels", "annotation", "annotations", "ann",
-                         "gt", "groundtruth", "segmentation", "segmentations", "segmentationclass",
-                         "segmentationobject", "trimaps"});
-}
-
 bool names_images(const std::string& name) {
   return has_word(name, {"image", "images", "img", "imgs", "jpegimages", "pngimages"}) &&
          !names_masks(name);

@@ -80,7 +80,11 @@ void warn_of_gaps(const fs::path& folder, const std::vector<fs::path>& files) {
 /// Writers of shards leave folders such as "_tmp" beside them.
 bool has_other_data(const fs::path& folder, const std::vector<fs::directory_entry>& entries) {
   std::error_code ignored;
-  const auto is_sample = [](const fs::path& path) { return !!medium_by_name(path.native()); };
+  const auto is_sample = [](const fs::path& path) {
+    const std::string name = path.filename();
+    return medium_by_name(name) || name == "data_batch_1.bin" || name == "test_batch.bin" ||
+           name == "train.bin";
+  };
   const auto is_folder = [&](const auto& entry) { return entry.is_directory(ignored); };
   const auto holds_data = [&](const std::string& name) {
     return !name.starts_with('_') && !fs::is_empty(folder / name, ignored) &&
@@ -128,6 +132,21 @@ Shards find_in_folder(const fs::path& folder) {
 }
 
 }  // namespace
+
+void warn_of_shards(const fs::path& folder, const std::vector<std::string>& names) {
+  constexpr std::size_t max_sniffed = 32;
+  std::map<ShardFormat, std::vector<std::string>> found;
+  for (const std::string& name : std::span(names).first(std::min(names.size(), max_sniffed))) {
+    found[format_if_readable(folder / name)].push_back(name);
+  }
+  // A lone tar is most likely the archive that the folder came from.
+  const std::vector<std::string>& shards =
+      found[found[ShardFormat::tar].size() > 1 ? ShardFormat::tar : ShardFormat::tfrecord];
+  if (!shards.empty()) {
+    warn(concat(folder.string(), ": ", quoted_list(shards), " are left out, since shards are read ",
+                "only from a folder without images or other folders"));
+  }
+}
 
 Shards find_shards(const fs::path& path) {
   if (type_of(path) != fs::file_type::directory) {

@@ -20,4 +20,7 @@ struct Shards {
 /// Throws DataError if shards do not belong together, as those for training and testing do not.
 Shards find_shards(const fs::path& path);
 
+/// For a folder that is being read as loose files, although these of its files may be shards.
+void warn_of_shards(const fs::path& folder, const std::vector<std::string>& names);
+
 }  // namespace stoker

@@ -225,7 +225,18 @@ void ExampleSchema::add(const ExampleFacts& facts) {
   seen_.insert(signature_of(facts));
 }
 
+void ExampleSchema::count_images(const ExampleFacts& facts) {
+  for (const auto& [name, feature] : facts) {
+    if (feature.type == Type::bytes && features_.contains(name)) {
+      image_votes_[name] += feature.is_image ? 1 : -1;
+    }
+  }
+}
+
 void ExampleSchema::finish() {
+  for (auto& [name, feature] : features_) {
+    feature.is_image = feature.is_image && image_votes_[name] >= 0;
+  }
   ExampleFacts left = features_;
   for (const auto& [name, long_name] : usual_names) {
     if (const auto feature = left.find(left.contains(name) ? name : long_name);

@@ -44,6 +44,8 @@ class ExampleSchema {
   bool is_news(const ExampleFacts& facts) const;
   /// Throws DataError if a feature has another type than before.
   void add(const ExampleFacts& facts);
+  /// Call it for every record, since raw bytes start as an image file does now and then.
+  void count_images(const ExampleFacts& facts);
   /// Names and orders the fields. Call it after the last `add`.
   void finish();
 
@@ -52,6 +54,8 @@ class ExampleSchema {
  private:
   ExampleFacts features_;
   std::set<std::uint64_t> seen_;
+  /// For each feature of bytes, the records in which it starts as an image, less the others.
+  std::map<std::string, std::int64_t, std::less<>> image_votes_;
   /// Each field's name, and its feature's.
   std::vector<std::pair<std::string, std::string>> fields_;
 };

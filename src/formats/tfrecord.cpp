@@ -104,6 +104,7 @@ class Scanner {
       if (schema_.is_news(facts) && is_sound(records_, index)) {
         schema_.add(facts);
       }
+      schema_.count_images(facts);
     } catch (const DataError&) {
       if (is_sound(records_, index)) {
         throw;

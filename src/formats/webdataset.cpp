@@ -112,7 +112,14 @@ class Index {
       throw DataError("there are no samples in this tar");
     }
     const auto is_alone = [](const Group& group) { return group.members.size() == 1; };
-    if (std::ranges::count_if(groups_, is_alone) * 2 <= std::ssize(groups_)) {
+    // As with cat.0.jpg, cat.1.jpg and so on.
+    const bool has_numbers_for_fields =
+        extensions_.size() > groups_.size() &&
+        std::ranges::all_of(extensions_, [](const Extension& one) {
+          return parse_integer(one.text.substr(0, one.text.find('.'))).has_value();
+        });
+    if (!has_numbers_for_fields &&
+        std::ranges::count_if(groups_, is_alone) * 2 <= std::ssize(groups_)) {
       return;
     }
     const Extension& first = extensions_[0];
@@ -120,7 +127,8 @@ class Index {
     const auto is_beside_first = [&](const Group& group) {
       return folder_of(group.key) == folder_of(groups_[0].key);
     };
-    if (first.content == Content::bytes || !std::ranges::all_of(extensions_, is_like_first) ||
+    if (has_numbers_for_fields || first.content == Content::bytes ||
+        !std::ranges::all_of(extensions_, is_like_first) ||
         !std::ranges::all_of(groups_, is_beside_first)) {
       throw DataError("this tar is not a WebDataset, in which the files of a sample share a name, ",
                       "as 17.jpg and 17.cls do; extract it, and open what it holds");

@@ -143,6 +143,7 @@ LISTS = {
 
 
 @pytest.mark.parametrize("variant", LISTS)
+@pytest.mark.filterwarnings("ignore:.*line 2 is passed over.*,id,px")
 def test_lists_as_people_save_them(tmp_path, variant):
     folder = write_images(tmp_path / "lists", "in/a b.png", "in/é.png")
     expected = [
@@ -244,6 +245,7 @@ def test_every_source_comes_back_from_a_pack_and_from_its_files(tmp_path):
             assert_same(stoker.open(tmp_path / copy), stoker.open(tmp_path / "data" / name))
 
 
+@pytest.mark.filterwarnings("ignore:.*are left out, since shards")
 def test_an_archive_beside_the_classes_is_passed_over(tmp_path):
     folder = write_images(tmp_path / "set", "cat/a.png", "dog/b.png")
     for kind in ("gztar", "tar", "zip"):
