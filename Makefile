@@ -10,7 +10,7 @@ export DATA PYTHON EPOCHS JOBS
 .NOTPARALLEL:
 
 build: ## the stoker and stoker-classify programs in build/bin, and the Python package in .venv
-	@scripts/setup.sh core torch python
+	@scripts/setup.sh core mpi torch python
 	@scripts/build.sh release
 
 demo: ## train on Fashion-MNIST, or on DATA=folder
@@ -18,13 +18,13 @@ demo: ## train on Fashion-MNIST, or on DATA=folder
 	@scripts/demo.sh
 
 test:
-	@scripts/setup.sh core torch python test wheel lint
+	@scripts/setup.sh core mpi torch python spark test wheel lint
 	@scripts/build.sh test
 	ctest --preset test --parallel 2 --progress
 	.venv/bin/python -m pytest
 
 lint:
-	@scripts/setup.sh core torch python test lint
+	@scripts/setup.sh core mpi torch python spark test bench lint
 	@scripts/build.sh test --configure-only
 	@scripts/lint.sh
 
@@ -38,7 +38,7 @@ stubs: ## python/stoker/_core.pyi, after a change to the bindings
 	@scripts/stubs.sh python/stoker/_core.pyi
 
 bench: ## speed against other tools; loading is timed on DATA=folder
-	@scripts/setup.sh core torch python bench
+	@scripts/setup.sh core mpi torch python spark bench
 	@scripts/build.sh release stoker _core time-training
 	@.venv/bin/python benchmarks/loading.py "$${DATA:-../shared/data/imagenet-sample}"
 	@.venv/bin/python benchmarks/augmenting.py "$${DATA:-../shared/data/imagenet-sample}"
@@ -46,6 +46,8 @@ bench: ## speed against other tools; loading is timed on DATA=folder
 	@.venv/bin/python benchmarks/interrupts.py
 	@.venv/bin/python benchmarks/packing.py
 	@.venv/bin/python benchmarks/training.py
+	@.venv/bin/python benchmarks/scaling.py
+	@.venv/bin/python benchmarks/on_spark.py
 
 wheel: ## a wheel that carries its native libraries, in dist
 	@scripts/setup.sh core python wheel

@@ -5,8 +5,11 @@ import itertools
 import os
 import statistics
 import sys
+import tarfile
+import tempfile
 import time
 from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -16,6 +19,7 @@ import stoker
 from stoker.torch import tensors
 
 BATCH_SIZE = 64
+ROOT = Path(__file__).resolve().parent.parent
 
 Timer = Callable[[int, float], float]
 """Takes the number of workers and the seconds to run for, and returns samples a second."""
@@ -28,6 +32,23 @@ def parse_arguments(description: str | None) -> argparse.Namespace:
     parser.add_argument("--rounds", type=int, default=5)
     parser.add_argument("--seconds", type=float, default=4, help="of each loader in each round")
     return parser.parse_args()
+
+
+def add_data_option(parser: argparse.ArgumentParser) -> None:
+    def checked(text: str) -> Path:
+        if not (Path(text) / "mnist").is_dir():
+            raise argparse.ArgumentTypeError(f"{text} must hold mnist/ and cifar10-subset.tar.gz")
+        return Path(text)
+
+    parser.add_argument("--data", type=checked, default=str(ROOT.parent / "shared" / "data"))
+
+
+@contextmanager
+def cifar_folder(data: Path) -> Iterator[Path]:
+    with tempfile.TemporaryDirectory() as folder:
+        with tarfile.open(data / "cifar10-subset.tar.gz") as archive:
+            archive.extractall(folder, filter="data")
+        yield next(Path(folder).glob("**/test"))
 
 
 def find_images(folder: Path) -> list[Path]:
@@ -74,10 +95,14 @@ def compare(timers: dict[str, Timer], arguments: argparse.Namespace) -> dict[str
     for _ in range(arguments.rounds):
         for name, timer in timers.items():
             rates[name].append(timer(arguments.workers, arguments.seconds))
+    return report("loader", rates)
+
+
+def report(subject: str, rates: dict[str, list[float]]) -> dict[str, float]:
     medians = {name: statistics.median(values) for name, values in rates.items()}
-    print(f"{'loader':<36}{'samples/s':>10}{'range':>14}")
+    print(f"{subject:<36}{'samples/s':>10}{'range':>16}")
     for name, values in rates.items():
-        print(f"{name:<36}{medians[name]:>10.0f}{f'{min(values):.0f}-{max(values):.0f}':>14}")
+        print(f"{name:<36}{medians[name]:>10.0f}{f'{min(values):.0f}-{max(values):.0f}':>16}")
     return medians
 
 

@@ -1,5 +1,6 @@
 // The C++ side of training.py, which explains the method.
 // Usage: time-training mlp|resnet trainer|bare DATA THREADS WARM_UP_STEPS TIMED_STEPS
+// Under mpirun, each rank prints its own rate.
 #include <ATen/Parallel.h>
 #include <torch/nn/module.h>
 #include <torch/nn/modules/activation.h>
@@ -73,10 +74,11 @@ double samples_a_second(const std::vector<std::string>& arguments) {
   torch::optim::Adam optimizer(model->parameters());
   const stoker::image::Decode decode(
       {.color = is_mlp ? stoker::image::Color::keep : stoker::image::Color::rgb});
-  const stoker::DataFlow flow = stoker::open(arguments.at(3))
-                                    .shuffle()
-                                    .map(decode, stoker::image::ToTensor())
-                                    .batch(batch_size, {.drop_last = true});
+  const stoker::DataFlow flow =
+      stoker::open(arguments.at(3))
+          .shuffle()
+          .map(decode, stoker::image::ToTensor())
+          .batch(batch_size * stoker::world()->size(), {.drop_last = true});
   std::vector<Clock::time_point> starts;
   const auto loss = [&](const stoker::TensorBatch& batch) {
     starts.push_back(Clock::now());

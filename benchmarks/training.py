@@ -13,9 +13,6 @@ import logging
 import os
 import statistics
 import subprocess
-import sys
-import tarfile
-import tempfile
 import time
 import warnings
 from collections.abc import Callable
@@ -30,41 +27,10 @@ from torch import nn
 from torch.utils.data import DataLoader, TensorDataset
 
 import stoker
+from models import mlp, resnet20
 from stoker import image
 from stoker.torch import TorchLearner, tensors
-from timing import BATCH_SIZE, verdict
-
-ROOT = Path(__file__).resolve().parent.parent
-
-
-def _convolution(inputs: int, outputs: int, size: int, stride: int) -> nn.Module:
-    return nn.Conv2d(inputs, outputs, size, stride, size // 2, bias=False)
-
-
-class Block(nn.Module):
-    def __init__(self, inputs: int, outputs: int) -> None:
-        super().__init__()
-        self.body = nn.Sequential(
-            *(_convolution(inputs, outputs, 3, outputs // inputs), nn.BatchNorm2d(outputs)),
-            *(nn.ReLU(), _convolution(outputs, outputs, 3, 1), nn.BatchNorm2d(outputs)),
-        )
-        self.shortcut = nn.Identity() if inputs == outputs else _convolution(inputs, outputs, 1, 2)
-
-    def forward(self, images: torch.Tensor) -> torch.Tensor:
-        return torch.relu(self.body(images) + self.shortcut(images))
-
-
-def resnet20() -> nn.Module:
-    widths = [16] * 4 + [32] * 3 + [64] * 3
-    return nn.Sequential(
-        *(_convolution(3, 16, 3, 1), nn.BatchNorm2d(16), nn.ReLU()),
-        *itertools.starmap(Block, itertools.pairwise(widths)),
-        *(nn.AdaptiveAvgPool2d(1), nn.Flatten(), nn.Linear(64, 10)),
-    )
-
-
-def mlp() -> nn.Module:
-    return nn.Sequential(nn.Flatten(), nn.Linear(784, 128), nn.ReLU(), nn.Linear(128, 10))
+from timing import BATCH_SIZE, ROOT, add_data_option, cifar_folder, verdict
 
 
 @dataclass
@@ -129,6 +95,8 @@ def time_lightning(task: Task) -> float:
     starts: list[float] = []
 
     class Module(lightning.LightningModule):
+        model: nn.Module
+
         def training_step(self, batch: Any) -> Any:
             return timed_step(starts, self.model, {"image": batch[0], "label": batch[1]})
 
@@ -198,10 +166,8 @@ def compare_on_mlp(data: Path, rounds: int) -> None:
 
 
 def compare_on_resnet(data: Path, rounds: int) -> None:
-    with tempfile.TemporaryDirectory() as folder:
-        with tarfile.open(data / "cifar10-subset.tar.gz") as archive:
-            archive.extractall(folder, filter="data")
-        task = Task("resnet", next(Path(folder).glob("**/test")), warm_up=2, timed=12)
+    with cifar_folder(data) as folder:
+        task = Task("resnet", folder, warm_up=2, timed=12)
         rates = compare(LOOPS, task, rounds)
     for language in ("C++", "Python"):
         ratio = rates[f"{language} Trainer"] / rates[f"{language} bare loop"]
@@ -210,12 +176,10 @@ def compare_on_resnet(data: Path, rounds: int) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--data", type=Path, default=ROOT.parent / "shared" / "data")
+    add_data_option(parser)
     parser.add_argument("--rounds", type=int, default=7)
     parser.add_argument("--models", nargs="+", choices=["mlp", "resnet"], default=["mlp", "resnet"])
     arguments = parser.parse_args()
-    if not (arguments.data / "mnist").is_dir():
-        sys.exit(f"{arguments.data} must hold mnist/ and cifar10-subset.tar.gz; see --data")
     logging.getLogger("lightning.pytorch").setLevel(logging.ERROR)
     warnings.filterwarnings("ignore", module="lightning")
     for model in arguments.models:

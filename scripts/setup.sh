@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
-# Installs what is missing for the named groups: core torch python fashion-mnist test bench
-# wheel lint.
+# Installs what is missing for the named groups: core mpi torch python spark fashion-mnist test
+# bench wheel lint.
 # When all is there it changes nothing and needs no network.
 set -euo pipefail
 cd "$(dirname "$0")/.."
@@ -16,13 +16,18 @@ for group in "$@"; do
         libxxhash-dev zlib1g-dev librandom123-dev libcli11-dev nlohmann-json3-dev libstb-dev
         libzstd-dev libprotozero-dev libwebp-dev libgif-dev libtiff-dev libsndfile1-dev
         libminizip-dev liblmdb-dev libmsgpack-cxx-dev) ;;
+    mpi) command -v mpicxx >/dev/null || debian+=(libopenmpi-dev openmpi-bin) ;;
     torch) wants_torch=true ;;
+    spark)
+      command -v java >/dev/null || debian+=(default-jre-headless)
+      python+=(pyspark pyarrow pandas grpcio grpcio-status googleapis-common-protos zstandard) ;;
     python)
       wants_package=true
       python+=(numpy cloudpickle nanobind scikit-build-core) ;;
     fashion-mnist) debian+=(dataset-fashion-mnist) ;;
     test)
-      debian+=(libgtest-dev libgmock-dev librapidcheck-dev)
+      debian+=(libgtest-dev libgmock-dev librapidcheck-dev iproute2)
+      ! grep -qx ID=debian /etc/os-release || debian+=(chromium) # Ubuntu has it only as a snap.
       python+=(pytest numpy pillow torchvision safetensors xxhash albumentations datasets
         pandas transformers lmdb msgpack msgpack-numpy webdataset pycocotools soundfile
         tensorboard torchmetrics tifffile zstandard) ;;

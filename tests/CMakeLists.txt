@@ -8,7 +8,8 @@ include(GoogleTest)
 # Test code itself is not optimized, which halves the time to build it.
 add_compile_options(-O0)
 
-add_library(stoker_test_support STATIC support/support.cpp support/jpeg_writer.cpp)
+add_library(stoker_test_support STATIC support/support.cpp support/jpeg_writer.cpp
+  support/thread_group.cpp)
 target_include_directories(stoker_test_support PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
 target_link_libraries(stoker_test_support PUBLIC
   stoker::core stoker_private GTest::gmock GTest::gtest_main ${STOKER_RAPIDCHECK}
@@ -24,9 +25,13 @@ function(stoker_add_tests name)
   gtest_discover_tests(${name} DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 120)
 endfunction()
 
-stoker_add_tests(core_tests FOLDERS base data image pack formats train predict)
+stoker_add_tests(core_tests FOLDERS base data image pack formats group train predict)
 if(STOKER_WITH_TORCH)
   stoker_add_tests(torch_tests FOLDERS torch LIBRARIES stoker::torch)
+  add_executable(train-under-mpi ranks/train_under_mpi.cpp)
+  target_link_libraries(train-under-mpi PRIVATE stoker::torch)
+  set_target_properties(train-under-mpi PROPERTIES
+    RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
 endif()
 
 # Lets the Python tests compare the core's pixels with Pillow's and torchvision's.

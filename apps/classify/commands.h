@@ -22,6 +22,8 @@ struct TrainArguments {
   std::optional<double> learning_rate;
   double weight_decay = 0.01;
   std::uint64_t seed = 0;
+  std::string sync = "all-reduce";
+  std::int64_t sync_every = 10;
   std::int64_t checkpoint_every = 0;
   stoker::Resume resume = stoker::Resume::automatic;
   std::string device;

@@ -68,6 +68,13 @@ void add_train(CLI::App& program, TrainArguments& arguments) {
           "--resume", [&](const std::string& mode) { arguments.resume = resume_modes.at(mode); },
           "auto: continue the same run; never: refuse; force: continue a changed one")
       ->check(CLI::IsMember({"auto", "never", "force"}));
+  command
+      .add_option(
+          "--sync", arguments.sync,
+          "Under mpirun: at every step, by averaging after local steps, or through a server")
+      ->check(CLI::IsMember({"all-reduce", "local", "server"}));
+  command.add_option("--sync-every", arguments.sync_every, "Steps between averages or pushes")
+      ->check(at_least(1));
   command.add_option("--device", arguments.device, device_help);
   command.add_option("--threads", arguments.loader_threads,
                      "Loading threads (default: one a core)");

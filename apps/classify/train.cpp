@@ -27,6 +27,9 @@ class Prepare final : public stoker::Callback {
   std::string name() const override { return "Prepare"; }
 
   void before_run(stoker::Run& run) override {
+    if (run.group().rank() > 0) {
+      return;
+    }
     if (test_ && run.progress().step == 0) {
       std::ranges::for_each(test_->epoch(0), [](const stoker::Batch& /*batch*/) {});
     }
@@ -69,13 +72,24 @@ Flows make_flows(const DataFlow& data, const Recipe& recipe, const TrainArgument
   if (!arguments.test_data.empty()) {
     flows.test = open_matched(arguments.test_data);
   }
-  // Batch norm cannot learn from a last batch of one image.
+  // Batch norm cannot learn from one image, which a rank might get of a short last batch.
   const std::int64_t samples = flows.training.size();
-  const bool drop_last = samples > 1 && samples % arguments.batch_size == 1;
+  const std::int64_t rest = samples % arguments.batch_size;
+  const bool drop_last = samples > rest && rest > 0 && rest < 2 * stoker::world()->size();
   flows.training = recipe.for_training(flows.training.seed(arguments.seed).shuffle())
                        .batch(arguments.batch_size, {.drop_last = drop_last})
                        .prefetch({.threads = arguments.loader_threads});
   return flows;
+}
+
+stoker::Sync sync_of(const TrainArguments& arguments) {
+  if (arguments.sync == "local") {
+    return stoker::LocalSteps{arguments.sync_every};
+  }
+  if (arguments.sync == "server") {
+    return stoker::ParameterServer{.every_steps = arguments.sync_every};
+  }
+  return stoker::AllReduce{};
 }
 
 /// Scores the weights that `predict` will use.
@@ -120,7 +134,8 @@ bool train(const TrainArguments& arguments) {
                           {.run_dir = arguments.run_dir,
                            .resume = arguments.resume,
                            .quiet = arguments.quiet,
-                           .handle_signals = true});
+                           .handle_signals = true,
+                           .sync = sync_of(arguments)});
   trainer.add(Prepare(recipe, flows.test))
       .add(stoker::Schedule("lr", stoker::cosine(rate, {.warmup_epochs = 0.5})))
       .add(stoker::Checkpoint({.every_steps = arguments.checkpoint_every}))
@@ -133,7 +148,9 @@ bool train(const TrainArguments& arguments) {
   if (!trainer.progress().finished()) {
     return false;
   }
-  report(learner, flows, arguments);
+  if (stoker::world()->rank() == 0) {
+    report(learner, flows, arguments);
+  }
   return true;
 }
 

@@ -109,6 +109,7 @@ void bind_run(nb::module_& module) {
   nb::class_<RunHandle>(module, "RunHandle")
       .def(nb::init<>())
       .def("progress", [](Self self) { return self.get().progress(); })
+      .def("group_size", [](Self self) { return self.get().group().size(); })
       .def("history", [](Self self) { return self.get().history(); })
       .def("logged", [](Self self) { return self.get().logged(); })
       .def("has_measured", [](Self self) { return self.get().has_measured(); })

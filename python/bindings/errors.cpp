@@ -48,6 +48,8 @@ void translate(const std::exception_ptr& thrown) {
     set_error("FunctionError", error);
   } catch (const TrainingError& error) {
     set_error("TrainingError", error);
+  } catch (const GroupError& error) {
+    set_error("GroupError", error);
   } catch (const Error& error) {
     set_error("Error", error);
   }

@@ -99,6 +99,14 @@ class PythonLearner final : public Learner {
   void remember_buffers() override { send("remember_buffers"); }
   void restore_buffers() override { send("restore_buffers"); }
 
+  // The bridge has the group as Python knows it.
+  void expect_reduce(Group& /*group*/) override { send("expect_reduce"); }
+  void reduce_gradients(Group& /*group*/) override { send("reduce_gradients"); }
+  void share_buffers(Group& /*group*/, double share, int root) override {
+    send("share_buffers", share, root);
+  }
+  void limit_threads(int threads) override { send("limit_threads", threads); }
+
   void update_average(double decay) override { send("update_average", decay); }
   void use_average(bool used) override { send("use_average", used); }
   NamedArrays average() const override { return get_arrays("average"); }

@@ -1,20 +1,22 @@
 #include "stoker/pack/pack.h"
 
 #include "choices.h"
+#include "pack/join.h"
 #include "parts.h"
 
 namespace stoker::python {
 namespace {
 
-namespace fs = std::filesystem;
+IfExists to_if_exists(const std::string& name) {
+  return choose<IfExists>(
+      "if_exists", name,
+      {{"refuse", IfExists::refuse}, {"replace", IfExists::replace}, {"append", IfExists::append}});
+}
 
 PackResult pack_flow(const DataFlow& flow, const fs::path& path, const std::string& if_exists,
                      bool skip_bad, const std::vector<std::string>& compress,
                      std::int64_t shard_bytes, bool progress) {
-  const auto mode = choose<IfExists>(
-      "if_exists", if_exists,
-      {{"refuse", IfExists::refuse}, {"replace", IfExists::replace}, {"append", IfExists::append}});
-  return pack(flow, path, {mode, skip_bad, compress, shard_bytes, progress});
+  return pack(flow, path, {to_if_exists(if_exists), skip_bad, compress, shard_bytes, progress});
 }
 
 StrList verify_pack(const fs::path& path, bool progress) {
@@ -54,7 +56,8 @@ void bind_info(nb::module_& module) {
 void bind_pack(nb::module_& module) {
   bind_info(module);
   nb::class_<PackResult> result(module, "PackResult", "What a call of `pack` did.");
-  result.def_ro("written", &PackResult::written, "False if the pack held these samples already.")
+  result.def(nb::init<bool, std::int64_t, std::int64_t, std::vector<std::string>>())
+      .def_ro("written", &PackResult::written, "False if the pack held these samples already.")
       .def_ro("records", &PackResult::records, "How many the pack has now.")
       .def_ro("source_records", &PackResult::source_records, "How many are from this source.")
       .def_prop_ro(
@@ -63,6 +66,13 @@ void bind_pack(nb::module_& module) {
   show_attributes(result, {"written", "records", "source_records", "skipped"});
 
   module.def("pack", pack_flow, ReleasesGil());
+  module.def(
+      "join_packs",
+      [](const std::vector<fs::path>& parts, const fs::path& path, const std::string& if_exists) {
+        return join_packs(parts, path, to_if_exists(if_exists));
+      },
+      ReleasesGil());
+  module.def("check_local", check_local);
   module.def("pack_info", pack_info, "path"_a, ReleasesGil(), "Reads a pack's manifest alone.");
   module.def("verify", verify_pack, "path"_a, nb::kw_only(), "progress"_a = false,
              "Checks every byte of a pack. Returns what is damaged; nothing if all is well.");

@@ -113,8 +113,9 @@ void bind_values(nb::module_& module) {
 }
 
 void make_record(LogRecord* self, std::int64_t step, std::int64_t epoch, double seconds,
-                 const nb::dict& values, const nb::dict& histograms, const nb::dict& images,
-                 const nb::dict& texts, const nb::dict& confusions) {
+                 const Named<double>& values, const Named<Histogram>& histograms,
+                 const Named<nb::any>& images, const Named<nb::str>& texts,
+                 const Named<Confusion>& confusions) {
   new (self) LogRecord{step,
                        epoch,
                        seconds,
@@ -144,6 +145,7 @@ void bind_history(nb::module_& module) {
       .def_prop_ro("confusions", [](const LogRecord& self) { return to_dict(self.confusions); });
   show_attributes(record, {"step", "epoch", "values"});
   nb::class_<History>(module, "History", "The scalars that a run has logged, in order.")
+      .def(nb::init<std::vector<LogRecord>>(), "records"_a)
       .def_ro("records", &History::records)
       .def(
           "values",
@@ -160,7 +162,6 @@ void bind_history(nb::module_& module) {
       });
 }
 
-/// Each is a tuple of name, type, weights, gradients and activation.
 /// Lets outside tools check the run's files without a training loop around them.
 void bind_hub(nb::module_& module) {
   nb::class_<Hub>(module, "Hub")
@@ -178,11 +179,12 @@ void bind_hub(nb::module_& module) {
           },
           ReleasesGil())
       .def("show_network",
-           [](Hub& self, std::int64_t step, const nb::list& layers) {
+           [](Hub& self, std::int64_t step, const nb::typed<nb::list, nb::any>& layers) {
              self.show_network(step, to_layers(layers));
            })
-      .def("show_facts",
-           [](Hub& self, const nb::dict& facts) { self.show_facts(from_dict(facts, from_str)); });
+      .def("show_facts", [](Hub& self, const Named<nb::str>& facts) {
+        self.show_facts(from_dict(facts, from_str));
+      });
 }
 
 }  // namespace

@@ -43,6 +43,7 @@ void bind_choosing(nb::class_<DataFlow>& flow) {
       .def("repeat", &DataFlow::repeat, "times"_a.none())
       .def("with_size", &DataFlow::with_size)
       .def("shard", &DataFlow::shard)
+      .def("rank_local", &DataFlow::rank_local)
       .def(
           "split",
           [](Flow self, double share, std::uint64_t seed, Text field) {

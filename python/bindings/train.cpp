@@ -4,6 +4,8 @@
 #include <nanobind/stl/shared_ptr.h>
 
 #include "choices.h"
+#include "group.h"
+#include "group/launcher.h"
 #include "learner.h"
 #include "parts.h"
 #include "stoker/train/trainer.h"
@@ -44,7 +46,14 @@ void bind_options(nb::module_& module) {
       .def_rw("freeze", &Options::freeze)
       .def_rw("scale_gradients", &Options::scale_gradients)
       .def_rw("clip_value", &Options::clip_value)
-      .def_rw("clip_norm", &Options::clip_norm);
+      .def_rw("clip_norm", &Options::clip_norm)
+      .def("set_group", [](Options& self, nb::handle group) { self.group = to_group(group); })
+      .def("set_local_steps",
+           [](Options& self, std::int64_t steps) { self.sync = LocalSteps{steps}; })
+      .def("set_parameter_server",
+           [](Options& self, std::int64_t steps, nb::handle combine, std::int64_t staleness) {
+             self.sync = ParameterServer{steps, to_combiner(combine), staleness};
+           });
 }
 
 /// Refers weakly to `function`, which may be None.
@@ -70,13 +79,14 @@ void bind_validation(nb::module_& module) {
           "flow"_a, "prefix"_a, "intervals"_a, "finish"_a.none());
   module.def(
       "evaluate",
-      [](nb::handle bridge, const DataFlow& flow, nb::handle function) {
+      [](nb::handle bridge, const DataFlow& flow, nb::handle function, nb::handle ranks) {
+        const std::shared_ptr<Group> group = to_group(ranks);
         const std::unique_ptr<Learner> learner = make_learner(bridge);
         const Finish finish = to_finish(function);
         const WithoutGil released;
-        return evaluate(*learner, flow, finish);
+        return evaluate(*learner, flow, finish, *group);
       },
-      "bridge"_a, "flow"_a, "finish"_a.none());
+      "bridge"_a, "flow"_a, "finish"_a.none(), "group"_a);
   module.def("with_classes_of", with_classes_of);
 }
 
@@ -100,6 +110,8 @@ void bind_train(nb::module_& module) {
           },
           "epochs"_a.none(), "steps"_a.none(), "minutes"_a.none(), ReleasesGil())
       .def("progress", [](const PythonTrainer& self) { return self.trainer.progress(); });
+  module.def("launched_ranks", launched_ranks);
+  module.def("group_timeout", [] { return group_timeout().count(); });
   module.def("parameter_table",
              [](nb::handle bridge) { return to_str(parameter_table(*make_learner(bridge))); });
 }

@@ -48,6 +48,7 @@ from stoker._errors import (
     DataError,
     Error,
     FunctionError,
+    GroupError,
     IoError,
     StokerWarning,
     TrainingError,
@@ -55,6 +56,7 @@ from stoker._errors import (
 )
 from stoker._files import Safetensors, load_safetensors, pack, save_safetensors
 from stoker._flow import DataFlow, Epoch
+from stoker._group import Group, alone, world
 from stoker._learner import Layer, Learner, ParameterInfo, with_average
 from stoker._outputs import Mean, Raw, Sum
 from stoker._predict import Predictor, predict, predict_batches
@@ -62,6 +64,7 @@ from stoker._preview import Preview, preview
 from stoker._report import Sink, report
 from stoker._sources import Noise, from_items, open, open_images, synthetic
 from stoker._streams import from_iterable
+from stoker._sync import AllReduce, LocalSteps, ParameterServer, Pushed
 from stoker._trainer import Trainer, evaluate, parameter_table, with_classes_of
 from stoker._unpack import unpack
 from stoker._values import bfloat16
@@ -70,6 +73,7 @@ __version__ = _core.version()
 
 __all__ = [
     "Albumentations",
+    "AllReduce",
     "Callback",
     "Checkpoint",
     "Confusion",
@@ -83,6 +87,8 @@ __all__ = [
     "FieldInfo",
     "FlowStats",
     "FunctionError",
+    "Group",
+    "GroupError",
     "Histogram",
     "History",
     "Inspect",
@@ -92,6 +98,7 @@ __all__ = [
     "Learner",
     "LiveValues",
     "LoadReport",
+    "LocalSteps",
     "LogRecord",
     "Loop",
     "Mean",
@@ -100,12 +107,14 @@ __all__ = [
     "PackInfo",
     "PackResult",
     "ParameterInfo",
+    "ParameterServer",
     "Periodic",
     "Plateau",
     "Predictor",
     "PredictorStats",
     "Preview",
     "Progress",
+    "Pushed",
     "Raw",
     "Run",
     "Safetensors",
@@ -123,6 +132,7 @@ __all__ = [
     "Validate",
     "Variable",
     "__version__",
+    "alone",
     "averaged_weights",
     "best_weights",
     "bfloat16",
@@ -154,5 +164,6 @@ __all__ = [
     "warm_up",
     "with_average",
     "with_classes_of",
+    "world",
     "zip",
 ]

@@ -8,6 +8,7 @@ from typing import Any, SupportsFloat, final
 from stoker import _core
 from stoker._errors import UsageError
 from stoker._flow import DataFlow
+from stoker._group import Group, alone
 from stoker._learner import Layer, Learner, with_arrays
 from stoker._values import to_array
 
@@ -44,11 +45,18 @@ class LazyOutputs(Mapping[str, Any]):
 class Run:
     """What a callback can see and do, while one of its hooks is being called."""
 
-    def __init__(self, learner: Learner, flow: DataFlow, folder: Path | None) -> None:
+    def __init__(self, learner: Learner, flow: DataFlow, folder: Path | None, group: Group) -> None:
         self.learner = learner
         self.flow = flow
         self.folder = folder
+        self._group = group
         self._handle = _core.RunHandle()
+
+    @property
+    def group(self) -> Group:
+        """The ranks that call this hook together: all, or a parameter server by itself. Only rank 0
+        should write to the run folder."""
+        return self._group if self._handle.group_size() > 1 else alone()
 
     @property
     def progress(self) -> _core.Progress:
@@ -72,7 +80,7 @@ class Run:
 
     @property
     def logged(self) -> dict[str, float]:
-        """The scalars that are so far in the record of this step, or in `after_epoch` this epoch."""
+        """The scalars so far in the record of this step, or in `after_epoch` this epoch."""
         return self._handle.logged()
 
     @property

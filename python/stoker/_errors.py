@@ -33,6 +33,10 @@ class TrainingError(Error, RuntimeError):
     """Training cannot go on, for example because the loss is no longer finite."""
 
 
+class GroupError(Error, RuntimeError):
+    """Another rank has died, or has not answered in time. The group is of no more use."""
+
+
 class StokerWarning(UserWarning):
     """Something that you should know, but that does not stop the work."""
 
@@ -49,7 +53,7 @@ class WorkerTraceback(Exception):  # noqa: N818
     """Shows where an exception was raised in a worker process."""
 
 
-_PUBLIC = (DataError, UsageError, IoError, FunctionError, TrainingError, Error)
+_PUBLIC = (DataError, UsageError, IoError, FunctionError, TrainingError, GroupError, Error)
 _BY_NAME = {kind.__name__: kind for kind in _PUBLIC}
 _BY_NUMBER = {errno.ENOENT: MissingFileError, errno.EACCES: DeniedError, errno.EPERM: DeniedError}
 _PACKAGE = os.path.dirname(__file__) + os.sep

@@ -177,6 +177,14 @@ class DataFlow:
         """
         return self._then(self._native.shard(rank, size))
 
+    def rank_local(self) -> DataFlow:
+        """Declares that each rank has samples of its own here.
+
+        The Trainer then takes no slices of its batches, and an epoch lasts until every rank has
+        reached its end.
+        """
+        return self._then(self._native.rank_local())
+
     def prefetch(self, *, threads: int | None = None, depth: int | None = None) -> DataFlow:
         """Sets the threads (one a core by default; with 0 the caller does the work), and how many
         items are prepared ahead (2 batches by default)."""

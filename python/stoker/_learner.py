@@ -10,7 +10,10 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple, SupportsFloat
 
+import numpy as np
+
 from stoker._errors import UsageError
+from stoker._group import Group, alone
 from stoker._outputs import Output, Outputs
 from stoker._values import NumpyArray, to_array, to_arrays
 
@@ -155,6 +158,20 @@ class Learner(ABC):
     def restore_buffers(self) -> None:
         """Puts that back."""
 
+    def expect_reduce(self, group: Group) -> None:
+        """The next backward is the step's last, so it may begin `reduce_gradients`."""
+
+    def reduce_gradients(self, group: Group) -> None:
+        """Makes each gradient its sum over the ranks, some of which may have had no backward."""
+        raise self._lacking("reduce_gradients")
+
+    def share_buffers(self, group: Group, share: float, root: int) -> None:
+        """Makes equal on all ranks what their forward passes have changed. For a norm layer's
+        statistics this rank's count for `share`, and anything else is the root's."""
+
+    def limit_threads(self, threads: int) -> None:
+        """Other ranks are on this machine, so it should compute on at most so many threads."""
+
     def update_average(self, decay: float) -> None:
         """Makes the average `decay` times itself plus the rest times the weights, or a copy."""
         raise self._lacking("update_average")
@@ -199,13 +216,14 @@ def with_average(learner: Learner) -> Iterator[None]:
 class LearnerBridge:
     """Checks and converts what a Learner returns to the core, and passes the other calls on."""
 
-    def __init__(self, learner: Learner) -> None:
+    def __init__(self, learner: Learner, group: Group | None = None) -> None:
         if not isinstance(learner, Learner):
             raise UsageError(
                 f"expected a Learner, not a {type(learner).__name__}; a torch model goes into "
                 "stoker.torch.TorchLearner(model, optimizer, step)"
             )
         self.learner = learner
+        self.group = group or alone()
 
     def __getattr__(self, name: str) -> Any:
         return getattr(self.learner, name)
@@ -219,6 +237,15 @@ class LearnerBridge:
 
     def apply(self) -> None:
         self.learner.apply()
+
+    def expect_reduce(self) -> None:
+        self.learner.expect_reduce(self.group)
+
+    def reduce_gradients(self) -> None:
+        self.learner.reduce_gradients(self.group)
+
+    def share_buffers(self, share: float, root: int) -> None:
+        self.learner.share_buffers(self.group, share, root)
 
     def forward(self, batch: Any) -> Outputs:
         return _checked(self.learner.forward(batch), "forward")
@@ -246,6 +273,11 @@ class LearnerBridge:
         named = self.learner.hyperparameters()
         return {name: [float(value) for value in values] for name, values in named.items()}
 
+    def _has_checkpoints(self, folder: Path) -> bool:
+        found = np.array([(folder / "checkpoints").exists()], np.uint8)
+        self.group.broadcast(found, 0)
+        return bool(found[0])
+
     @contextmanager
     def continuing(self, folder: Path | None) -> Iterator[None]:
         """Lets a learner go on in its own run folder under a new Trainer, as when a notebook's cell
@@ -256,7 +288,7 @@ class LearnerBridge:
             return
         fits = vars(self.learner).setdefault("_stoker_fits", {})
         start, end = fits.get(folder.resolve(), (None, None))
-        if end == self.hyperparameters() and (folder / "checkpoints").exists():
+        if end == self.hyperparameters() and self._has_checkpoints(folder):
             for name in start.keys() & end.keys():
                 if start[name] != end[name] and len(start[name]) == len(end[name]):
                     self.learner.set_hyperparameter(name, start[name])

@@ -5,7 +5,8 @@ import itertools
 import weakref
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import Future
-from typing import Any, Self
+from contextlib import ExitStack
+from typing import Any, cast, Self
 
 from stoker import _core
 from stoker._composition import Function, Step, to_native
@@ -31,10 +32,12 @@ class _Model:
 
     def __call__(self, batch: Fields) -> Flattened:
         result = self._model(batch)
-        if isinstance(result, tuple):
-            if not hasattr(result, "_asdict"):
-                raise UsageError("the model returned a tuple; return a dict that names its parts")
+        if hasattr(result, "_asdict"):
             result = result._asdict()
+        # A list of a model's heads would pass for rows whenever a batch has as many samples.
+        elif isinstance(result, tuple | list):
+            kind = type(result).__name__
+            raise UsageError(f"the model returned a {kind}; return a dict that names its parts")
         return self._schema.flatten(result if isinstance(result, Mapping) else {"output": result})
 
 
@@ -47,11 +50,10 @@ def predict(model: Model, flow: DataFlow, *, keep: str | Sequence[str] = ()) -> 
 
     `model(batch)` returns a dict of arrays or lists with a row for each sample, or one array, which
     is then named "output". The input's fields in `keep` come along. A field whose rows differ in
-    shape from batch to batch becomes a list of arrays.
+    shape or type from batch to batch becomes a list of arrays.
     """
     checked, flow = _Model(model), as_flow(flow)
-    results: Fields = _core.predict(checked, flow._native, _names(keep))
-    return results
+    return cast(Fields, _core.predict(checked, flow._native, _names(keep)))
 
 
 def predict_batches(
@@ -64,7 +66,7 @@ def predict_batches(
 
 def _results_of(loop: _core.PredictionLoop, *_kept: object) -> Iterator[Fields]:
     while (result := loop.next()) is not None:
-        yield result
+        yield cast(Fields, result)
 
 
 _tickets = itertools.count()
@@ -73,17 +75,22 @@ _open_requests: dict[int, tuple[Future[Fields], "Predictor"]] = {}
 _predictors: "weakref.WeakSet[Predictor]" = weakref.WeakSet()
 
 
+def _answer(answer: _core.Answer) -> None:
+    future, _ = _open_requests.pop(answer.ticket, (None, None))
+    if future is None or not future.set_running_or_notify_cancel():
+        return
+    try:
+        result = answer.result()
+    except Exception as error:
+        future.set_exception(_original(error))
+    else:
+        future.set_result(cast(Fields, result))
+
+
 def _deliver(answers: list[_core.Answer]) -> None:
-    for answer in answers:
-        future, _ = _open_requests.pop(answer.ticket, (None, None))
-        if future is None or not future.set_running_or_notify_cancel():
-            continue
-        try:
-            result = answer.result()
-        except Exception as error:
-            future.set_exception(_original(error))
-        else:
-            future.set_result(result)
+    with ExitStack() as all_answered:  # Even if one future's callback raises SystemExit.
+        for answer in reversed(answers):
+            all_answered.callback(_answer, answer)
 
 
 def _original(error: BaseException) -> BaseException:

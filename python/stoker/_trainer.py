@@ -12,9 +12,11 @@ from stoker._callbacks import BuiltinCallback, Callback, CallbackBridge, Run
 from stoker._errors import UsageError
 from stoker._flow import DataFlow, as_flow
 from stoker._functions import Functions
+from stoker._group import Group, alone, world
 from stoker._learner import Learner, LearnerBridge
 from stoker._report import Sink, native_sink
 from stoker._sources import PathLike
+from stoker._sync import Sync, set_sync
 
 
 class StopWhenSet(Callback):
@@ -42,6 +44,9 @@ class Trainer:
     With a run folder it can be killed at any moment: the same program goes on from the last
     checkpoint, and on the CPU ends with the same weights, bit for bit.
 
+    Under torchrun every rank runs the same program. They start from rank 0's weights, each takes
+    its slice of each batch, and rank 0 alone reads and writes the run folder.
+
     Args:
         run_dir: Where metrics, the log and checkpoints go. Without it nothing is written.
         sinks: Where else all that is logged goes.
@@ -60,6 +65,8 @@ class Trainer:
         clip_norm: Then limits their joint L2 norm.
         non_finite: A step whose loss or gradients are not finite makes the run "fail", or with
             "skip" leaves the model as it was. Skipping has to wait for a GPU at every step.
+        sync: How several ranks keep one model: AllReduce(), LocalSteps(n) or ParameterServer(n).
+        group: The ranks that train together. By default `world()`.
     """
 
     def __init__(
@@ -82,11 +89,14 @@ class Trainer:
         clip_value: float | None = None,
         clip_norm: float | None = None,
         non_finite: Literal["fail", "skip"] = "fail",
+        sync: Sync | None = None,
+        group: Group | None = None,
     ) -> None:
         if handle_signals is None:
             handle_signals = run_dir is not None and _signals_are_free()
-        self._bridge = LearnerBridge(learner)
-        self._run = Run(learner, as_flow(flow), None if run_dir is None else Path(run_dir))
+        group = group or world()
+        self._bridge = LearnerBridge(learner, group)
+        self._run = Run(learner, as_flow(flow), None if run_dir is None else Path(run_dir), group)
         options = _core.TrainerOptions(resume, non_finite)
         if run_dir is not None:
             options.run_dir = run_dir
@@ -95,9 +105,11 @@ class Trainer:
         options.freeze = [freeze] if isinstance(freeze, str) else list(freeze)
         options.scale_gradients = list((scale_gradients or {}).items())
         options.clip_value, options.clip_norm = clip_value, clip_norm
+        options.set_group(group)
+        set_sync(options, sync)
         self._native = _core.Trainer(self._bridge, self._run.flow._native, options)
         self._handles_signals = handle_signals
-        self._kept: list[object] = []
+        self._kept: list[object] = [sync]
         self._last_callbacks = [*learner.callbacks(), *([StopWhenSet(stop)] if stop else [])]
         self._fitting = threading.Lock()
         for callback in callbacks:
@@ -159,15 +171,19 @@ class Trainer:
         return f"<Trainer of {self._run.learner!r} on {self._run.flow!r}{place}>"
 
 
-def evaluate(learner: Learner, flow: Any, *, finish: Finish | None = None) -> dict[str, float]:
+def evaluate(
+    learner: Learner, flow: Any, *, finish: Finish | None = None, group: Group | None = None
+) -> dict[str, float]:
     """Scores all samples of a batched flow's epoch 0, or of a DataLoader.
 
     It gives each scalar output's mean or sum; the means over the classes of "precision", "recall",
     "f1" and "iou", if there is a Sum "confusion" of true x predicted classes; and the dict that
     `finish` makes of the totals of all outputs, which are float64 arrays.
+
+    All ranks of `group` must call it. They share the work, and each gets the whole result.
     """
     bridge, flow, finish = LearnerBridge(learner), as_flow(flow), checked_finish(finish)
-    return _core.evaluate(bridge, flow._native, finish)
+    return _core.evaluate(bridge, flow._native, finish, group or alone())
 
 
 def parameter_table(learner: Learner) -> str:

@@ -50,6 +50,7 @@ struct Parts {
     plan.reorders |= part.reorders;
     plan.is_mapped |= part.is_mapped || !part.sample_operations.empty();
     plan.may_drop |= part.may_drop;
+    plan.is_rank_local |= part.is_rank_local;
     plan.filters_late |= by_index && part.filters_late;
     plan.skip_bad = plan.skip_bad ? plan.skip_bad : part.skip_bad;
     classes = classes.empty() ? part.classes() : classes;

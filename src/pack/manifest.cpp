@@ -4,6 +4,7 @@
 
 #include "base/checksum.h"
 #include "base/sealed_json.h"
+#include "base/text.h"
 #include "pack/format.h"
 
 namespace stoker {
@@ -94,6 +95,12 @@ bool is_pack_folder(const fs::path& folder) {
   const fs::path manifest = folder / pack_format::manifest_name;
   return type_of(manifest) == fs::file_type::regular &&
          read_text(manifest).find(manifest_format.name) != std::string::npos;
+}
+
+void throw_different_pack(const fs::path& folder, const Manifest& manifest) {
+  throw UsageError(folder.string(), ": a different pack is there already (",
+                   format_count(manifest.info.records()),
+                   " records); ask to replace it, or choose another path");
 }
 
 bool is_shard_name(std::string_view name) {

@@ -38,6 +38,8 @@ Manifest read_manifest(const fs::path& folder);
 /// Replaces the manifest atomically. This is the moment at which a pack changes.
 void write_manifest(const fs::path& folder, const Manifest& manifest);
 
+[[noreturn]] void throw_different_pack(const fs::path& folder, const Manifest& manifest);
+
 /// Whether `name` is one that a shard, finished or not, can have.
 bool is_shard_name(std::string_view name);
 

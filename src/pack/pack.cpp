@@ -164,9 +164,7 @@ class Packer {
         return result_of(false, manifest, source);
       }
     }
-    throw UsageError(folder_.string(), ": a different pack is there already (",
-                     format_count(manifest.info.records()),
-                     " records); ask to replace it, or choose another path");
+    throw_different_pack(folder_, manifest);
   }
 
   PackResult write(const Manifest& before) const {

@@ -13,6 +13,11 @@ constexpr std::size_t write_size = std::size_t{1} << 20;
 
 }  // namespace
 
+std::string shard_name(std::size_t number, const std::string& checksum) {
+  return concat(pack_format::shard_prefix, std::setfill('0'), std::setw(5), number, "-", checksum,
+                pack_format::shard_suffix);
+}
+
 ShardWriter::ShardWriter(const fs::path& folder)
     : file_(folder / concat(pack_format::shard_prefix, "next", temporary_suffix),
             File::Mode::create) {
@@ -37,8 +42,7 @@ ShardInfo ShardWriter::finish(std::size_t number) {
   append(memory_of(&footer));
   flush();
   file_.sync();
-  const std::string name = concat(pack_format::shard_prefix, std::setfill('0'), std::setw(5),
-                                  number, "-", hasher_.hex(), pack_format::shard_suffix);
+  const std::string name = shard_name(number, hasher_.hex());
   rename_durably(file_.path(), file_.path().parent_path() / name);
   return {name, records(), bytes(), hasher_.hex()};
 }

@@ -9,6 +9,8 @@
 
 namespace stoker {
 
+std::string shard_name(std::size_t number, const std::string& checksum);
+
 /// Writes one shard, under a temporary name until it is whole. The caller holds the pack's lock,
 /// and removes what an unfinished writer leaves.
 class ShardWriter {

@@ -100,6 +100,9 @@ void Digest::add_entry(Json entry) {
   const std::string kind = entry.at("kind");
   if (const Room* room = room_for(kind)) {
     const std::string name = valid_text(entry.at("name"));
+    if (kind == "histogram" && trends_.contains(name)) {
+      return;  // The inspector shows it.
+    }
     std::map<std::string, Timeline>& named = timelines_[kind];
     if (named.size() < room->names || named.contains(name)) {
       named[name].add(std::move(entry), room->frames);
@@ -122,7 +125,9 @@ void Digest::add_network(Json entry) {
     for (const Json& tensor : layer.at("tensors")) {
       const Json& histogram = tensor.at("histogram");
       const double size =
-          std::hypot(histogram.at("mean").get<double>(), histogram.at("std").get<double>());
+          histogram.at("non_finite") > 0
+              ? NAN
+              : std::hypot(histogram.at("mean").get<double>(), histogram.at("std").get<double>());
       trends_[valid_text(tensor.at("tag"))].add(entry.at("step"), 0, size);
     }
   }
@@ -143,7 +148,9 @@ Json Digest::to_json(std::size_t runs) const {
   }
   for (const auto& [tag, curve] : trends_) {
     const Json trend = curve.to_json(trend_points);
-    json["trends"][tag] = {{"steps", trend["steps"]}, {"values", trend["values"]}};
+    json["trends"][tag] = {{"steps", trend["steps"]},
+                           {"values", trend["values"]},
+                           {"non_finite", trend["non_finite"]}};
   }
   for (const auto& [kind, named] : timelines_) {
     for (const auto& [name, timeline] : named) {

@@ -17,8 +17,9 @@ std::vector<Json> entries_of(const LogRecord& record);
 
 Json inputs_entry(const Batch& batch, const std::vector<std::string>& classes);
 
-/// Also puts the histograms that it takes into `record`, whose step is the entry's.
-Json network_entry(const std::vector<Layer>& layers, LogRecord& record);
+Json network_entry(std::int64_t step, const std::vector<Layer>& layers);
+/// "weights/fc.bias", "activations/fc", and for the whole model's output "activations".
+std::string tag_of(const Layer& layer, const std::string& role, const std::string& name);
 
 Json histogram_json(const Histogram& histogram);
 

@@ -4,7 +4,7 @@
 #include <cmath>
 #include <numeric>
 
-#include "report/numbers.h"
+#include "base/numbers.h"
 
 namespace stoker {
 namespace {
@@ -75,7 +75,7 @@ void fill_bins(const Numbers& number, std::int64_t size, Histogram& histogram) {
 
 Histogram Histogram::of(const Array& array) {
   Histogram histogram;
-  report::with_numbers(array, [&](const auto& number) {
+  with_numbers(array, [&](const auto& number) {
     const std::int64_t size = array.shape().element_count();
     histogram = range_of(number, size);
     if (histogram.count > 0) {

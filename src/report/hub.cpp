@@ -116,9 +116,7 @@ void Hub::show_inputs(const Batch& batch, const std::vector<std::string>& classe
 
 void Hub::show_network(std::int64_t step, const std::vector<Layer>& layers) {
   if (state_->files && !layers.empty()) {
-    LogRecord histograms{step};
-    state_->files->write_entry(report::network_entry(layers, histograms));
-    state_->files->write_event(histograms);
+    state_->files->write_entry(report::network_entry(step, layers));
   }
 }
 

@@ -2,11 +2,11 @@
 #include <algorithm>
 #include <iomanip>
 
+#include "base/numbers.h"
 #include "base/text.h"
 #include "data/rows.h"
 #include "image/overlay.h"
 #include "report/entries.h"
-#include "report/numbers.h"
 #include "report/pictures.h"
 #include "report/valid_text.h"
 
@@ -27,20 +27,6 @@ bool is_picture(const Field& field) {
   }
   const Shape& shape = array->shape();
   return shape.rank() == 3 && (shape[0] == 1 || shape[0] == 3) && std::min(shape[1], shape[2]) >= 8;
-}
-
-/// Drawing does not know the 16-bit floats.
-Array widened(const Array& array) {
-  if (!is_floating(array.dtype()) || size_of(array.dtype()) > 2) {
-    return array;
-  }
-  Array floats({DType::float32, array.shape(), array.type().layout});
-  with_numbers(array, [&](const auto& number) {
-    std::ranges::generate(floats.values<float>(), [&, at = std::int64_t{0}]() mutable {
-      return static_cast<float>(number(at++));
-    });
-  });
-  return floats;
 }
 
 Json pictures_of(Sample sample, const std::vector<std::string>& classes) {

@@ -34,7 +34,7 @@ double reach_of(const Histogram& histogram) {
 
 class NetworkDescriber {
  public:
-  NetworkDescriber(std::int64_t area, LogRecord& record) : area_(area), record_(record) {}
+  explicit NetworkDescriber(std::int64_t area) : area_(area) {}
 
   Json describe(const Layer& layer) {
     Json tensors = Json::array();
@@ -60,12 +60,10 @@ class NetworkDescriber {
  private:
   Json describe(const Layer& layer, const std::string& role, const std::string& name,
                 const Array& array) {
-    const std::string path = layer.name + (layer.name.empty() || name.empty() ? "" : ".") + name;
-    const std::string tag = role + "/" + (path.empty() ? "output" : path);
-    const Histogram& histogram = record_.histograms[tag] = Histogram::of(array);
+    const Histogram histogram = Histogram::of(array);
     Json json = {{"role", role},
                  {"name", name},
-                 {"tag", tag},
+                 {"tag", tag_of(layer, role, name)},
                  {"dtype", name_of(array.dtype())},
                  {"shape", array.shape().extents()},
                  {"histogram", histogram_json(histogram)}};
@@ -81,19 +79,23 @@ class NetworkDescriber {
   }
 
   std::int64_t area_;
-  LogRecord& record_;
   std::set<const std::uint8_t*> seen_;
 };
 
 }  // namespace
 
-Json network_entry(const std::vector<Layer>& layers, LogRecord& record) {
-  NetworkDescriber describer(picture_area(layers), record);
+std::string tag_of(const Layer& layer, const std::string& role, const std::string& name) {
+  const std::string path = layer.name + (layer.name.empty() || name.empty() ? "" : ".") + name;
+  return path.empty() ? role : role + "/" + path;
+}
+
+Json network_entry(std::int64_t step, const std::vector<Layer>& layers) {
+  NetworkDescriber describer(picture_area(layers));
   Json described = Json::array();
   for (const Layer& layer : layers) {
     described.push_back(describer.describe(layer));
   }
-  return {{"kind", "network"}, {"step", record.step}, {"layers", std::move(described)}};
+  return {{"kind", "network"}, {"step", step}, {"layers", std::move(described)}};
 }
 
 }  // namespace stoker::report

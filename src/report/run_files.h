@@ -19,8 +19,6 @@ class RunFiles {
   void write(const LogRecord& record);
   /// For what is only on the page.
   void write_entry(Json entry);
-  /// For what is only in TensorBoard.
-  void write_event(const LogRecord& record) { events_->append(record); }
 
   std::uint64_t commit();
   /// The page can be made again at any time, so a failure is only a warning.

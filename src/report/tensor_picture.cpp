@@ -4,7 +4,7 @@
 #include <cmath>
 #include <functional>
 
-#include "report/numbers.h"
+#include "base/numbers.h"
 
 namespace stoker::report {
 namespace {

@@ -76,12 +76,18 @@ class ActivationCapture {
   at::CallbackHandle handle_ = 0;
 };
 
-Layer describe(const std::string& name, const torch::nn::Module& module) {
+/// A tied weight is copied to the host once, since the report tells it by its memory.
+Layer describe(const std::string& name, const torch::nn::Module& module,
+               std::map<const void*, Array>& copies) {
   std::string type = module.name().substr(module.name().rfind(':') + 1);
   type.resize(type.size() - (type.ends_with("Impl") ? 4 : 0));
   Layer layer{name, type};
   for (const auto& named : module.named_parameters(/*recurse=*/false)) {
-    layer.weights[named.key()] = to_array(named.value());
+    const auto [copy, is_new] = copies.try_emplace(named.value().unsafeGetTensorImpl());
+    if (is_new) {
+      copy->second = to_array(named.value());
+    }
+    layer.weights[named.key()] = copy->second;
     if (const at::Tensor& gradient = named.value().grad(); gradient.defined()) {
       layer.gradients[named.key()] = to_array(gradient.to_dense());
     }
@@ -94,9 +100,10 @@ Layer describe(const std::string& name, const torch::nn::Module& module) {
 std::vector<Layer> TorchLearner::layers(const Batch* batch) {
   std::vector<Layer> all;
   ActivationCapture::Owners owners;
+  std::map<const void*, Array> copies;
   for (const auto& named : model_->named_modules()) {
     const torch::nn::Module& module = *named.value();
-    all.push_back(describe(named.key(), module));
+    all.push_back(describe(named.key(), module, copies));
     for (const auto& own : {module.parameters(false), module.buffers(false)}) {
       for (const at::Tensor& tensor : own) {
         owners.emplace(ActivationCapture::key_of(tensor), named.key());

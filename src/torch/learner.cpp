@@ -2,8 +2,10 @@
 #include "stoker/torch/learner.h"
 
 #include <ATen/Context.h>
+#include <ATen/Parallel.h>
 #include <ATen/autocast_mode.h>
 #include <c10/core/CachingDeviceAllocator.h>
+#include <torch/cuda.h>
 #include <torch/nn/module.h>
 #include <torch/optim/optimizer.h>
 
@@ -13,6 +15,7 @@
 
 #include "optimizer_state.h"
 #include "outputs.h"
+#include "reducer.h"
 #include "stoker/base/error.h"
 #include "stoker/torch/evaluation_mode.h"
 
@@ -111,7 +114,7 @@ TorchLearner::TorchLearner(Modules model, Optimizers optimizers, StepFunction st
       update_(options.update),
       device_(options.device ? *options.device : default_device()),
       precision_(options.precision) {
-  if (device_.is_cuda() && !default_device().is_cuda()) {
+  if (device_.is_cuda() && !torch::cuda::is_available()) {
     throw UsageError("TorchLearner: ", device_, " was asked for, but there is no CUDA device");
   }
   model_->to(device_);
@@ -202,6 +205,9 @@ void TorchLearner::apply() {
 }
 
 void TorchLearner::discard() {
+  if (reducer_ && reducer_->is_in_step()) {
+    reducer_.reset();
+  }
   loss_.reset();
   for (const auto& [prefix, optimizer] : optimizers_) {
     optimizer->zero_grad();
@@ -266,6 +272,32 @@ StepOutput TorchLearner::clip_gradient_norm(double limit) {
     at::_foreach_mul_(gradients, (limit / (norm + 1e-6)).clamp_max(1));
   }
   return to_step_output("norm", norm);
+}
+
+Reducer& TorchLearner::reducer_for(Group& group) {
+  if (!reducer_ || &reducer_->group() != &group) {
+    reducer_ = std::make_shared<Reducer>(group, device_);
+  }
+  reducer_->follow(parameters_named({}));
+  return *reducer_;
+}
+
+void TorchLearner::expect_reduce(Group& group) { reducer_for(group).expect_reduce(); }
+
+void TorchLearner::reduce_gradients(Group& group) { reducer_for(group).reduce_gradients(); }
+
+void TorchLearner::share_buffers(Group& group, double share, int root) {
+  std::map<std::string, at::Tensor> buffers;
+  for (const auto& buffer : model_->named_buffers()) {
+    if (buffer.value().defined()) {
+      buffers[buffer.key()] = buffer.value();
+    }
+  }
+  reducer_for(group).share_buffers(buffers, share, root);
+}
+
+void TorchLearner::limit_threads(int threads) {
+  at::set_num_threads(std::min(at::get_num_threads(), threads));
 }
 
 std::string TorchLearner::optimizer_name() const {

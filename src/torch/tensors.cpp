@@ -1,6 +1,7 @@
 #include "stoker/torch/tensors.h"
 
 #include <ATen/ops/from_blob.h>
+#include <c10/core/impl/VirtualGuardImpl.h>
 #include <torch/cuda.h>
 
 #include <algorithm>
@@ -8,6 +9,7 @@
 #include <utility>
 
 #include "stoker/base/error.h"
+#include "stoker/group/group.h"
 
 namespace stoker {
 namespace {
@@ -43,7 +45,18 @@ Array to_array(const at::Tensor& tensor) {
           std::shared_ptr<void>(owner, owner->data_ptr())};
 }
 
-at::Device default_device() { return torch::cuda::is_available() ? at::kCUDA : at::kCPU; }
+at::Device default_device() {
+  if (!torch::cuda::is_available()) {
+    return at::kCPU;
+  }
+  if (world()->size() > 1) {
+    const int index = world()->local_rank() % static_cast<int>(torch::cuda::device_count());
+    // As the current one too, or tensors made on plain kCUDA would all land on the first GPU.
+    c10::impl::VirtualGuardImpl(at::kCUDA).setDevice(
+        {at::kCUDA, static_cast<at::DeviceIndex>(index)});
+  }
+  return at::kCUDA;
+}
 
 TensorBatch::TensorBatch(Batch batch, at::Device device) : batch_(std::move(batch)) {
   const auto on_device = [&](const Array& array) {

@@ -4,7 +4,6 @@
 
 #include "base/host.h"
 #include "data/plan.h"
-#include "stoker/base/error.h"
 
 namespace stoker {
 
@@ -35,20 +34,20 @@ Reader& BatchFeed::reader() {
   return reader_.emplace(flow_.read({.start = position_, .end_epoch = end_pass_}));
 }
 
-bool BatchFeed::is_ready() { return reader().wait(poll_interval); }
+bool BatchFeed::is_ready() { return is_empty(flow_) || reader().wait(poll_interval); }
 
-Batch BatchFeed::next() {
-  Reader& batches = reader();
-  std::optional<Batch> batch = batches.next();
+std::optional<Batch> BatchFeed::next() {
+  std::optional<Batch> batch = is_empty(flow_) ? std::nullopt : reader().next();
   if (!batch) {
-    throw DataError("Trainer: ", flow_.plan().stream ? "the stream" : "the flow",
-                    " gives no batch in epoch ", position_.epoch);
+    position_ = {position_.epoch + 1, 0};
+    return batch;
   }
+  Reader& batches = reader();
   position_ = batches.position();
   if (position_.sample == 0) {
     batches.next();  // The mark at the pass's end.
   }
-  return std::move(*batch);
+  return batch;
 }
 
 }  // namespace stoker

@@ -7,6 +7,9 @@
 
 namespace stoker {
 
+/// Whether it is known to have no batch.
+inline bool is_empty(const DataFlow& flow) { return flow.has_size() && flow.size() == 0; }
+
 /// The Trainer's batches, pass after pass over a flow, at a size that can change.
 class BatchFeed {
  public:
@@ -19,7 +22,8 @@ class BatchFeed {
 
   /// Waits for a moment at most, and returns whether `next` would not wait.
   bool is_ready();
-  Batch next();
+  /// Nothing, if this pass has no batch at all.
+  std::optional<Batch> next();
   /// After a pass's last batch, the start of the next pass.
   const Position& position() const { return position_; }
 

@@ -28,14 +28,14 @@ KeepBest::KeepBest(std::string metric, const KeepBestOptions& options)
 void KeepBest::before_run(Run& run) {
   require_folder(*this, run);
   watch_.before_run(run);
-  if (watch_.best() && !is_present(best_weights(run.folder()))) {
+  if (run.group().rank() == 0 && watch_.best() && !is_present(best_weights(run.folder()))) {
     warn(best_weights(run.folder()).string() + " is gone, so the next value counts as the best");
     watch_.forget();
   }
 }
 
 void KeepBest::act(Run& run, Watch::Verdict verdict) const {
-  if (verdict != Watch::Verdict::better) {
+  if (verdict != Watch::Verdict::better || run.group().rank() > 0) {
     return;
   }
   const fs::path path = best_weights(run.folder());

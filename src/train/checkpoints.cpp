@@ -1,6 +1,5 @@
 #include "train/checkpoints.h"
 
-#include <cmath>
 #include <iomanip>
 #include <map>
 
@@ -9,31 +8,9 @@
 #include "stoker/base/warning.h"
 #include "stoker/train/callbacks.h"
 #include "train/nan_check.h"
+#include "train/state_json.h"
 
 namespace stoker {
-
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Position, epoch, sample)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Identity, facts, hyperparameters)
-
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Times, seconds)
-
-static void to_json(Json& json, const Tally::Entry& entry) {
-  json = {{"sum", entry.sum}, {"count", entry.count}, {"is_mean", entry.is_mean}};
-}
-
-// An output other than the loss may be NaN, which JSON writes as null.
-static void from_json(const Json& json, Tally::Entry& entry) {
-  const Json& sum = json.at("sum");
-  entry = {sum.is_null() ? std::nan("") : sum.get<double>(), json.at("count"), json.at("is_mean")};
-}
-
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Tally, entries)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(LoopState, step, epoch, step_in_epoch, position, finished_early,
-                                   times, seconds, recent, this_epoch, ratios, batch_size,
-                                   next_batch_size, loss_scale, steps_at_scale, skipped_steps,
-                                   skipped_in_a_row)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Snapshot, hyperparameters, identity, loop, length,
-                                   callback_states, log_mark)
 
 namespace {
 
@@ -47,6 +24,8 @@ constexpr JsonFormat finish_format{"stoker-finish", 1};
 constexpr std::string_view finish_name = "finish.json";
 
 fs::path checkpoints_in(const fs::path& run_dir) { return run_dir / "checkpoints"; }
+
+std::string rank_file_name(std::size_t index) { return concat("rank-", index + 1, ".safetensors"); }
 
 /// The checkpoint folders by step, newest first.
 using Folders = std::map<std::int64_t, fs::path, std::greater<>>;
@@ -75,8 +54,10 @@ Snapshot read_checkpoint(const fs::path& folder) {
     return folder / name;
   };
   bool has_average = false;
+  std::vector<std::size_t> rank_files;
   Snapshot snapshot = read_sealed(present(state_name), state_format, [&](const Json& json) {
     has_average = json.at("has_average");
+    json.at("rank_files").get_to(rank_files);
     return json.get<Snapshot>();
   });
   const auto read_arrays = [&](std::string_view name) {
@@ -89,6 +70,9 @@ Snapshot read_checkpoint(const fs::path& folder) {
   snapshot.weights = read_arrays(weights_name);
   snapshot.optimizer_state = read_arrays(optimizer_name);
   snapshot.average = has_average ? read_arrays(average_name) : NamedArrays();
+  for (const std::size_t index : rank_files) {
+    snapshot.other_ranks.at(index).optimizer_state = read_arrays(rank_file_name(index));
+  }
   if (is_present(folder / finish_name)) {
     snapshot.final_log_mark =
         read_sealed(folder / finish_name, finish_format,
@@ -127,6 +111,14 @@ void save_checkpoint(const fs::path& run_dir, const Snapshot& snapshot, int keep
     }
     Json state = snapshot;
     state["has_average"] = !snapshot.average.empty();
+    state["rank_files"] = Json::array();
+    for (std::size_t index = 0; index < snapshot.other_ranks.size(); ++index) {
+      if (const NamedArrays& arrays = snapshot.other_ranks[index].optimizer_state;
+          !arrays.empty()) {
+        save_safetensors(scratch / rank_file_name(index), {arrays, metadata});
+        state["rank_files"].push_back(index);
+      }
+    }
     replace_file(scratch / state_name, seal(state, state_format));
     rename_durably(scratch, checkpoints_in(run_dir) /
                                 concat(step_prefix, std::setfill('0'), std::setw(9), step));

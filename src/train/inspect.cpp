@@ -1,5 +1,6 @@
 #include "train/inspect.h"
 
+#include "report/entries.h"
 #include "stoker/train/callbacks.h"
 
 namespace stoker {
@@ -15,13 +16,13 @@ void LightInspection::before_run(Run& run) {
   for (const ParameterInfo& parameter : run.learner().parameters()) {
     elements += parameter.shape.element_count();
   }
-  is_small_ = elements <= max_elements;
+  is_wanted_ = elements <= max_elements && run.group().rank() == 0;
   next_seconds_ = 0;
 }
 
 void LightInspection::after_backward(Run& run) {
   const Progress& progress = run.progress();
-  if (is_small_ &&
+  if (is_wanted_ &&
       (progress.finished() || (progress.epoch_done && progress.seconds >= next_seconds_))) {
     run.show_network(run.learner().layers(nullptr));
     next_seconds_ = progress.seconds + seconds_between_looks;
@@ -31,23 +32,22 @@ void LightInspection::after_backward(Run& run) {
 Inspect::Inspect(const Intervals& intervals) : trigger_(intervals) {}
 
 void Inspect::after_backward(Run& run) {
-  if (!trigger_.is_due(run.progress())) {
+  if (!trigger_.is_due(run.progress()) || run.group().rank() > 0) {
     return;
   }
-  const std::vector<Layer> layers = run.learner().layers(&run.batch());
+  const std::vector<Layer> layers =
+      run.learner().layers(run.batch().count() > 0 ? &run.batch() : nullptr);
   run.show_network(layers);
   for (const Layer& layer : layers) {
-    const std::string prefix = layer.name.empty() ? "" : layer.name + ".";
-    const auto log_all = [&](const std::string& group, const NamedArrays& arrays) {
+    const auto log_all = [&](const std::string& role, const NamedArrays& arrays) {
       for (const auto& [name, array] : arrays) {
-        run.log_histogram((group + prefix).append(name), array);
+        run.log_histogram(report::tag_of(layer, role, name), array);
       }
     };
-    log_all("weights/", layer.weights);
-    log_all("gradients/", layer.gradients);
+    log_all("weights", layer.weights);
+    log_all("gradients", layer.gradients);
     if (layer.activation) {
-      run.log_histogram("activations/" + (layer.name.empty() ? "model" : layer.name),
-                        *layer.activation);
+      log_all("activations", {{"", *layer.activation}});
     }
   }
 }

@@ -13,7 +13,7 @@ class LightInspection final : public Callback {
   void after_backward(Run& run) override;
 
  private:
-  bool is_small_ = false;
+  bool is_wanted_ = false;
   double next_seconds_ = 0;
 };
 

@@ -39,6 +39,8 @@ void Learner::clip_gradient_values(double /*limit*/) { throw_lacking("clip_gradi
 
 StepOutput Learner::clip_gradient_norm(double /*limit*/) { throw_lacking("clip_gradient_norm"); }
 
+void Learner::reduce_gradients(Group& /*group*/) { throw_lacking("reduce_gradients"); }
+
 void Learner::update_average(double /*decay*/) { throw_lacking("update_average"); }
 
 std::vector<Layer> Learner::layers(const Batch* /*batch*/) {

@@ -4,6 +4,7 @@
 
 #include "base/file.h"
 #include "base/text.h"
+#include "group/exchange.h"
 #include "stoker/base/error.h"
 #include "stoker/base/warning.h"
 #include "stoker/train/schedules.h"
@@ -40,7 +41,7 @@ void LiveValues::before_run(Run& run) {
     throw UsageError("LiveValues needs a file, or a run folder");
   }
   file_ = given_file_.empty() ? run.folder() / "values.txt" : given_file_;
-  if (!is_present(file_)) {
+  if (run.group().rank() == 0 && !is_present(file_)) {
     replace_file(file_, blank_form(run));
   }
   text_.clear();
@@ -60,12 +61,13 @@ void LiveValues::before_step(Run& run) {
 // Nothing that a person does to the file may end the run.
 void LiveValues::read(Run& run) {
   read_at_seconds_ = run.progress().seconds;
-  std::string text;
+  Parcel shared;
   try {
-    text = to_utf8(read_start(file_, max_file_size));
+    shared.json = run.group().rank() == 0 ? to_utf8(read_start(file_, max_file_size)) : "";
   } catch (const Error&) {
-    return;  // Editors remove a file for a moment when they save it.
+    shared.json = text_;  // Editors remove a file for a moment when they save it.
   }
+  std::string text = broadcast_parcel(run.group(), shared).json;
   if (text == text_) {
     return;
   }
@@ -77,7 +79,9 @@ void LiveValues::read(Run& run) {
     try {
       take_line(run, trim(line.substr(0, line.find('#'))), held);
     } catch (const UsageError& error) {
-      warn(concat(file_.string(), ", line ", number, " is ignored: ", error.what()));
+      if (run.group().rank() == 0) {
+        warn(concat(file_.string(), ", line ", number, " is ignored: ", error.what()));
+      }
     }
   }
   for (const auto& [name, value] : held_) {

@@ -1,16 +1,17 @@
 #include "train/loop.h"
 
-#include <iomanip>
 #include <utility>
 
 #include "base/host.h"
 #include "base/text.h"
 #include "data/plan.h"
+#include "group/exchange.h"
 #include "stoker/base/error.h"
 #include "stoker/base/warning.h"
 #include "stoker/train/callbacks.h"
 #include "train/checkpoints.h"
 #include "train/pictures.h"
+#include "train/shared_snapshot.h"
 #include "train/stop_signals.h"
 
 namespace stoker {
@@ -18,42 +19,21 @@ namespace {
 
 constexpr double seconds_between_pages = 30;
 
-std::int64_t divide_up(std::int64_t dividend, std::int64_t divisor) {
-  return (dividend + divisor - 1) / divisor;
-}
-
-std::optional<std::int64_t> end_pass(const TrainerState& trainer) {
-  if (trainer.options.steps_per_epoch || trainer.progress.epochs == 0) {
-    return std::nullopt;
-  }
-  return trainer.loop.position.epoch + trainer.progress.epochs - trainer.loop.epoch;
-}
-
 }  // namespace
 
-std::string describe_length(const Progress& progress) {
-  std::vector<std::string> parts;
-  const auto add = [&](double limit, const char* unit) {
-    if (limit > 0) {
-      parts.push_back(concat(std::setprecision(12), limit, " ", unit, limit == 1 ? "" : "s"));
-    }
-  };
-  add(static_cast<double>(progress.epochs), "epoch");
-  add(static_cast<double>(progress.steps), "step");
-  add(progress.minutes, "minute");
-  return join(parts, " or ");
-}
-
-Loop::Loop(TrainerState& trainer, Journal& journal, Hub& hub)
+Loop::Loop(TrainerState& trainer, const Team& team, Synchronizer& synchronizer, Journal& journal,
+           Hub& hub)
     : trainer_(trainer),
+      team_(team),
+      synchronizer_(synchronizer),
       journal_(journal),
       hub_(hub),
-      recorder_(hub, state_, learner_.has_own_update()),
-      values_(learner_, trainer.callbacks.all<Variable>(), trainer.flow, state_),
-      feed_(trainer.flow, state_.batch_size, state_.position, end_pass(trainer)) {
-  if (!options_.steps_per_epoch) {  // A resume by force may have changed the size of a step.
-    state_.step_in_epoch =
-        divide_up(state_.position.sample, feed_.flow().plan().batch_size * options_.accumulate);
+      recorder_(hub, state_, team.group(), learner_.has_own_update()),
+      values_(learner_, trainer.callbacks.all<Variable>(), trainer.flow, state_) {
+  // A resume by force may have changed the size of a step.
+  if (!options_.steps_per_epoch && !team.has_own_positions()) {
+    const std::int64_t step_size = stepper_.flow().plan().batch_size * options_.accumulate;
+    state_.step_in_epoch = (state_.position.sample + step_size - 1) / step_size;
   }
   locate();
 }
@@ -65,22 +45,27 @@ void Loop::locate() {
   progress_.epoch_done = false;
   progress_.seconds = state_.seconds;
   progress_.finished_early = state_.finished_early;
-  const DataFlow& batches = feed_.flow();
-  progress_.steps_per_epoch = options_.steps_per_epoch.value_or(
-      batches.has_size() ? divide_up(batches.size(), options_.accumulate) : 0);
+  progress_.steps_per_epoch = team_.steps_per_epoch(state_.batch_size);
 }
 
 void Loop::run() {
   introduce();
   call(&Callback::before_run);
-  train();
+  try {
+    train();
+  } catch (const std::exception&) {
+    write_page();  // Now it is needed most.
+    throw;
+  }
   call(&Callback::after_run);
   recorder_.close(progress_, /*with_means=*/false);
   recorder_.catch_up();
-  write_page();
-  if (progress_.finished() && !folder().empty()) {
-    note_finish(folder(), hub_.commit());
-  }
+  together(group(), [&] {
+    write_page();
+    if (progress_.finished() && writes()) {
+      note_finish(folder(), hub_.commit());
+    }
+  });
 }
 
 void Loop::introduce() {
@@ -90,24 +75,29 @@ void Loop::introduce() {
     journal_.note("The model has these parameters:\n" + table.substr(0, table.rfind('\n')));
     announce(concat("Training ", totals, ", for ", describe_length(progress_), "."));
   }
-  if (!folder().empty()) {
-    std::map<std::string, std::string> facts = {{"Data", flow().plan().describe_size()},
+  if (team_.all().size() > 1) {
+    announce(concat("Running on ", team_.describe(), "."));
+  }
+  if (writes()) {
+    std::map<std::string, std::string> facts = {{"Data", team_.describe_size()},
+                                                {"Ranks", team_.describe()},
                                                 {"Flow", flow().describe()},
                                                 {"Model", totals},
                                                 {"Optimizer", learner_.optimizer_name()},
                                                 {"Step", describe_policy(learner_, options_)},
                                                 {"Length", describe_length(progress_)}};
+    for (const auto& [name, value] : trainer_.identity.hyperparameters) {
+      facts["Starting " + name] = stands_for("lr", name) ? format_exact(value.at(0)) : "";
+    }
+    facts.merge(trainer_.callbacks.settings(/*measuring=*/false));
     std::erase_if(facts, [](const auto& fact) { return fact.second.empty(); });
     hub_.show_facts(facts);
   }
 }
 
 void Loop::train() {
-  while (!progress_.finished() && wait_for_batch()) {
+  while (!synchronizer_.is_meeting() || meet()) {
     advance();
-    if (std::exchange(checkpoint_requested_, false)) {
-      save();
-    }
   }
   save();
   if (!progress_.finished()) {
@@ -120,19 +110,48 @@ void Loop::train() {
 }
 
 bool Loop::should_stop() const {
-  return stop_requested_ || options_.stop.stop_requested() ||
-         (options_.handle_signals && StopSignals::received());
+  return stop_requested_ || is_told_to_stop(options_) || synchronizer_.is_asked_to_stop();
 }
 
 // A stop comes first even if the batch has failed, since the signal that asks for it may have ended
 // the worker processes too.
-bool Loop::wait_for_batch() {
+void Loop::wait_for_batch() {
   monitor_.enter(Phase::data);
-  while (!should_stop() && !feed_.is_ready()) {
+  while (!should_stop() && !stepper_.is_ready()) {
     check_interrupt();
   }
-  monitor_.enter(Phase::other);
-  return !should_stop();
+}
+
+// Does what any rank has asked for, and returns whether there is another step.
+bool Loop::meet() {
+  while (true) {
+    recorder_.share();
+    if (!progress_.finished() && !checkpoint_requested_ && !finish_requested_) {
+      wait_for_batch();
+    }
+    monitor_.enter(Phase::other);
+    const Array votes =
+        Array::of<std::int64_t>({std::exchange(checkpoint_requested_, false) ? 1 : 0,
+                                 finish_requested_ ? 1 : 0, should_stop() ? 1 : 0});
+    group().all_reduce(votes);
+    const auto is_asked = [&](int request) { return votes.values<std::int64_t>()[request] > 0; };
+    progress_.finished_early = state_.finished_early |= is_asked(1);
+    if (progress_.finished() || is_asked(2)) {
+      return false;
+    }
+    if (!is_asked(0)) {
+      return true;
+    }
+    save();
+  }
+}
+
+// If other ranks do not ask too, they must not yet see their callbacks act on the finish.
+void Loop::request_finish() {
+  finish_requested_ = true;
+  if (group().size() == 1) {
+    progress_.finished_early = state_.finished_early = true;
+  }
 }
 
 // One step, with the start or end of the epoch if it lies there. So a checkpoint never falls
@@ -140,13 +159,13 @@ bool Loop::wait_for_batch() {
 void Loop::advance() {
   locate();
   // Before the hooks, so that their draws repeat after a resume too.
-  learner_.seed(Random({flow().plan().seed, RandomUse::step, 0, state_.step}).bits());
+  stepper_.seed();
   if (state_.step_in_epoch == 0) {
     start_epoch();
   }
-  fetch_batch();
-  if (state_.step == first_step_ && !batch_.fields().empty()) {
-    hub_.show_inputs(batch_, flow().classes());
+  stepper_.fetch_batch();
+  if (state_.step == first_step_ && !batch().fields().empty()) {
+    hub_.show_inputs(batch(), flow().classes());
   }
   call(&Callback::before_step);
   take_step();
@@ -159,62 +178,34 @@ void Loop::advance() {
 
 void Loop::start_epoch() {
   call(&Callback::before_epoch);
-  state_.batch_size = state_.next_batch_size;
-  feed_.set_batch_size(state_.batch_size);
+  stepper_.start_epoch();
   locate();
 }
 
-void Loop::fetch_batch() {
-  batch_ = {};  // First, so that its memory can serve another.
-  if (feed_.position().sample == 0) {
-    learner_.start_pass(/*training=*/true);
-  }
-  monitor_.enter(Phase::data);
-  batch_ = feed_.next();
-}
-
 void Loop::take_step() {
-  std::int64_t samples = 0;
-  outputs_.clear();
-  for (std::int64_t batches = 1;; ++batches) {
-    monitor_.enter(Phase::step);
-    if (batch_.count() > 0) {  // All its samples may have been dropped.
-      outputs_ = policy_.add(batch_);
-      samples += batch_.count();
-    }
-    if (batches == options_.accumulate || feed_.position().sample == 0) {
-      break;
-    }
-    fetch_batch();
-  }
-  count_step();
-  if (policy_.settle()) {
+  monitor_.enter(Phase::step);
+  progress_.epoch_done = synchronizer_.compute(stepper_);
+  count_step(state_, progress_.epoch_done);
+  ++progress_.step;
+  ++progress_.step_in_epoch;
+  progress_.seconds = state_.seconds;
+  StepPolicy& policy = stepper_.policy();
+  if (policy.settle()) {
     call(&Callback::after_backward);
     monitor_.enter(Phase::step);
-    policy_.apply();
+    policy.apply();
+  } else if (team_.serves()) {
+    call(&Callback::after_backward);
   }
-  for (BatchOutputs& outputs : policy_.take_outputs()) {
+  for (BatchOutputs& outputs : policy.take_outputs()) {
     recorder_.add(state_.step, std::move(outputs));
   }
-  monitor_.count_step(samples);
+  monitor_.count_step(synchronizer_.conclude(stepper_));
+  progress_.seconds = state_.seconds;
   // Read before the callbacks, which may set the next step's values.
   if (state_.step % options_.log_every == 0) {
     step_values_ = values_.to_log();
-    step_values_.merge(policy_.to_log());
-  }
-}
-
-void Loop::count_step() {
-  state_.position = feed_.position();
-  progress_.step = ++state_.step;
-  progress_.step_in_epoch = ++state_.step_in_epoch;
-  progress_.seconds = state_.seconds = state_.times.total();
-  progress_.epoch_done = options_.steps_per_epoch
-                             ? state_.step_in_epoch >= *options_.steps_per_epoch
-                             : state_.position.sample == 0;
-  if (progress_.epoch_done) {
-    ++state_.epoch;
-    state_.step_in_epoch = 0;
+    step_values_.merge(policy.to_log());
   }
 }
 
@@ -229,7 +220,8 @@ void Loop::log_step() {
       advise();
     }
   }
-  recorder_.close(progress_, /*with_means=*/is_due);
+  recorder_.close(progress_,
+                  /*with_means=*/is_due || (progress_.finished() && !progress_.epoch_done));
   if (journal_.progress_due(progress_)) {
     journal_.show_progress(progress_, recorder_.latest_means());
   }
@@ -238,7 +230,8 @@ void Loop::log_step() {
 void Loop::end_epoch() {
   monitor_.enter(Phase::step);  // On a GPU, this waits for the last steps.
   recorder_.catch_up();
-  for (const auto& [name, value] : std::exchange(state_.this_epoch, {}).results()) {
+  for (const auto& [name, value] :
+       merged(group(), std::exchange(state_.this_epoch, {})).results()) {
     log("train/" + name, value);
   }
   call(&Callback::after_epoch);
@@ -258,14 +251,14 @@ void Loop::add_to_record(const Metrics& values) {
 }
 
 void Loop::advise() {
-  if (const std::string advice = monitor_.advice(feed_.flow()); !advice.empty()) {
+  if (const std::string advice = monitor_.advice(stepper_.flow()); !advice.empty()) {
     announce(advice);
     log_text("advice", advice);
   }
 }
 
 const History& Loop::history() const {
-  if (!folder().empty()) {
+  if (writes()) {
     return hub_.history();
   }
   const std::vector<LogRecord>& records = hub_.history().records;
@@ -308,21 +301,34 @@ void Loop::save() {
   recorder_.catch_up();
   monitor_.enter(Phase::saving);
   if (!folder().empty() && state_.step != saved_step_) {
-    const CallbackList& callbacks = trainer_.callbacks;
-    const auto* keep_best = callbacks.find<KeepBest>();
-    save_checkpoint(folder(),
-                    {learner_.weights(), learner_.optimizer_state(), learner_.average(),
-                     learner_.hyperparameters(), trainer_.identity, state_,
-                     describe_length(progress_), callbacks.states(), hub_.commit()},
-                    callbacks.find<Checkpoint>()->keep(),
-                    keep_best == nullptr ? 0 : keep_best->best_step());
-    journal_.note_checkpoint();
+    RankState own;
+    together(group(), [&] {
+      own = {state_, trainer_.callbacks.states(), learner_.optimizer_state()};
+    });
+    std::vector<RankState> others = team_.serves() ? trainer_.workers : gather_ranks(group(), own);
+    together(group(), [&] {
+      if (writes()) {
+        write_checkpoint(std::move(own), std::move(others));
+      }
+    });
     saved_step_ = state_.step;
-    if (!progress_.finished() && state_.times.total() >= next_page_seconds_) {
-      write_page();
-    }
   }
   monitor_.enter(Phase::other);
+}
+
+void Loop::write_checkpoint(RankState own, std::vector<RankState> others) {
+  const auto* keep_best = trainer_.callbacks.find<KeepBest>();
+  save_checkpoint(
+      folder(),
+      {learner_.weights(), std::move(own.optimizer_state), learner_.average(),
+       learner_.hyperparameters(), trainer_.identity, state_, describe_length(progress_),
+       std::move(own.callback_states), std::move(others), hub_.commit()},
+      trainer_.callbacks.find<Checkpoint>()->keep(),
+      keep_best == nullptr ? 0 : keep_best->best_step());
+  journal_.note_checkpoint();
+  if (!progress_.finished() && state_.times.total() >= next_page_seconds_) {
+    write_page();
+  }
 }
 
 void Loop::write_page() {

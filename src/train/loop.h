@@ -5,48 +5,28 @@
 #include <vector>
 
 #include "report/hub.h"
-#include "stoker/train/trainer.h"
-#include "train/batch_feed.h"
-#include "train/callback_list.h"
 #include "train/journal.h"
 #include "train/recorder.h"
-#include "train/step_policy.h"
+#include "train/synchronizer.h"
 #include "train/values.h"
 
 namespace stoker {
 
-/// What a Trainer keeps from one `fit` to the next.
-struct TrainerState {
-  Learner& learner;
-  DataFlow flow;
-  TrainerOptions options;
-  CallbackList callbacks = {};
-  std::vector<std::shared_ptr<Sink>> sinks = {};
-  Identity identity = {};
-  LoopState loop = {};
-  Progress progress = {};
-  /// The length of the last `fit`, if that has finished and returned.
-  std::string finished_length = {};
-  /// Without a run folder to read it back from, all that has been logged.
-  History history = {};
-};
-
-/// "90 epochs or 60 minutes"
-std::string describe_length(const Progress& progress);
-
 /// The steps of one `fit`, from where the state stands to a stop or the finish.
 class Loop final : public Run {
  public:
-  Loop(TrainerState& trainer, Journal& journal, Hub& hub);
+  Loop(TrainerState& trainer, const Team& team, Synchronizer& synchronizer, Journal& journal,
+       Hub& hub);
 
   void run();
 
   Learner& learner() override { return learner_; }
   const DataFlow& flow() const override { return trainer_.flow; }
   const Progress& progress() const override { return progress_; }
+  Group& group() const override { return team_.group(); }
   const fs::path& folder() const override { return options_.run_dir; }
-  const Batch& batch() const override { return batch_; }
-  const StepOutputs& outputs() const override { return outputs_; }
+  const Batch& batch() const override { return stepper_.batch(); }
+  const StepOutputs& outputs() const override { return stepper_.outputs(); }
   const History& history() const override;
 
   void log(const std::string& name, double value) override;
@@ -64,7 +44,7 @@ class Loop final : public Run {
 
   void request_checkpoint() override { checkpoint_requested_ = true; }
   void request_stop() override { stop_requested_ = true; }
-  void request_finish() override { progress_.finished_early = state_.finished_early = true; }
+  void request_finish() override;
 
  private:
   void call(void (Callback::*hook)(Run&)) { trainer_.callbacks.call(hook, *this, monitor_); }
@@ -73,19 +53,20 @@ class Loop final : public Run {
   void introduce();
   void train();
   bool should_stop() const;
-  bool wait_for_batch();
+  void wait_for_batch();
+  bool meet();
 
   void advance();
   void start_epoch();
-  void fetch_batch();
   void take_step();
-  void count_step();
   void log_step();
   void end_epoch();
   void add_to_record(const Metrics& values);
   void advise();
 
+  bool writes() const { return team_.leads() && !folder().empty(); }
   void save();
+  void write_checkpoint(RankState own, std::vector<RankState> others);
   void write_page();
 
   TrainerState& trainer_;
@@ -93,17 +74,16 @@ class Loop final : public Run {
   const TrainerOptions& options_ = trainer_.options;
   LoopState& state_ = trainer_.loop;
   Progress& progress_ = trainer_.progress;
+  const Team& team_;
+  Synchronizer& synchronizer_;
   Journal& journal_;
   Hub& hub_;
 
   Monitor monitor_{state_.times};
   Recorder recorder_;
   Values values_;
-  StepPolicy policy_{learner_, options_, state_};
-  BatchFeed feed_;
+  Stepper stepper_{trainer_, team_, monitor_};
 
-  Batch batch_;
-  StepOutputs outputs_;
   /// The values that a step is logged with, as they were for it.
   Metrics step_values_;
   std::int64_t first_step_ = state_.step;
@@ -112,6 +92,7 @@ class Loop final : public Run {
   double next_page_seconds_ = 0;
   bool checkpoint_requested_ = false;
   bool stop_requested_ = false;
+  bool finish_requested_ = false;
 };
 
 }  // namespace stoker

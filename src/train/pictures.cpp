@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "base/elements.h"
+#include "base/numbers.h"
 
 namespace stoker {
 
@@ -20,7 +20,7 @@ Array as_picture(const Array& image) {
   Array picture({DType::uint8, {shape[shape.rank() - 2], shape[shape.rank() - 1], channels}});
   const std::int64_t pixels = picture.shape()[0] * picture.shape()[1];
   const bool is_planar = image.type().layout == Layout::row_major;
-  const Array floats = converted<float>(image);
+  const Array floats = converted<float>(widened(image));
   const std::span<const float> values = floats.values<float>();
   for (std::int64_t at = 0; at < std::ssize(values); ++at) {
     const float level = std::isnan(values[at]) ? 0 : std::clamp(values[at], 0.0F, 1.0F);

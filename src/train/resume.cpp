@@ -1,5 +1,7 @@
 #include "train/resume.h"
 
+#include <utility>
+
 #include "base/text.h"
 #include "stoker/base/error.h"
 #include "stoker/base/warning.h"
@@ -9,8 +11,6 @@
 
 namespace stoker {
 namespace {
-
-constexpr const char* best_subject = "the choice of the best weights";
 
 std::string subject_of(const std::string& callback) { return "the callback " + callback; }
 
@@ -39,6 +39,13 @@ void drop_unscheduled_values(Snapshot& snapshot, const Identity& identity) {
   }
 }
 
+bool has_own_positions(const Identity& identity) { return identity.facts.contains(ranks_subject); }
+
+bool is_best_outdated(const Identity& saved, const Identity& identity) {
+  return !agree_on(best_subject, saved.facts, identity.facts) ||
+         !agree_on(data_subject, saved.facts, identity.facts);
+}
+
 void drop_outdated(Snapshot& snapshot, const Identity& identity) {
   drop_unscheduled_values(snapshot, identity);
   const Identity& saved = snapshot.identity;
@@ -55,20 +62,36 @@ void drop_outdated(Snapshot& snapshot, const Identity& identity) {
   std::erase_if(snapshot.callback_states, [&](const auto& entry) {
     return !agree_on(subject_of(entry.first), saved.facts, identity.facts);
   });
+  if (is_best_outdated(saved, identity)) {
+    snapshot.callback_states.erase("KeepBest");
+  }
   if (!agree_on(optimizer_subject, saved.facts, identity.facts)) {
     snapshot.optimizer_state.clear();
   }
 }
 
+/// Leaves rank 0's state for all to go on from, with the outputs that the others had not logged.
+void drop_other_ranks(Snapshot& snapshot, bool restarts_epoch) {
+  LoopState& loop = snapshot.loop;
+  for (const RankState& rank : std::exchange(snapshot.other_ranks, {})) {
+    loop.recent.add(rank.loop.recent);
+    loop.this_epoch.add(rank.loop.this_epoch);
+  }
+  snapshot.has_other_slices = true;
+  if (restarts_epoch) {
+    loop.position = {loop.position.epoch - (loop.has_ended_pass ? 1 : 0), 0};
+    loop.has_ended_pass = false;
+    loop.step_in_epoch = 0;
+    loop.this_epoch = {};
+  }
+}
+
 }  // namespace
 
-void retire_outdated_best(const fs::path& run_dir, Snapshot& snapshot, const Identity& identity) {
-  if (agree_on(best_subject, snapshot.identity.facts, identity.facts) &&
-      agree_on(data_subject, snapshot.identity.facts, identity.facts)) {
-    return;
-  }
-  snapshot.callback_states.erase("KeepBest");
-  if (const fs::path best = best_weights(run_dir); is_present(best)) {
+void retire_outdated_best(const fs::path& run_dir, const Snapshot& snapshot,
+                          const Identity& identity) {
+  const fs::path best = best_weights(run_dir);
+  if (is_best_outdated(snapshot.identity, identity) && is_present(best)) {
     warn(concat("the best weights so far are now in ",
                 set_aside(best.parent_path(), "outdated").string()));
   }
@@ -89,7 +112,8 @@ Identity with_callbacks(Identity identity, const CallbackList& callbacks) {
   return identity;
 }
 
-std::optional<Snapshot> find_resume_point(const TrainerOptions& options, const Identity& identity) {
+std::optional<Snapshot> find_resume_point(const TrainerOptions& options, const Identity& identity,
+                                          int ranks) {
   const std::string folder = options.run_dir.string();
   if (options.resume == Resume::never && has_checkpoints(options.run_dir)) {
     throw UsageError(folder, ": this folder holds a run, and resume is 'never'; choose another ",
@@ -107,6 +131,11 @@ std::optional<Snapshot> find_resume_point(const TrainerOptions& options, const I
   if (!changes.empty()) {
     warn(concat(folder, ": resuming by force, although\n  ", changes));
     drop_outdated(*snapshot, identity);
+  }
+  const bool is_lone = ranks == 1 && snapshot->other_ranks.empty();
+  if (!is_lone && (!changes.empty() || std::ssize(snapshot->other_ranks) + 1 != ranks)) {
+    drop_other_ranks(*snapshot,
+                     has_own_positions(snapshot->identity) || has_own_positions(identity));
   }
   return snapshot;
 }

@@ -12,12 +12,14 @@ namespace stoker {
 /// Throws UsageError, naming the differences, if `options.resume` does not allow it.
 ///
 /// After a forced resume, the snapshot lacks what no longer applies: hyper-parameters and callback
-/// states whose settings have changed, and the state of another kind of optimizer.
-std::optional<Snapshot> find_resume_point(const TrainerOptions& options, const Identity& identity);
+/// states whose settings have changed, and the state of another kind of optimizer. Then, or
+/// for another number of ranks, it has the state of rank 0 alone.
+std::optional<Snapshot> find_resume_point(const TrainerOptions& options, const Identity& identity,
+                                          int ranks);
 
 /// Sets the best weights aside if a resume by force has changed how they are chosen. Scores from
 /// before cannot be compared with those to come, and would pass for the changed program's.
-void retire_outdated_best(const std::filesystem::path& run_dir, Snapshot& snapshot,
+void retire_outdated_best(const std::filesystem::path& run_dir, const Snapshot& snapshot,
                           const Identity& identity);
 
 /// Adds the callbacks' settings to an identity.

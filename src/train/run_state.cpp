@@ -1,6 +1,7 @@
 #include "train/run_state.h"
 
 #include <algorithm>
+#include <iomanip>
 
 #include "base/text.h"
 #include "data/plan.h"
@@ -24,6 +25,29 @@ std::map<std::string, std::string> all_facts(const Identity& identity) {
 
 }  // namespace
 
+void count_step(LoopState& state, bool ends_epoch) {
+  ++state.step;
+  ++state.step_in_epoch;
+  if (ends_epoch) {
+    ++state.epoch;
+    state.step_in_epoch = 0;
+    state.has_ended_pass = false;
+  }
+}
+
+std::string describe_length(const Progress& progress) {
+  std::vector<std::string> parts;
+  const auto add = [&](double limit, const char* unit) {
+    if (limit > 0) {
+      parts.push_back(concat(std::setprecision(12), limit, " ", unit, limit == 1 ? "" : "s"));
+    }
+  };
+  add(static_cast<double>(progress.epochs), "epoch");
+  add(static_cast<double>(progress.steps), "step");
+  add(progress.minutes, "minute");
+  return join(parts, " or ");
+}
+
 std::string describe_data(const DataFlow& flow) {
   const Plan& plan = flow.plan();
   const std::string fingerprint = plan.source ? plan.source->fingerprint() : "";
@@ -31,8 +55,6 @@ std::string describe_data(const DataFlow& flow) {
 }
 
 Identity identify(const Learner& learner, const DataFlow& flow, const TrainerOptions& options) {
-  // If the optimizer cannot be saved, this says so now and not at the first checkpoint.
-  learner.optimizer_state();
   Identity identity{
       {{data_subject, describe_data(flow)},
        {flow_subject, flow.describe()},
@@ -46,19 +68,20 @@ Identity identify(const Learner& learner, const DataFlow& flow, const TrainerOpt
   return identity;
 }
 
-std::vector<std::string> differences(const Identity& saved, const Identity& current) {
+std::vector<std::string> differences(const Identity& first, const Identity& second,
+                                     std::string_view was, std::string_view is_now) {
   std::map<std::string, std::pair<std::string, std::string>> both;
-  for (const auto& [subject, fact] : all_facts(saved)) {
+  for (const auto& [subject, fact] : all_facts(first)) {
     both[subject].first = fact;
   }
-  for (const auto& [subject, fact] : all_facts(current)) {
+  for (const auto& [subject, fact] : all_facts(second)) {
     both[subject].second = fact;
   }
   std::vector<std::string> found;
   for (const auto& [subject, facts] : both) {
-    if (const auto& [was, is] = facts; was != is) {
-      found.push_back(concat(subject, " was ", was.empty() ? "absent" : was, " and is now ",
-                             is.empty() ? "absent" : is));
+    if (const auto& [one, other] = facts; one != other) {
+      found.push_back(concat(subject, " ", was, " ", one.empty() ? "absent" : one, " ", is_now, " ",
+                             other.empty() ? "absent" : other));
     }
   }
   if (found.size() > max_differences) {

@@ -2,9 +2,11 @@
 
 #include <algorithm>
 #include <cmath>
+#include <set>
 #include <utility>
 
 #include "base/elements.h"
+#include "group/exchange.h"
 
 namespace stoker {
 namespace {
@@ -84,12 +86,31 @@ void Scorer::add_array(const std::string& name, const Array& array) {
   }
 }
 
-Totals Scorer::totals() {
+void Scorer::read_all() {
   while (!unread_.empty()) {
     read_oldest();
   }
+}
+
+Totals Scorer::totals(Group& group) {
+  Json own_shapes = Json::object();
+  for (const auto& [name, array] : arrays_) {
+    own_shapes[name] = std::vector(array.shape().extents().begin(), array.shape().extents().end());
+  }
+  // A rank that had no batch has no sums yet. Adding zeros also checks that all shapes agree.
+  const std::vector<Json> shapes = gather_json(group, own_shapes);
+  for (const Json& of_rank : std::set(shapes.begin(), shapes.end())) {
+    for (const auto& [name, extents] : of_rank.items()) {
+      const Array zeros({DType::float64, Shape(extents.get<std::vector<std::int64_t>>())});
+      fill(zeros, 0);
+      add_array(name, zeros);
+    }
+  }
   Totals totals = arrays_;
-  for (const auto& [name, value] : scalars_.results()) {
+  for (const auto& [name, array] : totals) {
+    group.all_reduce(array);
+  }
+  for (const auto& [name, value] : merged(group, scalars_).results()) {
     totals[name] = Array::scalar(value);
   }
   return totals;

@@ -14,7 +14,9 @@ namespace stoker {
 class Scorer {
  public:
   void add(BatchOutputs batch);
-  Totals totals();
+  void read_all();
+  /// Of all that the ranks have read.
+  Totals totals(Group& group);
 
  private:
   void read_oldest();

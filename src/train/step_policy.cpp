@@ -22,6 +22,12 @@ std::string describe_bad(const std::string& name, std::int64_t step, double valu
   return concat("the ", name, " of step ", step, " is ", std::isnan(value) ? "nan" : concat(value));
 }
 
+[[noreturn]] void throw_not_finite(const std::string& name, std::int64_t step, double value) {
+  throw TrainingError(describe_bad(name, step, value),
+                      "; no checkpoint was saved from there on. Try a lower learning rate, ",
+                      "clip_norm, or non_finite 'skip'");
+}
+
 bool fits(const std::string& pattern, const ParameterInfo& parameter) {
   return std::ranges::any_of(
       parameter.names, [&](const std::string& name) { return match(pattern, name).has_value(); });
@@ -48,10 +54,14 @@ std::vector<std::string> take_fitting(const char* option, const std::string& pat
 
 }  // namespace
 
-void throw_not_finite(const std::string& name, std::int64_t step, double value) {
-  throw TrainingError(describe_bad(name, step, value),
-                      "; no checkpoint was saved from there on. Try a lower learning rate, ",
-                      "clip_norm, or non_finite 'skip'");
+void check_losses(const BatchOutputs& batch, std::int64_t step, bool checks_all) {
+  for (const auto& [name, output] : batch.outputs) {
+    const bool is_checked = name == "loss" || name == gradient_norm_name ||
+                            (checks_all && name.find("loss") != std::string::npos);
+    if (is_checked && !std::isfinite(output.number()) && batch.count_of(name) > 0) {
+      throw_not_finite(name, step, output.number());
+    }
+  }
 }
 
 void check_policy(const Learner& learner, const TrainerOptions& options) {
@@ -98,10 +108,12 @@ std::string describe_policy(const Learner& learner, const TrainerOptions& option
   return join(parts, ", ");
 }
 
-StepPolicy::StepPolicy(Learner& learner, const TrainerOptions& options, LoopState& state)
+StepPolicy::StepPolicy(Learner& learner, const TrainerOptions& options, LoopState& state,
+                       Group* reducing)
     : learner_(learner),
       options_(options),
       state_(state),
+      reducing_(reducing),
       is_own_update_(learner.has_own_update()),
       scales_loss_(learner.precision() == Precision::float16) {
   if (!options.freeze.empty() || !options.scale_gradients.empty()) {
@@ -137,31 +149,53 @@ StepPolicy::~StepPolicy() {
   }
 }
 
-StepOutputs StepPolicy::add(const Batch& batch) {
+void StepPolicy::begin_step() {
+  if (outputs_.empty() && options_.non_finite == NonFinite::skip) {
+    learner_.remember_buffers();
+  }
+}
+
+StepOutputs StepPolicy::add(const Batch& batch, bool is_last) {
   if (is_own_update_) {
     total_count_ = 1;
     return outputs_.emplace_back(BatchOutputs{learner_.update(batch), batch.count()}).outputs;
   }
-  if (outputs_.empty() && options_.non_finite == NonFinite::skip) {
-    learner_.remember_buffers();
-  }
+  begin_step();
   const BatchOutputs& added =
       outputs_.emplace_back(BatchOutputs{learner_.forward(batch), batch.count()});
   auto count = static_cast<double>(batch.count());
   // A lone batch's count matters only if it is 0, which is not worth making a GPU wait for.
   if (const auto loss = added.outputs.find("loss");
       loss != added.outputs.end() &&
-      (options_.accumulate > 1 || is_checked() || !loss->second.is_ready)) {
+      (options_.accumulate > 1 || reducing_ != nullptr || is_checked() || !loss->second.is_ready)) {
     count = added.count_of("loss");
   }
   if (count > 0) {
-    // The total is not known yet. If all batches are like the first, this needs no correction.
-    first_count_ = total_count_ == 0 ? count : first_count_;
+    if (total_count_ == 0) {
+      // Ranks must all guess alike. A lone one supposes that its batches are like the first.
+      expected_count_ = reducing_ == nullptr ? count * static_cast<double>(options_.accumulate)
+                                             : state_.usual_count;
+    }
     total_count_ += count;
-    learner_.backward(loss_scale() *
-                      (count / (first_count_ * static_cast<double>(options_.accumulate))));
+    if (reducing_ != nullptr && is_last) {
+      learner_.expect_reduce(*reducing_);
+    }
+    learner_.backward(loss_scale() * (count / expected_count_));
   }
   return added.outputs;
+}
+
+StepPolicy::Losses StepPolicy::reduce() {
+  begin_step();
+  learner_.reduce_gradients(*reducing_);
+  return {total_count_, is_checked() ? first_bad_loss() : 0};
+}
+
+void StepPolicy::agree(const Losses& losses) {
+  expected_count_ = state_.usual_count;
+  state_.usual_count = std::max(state_.usual_count, losses.count);
+  total_count_ = losses.count;
+  agreed_bad_loss_ = losses.bad_value;
 }
 
 bool StepPolicy::settle() {
@@ -180,8 +214,7 @@ bool StepPolicy::settle() {
 }
 
 std::optional<StepOutput> StepPolicy::scale_and_clip() {
-  const double correction =
-      first_count_ * static_cast<double>(options_.accumulate) / total_count_ / loss_scale();
+  const double correction = expected_count_ / total_count_ / loss_scale();
   if (correction != 1) {
     learner_.scale_gradients(correction, {});
   }
@@ -215,7 +248,7 @@ double StepPolicy::first_bad_loss() const {
 }
 
 bool StepPolicy::accept(double norm) {
-  if (const double loss = first_bad_loss(); loss != 0) {
+  if (const double loss = reducing_ == nullptr ? first_bad_loss() : agreed_bad_loss_; loss != 0) {
     skip("loss", loss);
     return false;
   }

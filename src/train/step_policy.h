@@ -11,7 +11,9 @@ namespace stoker {
 
 inline constexpr const char* gradient_norm_name = "gradient_norm";
 
-[[noreturn]] void throw_not_finite(const std::string& name, std::int64_t step, double value);
+/// Throws TrainingError unless "loss" and the gradients' norm are finite, and with `checks_all`
+/// every output that has "loss" in its name.
+void check_losses(const BatchOutputs& batch, std::int64_t step, bool checks_all);
 
 /// Throws UsageError for options that are out of range, or that the learner cannot follow.
 void check_policy(const Learner& learner, const TrainerOptions& options);
@@ -22,16 +24,27 @@ std::string describe_policy(const Learner& learner, const TrainerOptions& option
 /// What makes a step of a Learner's primitives: accumulation, loss scaling, freezing, clipping, and
 /// what to do about numbers that are not finite. Parameters are frozen for as long as it lasts.
 ///
-///     for each batch: add;   if (settle()) apply;   take_outputs
+///     for each batch: add;   [reduce; agree];   if (settle()) apply;   take_outputs
 class StepPolicy {
  public:
-  StepPolicy(Learner& learner, const TrainerOptions& options, LoopState& state);
+  /// With `reducing`, the gradients are those of all its ranks.
+  StepPolicy(Learner& learner, const TrainerOptions& options, LoopState& state, Group* reducing);
   StepPolicy(const StepPolicy&) = delete;
   StepPolicy& operator=(const StepPolicy&) = delete;
   ~StepPolicy();
 
   /// Adds the gradients of a batch that is not empty.
-  StepOutputs add(const Batch& batch);
+  StepOutputs add(const Batch& batch, bool is_last);
+
+  /// What a step's losses count for, and the first that is not finite, or 0.
+  struct Losses {
+    double count = 0;
+    double bad_value = 0;
+  };
+  /// Adds up the ranks' gradients, and returns this rank's losses. `agree` then takes those of all.
+  Losses reduce();
+  void agree(const Losses& losses);
+
   /// Makes the gradients what the optimizer should see, or drops them and returns false.
   bool settle();
   void apply();
@@ -48,6 +61,7 @@ class StepPolicy {
   };
 
   void choose_parameters();
+  void begin_step();
   /// Whether each step is looked at before it is applied.
   bool is_checked() const { return scales_loss_ || options_.non_finite == NonFinite::skip; }
   double loss_scale() const { return scales_loss_ ? state_.loss_scale : 1; }
@@ -60,6 +74,7 @@ class StepPolicy {
   Learner& learner_;
   const TrainerOptions& options_;
   LoopState& state_;
+  Group* reducing_;
   bool is_own_update_;
   bool scales_loss_;
   std::vector<std::string> frozen_;
@@ -67,8 +82,10 @@ class StepPolicy {
 
   // Of the step under way.
   std::vector<BatchOutputs> outputs_;
-  double first_count_ = 0;
+  /// The gradients are scaled for this total, which is corrected once the true one is known.
+  double expected_count_ = 0;
   double total_count_ = 0;
+  double agreed_bad_loss_ = 0;
 };
 
 }  // namespace stoker

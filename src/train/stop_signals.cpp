@@ -69,4 +69,8 @@ StopSignals::~StopSignals() {
 
 bool StopSignals::received() { return signal_received; }
 
+bool is_told_to_stop(const TrainerOptions& options) {
+  return options.stop.stop_requested() || (options.handle_signals && StopSignals::received());
+}
+
 }  // namespace stoker

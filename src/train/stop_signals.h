@@ -1,5 +1,7 @@
 #pragma once
 
+#include "stoker/train/trainer.h"
+
 namespace stoker {
 
 /// While it lives, the first SIGINT or SIGTERM is only noted. That brings back the handlers from
@@ -18,5 +20,8 @@ class StopSignals {
   /// If another is alive already, this one shares its handlers.
   bool is_first_;
 };
+
+/// By the options' stop token, or by a signal if they handle those.
+bool is_told_to_stop(const TrainerOptions& options);
 
 }  // namespace stoker

@@ -3,7 +3,9 @@
 #include <algorithm>
 #include <cmath>
 
+#include "group/exchange.h"
 #include "stoker/base/error.h"
+#include "train/state_json.h"
 
 namespace stoker {
 
@@ -21,6 +23,13 @@ bool BatchOutputs::is_ready() const {
       outputs, [](const auto& entry) { return !entry.second.is_ready || entry.second.is_ready(); });
 }
 
+BatchOutputs scalars_of(BatchOutputs batch) {
+  std::erase_if(batch.outputs, [](const auto& entry) {
+    return entry.second.reduction == Reduction::none || entry.second.shape.rank() > 0;
+  });
+  return batch;
+}
+
 void Tally::add(const std::string& name, Reduction reduction, double value, double count) {
   Entry& entry = entries[name];
   entry.is_mean = reduction == Reduction::mean;
@@ -30,6 +39,27 @@ void Tally::add(const std::string& name, Reduction reduction, double value, doub
     entry.sum += value * count;
     entry.count += count;
   }
+}
+
+void Tally::add(const BatchOutputs& batch) {
+  for (const auto& [name, output] : batch.outputs) {
+    add(name, output.reduction, output.number(), batch.count_of(name));
+  }
+}
+
+void Tally::add(const Tally& other) {
+  for (const auto& [name, added] : other.entries) {
+    Entry& entry = entries[name];
+    entry = {entry.sum + added.sum, entry.count + added.count, added.is_mean};
+  }
+}
+
+Tally merged(Group& group, const Tally& own) {
+  Tally all;
+  for (const Json& one : gather_json(group, own)) {
+    all.add(one.get<Tally>());
+  }
+  return all;
 }
 
 Metrics Tally::results() const {

@@ -4,6 +4,7 @@
 #include <map>
 #include <string>
 
+#include "stoker/group/group.h"
 #include "stoker/report/history.h"
 #include "stoker/train/outputs.h"
 
@@ -19,6 +20,9 @@ struct BatchOutputs {
   bool is_ready() const;
 };
 
+/// Without the arrays, which training does not log.
+BatchOutputs scalars_of(BatchOutputs batch);
+
 /// Scalar outputs over many batches. A mean is weighted, so a short batch counts for what it holds.
 struct Tally {
   struct Entry {
@@ -28,10 +32,16 @@ struct Tally {
   };
 
   void add(const std::string& name, Reduction reduction, double value, double count);
+  /// All its outputs must be scalars.
+  void add(const BatchOutputs& batch);
+  void add(const Tally& other);
   /// Without the means of nothing.
   Metrics results() const;
 
   std::map<std::string, Entry> entries;
 };
+
+/// Those of all ranks, added up.
+Tally merged(Group& group, const Tally& own);
 
 }  // namespace stoker

@@ -6,11 +6,15 @@
 
 #include "base/text.h"
 #include "data/plan.h"
+#include "group/exchange.h"
 #include "stoker/base/error.h"
 #include "stoker/train/callbacks.h"
 #include "train/inspect.h"
 #include "train/loop.h"
+#include "train/parameter_server.h"
 #include "train/resume.h"
+#include "train/shared_snapshot.h"
+#include "train/state_json.h"
 #include "train/stop_signals.h"
 
 namespace stoker {
@@ -23,7 +27,7 @@ void check_setup(const DataFlow& flow, const TrainerOptions& options) {
   if (flow.plan().sharded) {
     throw UsageError("Trainer: the flow is sharded already, which is the Trainer's own job");
   }
-  if (flow.has_size() && flow.size() == 0) {
+  if (is_empty(flow) && !(flow.plan().is_rank_local && options.group->size() > 1)) {
     throw DataError("Trainer: the flow gives no batch from its ", flow.plan().describe_size());
   }
   if (options.log_every < 1 || options.steps_per_epoch.value_or(1) < 1) {
@@ -31,6 +35,17 @@ void check_setup(const DataFlow& flow, const TrainerOptions& options) {
   }
   if (!options.run_dir.empty()) {
     check_local(options.run_dir);
+  }
+}
+
+void check_sync(const Sync& sync) {
+  const auto* local = std::get_if<LocalSteps>(&sync);
+  const auto* server = std::get_if<ParameterServer>(&sync);
+  if ((local && local->every_steps < 1) || (server && server->every_steps < 1)) {
+    throw UsageError("Trainer: sync's every_steps must be at least 1");
+  }
+  if (server && (server->max_staleness < 0 || !server->combine)) {
+    throw UsageError("ParameterServer needs a combiner, and a max_staleness of at least 0");
   }
 }
 
@@ -58,11 +73,16 @@ void add_default_callbacks(CallbackList& callbacks) {
   }
 }
 
-void restore(TrainerState& trainer, Snapshot& snapshot) {
-  const fs::path& folder = trainer.options.run_dir;
-  with_place(folder.string(), [&] { restore_learner(trainer.learner, snapshot); });
-  retire_outdated_best(folder, snapshot, trainer.identity);
+void restore(TrainerState& trainer, const Team& team, const Snapshot& snapshot) {
+  with_place(trainer.options.run_dir.string(), [&] { restore_learner(trainer.learner, snapshot); });
+  if (team.leads()) {
+    retire_outdated_best(trainer.options.run_dir, snapshot, trainer.identity);
+  }
+  if (snapshot.has_other_slices) {
+    trainer.learner.start_pass(/*training=*/true);  // What a step carries is for other slices.
+  }
   trainer.callbacks.load_states(snapshot.callback_states);
+  trainer.workers = team.serves() ? snapshot.other_ranks : std::vector<RankState>();
   LoopState& loop = trainer.loop = snapshot.loop;
   Plan plan = trainer.flow.plan();
   plan.batch_size = loop.batch_size > 0 ? loop.batch_size : plan.batch_size;
@@ -76,28 +96,51 @@ void restore(TrainerState& trainer, Snapshot& snapshot) {
   }
 }
 
-/// Loads the run folder's checkpoint, if it has one, and returns it without its arrays.
-std::optional<Snapshot> resume(TrainerState& trainer, const std::string& finished_length) {
+/// On rank 0, the checkpoint to go on from, if the run folder has one.
+std::optional<Snapshot> find_snapshot(TrainerState& trainer, const Team& team) {
   // Taken once, since training changes the hyper-parameters.
   const bool is_first_fit = trainer.identity.facts.empty();
-  trainer.identity = with_callbacks(
-      is_first_fit ? identify(trainer.learner, trainer.flow, trainer.options) : trainer.identity,
-      trainer.callbacks);
+  if (is_first_fit) {
+    // If the optimizer cannot be saved, this says so now and not at the first checkpoint.
+    trainer.learner.optimizer_state();
+    trainer.identity = identify(trainer.learner, trainer.flow, trainer.options);
+    team.complete(trainer.identity);
+  }
+  trainer.identity = with_callbacks(trainer.identity, trainer.callbacks);
   TrainerOptions options = trainer.options;
   options.resume =
       is_first_fit || options.resume == Resume::force ? options.resume : Resume::automatic;
-  std::optional<Snapshot> snapshot = find_resume_point(options, trainer.identity);
+  std::optional<Snapshot> snapshot =
+      find_resume_point(options, trainer.identity, team.all().size());
   if (!snapshot) {
     // What is here is from an attempt that ended before its first checkpoint.
     remove_quietly(best_weights(options.run_dir));
-    return snapshot;
   }
+  return snapshot;
+}
+
+/// Brings all ranks to where the run goes on. Returns the checkpoint, without its arrays.
+std::optional<Snapshot> resume(TrainerState& trainer, const Team& team,
+                               std::optional<Snapshot> snapshot) {
+  const std::string finished_length = std::exchange(trainer.finished_length, {});
   // What the program has changed since its last fit finished, such as the rate, stands. But if a
   // later fit has saved, then this is a repetition, and the checkpoint has those changes already.
-  if (snapshot->length != finished_length || snapshot->loop.step != trainer.loop.step) {
-    restore(trainer, *snapshot);
+  const auto is_new = [&](const Snapshot& saved) {
+    return saved.length != finished_length || saved.loop.step != trainer.loop.step;
+  };
+  Group& group = team.group();
+  snapshot = share_snapshot(group, std::move(snapshot));
+  if (snapshot && is_new(*snapshot)) {
+    together(group, [&] { restore(trainer, team, *snapshot); });
+  } else if (group.size() > 1) {
+    const NamedArrays own = team.leads() ? trainer.learner.weights() : NamedArrays();
+    trainer.learner.load_weights(
+        broadcast_parcel(group, {{}, {{"weights", own}}}).arrays["weights"]);
   }
-  snapshot->weights = snapshot->optimizer_state = snapshot->average = {};
+  if (snapshot) {
+    snapshot->weights = snapshot->optimizer_state = snapshot->average = {};
+    snapshot->other_ranks.clear();
+  }
   return snapshot;
 }
 
@@ -112,13 +155,66 @@ std::string resuming(const TrainerState& trainer, const Snapshot& snapshot) {
                              "; schedules now follow the new length."));
 }
 
+void announce_start(const TrainerState& trainer, const std::optional<Snapshot>& snapshot,
+                    Journal& journal) {
+  const Progress& progress = trainer.progress;
+  if (progress.finished()) {
+    journal.announce(concat(
+        "This run has already finished, after ", progress.epoch, " epochs and ",
+        format_count(progress.step), " steps.",
+        progress.finished_early ? " It was ended early; to go on, set resume to 'force'." : ""));
+  } else if (snapshot) {
+    journal.announce(resuming(trainer, *snapshot));
+  }
+}
+
+History run_loop(TrainerState& trainer, const Team& team, Synchronizer& synchronizer) {
+  Group& group = team.group();
+  const fs::path folder = team.leads() ? trainer.options.run_dir : fs::path();
+  std::unique_ptr<Journal> journal;
+  std::optional<Snapshot> snapshot;
+  together(group, [&] {
+    journal = std::make_unique<Journal>(folder, trainer.options.quiet || !team.leads());
+    snapshot = folder.empty() ? std::nullopt : find_snapshot(trainer, team);
+  });
+  snapshot = resume(trainer, team, std::move(snapshot));
+  if (trainer.loop.step == 0 || trainer.callbacks.find<Ema>() == nullptr) {
+    trainer.learner.load_average({});  // It may be left from another run.
+  }
+  trainer.loop.finished_early &= trainer.options.resume != Resume::force;
+
+  Hub hub(folder, team.leads() ? trainer.sinks : std::vector<std::shared_ptr<Sink>>());
+  together(group, [&] {
+    hub.rewind(snapshot ? snapshot->final_log_mark.value_or(snapshot->log_mark) : 0,
+               trainer.loop.step);
+  });
+  if (group.size() > 1 && !trainer.options.run_dir.empty()) {
+    trainer.history = broadcast_parcel(group, {hub.history()}).json;
+  }
+  Loop loop(trainer, team, synchronizer, *journal, hub);
+  announce_start(trainer, snapshot, *journal);
+  const Progress& progress = trainer.progress;
+  const bool was_cut_at_the_end =
+      snapshot && !snapshot->final_log_mark && snapshot->length == describe_length(progress);
+  if (!progress.finished() || was_cut_at_the_end) {
+    loop.run();
+  }
+  trainer.finished_length = progress.finished() ? describe_length(progress) : "";
+  return loop.history();
+}
+
 }  // namespace
 
 struct Trainer::State : TrainerState {};
 
 Trainer::Trainer(Learner& learner, DataFlow flow, TrainerOptions options)
-    : state_(std::make_unique<State>(State{{learner, std::move(flow), std::move(options)}})) {
+    : state_(std::make_unique<State>(State{{learner, std::move(flow)}})) {
+  state_->options = std::move(options);
+  if (!state_->options.group) {
+    state_->options.group = world();
+  }
   check_setup(state_->flow, state_->options);
+  check_sync(state_->options.sync);
   check_policy(learner, state_->options);
 }
 Trainer::Trainer(Trainer&&) noexcept = default;
@@ -140,43 +236,31 @@ Trainer& Trainer::add_sink(std::shared_ptr<Sink> sink) {
 
 History Trainer::fit(const FitOptions& options) {
   State& trainer = *state_;
-  const fs::path& folder = trainer.options.run_dir;
-  Progress& progress = trainer.progress = limits_of(options, trainer);
-  Journal journal(folder, trainer.options.quiet);
-  const auto signals = trainer.options.handle_signals
-                           ? std::make_unique<StopSignals>(trainer.options.quiet)
-                           : nullptr;
+  trainer.progress = limits_of(options, trainer);
+  const bool is_quiet = trainer.options.quiet || trainer.options.group->rank() > 0;
+  const auto signals =
+      trainer.options.handle_signals ? std::make_unique<StopSignals>(is_quiet) : nullptr;
   trainer.learner.discard();
-  const std::string finished_length = std::exchange(trainer.finished_length, {});
-  std::optional<Snapshot> snapshot;
-  if (!folder.empty()) {
+  if (!trainer.options.run_dir.empty()) {
     add_default_callbacks(trainer.callbacks);
-    snapshot = resume(trainer, finished_length);
   }
-  if (trainer.loop.step == 0 || trainer.callbacks.find<Ema>() == nullptr) {
-    trainer.learner.load_average({});  // It may be left from another run.
+  const Team team(trainer);
+  if (team.server() == nullptr) {
+    return run_loop(trainer, team, *make_lockstep(trainer, team));
   }
-  trainer.loop.finished_early &= trainer.options.resume != Resume::force;
-
-  Hub hub(folder, trainer.sinks);
-  hub.rewind(snapshot ? snapshot->final_log_mark.value_or(snapshot->log_mark) : 0,
-             trainer.loop.step);
-  Loop loop(trainer, journal, hub);
-  const bool was_cut_at_the_end =
-      snapshot && !snapshot->final_log_mark && snapshot->length == describe_length(progress);
-  if (progress.finished()) {
-    journal.announce(concat(
-        "This run has already finished, after ", progress.epoch, " epochs and ",
-        format_count(progress.step), " steps.",
-        progress.finished_early ? " It was ended early; to go on, set resume to 'force'." : ""));
-  } else if (snapshot) {
-    journal.announce(resuming(trainer, *snapshot));
+  if (!team.serves()) {
+    work_for_server(trainer, team);
+    return trainer.history;
   }
-  if (!progress.finished() || was_cut_at_the_end) {
-    loop.run();
+  Server server(trainer, team);
+  try {
+    History history = run_loop(trainer, team, server);
+    server.dismiss(history);
+    return history;
+  } catch (...) {
+    server.dismiss(std::current_exception());
+    throw;
   }
-  trainer.finished_length = progress.finished() ? describe_length(progress) : "";
-  return loop.history();
 }
 
 const Progress& Trainer::progress() const { return state_->progress; }

@@ -1,13 +1,17 @@
 #include <algorithm>
 #include <utility>
 
+#include "base/elements.h"
 #include "base/text.h"
 #include "data/plan.h"
+#include "group/exchange.h"
 #include "stoker/base/error.h"
 #include "stoker/train/callbacks.h"
+#include "train/batch_feed.h"
 #include "train/journal.h"
 #include "train/run_state.h"
 #include "train/scores.h"
+#include "train/team.h"
 
 namespace stoker {
 namespace {
@@ -21,7 +25,7 @@ void check_flow(const DataFlow& flow) {
   if (flow.plan().is_endless) {
     throw UsageError("a flow to evaluate must have an end");
   }
-  if (flow.has_size() && flow.size() == 0) {
+  if (is_empty(flow) && !flow.plan().is_rank_local) {
     throw DataError("the flow to evaluate gives no batch from its ", flow.plan().describe_size());
   }
 }
@@ -43,26 +47,44 @@ std::vector<std::string> at_their_numbers(const std::vector<std::string>& names)
   return classes;
 }
 
-Totals totals_of(Learner& learner, const DataFlow& flow) {
-  check_flow(flow);
-  FlowIterator batches = flow.epoch(0).begin();
-  if (batches == Epoch::end()) {
-    throw DataError("the stream to evaluate gives no batch");
-  }
-  learner.start_pass(/*training=*/false);
-  Scorer scorer;
-  for (; batches != Epoch::end(); ++batches) {
-    if (batches->count() > 0) {
-      scorer.add({learner.evaluate(*batches), batches->count()});
+/// Returns whether there was any batch.
+bool visit_share(const DataFlow& flow, const Group& group,
+                 const std::function<void(const Batch&)>& visit) {
+  bool has_batch = false;
+  if (!is_empty(flow)) {
+    for (const Batch& batch : share_of(flow, group.rank(), group.size()).epoch(0)) {
+      has_batch = true;
+      if (batch.count() > 0) {
+        visit(batch);
+      }
     }
   }
-  return scorer.totals();
+  return has_batch;
+}
+
+Totals totals_of(Learner& learner, const DataFlow& flow, Group& group) {
+  check_flow(flow);
+  learner.start_pass(/*training=*/false);
+  Scorer scorer;
+  const Array ranks_with_batches = Array::scalar<std::int64_t>(0);
+  together(group, [&] {
+    const auto score = [&](const Batch& batch) {
+      scorer.add({learner.evaluate(batch), batch.count()});
+    };
+    fill(ranks_with_batches, visit_share(flow, group, score) ? 1 : 0);
+    scorer.read_all();
+  });
+  group.all_reduce(ranks_with_batches);
+  if (ranks_with_batches.item<std::int64_t>() == 0) {
+    throw DataError("the ", flow.plan().stream ? "stream" : "flow", " to evaluate gives no batch");
+  }
+  return scorer.totals(group);
 }
 
 }  // namespace
 
-Metrics evaluate(Learner& learner, const DataFlow& flow, const Finish& finish) {
-  return metrics_of(totals_of(learner, flow), finish);
+Metrics evaluate(Learner& learner, const DataFlow& flow, const Finish& finish, Group& group) {
+  return metrics_of(totals_of(learner, flow, group), finish);
 }
 
 DataFlow with_classes_of(const DataFlow& flow, const DataFlow& training) {
@@ -94,7 +116,7 @@ void Validate::before_run(Run& run) {
     matched_ = with_classes_of(flow_, run.flow());
     // A bad sample should be found now, and not at the cost of the first epoch.
     if (run.progress().step == 0) {
-      std::ranges::for_each(matched_.epoch(0), [](const Batch& /*batch*/) {});
+      together(run.group(), [&] { visit_share(matched_, run.group(), [](const Batch&) {}); });
     }
   });
 }
@@ -114,7 +136,7 @@ void Validate::after_epoch(Run& run) {
 
 Metrics Validate::validate(Run& run) const {
   Totals totals;
-  with_average(run.learner(), [&] { totals = totals_of(run.learner(), matched_); });
+  with_average(run.learner(), [&] { totals = totals_of(run.learner(), matched_, run.group()); });
   Metrics logged;
   for (const auto& [name, value] : metrics_of(totals, options_.finish)) {
     logged[options_.prefix + "/" + name] = value;

@@ -22,7 +22,12 @@ def training(data, run_dir, *options):
 
 def metrics(run_dir):
     lines = (run_dir / "metrics.jsonl").read_text().splitlines()
-    return [{**json.loads(line), "seconds": 0} for line in lines]
+    varying = ("seconds", "time/", "speed/", "memory/")
+    records = [json.loads(line).items() for line in lines]
+    steady = [
+        {name: one for name, one in record if not name.startswith(varying)} for record in records
+    ]
+    return [record for record in steady if record.keys() != {"step", "epoch"}]
 
 
 def saved_steps(run_dir):

@@ -10,7 +10,7 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 SCRIPT = """
     import os, signal, sys
     import numpy as np, stoker, torch
-    from stoker.torch import TorchLearner, classification
+    from stoker.torch import TorchLearner, steps
     from torch import nn
 
     class Printer(stoker.Sink):
@@ -29,7 +29,8 @@ SCRIPT = """
     columns = {"image": torch.randn(16, 3, 8, 8), "label": np.arange(16) % 2}
     flow = stoker.from_items(columns, classes=["even", "odd"]).batch(4)
     model = nn.Sequential(nn.Conv2d(3, 2, 3), nn.Flatten(), nn.Linear(72, 2))
-    learner = TorchLearner(model, torch.optim.SGD(model.parameters(), 0.1), classification())
+    optimizer = torch.optim.SGD(model.parameters(), 0.1)
+    learner = TorchLearner(model, optimizer, steps.classification())
     callbacks = [stoker.Validate(flow), stoker.Inspect(), stoker.Periodic(log_more, every_steps=1)]
     stoker.Trainer(
         learner, flow, run_dir="run", callbacks=callbacks, sinks=[Printer()], log_every=1

@@ -11,13 +11,19 @@ class LineLearner : public Learner {
   void seed(std::uint64_t seed) override { seed_ = seed; }
 
   StepOutputs forward(const Batch& batch) override {
-    slope_ = weight - mean_of(batch) + Random({seed_}).uniform(-1, 1);
+    slope_ = weight - mean_of(batch) + noise * Random({seed_}).uniform(-1, 1);
     rates_used.push_back(rates);
+    std::ranges::copy(ids_in(batch), std::back_inserter(ids_used));
     return evaluate(batch);
   }
   void backward(double share) override { gradient_ += share * slope_; }
   void scale_gradients(double factor, const std::vector<std::string>& /*names*/) override {
     gradient_ *= factor;
+  }
+  void reduce_gradients(Group& group) override {
+    const Array sum = Array::scalar(gradient_);
+    group.all_reduce(sum);
+    gradient_ = sum.item<double>();
   }
   void apply() override {
     momentum_ = 0.9 * momentum_ + std::exchange(gradient_, 0);
@@ -46,14 +52,19 @@ class LineLearner : public Learner {
   }
 
   double weight = 0;
+  double noise = 1;
+  std::vector<std::int64_t> ids_used;
   std::string weight_name = "weight";
   std::vector<double> rates = {0.01, 0.001};
   std::vector<std::vector<double>> rates_used;
 
  private:
+  static std::vector<std::int64_t> ids_in(const Batch& batch) {
+    return column({batch}, batch.find("id") != nullptr ? "id" : "label");
+  }
   static double mean_of(const Batch& batch) {
     double sum = 0;
-    for (const std::int64_t value : column({batch}, batch.find("id") != nullptr ? "id" : "label")) {
+    for (const std::int64_t value : ids_in(batch)) {
       sum += static_cast<double>(value);
     }
     return sum / static_cast<double>(batch.count());

@@ -164,7 +164,8 @@ TEST_F(Resuming, AFinishedRunCanBeMadeLongerAndKeepsItsNewestCheckpoints) {
   EXPECT_EQ(longer.run(folder / "whole").values("val/loss").size(), 4);
   EXPECT_EQ(longer.learner.rates_used.size(), 5);
   EXPECT_THAT(names_in(folder / "whole/checkpoints"),
-              ElementsAre("best", "step-000000016", "step-000000020"));
+              ElementsAre("best", "step-000000005", "step-000000016", "step-000000020"))
+      << "the newest two, and that of the best weights";
 }
 
 TEST_F(Resuming, TheBestValueSurvivesARestart) {

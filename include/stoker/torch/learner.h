@@ -25,6 +25,8 @@ class Optimizer;
 
 namespace stoker {
 
+class Reducer;
+
 /// A module, by its pointer or holder, or several by name: {{"generator", g}, {"critic", c}}. Their
 /// weights' names then begin with those.
 struct Modules {
@@ -52,7 +54,7 @@ struct Optimizers {
 };
 
 struct TorchLearnerOptions {
-  /// Where the model and the batches go. By default a CUDA device if there is one.
+  /// Where the model and the batches go. By default `default_device()`.
   std::optional<at::Device> device = {};
   /// On the CPU, turns on LibTorch's deterministic algorithms for the whole process. Without them
   /// some operations do not repeat bit for bit, and so neither does a resumed run.
@@ -102,6 +104,11 @@ class TorchLearner : public Learner {
   void remember_buffers() override;
   void restore_buffers() override;
 
+  void expect_reduce(Group& group) override;
+  void reduce_gradients(Group& group) override;
+  void share_buffers(Group& group, double share, int root) override;
+  void limit_threads(int threads) override;
+
   void update_average(double decay) override;
   void use_average(bool used) override;
   NamedArrays average() const override;
@@ -117,6 +124,7 @@ class TorchLearner : public Learner {
 
   Outputs run_training(const StepFunction& function, const Batch& batch);
   Outputs run_evaluation(const Batch& batch, Carried& carried);
+  Reducer& reducer_for(Group& group);
   /// Those of the optimizers, or those of these names.
   std::vector<at::Tensor> parameters_named(const std::vector<std::string>& names) const;
 
@@ -128,6 +136,7 @@ class TorchLearner : public Learner {
   at::Device device_;
   Precision precision_;
 
+  std::shared_ptr<Reducer> reducer_;
   at::Tensor loss_;
   Carried carried_;
   Carried evaluation_carried_;

@@ -17,7 +17,8 @@ at::Tensor to_tensor(const Array& array);
 /// A row-major array of the tensor's values. It shares the memory of a contiguous CPU tensor.
 Array to_array(const at::Tensor& tensor);
 
-/// The current CUDA device if there is one, and otherwise the CPU.
+/// The current CUDA device if there is one, and otherwise the CPU. Under a launcher it first makes
+/// the GPU of the local rank the current one.
 at::Device default_device();
 
 /// A batch whose arrays are tensors on a device. On the CPU nothing is copied.

@@ -20,9 +20,12 @@ class Run {
   virtual Learner& learner() = 0;
   virtual const DataFlow& flow() const = 0;
   virtual const Progress& progress() const = 0;
-  /// The run folder, or an empty path.
+  /// The ranks that call this hook together: all, or a parameter server by itself.
+  virtual Group& group() const = 0;
+  /// The run folder, or an empty path. Only rank 0 should write to it.
   virtual const std::filesystem::path& folder() const = 0;
-  /// The step's batch and its outputs. If gradients are accumulated, the latest.
+  /// This rank's part of the step's batch, and its outputs. If gradients are accumulated, the
+  /// latest.
   virtual const Batch& batch() const = 0;
   virtual const StepOutputs& outputs() const = 0;
   /// On a GPU, it lacks the records of steps that are still being computed.
@@ -53,6 +56,7 @@ class Run {
   virtual void set_value(const std::string& name, double value) = 0;
 
   /// These take effect once every callback has seen this step, and the epoch's end if it is one.
+  /// What one rank asks for, all do; with LocalSteps, when they next average.
   virtual void request_checkpoint() = 0;
   /// Saves and returns from `fit`. The same program would go on from there.
   virtual void request_stop() = 0;

@@ -92,6 +92,8 @@ class Ema : public Callback {
   std::string settings() const override;
   void after_step(Run& run) override;
 
+  std::int64_t every_steps() const { return options_.every_steps; }
+
  private:
   double decay_;
   EmaOptions options_;

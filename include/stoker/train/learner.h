@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "stoker/base/sample.h"
+#include "stoker/group/group.h"
 #include "stoker/report/layer.h"
 #include "stoker/train/outputs.h"
 #include "stoker/train/safetensors.h"
@@ -88,6 +89,17 @@ class Learner {
   /// statistics and carried state. By default there is nothing.
   virtual void remember_buffers() {}
   virtual void restore_buffers() {}
+
+  /// Says that the next backward is the step's last, which may therefore begin `reduce_gradients`.
+  virtual void expect_reduce(Group& /*group*/) {}
+  /// Makes each gradient its sum over the ranks, some of which may have had no backward at all. A
+  /// parameter that none has used gets no gradient.
+  virtual void reduce_gradients(Group& group);
+  /// Makes equal on all ranks what their forward passes have changed. For a norm layer's statistics
+  /// this rank's count for `share`, and anything else is the root's. By default there is nothing.
+  virtual void share_buffers(Group& /*group*/, double /*share*/, int /*root*/) {}
+  /// Other ranks are on this machine, so it should compute on at most so many threads.
+  virtual void limit_threads(int /*threads*/) {}
 
   /// Makes the average of the weights `decay` times itself, plus the rest times the weights. The
   /// first call copies them.

@@ -10,6 +10,7 @@
 #include <utility>
 #include <vector>
 
+#include "stoker/group/sync.h"
 #include "stoker/report/sink.h"
 #include "stoker/train/callback.h"
 
@@ -58,6 +59,10 @@ struct TrainerOptions {
   std::optional<double> clip_value = {};
   std::optional<double> clip_norm = {};
   NonFinite non_finite = NonFinite::fail;
+
+  Sync sync = {};
+  /// The ranks that train together. By default `world()`.
+  std::shared_ptr<Group> group = {};
 };
 
 /// The length of the whole run, including any part that is done already. It finishes at the first
@@ -70,6 +75,9 @@ struct FitOptions {
 
 /// Repeats a step over a flow. With a run folder it can be killed at any moment: the same program
 /// goes on from the last checkpoint, and on the CPU ends with the same weights, bit for bit.
+///
+/// Under a launcher every rank runs the same program. They start from rank 0's weights, each takes
+/// its slice of each batch, and rank 0 alone reads and writes the run folder.
 class Trainer {
  public:
   /// `learner` must outlive the Trainer. `flow` must be batched, and not sharded.

@@ -16,7 +16,10 @@ using Finish = std::function<Metrics(const Totals&)>;
 /// Scores all samples of a batched flow's epoch 0. It gives each scalar output's mean or sum; the
 /// means over the classes of "precision", "recall", "f1" and "iou", if there is a sum "confusion"
 /// of true x predicted classes; and what `finish` returns.
-Metrics evaluate(Learner& learner, const DataFlow& flow, const Finish& finish = {});
+///
+/// All ranks of `group` must call it. They share the work, and each gets the whole result.
+Metrics evaluate(Learner& learner, const DataFlow& flow, const Finish& finish = {},
+                 Group& group = *alone());
 
 /// `flow`, with labels that mean what they do in `training`. Classes are matched by name, so a
 /// missing class folder shifts nothing. Throws DataError if they cannot be matched.
@@ -44,6 +47,8 @@ class Validate : public Callback {
   void before_run(Run& run) override;
   void after_step(Run& run) override;
   void after_epoch(Run& run) override;
+
+  std::int64_t every_steps() const { return options_.every_steps; }
 
  private:
   /// Returns what it has logged.

@@ -7,11 +7,12 @@ from functools import partial
 from typing import Any
 
 import torch
-from torch.utils.data import DataLoader, IterableDataset
+from torch.utils.data import DataLoader, IterableDataset, RandomSampler, SequentialSampler
 
 from stoker import _core
-from stoker._errors import UsageError
+from stoker._errors import UsageError, warn
 from stoker._flow import DataFlow
+from stoker._group import launched_ranks
 from stoker._streams import Passes
 
 
@@ -20,11 +21,17 @@ def from_data_loader(loader: DataLoader[Any], *, sized: bool = True) -> DataFlow
 
     The loader runs on the consumer's thread. It draws from a torch generator that follows the
     flow's seed and the epoch, and resuming replays the epoch up to the saved batch. Turn off
-    `sized` if its `len` is not the exact number of batches in every epoch.
+    `sized` if its `len` is not the exact number of batches in every epoch. It is rank-local.
     """
+    if launched_ranks() > 1 and type(loader.sampler) in (RandomSampler, SequentialSampler):
+        warn(
+            "this DataLoader has no DistributedSampler, so unless each rank has a data set of its "
+            "own, every sample is used once on each rank"
+        )
     size = _length_of(loader) if sized and not isinstance(loader.dataset, IterableDataset) else None
     passes = Passes(partial(_read, loader, size))
-    return DataFlow(_core.from_passes(passes, size, [], True), passes).prefetch(threads=0)
+    flow = DataFlow(_core.from_passes(passes, size, [], True), passes)
+    return flow.prefetch(threads=0).rank_local()
 
 
 def _length_of(sized: Any) -> int | None:

@@ -49,10 +49,12 @@ def layers_of(model: torch.nn.Module, run: Callable[[], object] | None) -> list[
                     hooks.callback(hook.remove)
             with torch.compiler.set_stance("force_eager"):
                 run()
+    # A tied weight is copied to the host once, since the report tells it by its memory.
+    copies = {one: _shown(one).cpu().contiguous() for one in model.parameters()}
     layers = []
     for name, module in modules.items():
         own = dict(module.named_parameters(recurse=False))
-        weights = {key: _shown(one) for key, one in own.items()}
+        weights = {key: copies[one] for key, one in own.items()}
         gradients = {key: _shown(one.grad) for key, one in own.items() if one.grad is not None}
         layers.append(Layer(name, type(module).__name__, weights, gradients, activations.get(name)))
     return layers

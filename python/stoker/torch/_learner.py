@@ -9,6 +9,7 @@ import torch
 from stoker._callbacks import Callback
 from stoker._errors import UsageError
 from stoker._functions import parameters_of
+from stoker._group import Group
 from stoker._learner import Layer, Learner, ParameterInfo, Precision
 from stoker._outputs import Mean
 from stoker._randomness import seed_globals
@@ -17,6 +18,7 @@ from stoker.torch import _gradients, _optimizer, _outputs, _state, _weights
 from stoker.torch._average import Average
 from stoker.torch._layers import layers_of
 from stoker.torch._modes import evaluation_mode
+from stoker.torch._reducer import Reducer, share_buffers
 from stoker.torch._scheduler import Interval, Scheduler
 from stoker.torch._tensors import (
     Device,
@@ -49,7 +51,7 @@ class TorchLearner(Learner):
         update: Your own update, called as a step is, which calls backward, step and zero_grad as it
             likes. The step is then used for evaluation alone, and may be left out.
         precision: Runs the step under autocast. With "float16" the loss is scaled.
-        device: Where the model and the batches go. By default a CUDA device if there is one.
+        device: Where the model and the batches go. By default `default_device()`.
         deterministic: On the CPU, turns on torch's deterministic algorithms for the whole process.
             Without them some operations do not repeat bit for bit, and so neither does a resume.
         scheduler: A torch scheduler, or a list of them, to be stepped and saved with the run.
@@ -75,6 +77,8 @@ class TorchLearner(Learner):
             raise UsageError("TorchLearner needs a step or an update")
         if precision not in _AUTOCAST_TYPES:
             raise UsageError(f"precision must be one of {list(_AUTOCAST_TYPES)}, not {precision!r}")
+        if isinstance(model, torch.nn.parallel.DistributedDataParallel):
+            raise UsageError("the Trainer adds up the ranks' gradients, so give it model.module")
         self.model = model if isinstance(model, torch.nn.Module) else torch.nn.ModuleDict(model)
         self.device = _usual_device(self.model) if device is None else checked_device(device)
         self.optimizer = optimizer
@@ -98,6 +102,7 @@ class TorchLearner(Learner):
         self._copier = copier_for(self.device)
         self._with_closure = [one for one in self._optimizers.values() if _needs_closure(one)]
         self._average = Average(self.model)
+        self._reducer: Reducer | None = None
         self._loss: Any = None
         self._latest: tuple[Any, dict[str, Any]] = (None, {})
         self._repeatable: list[tuple[Any, dict[str, Any], float]] = []
@@ -189,6 +194,9 @@ class TorchLearner(Learner):
     def discard(self) -> None:
         self._zero_gradients()
         self._repeatable.clear()
+        if self._reducer is not None and self._reducer.is_expecting:  # An error ended its step.
+            self._reducer.close()
+            self._reducer = None
         self._loss = None
 
     def has_own_update(self) -> bool:
@@ -280,6 +288,29 @@ class TorchLearner(Learner):
         for name, buffer in self.model.named_buffers():
             if name in buffers:
                 buffer.detach().resize_as_(buffers[name]).copy_(buffers[name])
+
+    def _reducer_for(self, group: Group) -> Reducer:
+        parameters = [one for one in self._parameters_named() if one.requires_grad]
+        if self._reducer is not None:
+            if self._reducer.serves(group, parameters):
+                return self._reducer
+            self._reducer.close()
+        if self._with_closure:
+            raise UsageError("an optimizer that runs the step itself needs sync=LocalSteps(n)")
+        self._reducer = Reducer(group, parameters)
+        return self._reducer
+
+    def expect_reduce(self, group: Group) -> None:
+        self._reducer_for(group).is_expecting = True
+
+    def reduce_gradients(self, group: Group) -> None:
+        self._reducer_for(group).reduce()
+
+    def share_buffers(self, group: Group, share: float, root: int) -> None:
+        share_buffers(group, self.model.named_buffers(), share, root)
+
+    def limit_threads(self, threads: int) -> None:
+        torch.set_num_threads(min(torch.get_num_threads(), threads))
 
     def update_average(self, decay: float) -> None:
         self._average.update(decay)

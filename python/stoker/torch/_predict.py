@@ -12,7 +12,7 @@ from stoker import _core
 from stoker._errors import UsageError
 from stoker._sources import PathLike
 from stoker.torch._modes import evaluation_mode
-from stoker.torch._tensors import Copier, Device, checked_device
+from stoker.torch._tensors import Copier, Device, checked_device, map_tensors
 
 Forward = Callable[[Any, dict[str, Any]], Any]
 
@@ -22,13 +22,18 @@ def _device_of(module: torch.nn.Module) -> torch.device:
     return torch.device("cpu") if first is None else first.device
 
 
+def _for_numpy(value: Any) -> Any:
+    return value.float() if getattr(value, "dtype", None) == torch.bfloat16 else value
+
+
 class TorchModel:
     """Makes a module a model for `stoker.predict` and `stoker.Predictor`.
 
     `forward` is the name of the field that the module takes, or a function `forward(module, batch)`
     that returns a tensor or a dict of them. It runs in evaluation mode and without gradients, on
     tensors on `device`, by default the one that the module is on. The modes are restored after each
-    batch, so no other thread may use the module meanwhile.
+    batch, so no other thread may use the module meanwhile. Results in bfloat16, which NumPy lacks,
+    become float32.
     """
 
     def __init__(
@@ -45,6 +50,9 @@ class TorchModel:
         self.device = None if device is None else checked_device(device)
 
     def __call__(self, batch: dict[str, Any]) -> Any:
+        return map_tensors(_for_numpy, self._run(batch))
+
+    def _run(self, batch: dict[str, Any]) -> Any:
         copier = Copier(self.device or _device_of(self.module))
         with evaluation_mode(self.module), torch.no_grad():
             if not isinstance(self.forward, str):

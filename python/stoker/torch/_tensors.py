@@ -1,5 +1,6 @@
 """Batches as tensors on a device."""
 
+import os
 from collections.abc import Callable, Iterator, Mapping, MutableMapping
 from concurrent.futures import Future, ThreadPoolExecutor
 from copy import copy
@@ -17,8 +18,15 @@ Device = torch.device | str | int
 
 
 def default_device() -> torch.device:
-    """The current CUDA device if there is one, and otherwise the CPU."""
-    return checked_device("cuda" if torch.cuda.is_available() else "cpu")
+    """The current CUDA device if there is one, and otherwise the CPU.
+
+    Under torchrun it first makes the GPU of the local rank the current one.
+    """
+    if not torch.cuda.is_available():
+        return torch.device("cpu")
+    if "LOCAL_RANK" in os.environ and torch.cuda.current_device() == 0:
+        torch.cuda.set_device(int(os.environ["LOCAL_RANK"]) % torch.cuda.device_count())
+    return checked_device("cuda")
 
 
 def checked_device(device: Device) -> torch.device:

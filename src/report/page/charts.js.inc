@@ -41,6 +41,7 @@ function chart(height, draw) {
   const box = html("div.chart", {style: `height: ${height}px`});
   box.redraw = () => {
     if (!box.isConnected) return resizing.unobserve(box);
+    if (box.clientWidth === 0) return;
     const picture = svg("svg", {width: box.clientWidth, height, role: "img"});
     draw(picture, box.clientWidth, box);
     box.replaceChildren(picture);
@@ -106,7 +107,8 @@ function lineChart(lines, {height = 190, isLog = false, tickX = compact, describ
   isLog &&= values.some((value) => value > 0);
   const isShown = (value) => value !== null && (!isLog || value > 0);
   return chart(height, (picture, width, box) => {
-    const y = scaleOf(extentOf(values.filter(isShown)), height - 22, 10, height / 45, isLog);
+    const ticks = Math.max(height / 45, 4);
+    const y = scaleOf(extentOf(values.filter(isShown)), height - 22, 10, ticks, isLog);
     const left = 10 + 6.5 * Math.max(3, ...y.ticks.map((tick) => number(tick, 6).length));
     const x = scaleOf(extentOf(lines.flatMap((line) => line.xs)), left, width - 8, width / 90);
     for (const tick of y.ticks) {

@@ -54,7 +54,7 @@ function header() {
               html("button", {onclick: flipTheme}, "Light / dark"));
 }
 
-sections.append(html("section", {}, summary()), ...drawSections([curvesSection, timeSection]));
+sections.append(html("section", {}, summary()), ...drawSections([timeSection, curvesSection]));
 if (runs.length > 1)
   sections.append(...drawSections([factsSection]), runChooser(), ofOneRun);
 else

@@ -4,7 +4,8 @@ const roleColors = {
   gradients: colorOf(3),
   activations: colorOf(2)
 };
-const rootMeanSquare = ({histogram}) => Math.hypot(histogram.mean, histogram.std);
+const rootMeanSquare = ({histogram}) =>
+  (histogram.non_finite > 0 ? null : Math.hypot(histogram.mean, histogram.std));
 
 /** Modules that were not listed, such as containers, are made up from their children's names. */
 function buildTree(layers) {
@@ -52,7 +53,9 @@ function tensorCard(tensor, trend) {
   const color = roleColors[role];
   const numbers =
     html("div.stack", {}, histogramChart(histogram, color, 96), statistics(histogram));
-  const line = {name: "root mean square", color, xs: trend.steps, ys: trend.values};
+  const line = {
+    name: "root mean square", color, xs: trend.steps, ys: trend.values, nonFinite: trend.non_finite
+  };
   const history = line.xs.length > 1 &&
     html("div.stack", {}, lineChart([line], {height: 96}), remark("root mean square, by step"));
   const picture = tensor.picture && tensorPicture(tensor);

@@ -3,10 +3,9 @@ const runLabel = (run) => [swatch(colorOf(runs.indexOf(run))), run.name];
 
 /** The values that say most about a run: validation's, or failing those the others. */
 function headlineNames(most) {
-  const rank = (name) => rankOf(name) +
-    (name.startsWith("val/")     ? 0 :
-       name.startsWith("train/") ? 4 :
-                                   8);
+  const place = (name) => (name.startsWith("val/") ? 0 : name.startsWith("train/") ? 0.5 : 8);
+  const rank = (name) =>
+    rankOf(name) + place(name) + (/\/(f1|iou|precision|recall)$/.test(name) ? 2 : 0);
   const isRepeat = (name) => curveNames.includes(`train/${name}`);
   const names = curveNames.filter((name) => rankOf(name) < 3 && name !== "lr" && !isRepeat(name));
   const speed = curveNames.filter((name) => name === "speed/samples_per_second");
@@ -58,7 +57,7 @@ function timeCard(run) {
     runs.length > 1 && html("h3", {}, run.name),
     html("div.shares", {}, parts.map((index) => onHover(share(index), () => [describe(index)]))),
     html("div.row.legend", {}, parts.map((index) => html("span", {}, describe(index)))),
-    advice?.text && html("p.note", {}, advice.text),
+    advice?.text && html("p.note", {}, `At step ${count(advice.step)}: ${advice.text}`),
   );
 }
 

@@ -7,7 +7,7 @@
 #include "base/bytes.h"
 #include "base/elements.h"
 
-namespace stoker::report {
+namespace stoker {
 
 inline float from_bfloat16(std::uint16_t bits) {
   return std::bit_cast<float>(static_cast<std::uint32_t>(bits) << 16);
@@ -20,6 +20,29 @@ inline float from_float16(std::uint16_t bits) {
   const float size = (bits & 0x7C00) == 0x7C00 ? special : finite;
   return (bits & 0x8000) == 0 ? size : -size;
 }
+
+/// These two round to the nearest, and a tie to the even.
+inline std::uint16_t to_bfloat16(float value) {
+  const auto bits = std::bit_cast<std::uint32_t>(value);
+  return std::isnan(value) ? 0x7FC0 : (bits + 0x7FFF + ((bits >> 16) & 1)) >> 16;
+}
+
+inline std::uint16_t to_float16(float value) {
+  const std::uint32_t sign = std::signbit(value) ? 0x8000 : 0;
+  const float size = std::abs(value);
+  if (!(size < 0x1p16F)) {
+    return sign | (std::isnan(value) ? 0x7E00 : 0x7C00);
+  }
+  // Counted in units of its last place. If that rounds up to 2048, it carries into the exponent.
+  const int exponent = size < 0x1p-14F ? -14 : std::ilogb(size);
+  const auto units = static_cast<std::uint32_t>(std::lrint(std::ldexp(size, 10 - exponent)));
+  return sign | (((exponent + 14) << 10) + units);
+}
+
+/// As float32 if it is of a 16-bit floating type, and otherwise as it is.
+Array widened(const Array& array);
+/// Undoes that, rounding to the nearest.
+Array narrowed(const Array& array, DType dtype);
 
 /// Calls `action` with a function that gives the element at a place in memory as a double. Unlike
 /// `with_element_type`, it takes the 16-bit floats too.
@@ -44,4 +67,4 @@ inline double number_at(const Array& array, std::int64_t at) {
   return value;
 }
 
-}  // namespace stoker::report
+}  // namespace stoker

@@ -1,0 +1,180 @@
+"""The driver's side of training."""
+
+import dataclasses
+import inspect
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import nullcontext
+from typing import Any, NamedTuple
+
+from pyspark.sql import DataFrame, SparkSession, functions
+
+import stoker
+from stoker._errors import warn
+from stoker._sources import PathLike
+from stoker._sync import Sync
+from stoker._values import Kind, NumpyArray
+from stoker.spark._jobs import RESULT_SCHEMA, collect_results, shared_path
+from stoker.spark._progress import showing_progress
+from stoker.spark._rows import check_columns
+from stoker.spark._slots import check_slots
+from stoker.spark._task import PLACE_HOLDER, ROLE, TRAINING, VALIDATION, Task
+
+_TARGET, _ORDER = "_stoker_target", "_stoker_order"
+_SET_HERE = {"self", "learner", "flow", "group", "stop", "handle_signals"}
+
+
+class FitResult(NamedTuple):
+    """The last weights, by name, and all that the run has logged."""
+
+    weights: dict[str, NumpyArray]
+    history: stoker.History
+    finished: bool
+    """False if a callback has stopped the run, which the same call would then continue."""
+
+
+def _addresses(spark: SparkSession, tasks: int) -> list[int]:
+    """For each task, a number whose rows `repartition` sends to it."""
+    target = functions.pmod(functions.hash("id"), functions.lit(tasks))
+    found = spark.range(64 * tasks, numPartitions=1).select(target, "id").collect()
+    by_task = {row[0]: row[1] for row in found}
+    return [by_task[task] for task in range(tasks)]
+
+
+def _distributed(
+    frames: Mapping[int, DataFrame], key: Sequence[str], workers: int, has_server: bool
+) -> DataFrame:
+    """One partition for each rank, whose rows and their order follow from their values alone."""
+    spark = frames[TRAINING].sparkSession
+    names = frames[TRAINING].columns
+    addresses = _addresses(spark, workers + has_server)
+    # Spark does not call a function on an empty partition, so each gets a row.
+    numbers = functions.array(*(functions.lit(one).cast("long") for one in addresses))
+    joined = spark.range(1, numPartitions=1).select(
+        functions.explode(numbers).alias(_TARGET), functions.lit(PLACE_HOLDER).alias(ROLE)
+    )
+    for role, frame in frames.items():
+        columns = {name: frame["`" + name.replace("`", "``") + "`"] for name in names}
+        whole_row = functions.xxhash64(*columns.values())
+        choice = functions.xxhash64(*(columns[name] for name in key)) if key else whole_row
+        task = functions.pmod(choice, functions.lit(workers)) + int(has_server)
+        if has_server and role == VALIDATION:
+            task = functions.lit(0)
+        target = functions.element_at(numbers, (task + 1).cast("int"))
+        order = functions.struct(choice.alias("choice"), whole_row.alias("row"))
+        marks = target.alias(_TARGET), functions.lit(role).alias(ROLE), order.alias(_ORDER)
+        joined = frame.select(*columns.values(), *marks).unionByName(joined, True)
+    placed = joined.repartition(len(addresses), _TARGET).sortWithinPartitions(ROLE, _ORDER)
+    return placed.drop(_TARGET, _ORDER)
+
+
+def _check(frames: Mapping[int, DataFrame], key: Sequence[str], options: Mapping[str, Any]) -> None:
+    names = frames[TRAINING].columns
+    check_columns(frames[TRAINING].schema)
+    if missing := [name for name in key if name not in names]:
+        raise stoker.UsageError(f"the key '{missing[0]}' is not among the columns {names}")
+    if VALIDATION in frames:
+        types = dict(frames[VALIDATION].dtypes)
+        for name, kind in frames[TRAINING].dtypes:
+            if types.get(name) != kind:
+                found = types.get(name, "missing")
+                raise stoker.UsageError(f"column '{name}' is {kind}, but in validation {found}")
+    if unknown := options.keys() - (
+        inspect.signature(stoker.Trainer).parameters.keys() - _SET_HERE
+    ):
+        raise TypeError(f"fit() got an unexpected keyword argument '{min(unknown)}'")
+
+
+def _attempt_until_done(rows: DataFrame, task: Task, retries: int) -> Any:
+    """Spark never retries a barrier stage that is collected."""
+    first_cause = None
+    for attempt in range(retries + 1):
+        job = dataclasses.replace(task, is_retry=attempt > 0)
+        try:
+            return collect_results(rows.mapInArrow(job.run, RESULT_SCHEMA, barrier=True))[0]
+        except (stoker.UsageError, stoker.DataError, stoker.TrainingError):
+            raise  # They would come again.
+        except stoker.Error as error:
+            first_cause = first_cause or error
+            if attempt < retries:
+                warn(f"{error}; trying again from the last checkpoint")
+    assert first_cause is not None
+    if retries:
+        first_cause.add_note(f"This was the first of {retries + 1} attempts, which all failed.")
+    raise first_cause
+
+
+def fit(
+    df: DataFrame,
+    make_learner: Callable[[], stoker.Learner],
+    *,
+    batch_size: int,
+    workers: int,
+    run_dir: PathLike,
+    epochs: int | None = None,
+    steps: int | None = None,
+    minutes: float | None = None,
+    validation: DataFrame | None = None,
+    stages: Callable[..., stoker.DataFlow] | None = None,
+    callbacks: Callable[[], Iterable[Any]] | None = None,
+    sync: Sync | None = None,
+    key: str | Sequence[str] = (),
+    kinds: Mapping[str, Kind] | None = None,
+    seed: int = 0,
+    retries: int = 2,
+    wait_seconds: float = 10,
+    quiet: bool = False,
+    **options: Any,
+) -> FitResult:
+    """Trains on a DataFrame in a barrier stage. The same call continues a run that was cut off.
+
+    Each row is a sample with a field for each column. A worker spills its rows to a local pack, and
+    shuffles them each epoch. The functions are called on the executors.
+
+    Args:
+        make_learner: Gives the Learner. The global generators are seeded first.
+        batch_size: Of all workers together.
+        workers: The tasks that train. A ParameterServer takes one more.
+        run_dir: On a file system that all executors share.
+        validation: A frame with the same columns, which is scored after each epoch.
+        stages: `stages(flow)` or `stages(flow, training)` adds stages, such as image operations,
+            between the shuffle and the batch.
+        callbacks: Gives the callbacks.
+        key: The columns that identify a row, and so decide its worker and place. By default all.
+            Either way, the result does not depend on how the frame is partitioned.
+        kinds: Of the fields whose names do not tell, as for `from_items`.
+        retries: How often to go on from the last checkpoint after a task has failed.
+        wait_seconds: How long to wait for enough task slots.
+        options: Any others of the Trainer's, such as `clip_norm`.
+    """
+    if workers < 1 or batch_size < workers or retries < 0:
+        raise stoker.UsageError("fit needs a worker, a sample a batch for each, and retries >= 0")
+    for name, function in [("make_learner", make_learner), ("callbacks", callbacks or list)]:
+        if not callable(function):
+            raise stoker.UsageError(f"{name} must be a function, to be called on each executor")
+    key = [key] if isinstance(key, str) else list(key)
+    frames = {TRAINING: df} | ({} if validation is None else {VALIDATION: validation})
+    _check(frames, key, options)
+    folder = shared_path(run_dir)
+    has_server = isinstance(sync, stoker.ParameterServer)
+    check_slots(df.sparkSession, workers + has_server, wait_seconds)
+
+    shares = [(batch_size + workers - 1 - worker) // workers for worker in range(workers)]
+    task = Task(
+        make_learner=make_learner,
+        make_callbacks=callbacks,
+        stages=stages,
+        columns=df.columns,
+        kinds=kinds,
+        key=key,
+        validates=validation is not None,
+        batch_sizes=shares[:has_server] + shares,
+        seed=seed,
+        sync=sync,
+        run_dir=folder,
+        limits={"epochs": epochs, "steps": steps, "minutes": minutes},
+        options=options,
+    )
+    rows = _distributed(frames, key, workers, has_server)
+    with nullcontext() if quiet else showing_progress(folder):
+        weights, records, finished = _attempt_until_done(rows, task, retries)
+    return FitResult(weights, stoker.History([stoker.LogRecord(*one) for one in records]), finished)

@@ -1,0 +1,72 @@
+"""How paths get to a task, and results and errors back to the driver."""
+
+import json
+import pickle
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import pyarrow as arrow
+from pyspark.sql import DataFrame
+
+from stoker import _core, _errors
+from stoker._sources import PathLike
+
+RESULT_SCHEMA = "task int, piece binary"
+_PIECE_BYTES = 2**24  # Well within what Spark Connect sends in one message.
+_MARK = "Stoker failed: "
+
+
+def shared_path(path: PathLike) -> Path:
+    """Absolute, since executors have other working folders."""
+    _core.check_local(path)
+    return Path(path).absolute()
+
+
+def result_batches(task: int, result: Any) -> Iterator[arrow.RecordBatch]:
+    pickled = pickle.dumps(result)
+    for start in range(0, len(pickled), _PIECE_BYTES):
+        piece = pickled[start : start + _PIECE_BYTES]
+        yield arrow.record_batch({"task": arrow.array([task], arrow.int32()), "piece": [piece]})
+
+
+@contextmanager
+def marking_errors(place: str) -> Iterator[None]:
+    """Only an error's text reaches the driver, so its type and message are written into that."""
+    try:
+        yield
+    except Exception as error:
+        name, message = _errors.describe(error)
+        if isinstance(error, _errors.TrainingError | _errors.GroupError | _errors.FunctionError):
+            name, message = type(error).__name__, str(error)
+        message = message if re.match(r"rank \d+: ", message) else f"{place}: {message}"
+        raise RuntimeError(_MARK + json.dumps([name, message])) from error
+
+
+def _own_error(error: Exception) -> _errors.Error | None:
+    marked = re.search(_MARK + r'(\[".*"\])', str(error))
+    if marked is not None:
+        name, message = json.loads(marked[1])
+        return _errors.build(name, message, 0, error)
+    lost = re.search(
+        r"ExecutorLostFailure.*|Python worker exited unexpectedly.*|"
+        r"Could not recover from a failed barrier.*",
+        str(error),
+    )
+    return lost and _errors.build("GroupError", f"a task was lost: {lost[0]}", 0, error)
+
+
+def collect_results(frame: DataFrame) -> list[Any]:
+    """Runs the job. Returns what its tasks gave to `result_batches`, in their order."""
+    try:
+        rows = frame.collect()
+    except Exception as error:
+        if (own := _own_error(error)) is None:
+            raise
+        raise own from error
+    pieces: dict[int, list[bytes]] = {}
+    for row in rows:
+        pieces.setdefault(row.task, []).append(row.piece)
+    return [pickle.loads(b"".join(pieces[task])) for task in sorted(pieces)]

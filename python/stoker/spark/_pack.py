@@ -1,0 +1,93 @@
+"""Writing one pack from all executors."""
+
+import itertools
+import shutil
+import uuid
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import Any, Literal, get_args
+
+import pyarrow as arrow
+from pyspark import TaskContext
+from pyspark.sql import DataFrame, SparkSession
+
+import stoker
+from stoker import _core
+from stoker._sources import PathLike
+from stoker._values import Kind
+from stoker.spark._jobs import (
+    RESULT_SCHEMA,
+    collect_results,
+    marking_errors,
+    result_batches,
+    shared_path,
+)
+from stoker.spark._rows import check_columns, flow_of
+
+IfExists = Literal["refuse", "replace", "append"]
+
+
+def _on_an_executor(spark: SparkSession, action: Callable[[], Any]) -> Any:
+    """The driver, and even more a client of Spark Connect, may not see their files."""
+
+    def run(_: Iterable[arrow.RecordBatch]) -> Iterator[arrow.RecordBatch]:
+        with marking_errors("pack"):
+            result = action()
+        yield from result_batches(0, result)
+
+    return collect_results(spark.range(1, numPartitions=1).mapInArrow(run, RESULT_SCHEMA))[0]
+
+
+def _join(parts: list[Path], path: Path, if_exists: IfExists) -> tuple[Any, ...]:
+    if missing := [part for part in parts if not part.exists()]:
+        raise stoker.UsageError(
+            f"{missing[0]} was written by another executor, but is not here; the pack must be on a "
+            "file system that all of them share"
+        )
+    result = _core.join_packs(parts, path, if_exists)
+    return result.written, result.records, result.source_records, result.skipped
+
+
+def pack(
+    df: DataFrame,
+    path: PathLike,
+    *,
+    if_exists: IfExists = "refuse",
+    kinds: Mapping[str, Kind] | None = None,
+    classes: Sequence[str] | None = None,
+    skip_bad: bool = False,
+    compress: str | Sequence[str] = (),
+    shard_bytes: int = 2**30,
+) -> stoker.PackResult:
+    """Writes a DataFrame's rows, in order, to one pack on a file system that all executors share.
+
+    Each attempt of each task writes a part of its own, beside the pack, and only those that Spark
+    has accepted are joined. So every row is in it once, and it appears whole or not at all. The
+    options are those of `stoker.pack` and `from_items`.
+    """
+    if if_exists not in get_args(IfExists):
+        raise stoker.UsageError(f"if_exists must be in {get_args(IfExists)}, not {if_exists!r}")
+    check_columns(df.schema)
+    folder, names = shared_path(path), df.columns
+    scratch = folder.with_name(f"{folder.name}.parts-{uuid.uuid4().hex[:8]}")
+
+    def write_part(batches: Iterable[arrow.RecordBatch]) -> Iterator[arrow.RecordBatch]:
+        context: Any = TaskContext.get()
+        filled = (batch for batch in batches if batch.num_rows)
+        if (first := next(filled, None)) is None:
+            return
+        part = scratch / f"{context.partitionId()}-{context.taskAttemptId()}"
+        with marking_errors(f"partition {context.partitionId()}"):
+            flow = flow_of(itertools.chain([first], filled), names, kinds)
+            flow = flow.with_classes(classes) if classes else flow
+            stoker.pack(flow, part, skip_bad=skip_bad, compress=compress, shard_bytes=shard_bytes)
+        yield from result_batches(context.partitionId(), part)
+
+    spark = df.sparkSession
+    try:
+        parts = collect_results(df.mapInArrow(write_part, RESULT_SCHEMA))
+        return stoker.PackResult(*_on_an_executor(spark, lambda: _join(parts, folder, if_exists)))
+    finally:
+        with suppress(Exception):  # Spark may be gone, and the first error matters more.
+            _on_an_executor(spark, lambda: shutil.rmtree(scratch, ignore_errors=True))

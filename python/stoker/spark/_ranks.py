@@ -1,0 +1,115 @@
+"""Making ranks of the tasks of a barrier stage."""
+
+import fcntl
+import os
+import socket
+import struct
+import time
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+import torch
+from pyspark import BarrierTaskContext
+from torch.distributed import TCPStore  # type: ignore[attr-defined]
+
+from stoker._errors import GroupError, UsageError
+from stoker.torch._group import end_distributed, start_distributed
+
+_GET_INTERFACE_ADDRESS = 0x8915  # SIOCGIFADDR
+_SECONDS_FOR_SHARED_FILES = 10
+_SECONDS_FOR_THE_CAUSE = 10
+_SECONDS_FOR_OLD_RANKS = 60
+
+
+def _sees(path: Path) -> bool:
+    """A shared file system may take a moment to show a new file."""
+    deadline = time.monotonic() + _SECONDS_FOR_SHARED_FILES
+    while time.monotonic() < deadline:
+        with suppress(OSError):
+            if path.name in os.listdir(path.parent):
+                return True
+        time.sleep(0.2)
+    return False
+
+
+def check_shared(context: BarrierTaskContext, folder: Path) -> None:
+    """Any task may be rank 0 of the next attempt, which must find this one's checkpoints."""
+    is_first = context.partitionId() == 0
+    token = folder / f".seen-{uuid.uuid4().hex}"
+    if is_first:
+        folder.mkdir(parents=True, exist_ok=True)
+        for left_over in folder.glob(".seen-*"):
+            left_over.unlink()
+        token.touch()
+    token = folder / context.allGather(token.name)[0]
+    blind = [
+        host for host in context.allGather("" if _sees(token) else socket.gethostname()) if host
+    ]
+    if is_first:
+        token.unlink()
+    if blind:
+        raise UsageError(
+            f"{folder}: the executors on {', '.join(sorted(set(blind)))} do not see what another "
+            "has written there; the run folder must be on a file system that all of them share"
+        )
+
+
+def wait_for_old_ranks(folder: Path) -> None:
+    """Spark may still be ending those of the attempt that failed, of which one holds the folder."""
+    deadline = time.monotonic() + _SECONDS_FOR_OLD_RANKS
+    with suppress(FileNotFoundError), (folder / "run.lock").open("r+") as lock:
+        while time.monotonic() < deadline:
+            with suppress(BlockingIOError):
+                fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+                return
+            time.sleep(0.2)
+
+
+def _interface_of(host: str) -> str | None:
+    with suppress(OSError), socket.socket(socket.AF_INET, socket.SOCK_DGRAM) as unconnected:
+        address = socket.inet_aton(socket.gethostbyname(host))
+        for _, name in socket.if_nameindex():
+            with suppress(OSError):
+                request = struct.pack("256s", name.encode())
+                if fcntl.ioctl(unconnected, _GET_INTERFACE_ADDRESS, request)[20:24] == address:
+                    return name
+    return None
+
+
+def _start(context: BarrierTaskContext) -> None:
+    rank = context.partitionId()
+    hosts = [task.address.rpartition(":")[0].strip("[]") for task in context.getTaskInfos()]
+    # Gloo would take the address of the host's name, which is often a loopback one.
+    if interface := _interface_of(hosts[rank]):
+        os.environ.setdefault("GLOO_SOCKET_IFNAME", interface)
+    os.environ["LOCAL_RANK"] = str(hosts[:rank].count(hosts[rank]))
+    if (gpus := context.resources().get("gpu")) and torch.cuda.is_available():
+        own = int(gpus.addresses[0])
+        os.environ["LOCAL_RANK"] = str(own if own < torch.cuda.device_count() else 0)
+    store = None
+    if rank == 0:
+        store = TCPStore(hosts[0], 0, len(hosts), True, wait_for_workers=False)
+    port = int(context.allGather(str(store.port) if store else "")[0])
+    store = store or TCPStore(hosts[0], port, len(hosts))
+    start_distributed(store=store, rank=rank, world_size=len(hosts))
+
+
+@contextmanager
+def as_rank(context: BarrierTaskContext) -> Iterator[None]:
+    """Within it, `stoker.world()` is the stage's tasks. Spark uses this process again later."""
+    environment = dict(os.environ)
+    try:
+        _start(context)
+        yield
+    except GroupError:
+        end_distributed()
+        # Spark reports the task that fails first, and that should be the one with the cause.
+        time.sleep(_SECONDS_FOR_THE_CAUSE)
+        raise
+    finally:
+        end_distributed()
+        for name in ("GLOO_SOCKET_IFNAME", "LOCAL_RANK"):
+            os.environ.pop(name, None)
+        os.environ.update(environment)

@@ -1,0 +1,118 @@
+"""What each task of a training stage does."""
+
+import itertools
+import os
+import tempfile
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import pyarrow as arrow
+from pyspark import BarrierTaskContext
+
+import stoker
+from stoker._functions import parameters_of
+from stoker._randomness import seed_globals
+from stoker._sync import Sync
+from stoker._values import Kind, to_arrays
+from stoker.spark._jobs import marking_errors, result_batches
+from stoker.spark._rows import flow_of
+
+ROLE = "_stoker_role"
+TRAINING, VALIDATION, PLACE_HOLDER = range(3)
+
+
+def _by_role(batches: Iterable[arrow.RecordBatch]) -> Iterator[tuple[int, arrow.RecordBatch]]:
+    """The rows are sorted by role."""
+    for batch in batches:
+        start = 0
+        for entry in batch.column(ROLE).value_counts().to_pylist():
+            yield entry["values"], batch.slice(start, entry["counts"])
+            start += entry["counts"]
+
+
+def _scratch_folder() -> str | None:
+    """Spark's own, which it clears even if this process is killed."""
+    folders = os.environ.get("SPARK_LOCAL_DIRS", "").split(",")
+    return folders[0] if os.path.isdir(folders[0]) else None
+
+
+@dataclass(frozen=True)
+class Task:
+    make_learner: Callable[[], stoker.Learner]
+    make_callbacks: Callable[[], Iterable[Any]] | None
+    stages: Callable[..., stoker.DataFlow] | None
+    columns: Sequence[str]
+    kinds: Mapping[str, Kind] | None
+    key: Sequence[str]
+    validates: bool
+    batch_sizes: Sequence[int]
+    seed: int
+    sync: Sync | None
+    run_dir: Path
+    limits: Mapping[str, Any]
+    options: Mapping[str, Any]
+    is_retry: bool = False
+
+    def run(self, batches: Iterable[arrow.RecordBatch]) -> Iterator[arrow.RecordBatch]:
+        context = BarrierTaskContext.get()
+        rank = context.partitionId()
+        scratch = tempfile.TemporaryDirectory(prefix="stoker-", dir=_scratch_folder())
+        with marking_errors(f"rank {rank}"), scratch:
+            from stoker.spark import _ranks  # It imports torch, which the driver does not need.
+
+            _ranks.check_shared(context, self.run_dir)
+            flows = self._spill(batches, Path(scratch.name))
+            if self.is_retry and rank == 0:
+                _ranks.wait_for_old_ranks(self.run_dir)
+            with _ranks.as_rank(context):
+                result = self._train(flows, rank)
+        if rank == 0:
+            yield from result_batches(rank, result)
+
+    def _spill(
+        self, batches: Iterable[arrow.RecordBatch], scratch: Path
+    ) -> dict[int, stoker.DataFlow]:
+        flows = {}
+        for role, group in itertools.groupby(_by_role(batches), lambda pair: pair[0]):
+            if role != PLACE_HOLDER:
+                rows = flow_of((batch for _, batch in group), self.columns, self.kinds, self.key)
+                stoker.pack(rows, scratch / str(role))
+                flows[role] = stoker.open(scratch / str(role))
+        return flows
+
+    def _batched(self, flow: stoker.DataFlow | None, size: int, training: bool) -> stoker.DataFlow:
+        if flow is None:
+            return stoker.from_items([]).seed(self.seed).batch(size).rank_local()
+        flow = flow.seed(self.seed)
+        flow = flow.shuffle() if training else flow
+        if self.stages is not None:
+            _, named = parameters_of(self.stages, ["training"])
+            flow = self.stages(flow, training=training) if named else self.stages(flow)
+            if not isinstance(flow, stoker.DataFlow):
+                raise stoker.UsageError(f"stages must return a DataFlow, not {flow!r}")
+        return flow.batch(size).rank_local()
+
+    def _train(self, flows: Mapping[int, stoker.DataFlow], rank: int) -> Any:
+        seed_globals(self.seed)
+        learner = self.make_learner()
+        options = dict(self.options)
+        if self.is_retry and options.get("resume") == "never":
+            options["resume"] = "auto"
+        size = self.batch_sizes[rank]
+        trainer = stoker.Trainer(
+            learner,
+            self._batched(flows.get(TRAINING), size, training=True),
+            run_dir=self.run_dir,
+            callbacks=self.make_callbacks() if self.make_callbacks else (),
+            sync=self.sync,
+            quiet=True,
+            handle_signals=False,
+            **options,
+        )
+        if self.validates:
+            trainer.add(stoker.Validate(self._batched(flows.get(VALIDATION), size, training=False)))
+        records = trainer.fit(**self.limits).records
+        history = [(one.step, one.epoch, one.seconds, one.values) for one in records]
+        return to_arrays(learner.weights()), history, trainer.progress.finished

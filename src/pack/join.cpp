@@ -1,0 +1,101 @@
+#include "pack/join.h"
+
+#include <algorithm>
+
+#include "base/checksum.h"
+#include "pack/manifest.h"
+#include "pack/pack_lock.h"
+#include "pack/shard_writer.h"
+#include "stoker/base/error.h"
+
+namespace stoker {
+namespace {
+
+void merge_fields(const PackInfo& added, PackInfo& info) {
+  if (info.fields.empty()) {
+    info.fields = added.fields;
+    info.classes = added.classes;
+  }
+  const auto is_alike = [](const FieldInfo& one, const FieldInfo& other) {
+    return one.name == other.name && one.kind == other.kind;
+  };
+  if (!std::ranges::equal(added.fields, info.fields, is_alike) || added.classes != info.classes) {
+    throw DataError("these records have other fields or classes than those before them");
+  }
+  for (std::size_t index = 0; index < info.fields.size(); ++index) {
+    FieldInfo& field = info.fields[index];
+    for (const std::string& encoding : added.fields[index].encodings) {
+      if (std::ranges::count(field.encodings, encoding) == 0) {
+        field.encodings.push_back(encoding);
+      }
+    }
+    field.type = field.type == added.fields[index].type ? field.type : "";
+  }
+}
+
+/// Under a temporary name first, since a shard of the same name, and so bytes, may be in use.
+void place_shard(const fs::path& from, const fs::path& to) {
+  const fs::path scratch = concat(to.string(), temporary_suffix);
+  std::error_code code;
+  fs::create_hard_link(from, scratch, code);
+  if (code) {  // Many shared file systems have no links.
+    if (!fs::copy_file(from, scratch, fs::copy_options::overwrite_existing, code)) {
+      throw IoError(code, from.string(), ": cannot copy");
+    }
+    File(scratch, File::Mode::append).sync();
+  }
+  rename_durably(scratch, to);
+}
+
+PackedSource source_of(const std::vector<Manifest>& parts) {
+  PackedSource joined = parts.at(0).sources.at(0);
+  joined.records = 0;
+  joined.stamp.clear();
+  joined.skipped.clear();
+  Hasher contents;
+  for (const Manifest& part : parts) {
+    for (const PackedSource& source : part.sources) {
+      contents.add(source.contents);
+      joined.records += source.records;
+      joined.skipped.insert(joined.skipped.end(), source.skipped.begin(), source.skipped.end());
+    }
+  }
+  joined.contents = contents.hex();
+  return joined;
+}
+
+}  // namespace
+
+PackResult join_packs(const std::vector<fs::path>& parts, const fs::path& folder,
+                      IfExists if_exists) {
+  check_local(folder);
+  if (parts.empty()) {
+    throw DataError(folder.string(), ": there is nothing to pack");
+  }
+  std::vector<Manifest> manifests(parts.size());
+  std::ranges::transform(parts, manifests.begin(), read_manifest);
+  const PackedSource source = source_of(manifests);
+  const PackLock lock(folder);
+  Manifest manifest =
+      has_manifest(folder) && if_exists != IfExists::replace ? read_manifest(folder) : Manifest();
+  if (std::ranges::count(manifest.sources, source.contents, &PackedSource::contents) > 0) {
+    return {false, manifest.info.records(), source.records, source.skipped};
+  }
+  if (!manifest.sources.empty() && if_exists == IfExists::refuse) {
+    throw_different_pack(folder, manifest);
+  }
+  for (std::size_t index = 0; index < parts.size(); ++index) {
+    with_place(folder.string(), [&] { merge_fields(manifests[index].info, manifest.info); });
+    for (ShardInfo shard : manifests[index].info.shards) {
+      const fs::path from = parts[index] / shard.file;
+      shard.file = shard_name(manifest.info.shards.size(), shard.checksum);
+      place_shard(from, folder / shard.file);
+      manifest.info.shards.push_back(shard);
+    }
+  }
+  manifest.sources.push_back(source);
+  write_manifest(folder, manifest);
+  return {true, manifest.info.records(), source.records, source.skipped};
+}
+
+}  // namespace stoker

@@ -1,0 +1,40 @@
+#include "train/state_json.h"
+
+#include <cmath>
+
+// As the library's own macro, but for functions that a header has declared.
+#define STOKER_JSON_FIELDS(Type, ...)                                          \
+  void to_json(Json& nlohmann_json_j, const Type& nlohmann_json_t) {           \
+    NLOHMANN_JSON_EXPAND(NLOHMANN_JSON_PASTE(NLOHMANN_JSON_TO, __VA_ARGS__))   \
+  }                                                                            \
+  void from_json(const Json& nlohmann_json_j, Type& nlohmann_json_t) {         \
+    NLOHMANN_JSON_EXPAND(NLOHMANN_JSON_PASTE(NLOHMANN_JSON_FROM, __VA_ARGS__)) \
+  }
+
+namespace stoker {
+
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Position, epoch, sample)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Identity, facts, hyperparameters)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Times, seconds)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(LogRecord, step, epoch, seconds, values)
+
+static void to_json(Json& json, const Tally::Entry& entry) {
+  json = {{"sum", entry.sum}, {"count", entry.count}, {"is_mean", entry.is_mean}};
+}
+
+// An output other than the loss may be NaN, which JSON text writes as null.
+static void from_json(const Json& json, Tally::Entry& entry) {
+  const Json& sum = json.at("sum");
+  entry = {sum.is_null() ? std::nan("") : sum.get<double>(), json.at("count"), json.at("is_mean")};
+}
+
+STOKER_JSON_FIELDS(Tally, entries)
+STOKER_JSON_FIELDS(LoopState, step, epoch, step_in_epoch, position, has_ended_pass, finished_early,
+                   times, seconds, recent, this_epoch, ratios, batch_size, next_batch_size,
+                   usual_count, loss_scale, steps_at_scale, skipped_steps, skipped_in_a_row)
+STOKER_JSON_FIELDS(RankState, loop, callback_states, shared_names)
+STOKER_JSON_FIELDS(Snapshot, hyperparameters, identity, loop, length, callback_states, other_ranks,
+                   log_mark)
+STOKER_JSON_FIELDS(History, records)
+
+}  // namespace stoker

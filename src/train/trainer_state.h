@@ -1,0 +1,31 @@
+#pragma once
+
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "stoker/train/trainer.h"
+#include "train/callback_list.h"
+#include "train/run_state.h"
+
+namespace stoker {
+
+/// What a Trainer keeps from one `fit` to the next.
+struct TrainerState {
+  Learner& learner;
+  DataFlow flow;
+  TrainerOptions options = {};
+  CallbackList callbacks = {};
+  std::vector<std::shared_ptr<Sink>> sinks = {};
+  Identity identity = {};
+  LoopState loop = {};
+  /// On a parameter server, each worker's as of its last push.
+  std::vector<RankState> workers = {};
+  Progress progress = {};
+  /// The length of the last `fit`, if that has finished and returned.
+  std::string finished_length = {};
+  /// Without a run folder to read it back from, all that has been logged.
+  History history = {};
+};
+
+}  // namespace stoker

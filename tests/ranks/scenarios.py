@@ -1,0 +1,213 @@
+"""Training programs for torchrun. Usage: scenarios.py FOLDER NAME...
+
+Each rank saves what each scenario returns, or the error that it raises, in FOLDER.
+"""
+
+import os
+import signal
+import sys
+from pathlib import Path
+
+import numpy as np
+import torch
+from torch import nn, optim
+from torch.utils.data import DataLoader, DistributedSampler, TensorDataset
+from torch_helpers import INPUTS, LABELS, StopAt, classify, data, learner_with, network
+
+import stoker
+from stoker.torch import TorchLearner, steps
+
+WORLD = stoker.world()
+
+
+def plain_network():
+    torch.manual_seed(1 + WORLD.rank)
+    return nn.Sequential(nn.Linear(6, 8), nn.Tanh(), nn.Linear(8, 2))
+
+
+def fit(learner, flow, epochs=3, **options):
+    trainer = stoker.Trainer(learner, flow, quiet=True, log_every=3, **options)
+    history = trainer.fit(epochs)
+    moments = [one for state in learner.optimizer.state.values() for one in state.values()]
+    return {
+        "weights": {name: one.clone() for name, one in learner.weights().items()},
+        "moments": moments,
+        "step": trainer.progress.step,
+        "logged": {name: history.values(name) for one in history.records for name in one.values},
+    }
+
+
+def same_experiment(folder):
+    """The last batch has one row, and validation 21."""
+
+    def step(model, batch):
+        return steps.classification(input="x")(model, batch) | {"rows": stoker.Sum(len(batch["x"]))}
+
+    validation = stoker.from_items({"x": INPUTS[:21], "label": LABELS[:21]}).batch(5)
+    learner = learner_with(model=plain_network(), step=step)
+    return fit(learner, data(7), callbacks=[stoker.Validate(validation), stoker.Ema(0.5)])
+
+
+class Awkward(nn.Module):
+    """It fills two buckets, and has layers that are sparse, complex, rarely used and never."""
+
+    def __init__(self):
+        super().__init__()
+        torch.manual_seed(1)
+        self.unused, self.rare = nn.Linear(2, 2), nn.Linear(1, 1)
+        self.table = nn.Embedding(5, 4, sparse=True)
+        self.turn = nn.Parameter(torch.ones(1, dtype=torch.cfloat))
+        self.conv = nn.Conv2d(4, 600, 2, padding=1).to(memory_format=torch.channels_last)
+        self.last = nn.Linear(600, 500)
+
+    def forward(self, ids):
+        features = self.conv(self.table(ids % 5)[..., None, None]).mean((2, 3))
+        scores = (self.last(features.tanh()).mean(1) * self.turn).real
+        return scores + self.rare(scores[:, None])[:, 0] * (ids == 4) if 4 in ids else scores
+
+
+def awkward(folder):
+    def step(model, batch):
+        counted = batch["id"] % 3 > 0
+        errors = (model(batch["id"]) - batch["id"] / 10)[counted] ** 2
+        return stoker.Mean(errors.mean(), counted.sum())
+
+    model = Awkward()
+    dense = [one for one in model.parameters() if one is not model.table.weight]
+    optimizers = {
+        "dense": optim.SGD(dense, 0.3, momentum=0.5, weight_decay=0.1),
+        "sparse": optim.SGD(model.table.parameters(), 0.3),
+    }
+    learner = TorchLearner(model, optimizers, step, device="cpu")
+    flow = stoker.from_items({"id": np.arange(13)}).shuffle().batch(4)
+    stoker.Trainer(learner, flow, quiet=True, accumulate=2, clip_norm=1).fit(2)
+    return {"weights": learner.weights()}
+
+
+def as_distributed_data_parallel(folder):
+    """Ours and PyTorch's own, with batch norm, on the same slices."""
+    flow = stoker.from_items({"x": INPUTS[:20], "label": LABELS[:20]}).shuffle().batch(10)
+    ours = fit(learner_with(lambda weights: optim.SGD(weights, 0.1), model=network(0)), flow)
+    model = nn.parallel.DistributedDataParallel(network(0), broadcast_buffers=False)
+    optimizer = optim.SGD(model.parameters(), 0.1)
+    for epoch in range(3):
+        for batch in stoker.torch.tensors(flow.shard(WORLD.rank, WORLD.size).epoch(epoch)):
+            optimizer.zero_grad()
+            classify(model, batch)["loss"].backward()
+            optimizer.step()
+    return {"weights": ours["weights"], "theirs": model.module.state_dict()}
+
+
+def handed_over(folder):
+    """It is begun on two ranks, and finished on three. Each rank names a folder of its own."""
+    stop = StopAt(5 if WORLD.size == 2 else None)
+    run_dir = folder / f"handed-over-{WORLD.rank}" if WORLD.size > 1 else None
+    return fit(learner_with(model=plain_network()), data(7), run_dir=run_dir, callbacks=[stop])
+
+
+class Signal(stoker.Callback):
+    def __init__(self, number, step):
+        self.number, self.step = number, step
+
+    def before_step(self, run):
+        if WORLD.rank == 1 and run.progress.step == self.step:
+            os.kill(os.getpid(), self.number)
+
+
+def interrupted(folder):
+    results = {}
+    for name, sync in [("all-reduce", None), ("local", stoker.LocalSteps(3))]:
+
+        def run(place, callbacks, sync=sync, name=name):
+            flow = stoker.from_items({"x": INPUTS[:20], "label": LABELS[:20]}).shuffle().batch(4)
+            options = {"run_dir": folder / f"{place}-{name}", "callbacks": callbacks, "sync": sync}
+            return fit(learner_with(), flow, **options)
+
+        results[name] = run("whole", []), run("cut", [Signal(signal.SIGTERM, 6)]), run("cut", [])
+    return results
+
+
+def with_nan(policy):
+    calls = []
+
+    def step(model, batch):
+        calls.append(None)
+        is_bad = WORLD.rank == 1 and len(calls) == 2
+        return classify(model, batch | {"x": batch["x"] * (torch.nan if is_bad else 1)})
+
+    return fit(learner_with(step=step), data(8), non_finite=policy)
+
+
+def skipping_nan(folder):
+    return with_nan("skip")
+
+
+def failing_on_nan(folder):
+    return with_nan("fail")
+
+
+def uneven(folder):
+    seen = []
+
+    def step(model, batch):
+        seen.extend(batch["id"].tolist())
+        return classify(model, batch)
+
+    ids = [np.arange(10), np.arange(10, 17), np.arange(0)][WORLD.rank]
+    flow = stoker.from_items({"id": ids, "x": INPUTS[ids], "label": LABELS[ids]})
+    learner = learner_with(model=plain_network(), step=step)
+    return fit(learner, flow.shuffle().batch(1).rank_local(), epochs=1) | {"seen": seen}
+
+
+def data_loader(folder):
+    rows = TensorDataset(INPUTS, LABELS)
+    return fit(learner_with(), DataLoader(rows, 4, sampler=DistributedSampler(rows)))
+
+
+def own_update(folder):
+    def update(model, batch):
+        outputs = classify(model, batch)
+        outputs["loss"].backward()
+        learner.optimizer.step()
+        return outputs
+
+    learner = learner_with(
+        lambda weights: optim.SGD(weights, 0.1), model=plain_network(), update=update
+    )
+    return fit(learner, data(7))
+
+
+def served(folder):
+    workers = set()
+
+    def combine(parameter):
+        workers.add(parameter.worker)
+        return parameter.current + parameter.pushed - parameter.pulled
+
+    learner = learner_with(lambda weights: optim.SGD(weights, 0.1))
+    sync = stoker.ParameterServer(2, combine=combine)
+    callbacks = [stoker.Validate(data()), stoker.Inspect()]
+    result = fit(learner, data(8), 20, sync=sync, callbacks=callbacks, run_dir=folder / "served")
+    return result | {"workers": workers}
+
+
+def badly_served(folder):
+    sync = stoker.ParameterServer(combine=lambda parameter: parameter.pushed[:1])
+    return fit(learner_with(model=plain_network()), data(), sync=sync)
+
+
+def killed(folder):
+    return fit(learner_with(), data(8), callbacks=[Signal(signal.SIGKILL, 4)])
+
+
+def frozen(folder):
+    return fit(learner_with(), data(8), callbacks=[Signal(signal.SIGSTOP, 4)])
+
+
+if __name__ == "__main__":
+    for scenario in sys.argv[2:]:
+        try:
+            outcome = globals()[scenario](Path(sys.argv[1]))
+        except stoker.Error as error:
+            outcome = f"{type(error).__name__}: {error}"
+        torch.save(outcome, Path(sys.argv[1]) / f"{scenario}-{WORLD.size}-{WORLD.rank}.pt")
