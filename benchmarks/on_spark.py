@@ -1,9 +1,9 @@
 """Times an MLP on Spark, with stoker.spark.fit and with TorchDistributor.
 
 Both read MNIST's 60,000 rows, as arrays of floats in Parquet, on two executors of one core, and
-take the same steps with Adam at 64 rows a worker. The clock runs from the call to its return.
+take the same steps with Adam. The clock runs from the call to its return.
 TorchDistributor's job uses DistributedDataParallel and Spark's own loader for a partition, which
-does not shuffle, with a loading process or without, whichever is faster.
+does not shuffle, and is faster here without a loading process.
 """
 
 import argparse
@@ -27,7 +27,7 @@ import stoker.spark
 from models import mlp
 from stoker import image
 from stoker.torch import TorchLearner
-from timing import BATCH_SIZE, add_data_option, report, verdict
+from timing import add_data_option, report, verdict
 
 ROWS = 60_000
 
@@ -48,18 +48,18 @@ def make_learner() -> TorchLearner:
     return TorchLearner(model, torch.optim.Adam(model.parameters()), loss_of, device="cpu")
 
 
-def with_stoker(sync: Any, rows: DataFrame, epochs: int) -> None:
+def with_stoker(sync: Any, rows: DataFrame, epochs: int, batch_size: int) -> None:
     with tempfile.TemporaryDirectory() as folder:
-        options: Any = {"batch_size": 2 * BATCH_SIZE, "workers": 2, "quiet": True, "sync": sync}
+        options: Any = {"batch_size": batch_size, "workers": 2, "quiet": True, "sync": sync}
         stoker.spark.fit(rows, make_learner, epochs=epochs, run_dir=folder, **options)
 
 
-def peers_job(epochs: int, loaders: int) -> Any:
+def peers_job(epochs: int, batch_size: int, loaders: int) -> Any:
     torch.distributed.init_process_group("gloo")
     model = nn.parallel.DistributedDataParallel(mlp(), gradient_as_bucket_view=True)
     optimizer = torch.optim.Adam(model.parameters())
     for inputs, labels in distributor._get_spark_partition_data_loader(
-        epochs * ROWS // 2, BATCH_SIZE, loaders
+        epochs * ROWS // 2, batch_size // 2, loaders
     ):
         optimizer.zero_grad()
         loss_of(model, {"x": inputs, "label": labels}).backward()
@@ -68,9 +68,9 @@ def peers_job(epochs: int, loaders: int) -> Any:
     return model.module.state_dict()
 
 
-def with_peer(loaders: int, rows: DataFrame, epochs: int) -> None:
+def with_peer(loaders: int, rows: DataFrame, epochs: int, batch_size: int) -> None:
     launcher = distributor.TorchDistributor(2, local_mode=False, use_gpu=False)
-    launcher._train_on_dataframe(peers_job, rows.repartition(2), epochs, loaders)
+    launcher._train_on_dataframe(peers_job, rows.repartition(2), epochs, batch_size, loaders)
 
 
 def main() -> None:
@@ -78,6 +78,8 @@ def main() -> None:
     add_data_option(parser)
     parser.add_argument("--rounds", type=int, default=3)
     parser.add_argument("--epochs", type=int, default=10)
+    parser.add_argument("--batch-size", type=int, default=512, help="of both workers together")
+    parser.add_argument("--loaders", type=int, default=0, help="TorchDistributor's processes")
     arguments = parser.parse_args()
     os.environ |= {
         "SPARK_LOCAL_IP": "127.0.0.1",
@@ -88,11 +90,11 @@ def main() -> None:
     contenders = {
         "Stoker, all-reduce": partial(with_stoker, stoker.AllReduce()),
         "Stoker, local steps": partial(with_stoker, stoker.LocalSteps(10)),
-        "TorchDistributor": partial(with_peer, 0),
-        "TorchDistributor, loading process": partial(with_peer, 1),
+        "TorchDistributor": partial(with_peer, arguments.loaders),
     }
     builder = SparkSession.builder.master("local-cluster[2,1,3072]")
     builder = builder.config("spark.executor.memory", "3g").config("spark.ui.enabled", "false")
+    builder = builder.config("spark.ui.showConsoleProgress", "false")
     rates: dict[str, list[float]] = {name: [] for name in contenders}
     with tempfile.TemporaryDirectory() as folder, builder.getOrCreate() as spark:
         write_rows(arguments.data, Path(folder) / "rows")
@@ -101,10 +103,10 @@ def main() -> None:
         for _ in range(arguments.rounds):
             for name, contender in contenders.items():
                 start = time.perf_counter()
-                contender(rows, arguments.epochs)
+                contender(rows, arguments.epochs, arguments.batch_size)
                 rates[name].append(arguments.epochs * ROWS / (time.perf_counter() - start))
     medians = report(f"MLP, {arguments.epochs} epochs", rates)
-    peer = max(rate for name, rate in medians.items() if name.startswith("TorchDistributor"))
+    peer = medians["TorchDistributor"]
     verdict("All-reduce against TorchDistributor", medians["Stoker, all-reduce"] / peer, 2)
     verdict("Local steps against TorchDistributor", medians["Stoker, local steps"] / peer, 2)
 

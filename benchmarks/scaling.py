@@ -27,7 +27,7 @@ from stoker import image
 from stoker.torch import TorchLearner, tensors
 from timing import BATCH_SIZE, ROOT, add_data_option, cifar_folder, report, verdict
 
-WARM_UP, TIMED = 2, 10
+WARM_UP, TIMED = 2, 8
 STEPS = WARM_UP + TIMED + 1
 
 
@@ -105,7 +105,7 @@ def time_programs(folder: Path, launchers: list[str]) -> float:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     add_data_option(parser)
-    parser.add_argument("--rounds", type=int, default=7)
+    parser.add_argument("--rounds", type=int, default=5)
     parser.add_argument("--as-rank", type=Path, help=argparse.SUPPRESS)
     arguments = parser.parse_args()
     if arguments.as_rank:

@@ -4,7 +4,7 @@ All train the same model with Adam at batch 64, and shuffle. Stoker reads the fi
 its loading is timed. The bare loops get batches that are ready, and Lightning and Keras get floats
 in memory. None logs to a file or shows progress. The clock runs from the start of one step to the
 start of a later one, after a warm-up. Each is tried with one torch thread and with one a core, in
-turns, and is reported at its better setting.
+turns, and is compared at its better setting.
 """
 
 import argparse
@@ -119,7 +119,7 @@ def time_keras(task: Task) -> float:
     model = keras.Sequential([layers.Flatten(), layers.Dense(128, "relu"), layers.Dense(10)])
     model.compile("adam", keras.losses.SparseCategoricalCrossentropy(from_logits=True))
     clock = keras.callbacks.LambdaCallback(
-        on_train_batch_begin=lambda *_: starts.append(time.perf_counter())
+        on_train_batch_begin=lambda *_, **__: starts.append(time.perf_counter())
     )
     columns = [column[: task.steps * BATCH_SIZE].numpy() for column in task.columns]
     model.fit(*columns, batch_size=BATCH_SIZE, verbose=0, callbacks=[clock])
@@ -142,23 +142,24 @@ LOOPS: dict[str, Contender] = {
 
 
 def compare(contenders: dict[str, Contender], task: Task, rounds: int) -> dict[str, float]:
-    """Prints and returns the median rates."""
+    """Prints the median rates, and returns the best of each."""
     settings = sorted({1, len(os.sched_getaffinity(0))})
     rates: dict[str, dict[int, list[float]]] = {name: {} for name in contenders}
     for _, threads, name in itertools.product(range(rounds), settings, contenders):
         torch.set_num_threads(threads)
         rates[name].setdefault(threads, []).append(contenders[name](task))
     print(f"\n{task.name:<20}{'threads':>8}{'samples/s':>11}{'range':>18}")
-    medians = {}
+    medians: dict[str, float] = {}
     for name, by_threads in rates.items():
-        threads, values = max(by_threads.items(), key=lambda item: statistics.median(item[1]))
-        medians[name], spread = statistics.median(values), f"{min(values):.0f}-{max(values):.0f}"
-        print(f"{name:<20}{threads:>8}{medians[name]:>11.0f}{spread:>18}", flush=True)
+        for threads, values in by_threads.items():
+            median, spread = statistics.median(values), f"{min(values):.0f}-{max(values):.0f}"
+            print(f"{name:<20}{threads:>8}{median:>11.0f}{spread:>18}", flush=True)
+            medians[name] = max(median, medians.get(name, 0))
     return medians
 
 
 def compare_on_mlp(data: Path, rounds: int) -> None:
-    task = Task("mlp", data / "mnist" / "train-images-idx3-ubyte.gz", warm_up=100, timed=800)
+    task = Task("mlp", data / "mnist" / "train-images-idx3-ubyte.gz", warm_up=50, timed=350)
     rates = compare(LOOPS | {"Lightning": time_lightning, "Keras": time_keras}, task, rounds)
     verdict("C++ against Lightning", rates["C++ Trainer"] / rates["Lightning"], 3)
     verdict("Python against Lightning", rates["Python Trainer"] / rates["Lightning"], 1.8)
@@ -167,7 +168,7 @@ def compare_on_mlp(data: Path, rounds: int) -> None:
 
 def compare_on_resnet(data: Path, rounds: int) -> None:
     with cifar_folder(data) as folder:
-        task = Task("resnet", folder, warm_up=2, timed=12)
+        task = Task("resnet", folder, warm_up=2, timed=8)
         rates = compare(LOOPS, task, rounds)
     for language in ("C++", "Python"):
         ratio = rates[f"{language} Trainer"] / rates[f"{language} bare loop"]
@@ -177,7 +178,7 @@ def compare_on_resnet(data: Path, rounds: int) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     add_data_option(parser)
-    parser.add_argument("--rounds", type=int, default=7)
+    parser.add_argument("--rounds", type=int, default=5)
     parser.add_argument("--models", nargs="+", choices=["mlp", "resnet"], default=["mlp", "resnet"])
     arguments = parser.parse_args()
     logging.getLogger("lightning.pytorch").setLevel(logging.ERROR)

@@ -18,7 +18,7 @@ if(SKBUILD)
     set(notices ${SKBUILD_METADATA_DIR}/licenses/third-party)
     foreach(package libjpeg-dev libspng-dev libhwy-dev libxxhash-dev librandom123-dev libcli11-dev
                     nlohmann-json3-dev libstb-dev libzstd-dev libprotozero-dev libwebp-dev
-                    libgif-dev libminizip-dev liblmdb-dev libmsgpack-cxx-dev)
+                    libgif-dev libmsgpack-cxx-dev)
       file(REAL_PATH /usr/share/doc/${package}/copyright notice)
       install(FILES ${notice} DESTINATION ${notices} RENAME ${package}.txt COMPONENT python)
     endforeach()

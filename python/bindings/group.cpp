@@ -17,10 +17,14 @@ class PythonGroup final : public Group {
   int rank() const override { return rank_; }
   int size() const override { return size_; }
 
-  void all_reduce(const Array& array) override {
+  void all_reduce(const Array& array) override { start_all_reduce(array)(); }
+  std::function<void()> start_all_reduce(const Array& array) override {
     const WithGil gil;
-    group_.call_method("all_reduce",
-                       to_numpy(array.view({array.dtype(), {array.shape().element_count()}})));
+    const Array flat = array.view({array.dtype(), {array.shape().element_count()}});
+    return [wait = share(group_.call_method("start_all_reduce", to_numpy(flat)))] {
+      const WithGil again;
+      call(shared_object(wait));
+    };
   }
   void broadcast(const Array& array, int root) override {
     const WithGil gil;

@@ -30,6 +30,10 @@ class LazyOutputs(Mapping[str, Any]):
         self._outputs = outputs
 
     def __getitem__(self, name: str) -> Any:
+        if not self._outputs:
+            raise KeyError(
+                f"{name}: there are no outputs, as on a rank without samples in this step"
+            )
         return self._outputs[name].fetch()
 
     def __iter__(self) -> Iterator[str]:

@@ -3,6 +3,7 @@
 import os
 import sys
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from typing import NoReturn, final
 
 import numpy as np
@@ -27,6 +28,11 @@ class Group(ABC):
     @abstractmethod
     def all_reduce(self, array: NumpyArray) -> None:
         """Replaces a float32, float64, int64 or uint8 array by its sum over all ranks."""
+
+    def start_all_reduce(self, array: NumpyArray) -> Callable[[], object]:
+        """Begins that, and returns the function that waits for its end. It must be called."""
+        self.all_reduce(array)
+        return lambda: None
 
     @abstractmethod
     def broadcast(self, array: NumpyArray, root: int) -> None:

@@ -6,7 +6,7 @@ import weakref
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import Future
 from contextlib import ExitStack
-from typing import Any, cast, Self
+from typing import Any, Self, cast
 
 from stoker import _core
 from stoker._composition import Function, Step, to_native

@@ -29,10 +29,17 @@ std::optional<DType> element_type(std::string_view magic) {
   return types.at(codes.find(magic[2]));
 }
 
+// For rows as small as MNIST's, a system call costs as much as all else that loading does.
+constexpr std::uint64_t max_bytes_in_memory = 64 << 20;
+
 class IdxFile {
  public:
   explicit IdxFile(const fs::path& path) : file_(open_inflated(path)) {
     with_place(path.string(), [&] { read_header(); });
+    if (file_->size() <= max_bytes_in_memory) {
+      contents_.resize(file_->size());
+      file_->read_at(0, contents_);
+    }
   }
 
   std::int64_t rows() const { return rows_; }
@@ -41,7 +48,12 @@ class IdxFile {
   Array row(std::int64_t index) const {
     Array row(row_type_);
     const std::span<std::uint8_t> bytes = row.bytes();
-    file_->read_at(data_start_ + index * bytes.size(), bytes);
+    const std::uint64_t offset = data_start_ + index * bytes.size();
+    if (contents_.empty()) {
+      file_->read_at(offset, bytes);
+    } else {
+      std::copy_n(contents_.data() + offset, bytes.size(), bytes.data());
+    }
     const std::size_t element_size = size_of(row.dtype());
     for (std::size_t at = 0; element_size > 1 && at < bytes.size(); at += element_size) {
       std::ranges::reverse(bytes.subspan(at, element_size));
@@ -84,6 +96,7 @@ class IdxFile {
   }
 
   std::unique_ptr<File> file_;
+  std::vector<std::uint8_t> contents_;
   std::uint64_t data_start_ = magic_size;
   std::int64_t rows_ = 0;
   ArrayType row_type_;

@@ -26,20 +26,24 @@ bool is_a(const std::exception& error) {
 
 }  // namespace
 
-std::vector<std::vector<double>> gather_numbers(Group& group, const std::vector<double>& numbers) {
-  if (group.size() == 1) {
-    return {numbers};
-  }
+std::function<std::vector<std::vector<double>>()> start_gathering(
+    Group& group, const std::vector<double>& numbers) {
   const Array table = Array::of(std::vector<double>(group.size() * numbers.size()),
                                 {group.size(), std::ssize(numbers)});
   std::ranges::copy(numbers, table.row(group.rank()).values<double>().begin());
-  group.all_reduce(table);
-  std::vector<std::vector<double>> rows;
-  for (int rank = 0; rank < group.size(); ++rank) {
-    const std::span<double> row = table.row(rank).values<double>();
-    rows.emplace_back(row.begin(), row.end());
-  }
-  return rows;
+  return [table, wait = group.start_all_reduce(table)] {
+    wait();
+    std::vector<std::vector<double>> rows;
+    for (int rank = 0; rank < table.shape()[0]; ++rank) {
+      const std::span<double> row = table.row(rank).values<double>();
+      rows.emplace_back(row.begin(), row.end());
+    }
+    return rows;
+  };
+}
+
+std::vector<std::vector<double>> gather_numbers(Group& group, const std::vector<double>& numbers) {
+  return start_gathering(group, numbers)();
 }
 
 std::vector<Json> gather_json(Group& group, const Json& json) {

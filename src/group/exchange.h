@@ -14,6 +14,9 @@ namespace stoker {
 
 /// Each rank's numbers, of which all have equally many. It takes one all-reduce.
 std::vector<std::vector<double>> gather_numbers(Group& group, const std::vector<double>& numbers);
+/// The same in two parts: what it returns waits for the numbers, and must be called.
+std::function<std::vector<std::vector<double>>()> start_gathering(
+    Group& group, const std::vector<double>& numbers);
 std::vector<Json> gather_json(Group& group, const Json& json);
 
 /// Anything that ranks tell each other. NaN survives in its JSON, and so does text that is not

@@ -4,6 +4,7 @@
 #include <optional>
 #include <set>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "group/mixing.h"
@@ -19,6 +20,7 @@ class WeightServer {
 
   /// They are replaced and never changed, so they can be kept.
   const Weights& weights() const { return weights_; }
+  void replace(Weights weights) { weights_ = std::move(weights); }
 
   /// Notes that the worker takes `weights()`. Returns the ticket that its push must bear.
   std::int64_t pull(int worker);

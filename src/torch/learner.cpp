@@ -117,6 +117,9 @@ TorchLearner::TorchLearner(Modules model, Optimizers optimizers, StepFunction st
   if (device_.is_cuda() && !torch::cuda::is_available()) {
     throw UsageError("TorchLearner: ", device_, " was asked for, but there is no CUDA device");
   }
+  if (device_.is_cuda() && !device_.has_index()) {
+    device_ = default_device();  // Which chooses this rank's.
+  }
   model_->to(device_);
   // One that no optimizer changes, such as a teacher, keeps the mode that it was given.
   const std::vector<at::Tensor> optimized = parameters_named({});

@@ -186,7 +186,9 @@ void Reducer::share_buffers(const std::map<std::string, at::Tensor>& buffers, do
     }
   }
   if (!statistics.empty()) {
-    add_up(statistics, Collectives::options_for_sums(statistics[0]), share);
+    const at::Tensor& first = statistics[0];
+    add_up(statistics, first.options().dtype(at::promote_types(first.scalar_type(), at::kFloat)),
+           share);
   }
   if (!others.empty()) {  // Bytes plus zeros are a broadcast, for any mix of types.
     add_up(others, others[0].options(), group().rank() == root ? 1 : 0);

@@ -5,6 +5,7 @@
 
 #include "stoker/base/error.h"
 #include "stoker/train/callbacks.h"
+#include "train/inspect.h"
 
 namespace stoker {
 namespace {
@@ -12,6 +13,11 @@ namespace {
 template <typename T>
 bool is(const Callback& callback) {
   return dynamic_cast<const T*>(&callback) != nullptr;
+}
+
+template <typename... Types>
+bool is_exactly_one_of(const Callback& callback) {
+  return ((typeid(callback) == typeid(Types)) || ...);
 }
 
 }  // namespace
@@ -52,6 +58,13 @@ void CallbackList::call(void (Callback::*hook)(Run&), Run& run, Monitor& monitor
         hook != &Callback::before_run && (entry.has_logged || run.logged().size() > logged);
   }
   monitor.enter(Phase::other);
+}
+
+bool CallbackList::are_all_built_in() const {
+  return std::ranges::all_of(entries_, [](const Entry& entry) {
+    return is_exactly_one_of<Validate, KeepBest, EarlyStop, Ema, Checkpoint, Schedule, Variable,
+                             LiveValues, Inspect, LightInspection>(*entry.callback);
+  });
 }
 
 bool CallbackList::have_measured() const {

@@ -36,6 +36,9 @@ class CallbackList {
   /// The time goes to the phase that suits each callback, and afterwards to `other`.
   void call(void (Callback::*hook)(Run&), Run& run, Monitor& monitor);
 
+  /// Whether none runs a user's code that could make requests of the run.
+  bool are_all_built_in() const;
+
   /// Whether each that measures has logged something since `before_run`.
   bool have_measured() const;
 

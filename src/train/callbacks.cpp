@@ -28,14 +28,24 @@ KeepBest::KeepBest(std::string metric, const KeepBestOptions& options)
 void KeepBest::before_run(Run& run) {
   require_folder(*this, run);
   watch_.before_run(run);
-  if (run.group().rank() == 0 && watch_.best() && !is_present(best_weights(run.folder()))) {
-    warn(best_weights(run.folder()).string() + " is gone, so the next value counts as the best");
+  const bool leads = run.group().rank() == 0;
+  const Array is_gone =
+      Array::scalar(leads && watch_.best() && !is_present(best_weights(run.folder())));
+  run.group().broadcast(is_gone, 0);
+  if (is_gone.item<bool>()) {
     watch_.forget();
+  }
+  if (is_gone.item<bool>() && leads) {
+    warn(best_weights(run.folder()).string() + " is gone, so the next value counts as the best");
   }
 }
 
 void KeepBest::act(Run& run, Watch::Verdict verdict) const {
-  if (verdict != Watch::Verdict::better || run.group().rank() > 0) {
+  if (verdict != Watch::Verdict::better) {
+    return;
+  }
+  run.request_checkpoint();
+  if (run.group().rank() > 0) {
     return;
   }
   const fs::path path = best_weights(run.folder());
@@ -48,7 +58,6 @@ void KeepBest::act(Run& run, Watch::Verdict verdict) const {
                              {"metric", watch_.metric()},
                              {"value", format_exact(run.logged().at(watch_.metric()))}}});
   });
-  run.request_checkpoint();
 }
 
 EarlyStop::EarlyStop(std::string metric, const EarlyStopOptions& options)

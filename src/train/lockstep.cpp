@@ -5,6 +5,7 @@
 #include "data/plan.h"
 #include "group/exchange.h"
 #include "group/mixing.h"
+#include "train/stop_signals.h"
 #include "train/synchronizer.h"
 
 namespace stoker {
@@ -16,6 +17,7 @@ struct Ballot {
   double seconds = 0;
   bool has_had_batch = false;
   bool ends_epoch = false;
+  bool asks_to_stop = false;
   StepPolicy::Losses losses = {};
 };
 
@@ -30,10 +32,7 @@ struct Result {
   }
 };
 
-Result vote(Group& group, const Ballot& own) {
-  const auto rows =
-      gather_numbers(group, {own.samples, own.seconds, own.has_had_batch ? 1.0 : 0.0,
-                             own.ends_epoch ? 1.0 : 0.0, own.losses.count, own.losses.bad_value});
+Result count_votes(const std::vector<std::vector<double>>& rows) {
   Result result{{}, {.seconds = rows[0][1], .ends_epoch = true}};
   Ballot& total = result.total;
   for (const std::vector<double>& row : rows) {
@@ -41,19 +40,32 @@ Result vote(Group& group, const Ballot& own) {
     total.samples += row[0];
     total.has_had_batch |= row[2] > 0;
     total.ends_epoch &= row[3] > 0;
-    total.losses = {total.losses.count + row[4], total.losses.bad_value + row[5]};
+    total.asks_to_stop |= row[4] > 0;
+    total.losses = {total.losses.count + row[5], total.losses.bad_value + row[6]};
   }
   return result;
 }
 
-Result vote_on_step(Group& group, const LoopState& state, const Stepper& stepper,
-                    const StepPolicy::Losses& losses = {}) {
-  Result result = vote(group, {static_cast<double>(stepper.samples()), state.times.total(),
-                               stepper.has_had_batch(), stepper.ends_epoch(), losses});
+/// What it returns waits for the result.
+std::function<Result()> start_vote(Group& group, const Ballot& own) {
+  const auto flag = [](bool is_set) { return is_set ? 1.0 : 0.0; };
+  return [gathered = start_gathering(
+              group, {own.samples, own.seconds, flag(own.has_had_batch), flag(own.ends_epoch),
+                      flag(own.asks_to_stop), own.losses.count, own.losses.bad_value})] {
+    return count_votes(gathered());
+  };
+}
+
+Ballot ballot_of(const TrainerState& trainer, const Stepper& stepper) {
+  return {static_cast<double>(stepper.samples()), trainer.loop.times.total(),
+          stepper.has_had_batch(), stepper.ends_epoch(), is_told_to_stop(trainer.options)};
+}
+
+bool ends_epoch(const Result& result, const TrainerState& trainer) {
   if (!result.total.has_had_batch) {
-    throw_no_batch(stepper.flow(), state.epoch);
+    throw_no_batch(trainer.flow, trainer.loop.epoch);
   }
-  return result;
+  return result.total.ends_epoch;
 }
 
 class Lone final : public Synchronizer {
@@ -73,36 +85,42 @@ class Lone final : public Synchronizer {
 
 class Reducing final : public Synchronizer {
  public:
-  Reducing(TrainerState& trainer, const Team& team)
-      : learner_(trainer.learner),
-        state_(trainer.loop),
-        group_(team.group()),
-        accumulate_(trainer.options.accumulate) {}
+  Reducing(TrainerState& trainer, const Team& team) : trainer_(trainer), group_(team.group()) {}
 
   bool compute(Stepper& stepper) override {
-    if (state_.usual_count == 0) {  // Rank-local flows may differ in their batches.
-      const auto own = static_cast<double>(stepper.flow().plan().batch_size * accumulate_);
-      state_.usual_count = gather_numbers(group_, {own})[0][0];
+    LoopState& state = trainer_.loop;
+    StepPolicy& policy = stepper.policy();
+    if (state.usual_count == 0) {  // Rank-local flows may differ in their batches.
+      const std::int64_t own = stepper.flow().plan().batch_size * trainer_.options.accumulate;
+      state.usual_count = gather_numbers(group_, {static_cast<double>(own)})[0][0];
     }
-    stepper.add_batches();
-    const Result result = vote_on_step(group_, state_, stepper, stepper.policy().reduce());
-    stepper.policy().agree(result.total.losses);
-    if (result.total.samples > 0) {
-      learner_.share_buffers(group_, result.samples[group_.rank()] / result.total.samples,
-                             result.first_with_samples());
+    // The vote travels during the backward pass, so a step waits for the network only once.
+    std::function<Result()> await_result;
+    stepper.add_batches([&] {
+      Ballot ballot = ballot_of(trainer_, stepper);
+      ballot.losses = policy.losses();
+      await_result = start_vote(group_, ballot);
+    });
+    policy.reduce();
+    const Result result = await_result();
+    total_ = result.total;
+    policy.agree(total_.losses);
+    if (total_.samples > 0) {
+      trainer_.learner.share_buffers(group_, result.samples[group_.rank()] / total_.samples,
+                                     result.first_with_samples());
     }
-    state_.seconds = result.total.seconds;
-    samples_ = static_cast<std::int64_t>(result.total.samples);
-    return result.total.ends_epoch;
+    state.seconds = total_.seconds;
+    return ends_epoch(result, trainer_);
   }
-  std::int64_t conclude(Stepper& /*stepper*/) override { return samples_; }
+  std::int64_t conclude(Stepper& /*stepper*/) override {
+    return static_cast<std::int64_t>(total_.samples);
+  }
+  bool is_asked_to_stop() const override { return total_.asks_to_stop; }
 
  private:
-  Learner& learner_;
-  LoopState& state_;
+  TrainerState& trainer_;
   Group& group_;
-  std::int64_t accumulate_;
-  std::int64_t samples_ = 0;
+  Ballot total_;
 };
 
 class Averaging final : public Synchronizer {
@@ -120,8 +138,9 @@ class Averaging final : public Synchronizer {
     }
     // Only streams of unknown length make the ranks wait for each other at every step.
     const std::int64_t steps = trainer_.progress.steps_per_epoch;
-    return steps > 0 ? trainer_.loop.step_in_epoch + 1 >= steps
-                     : vote_on_step(team_.group(), trainer_.loop, stepper).total.ends_epoch;
+    return steps > 0
+               ? trainer_.loop.step_in_epoch + 1 >= steps
+               : ends_epoch(start_vote(team_.group(), ballot_of(trainer_, stepper))(), trainer_);
   }
 
   std::int64_t conclude(Stepper& /*stepper*/) override {
@@ -131,8 +150,8 @@ class Averaging final : public Synchronizer {
     if (!is_meeting_) {
       return 0;
     }
-    const Result result = vote(team_.group(), {static_cast<double>(std::exchange(samples_, 0)),
-                                               trainer_.loop.times.total()});
+    const auto own_samples = static_cast<double>(std::exchange(samples_, 0));
+    const Result result = start_vote(team_.group(), {own_samples, trainer_.loop.times.total()})();
     trainer_.loop.seconds = result.total.seconds;
     if (result.total.samples > 0) {
       Learner& learner = trainer_.learner;

@@ -122,6 +122,40 @@ void Loop::wait_for_batch() {
   }
 }
 
+// Or ranks that add up their gradients would drift apart unnoticed.
+void Loop::compare_values() {
+  next_comparison_ = state_.step + options_.log_every;
+  if (group().size() == 1) {
+    return;
+  }
+  const std::vector<Json> ranks = gather_json(group(), values_.all());
+  for (std::size_t rank = 1; rank < ranks.size(); ++rank) {
+    for (const auto& entry : ranks[0].items()) {
+      if (const Json other = ranks[rank].value(entry.key(), Json());
+          other != entry.value() && entry.key() != batch_size_name) {
+        throw UsageError(
+            entry.key(), " is ", entry.value(), " on rank 0, but ", other, " on rank ", rank,
+            "; a value that is set, or a metric that is followed, must be the same on all");
+      }
+    }
+  }
+}
+
+// A finish takes effect at once, and the rest are returned.
+Loop::Requests Loop::agree_on_requests() {
+  const bool wants_checkpoint = std::exchange(checkpoint_requested_, false);
+  if (group().size() == 1 || team_.asks_alike()) {
+    return {wants_checkpoint,
+            group().size() == 1 ? should_stop() : synchronizer_.is_asked_to_stop()};
+  }
+  const Array votes = Array::of<std::int64_t>(
+      {wants_checkpoint ? 1 : 0, should_stop() ? 1 : 0, finish_requested_ ? 1 : 0});
+  group().all_reduce(votes);
+  const std::span<std::int64_t> counts = votes.values<std::int64_t>();
+  progress_.finished_early = state_.finished_early |= counts[2] > 0;
+  return {counts[0] > 0, counts[1] > 0};
+}
+
 // Does what any rank has asked for, and returns whether there is another step.
 bool Loop::meet() {
   while (true) {
@@ -130,16 +164,14 @@ bool Loop::meet() {
       wait_for_batch();
     }
     monitor_.enter(Phase::other);
-    const Array votes =
-        Array::of<std::int64_t>({std::exchange(checkpoint_requested_, false) ? 1 : 0,
-                                 finish_requested_ ? 1 : 0, should_stop() ? 1 : 0});
-    group().all_reduce(votes);
-    const auto is_asked = [&](int request) { return votes.values<std::int64_t>()[request] > 0; };
-    progress_.finished_early = state_.finished_early |= is_asked(1);
-    if (progress_.finished() || is_asked(2)) {
+    if (state_.step >= next_comparison_) {
+      compare_values();
+    }
+    const Requests requests = agree_on_requests();
+    if (progress_.finished() || requests.stop) {
       return false;
     }
-    if (!is_asked(0)) {
+    if (!requests.checkpoint) {
       return true;
     }
     save();
@@ -149,7 +181,7 @@ bool Loop::meet() {
 // If other ranks do not ask too, they must not yet see their callbacks act on the finish.
 void Loop::request_finish() {
   finish_requested_ = true;
-  if (group().size() == 1) {
+  if (group().size() == 1 || team_.asks_alike()) {
     progress_.finished_early = state_.finished_early = true;
   }
 }
@@ -170,6 +202,9 @@ void Loop::advance() {
   call(&Callback::before_step);
   take_step();
   call(&Callback::after_step);
+  if (progress_.epoch_done) {  // Those at its end must know whether the run finishes with it.
+    checkpoint_requested_ = agree_on_requests().checkpoint;
+  }
   log_step();
   if (progress_.epoch_done) {
     end_epoch();
@@ -299,6 +334,7 @@ void Loop::show_network(const std::vector<Layer>& layers) {
 void Loop::save() {
   monitor_.enter(Phase::step);
   recorder_.catch_up();
+  compare_values();
   monitor_.enter(Phase::saving);
   if (!folder().empty() && state_.step != saved_step_) {
     RankState own;

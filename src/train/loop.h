@@ -47,6 +47,11 @@ class Loop final : public Run {
   void request_finish() override;
 
  private:
+  struct Requests {
+    bool checkpoint;
+    bool stop;
+  };
+
   void call(void (Callback::*hook)(Run&)) { trainer_.callbacks.call(hook, *this, monitor_); }
   /// Makes the progress tell where the next step lies.
   void locate();
@@ -54,6 +59,8 @@ class Loop final : public Run {
   void train();
   bool should_stop() const;
   void wait_for_batch();
+  void compare_values();
+  Requests agree_on_requests();
   bool meet();
 
   void advance();
@@ -88,6 +95,7 @@ class Loop final : public Run {
   Metrics step_values_;
   std::int64_t first_step_ = state_.step;
   std::int64_t saved_step_ = state_.step;
+  std::int64_t next_comparison_ = 0;
   mutable std::size_t kept_records_ = 0;
   double next_page_seconds_ = 0;
   bool checkpoint_requested_ = false;

@@ -62,6 +62,7 @@ bool Server::compute(Stepper& stepper) {
   }
   WeightServer& weights = weights_.value();
   if (!is_step_done()) {
+    weights.replace(copy_of(trainer_.learner.weights()));  // A callback may have changed them.
     do {
       for (int worker = 0; worker < team_.workers(); ++worker) {
         lease(weights, worker);
@@ -110,7 +111,11 @@ void Server::lease(WeightServer& weights, int worker) {
 }
 
 void Server::take_push(WeightServer& weights) {
-  const Group::Message message = team_.all().receive(std::nullopt);
+  // Only a wait for one rank ends when that dies, and the others come to wait for it in time.
+  const auto first_busy = std::ranges::find(statuses_, Status::busy) - statuses_.begin();
+  const Group::Message message = team_.all().receive(
+      std::ranges::count(statuses_, Status::busy) == 1 ? std::optional<int>(first_busy + 1)
+                                                       : std::nullopt);
   const int worker = message.sender - 1;
   Parcel push = to_parcel(message.bytes);
   if (push.json.contains("failure")) {

@@ -1,5 +1,7 @@
 #include "train/resume.h"
 
+#include <algorithm>
+#include <array>
 #include <utility>
 
 #include "base/text.h"
@@ -70,6 +72,30 @@ void drop_outdated(Snapshot& snapshot, const Identity& identity) {
   }
 }
 
+/// What `drop_outdated` has taken from rank 0's state goes from the others' too.
+void follow_rank_zero(Snapshot& snapshot) {
+  for (RankState& rank : snapshot.other_ranks) {
+    rank.loop.ratios = snapshot.loop.ratios;
+    rank.loop.batch_size = snapshot.loop.batch_size;
+    rank.loop.next_batch_size = snapshot.loop.next_batch_size;
+    std::erase_if(rank.callback_states, [&](const auto& entry) {
+      return !snapshot.callback_states.contains(entry.first);
+    });
+    if (snapshot.optimizer_state.empty()) {
+      rank.optimizer_state.clear();
+      rank.shared_names.clear();
+    }
+  }
+}
+
+bool has_same_slices(const Snapshot& snapshot, const Identity& identity, int ranks) {
+  const std::array subjects = {data_subject, flow_subject, sync_subject, epoch_subject};
+  return std::ssize(snapshot.other_ranks) + 1 == ranks &&
+         (ranks == 1 || std::ranges::all_of(subjects, [&](const char* subject) {
+            return agree_on(subject, snapshot.identity.facts, identity.facts);
+          }));
+}
+
 /// Leaves rank 0's state for all to go on from, with the outputs that the others had not logged.
 void drop_other_ranks(Snapshot& snapshot, bool restarts_epoch) {
   LoopState& loop = snapshot.loop;
@@ -131,9 +157,9 @@ std::optional<Snapshot> find_resume_point(const TrainerOptions& options, const I
   if (!changes.empty()) {
     warn(concat(folder, ": resuming by force, although\n  ", changes));
     drop_outdated(*snapshot, identity);
+    follow_rank_zero(*snapshot);
   }
-  const bool is_lone = ranks == 1 && snapshot->other_ranks.empty();
-  if (!is_lone && (!changes.empty() || std::ssize(snapshot->other_ranks) + 1 != ranks)) {
+  if (!has_same_slices(*snapshot, identity, ranks)) {
     drop_other_ranks(*snapshot,
                      has_own_positions(snapshot->identity) || has_own_positions(identity));
   }

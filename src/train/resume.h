@@ -12,8 +12,8 @@ namespace stoker {
 /// Throws UsageError, naming the differences, if `options.resume` does not allow it.
 ///
 /// After a forced resume, the snapshot lacks what no longer applies: hyper-parameters and callback
-/// states whose settings have changed, and the state of another kind of optimizer. Then, or
-/// for another number of ranks, it has the state of rank 0 alone.
+/// states whose settings have changed, and the state of another kind of optimizer. If
+/// the ranks now have other shares of the data, it has the state of rank 0 alone.
 std::optional<Snapshot> find_resume_point(const TrainerOptions& options, const Identity& identity,
                                           int ranks);
 

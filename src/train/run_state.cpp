@@ -59,7 +59,7 @@ Identity identify(const Learner& learner, const DataFlow& flow, const TrainerOpt
       {{data_subject, describe_data(flow)},
        {flow_subject, flow.describe()},
        {"the step", describe_policy(learner, options)},
-       {"steps_per_epoch", options.steps_per_epoch ? concat(*options.steps_per_epoch) : ""},
+       {epoch_subject, options.steps_per_epoch ? concat(*options.steps_per_epoch) : ""},
        {optimizer_subject, learner.optimizer_name()}},
       learner.hyperparameters()};
   for (const auto& [name, array] : learner.weights()) {

@@ -24,6 +24,8 @@ struct Identity {
 inline constexpr const char* data_subject = "the data";
 inline constexpr const char* flow_subject = "the flow";
 inline constexpr const char* optimizer_subject = "the optimizer";
+inline constexpr const char* sync_subject = "sync";
+inline constexpr const char* epoch_subject = "steps_per_epoch";
 /// It is a fact only if each rank is at a place of its own in the data.
 inline constexpr const char* ranks_subject = "the number of ranks";
 inline constexpr const char* best_subject = "the choice of the best weights";

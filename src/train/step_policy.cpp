@@ -155,7 +155,7 @@ void StepPolicy::begin_step() {
   }
 }
 
-StepOutputs StepPolicy::add(const Batch& batch, bool is_last) {
+StepOutputs StepPolicy::forward(const Batch& batch) {
   if (is_own_update_) {
     total_count_ = 1;
     return outputs_.emplace_back(BatchOutputs{learner_.update(batch), batch.count()}).outputs;
@@ -177,18 +177,23 @@ StepOutputs StepPolicy::add(const Batch& batch, bool is_last) {
                                              : state_.usual_count;
     }
     total_count_ += count;
+    batch_count_ = count;
+  }
+  return added.outputs;
+}
+
+void StepPolicy::backward(bool is_last) {
+  if (const double count = std::exchange(batch_count_, 0); count > 0) {
     if (reducing_ != nullptr && is_last) {
       learner_.expect_reduce(*reducing_);
     }
     learner_.backward(loss_scale() * (count / expected_count_));
   }
-  return added.outputs;
 }
 
-StepPolicy::Losses StepPolicy::reduce() {
+void StepPolicy::reduce() {
   begin_step();
   learner_.reduce_gradients(*reducing_);
-  return {total_count_, is_checked() ? first_bad_loss() : 0};
 }
 
 void StepPolicy::agree(const Losses& losses) {

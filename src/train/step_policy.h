@@ -24,7 +24,7 @@ std::string describe_policy(const Learner& learner, const TrainerOptions& option
 /// What makes a step of a Learner's primitives: accumulation, loss scaling, freezing, clipping, and
 /// what to do about numbers that are not finite. Parameters are frozen for as long as it lasts.
 ///
-///     for each batch: add;   [reduce; agree];   if (settle()) apply;   take_outputs
+///     for each batch: forward, backward;   [reduce; agree];   if (settle()) apply;   take_outputs
 class StepPolicy {
  public:
   /// With `reducing`, the gradients are those of all its ranks.
@@ -33,16 +33,19 @@ class StepPolicy {
   StepPolicy& operator=(const StepPolicy&) = delete;
   ~StepPolicy();
 
-  /// Adds the gradients of a batch that is not empty.
-  StepOutputs add(const Batch& batch, bool is_last);
+  /// For a batch that is not empty, one after the other.
+  StepOutputs forward(const Batch& batch);
+  void backward(bool is_last);
 
   /// What a step's losses count for, and the first that is not finite, or 0.
   struct Losses {
     double count = 0;
     double bad_value = 0;
   };
-  /// Adds up the ranks' gradients, and returns this rank's losses. `agree` then takes those of all.
-  Losses reduce();
+  /// This rank's so far.
+  Losses losses() const { return {total_count_, is_checked() ? first_bad_loss() : 0}; }
+  /// Adds up the ranks' gradients. `agree` then takes the losses of all.
+  void reduce();
   void agree(const Losses& losses);
 
   /// Makes the gradients what the optimizer should see, or drops them and returns false.
@@ -85,6 +88,8 @@ class StepPolicy {
   /// The gradients are scaled for this total, which is corrected once the true one is known.
   double expected_count_ = 0;
   double total_count_ = 0;
+  /// Of the last forward pass, until its backward pass.
+  double batch_count_ = 0;
   double agreed_bad_loss_ = 0;
 };
 

@@ -66,23 +66,25 @@ void Stepper::fetch_batch() {
   }
 }
 
-void Stepper::add_batches() {
+void Stepper::add_batches(const std::function<void()>& when_known) {
   samples_ = 0;
   outputs_.clear();
   for (std::int64_t batches = 1;; ++batches) {
     monitor_.enter(Phase::step);
-    const bool is_last = batches == options_.accumulate || feed_.position().sample == 0;
     if (batch_.count() > 0) {  // All its samples may have been dropped, or gone to other ranks.
-      outputs_ = policy_.add(batch_, is_last);
+      outputs_ = policy_.forward(batch_);
       samples_ += batch_.count();
     }
-    if (is_last) {
+    if (batches == options_.accumulate || feed_.position().sample == 0) {
       break;
     }
+    policy_.backward(/*is_last=*/false);
     fetch_batch();
   }
   state_.position = feed_.position();
   state_.has_ended_pass = !options_.steps_per_epoch && state_.position.sample == 0;
+  when_known();
+  policy_.backward(/*is_last=*/true);
 }
 
 bool Stepper::ends_epoch() const {

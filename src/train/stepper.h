@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 
 #include "train/batch_feed.h"
 #include "train/step_policy.h"
@@ -26,7 +27,8 @@ class Stepper {
   void seed();
   void start_epoch();
   void fetch_batch();
-  void add_batches();
+  /// Calls `when_known` before the last backward pass, when all that follows here is known.
+  void add_batches(const std::function<void()>& when_known = [] {});
 
   /// Of the step under way, before it is counted.
   std::int64_t samples() const { return samples_; }

@@ -20,7 +20,7 @@ class Synchronizer {
   /// Whether the ranks now have the same weights, and so may decide things together. The state's
   /// `seconds` change only at such steps, and are rank 0's.
   virtual bool is_meeting() const { return true; }
-  /// Whether a rank that does not run the loop has asked to stop.
+  /// Whether any rank has said, in the course of a step, that it was told to stop.
   virtual bool is_asked_to_stop() const { return false; }
 };
 

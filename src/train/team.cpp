@@ -7,6 +7,7 @@
 #include "base/thread_pool.h"
 #include "data/plan.h"
 #include "group/exchange.h"
+#include "stoker/base/warning.h"
 #include "stoker/train/callbacks.h"
 #include "train/resume.h"
 
@@ -27,13 +28,15 @@ Identity shared_setup(const TrainerState& trainer, const std::string& sync) {
     setup.facts[data_subject] = "rank-local";
     setup.facts.erase(flow_subject);
   }
-  setup.facts["sync"] = sync;
+  setup.facts[sync_subject] = sync;
   setup.facts["the length"] = describe_length(trainer.progress);
   setup.facts["the run folder"] = options.run_dir.empty() ? "" : "given";
   setup.facts["log_every"] = concat(options.log_every);
   setup.facts["non_finite"] = options.non_finite == NonFinite::skip ? "skip" : "fail";
   setup.facts["resume"] = options.resume == Resume::force ? "force" : "";
-  setup.facts["the number of Validate"] = concat(trainer.callbacks.all<Validate>().size());
+  for (const Validate* validate : trainer.callbacks.all<Validate>()) {
+    setup.facts["Validate"] += "(" + validate->trigger().describe() + ")";
+  }
   setup.facts["the number of LiveValues"] = concat(trainer.callbacks.all<LiveValues>().size());
   return setup;
 }
@@ -60,6 +63,8 @@ Team::Team(TrainerState& trainer) : trainer_(trainer), flow_(trainer.flow) {
   }
   check_alike();
   check_intervals();
+  compare_callbacks();
+  warn_of_unused_data();
   share_machine();
   if (trainer.flow.plan().is_rank_local) {
     gather_extents();
@@ -93,6 +98,31 @@ void Team::check_intervals() const {
   };
   check(trainer_.callbacks.all<Validate>());
   check(trainer_.callbacks.all<Ema>());
+}
+
+void Team::compare_callbacks() {
+  const CallbackList& callbacks = trainer_.callbacks;
+  Json own = {callbacks.are_all_built_in(), callbacks.settings(/*measuring=*/false)};
+  for (const Checkpoint* checkpoint : callbacks.all<Checkpoint>()) {
+    own.push_back(checkpoint->trigger().describe());
+  }
+  asks_alike_ = std::ranges::count(gather_json(all(), own), own) == all().size() && reduces() &&
+                callbacks.are_all_built_in();
+}
+
+void Team::warn_of_unused_data() const {
+  const auto has_own_samples = [](const DataFlow& flow) {
+    return flow.plan().is_rank_local && flow.plan().source_size() != 0;
+  };
+  if (serves() && has_own_samples(trainer_.flow)) {
+    warn("the parameter server takes no steps, so rank 0's rank-local samples are not trained on");
+  }
+  for (const Validate* validate : trainer_.callbacks.all<Validate>()) {
+    if (server_ && !serves() && has_own_samples(validate->flow())) {
+      warn(concat("the parameter server validates by itself, so rank ", all().rank(),
+                  "'s rank-local samples are not scored"));
+    }
+  }
 }
 
 void Team::share_machine() const {
@@ -171,8 +201,11 @@ std::string Team::describe_size() const {
 }
 
 void Team::complete(Identity& identity) const {
-  if (server_ || averaging_interval_ > 0) {
-    identity.facts["sync"] = describe_sync();
+  // As it was asked for, so that a run of several ranks can go on on one.
+  if (const auto* local = std::get_if<LocalSteps>(&trainer_.options.sync)) {
+    identity.facts[sync_subject] = concat("LocalSteps(", local->every_steps, ")");
+  } else if (const auto* server = std::get_if<ParameterServer>(&trainer_.options.sync)) {
+    identity.facts[sync_subject] = concat("ParameterServer(", server->every_steps, ")");
   }
   if (has_own_positions()) {
     identity.facts[ranks_subject] = concat(all().size());

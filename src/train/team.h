@@ -24,6 +24,9 @@ class Team {
   std::int64_t averaging_interval() const { return averaging_interval_; }
   bool reduces() const { return all().size() > 1 && !server_ && averaging_interval_ == 0; }
 
+  /// Whether every rank is sure to make the same requests of the run, so that they need no vote.
+  bool asks_alike() const { return asks_alike_; }
+
   Group& all() const { return *trainer_.options.group; }
   /// The ranks that run the loop and its callbacks, which a server does by itself.
   Group& group() const { return server_ ? *alone() : all(); }
@@ -58,12 +61,15 @@ class Team {
   std::string describe_sync() const;
   void check_alike() const;
   void check_intervals() const;
+  void compare_callbacks();
+  void warn_of_unused_data() const;
   void gather_extents();
   void share_machine() const;
 
   TrainerState& trainer_;
   const ParameterServer* server_ = nullptr;
   std::int64_t averaging_interval_ = 0;
+  bool asks_alike_ = false;
   DataFlow flow_;
   /// Each worker's, if there are several ranks and the flow is rank-local.
   std::vector<Extent> extents_;

@@ -119,6 +119,25 @@ std::optional<Snapshot> find_snapshot(TrainerState& trainer, const Team& team) {
   return snapshot;
 }
 
+/// Later in a run, each rank's optimizer state holds what its own steps carry.
+void start_alike(Learner& learner, Group& group, bool with_optimizer) {
+  Parcel start;
+  if (group.rank() == 0) {
+    start.arrays["weights"] = learner.weights();
+    try {
+      start.arrays["optimizer"] = with_optimizer ? learner.optimizer_state() : NamedArrays();
+    } catch (const UsageError&) {  // NOLINT(bugprone-empty-catch): one that cannot be saved.
+    }
+  }
+  start = broadcast_parcel(group, std::move(start));
+  if (group.rank() > 0) {
+    learner.load_weights(start.arrays["weights"]);
+    if (!start.arrays["optimizer"].empty()) {
+      learner.load_optimizer_state(start.arrays["optimizer"]);
+    }
+  }
+}
+
 /// Brings all ranks to where the run goes on. Returns the checkpoint, without its arrays.
 std::optional<Snapshot> resume(TrainerState& trainer, const Team& team,
                                std::optional<Snapshot> snapshot) {
@@ -133,9 +152,7 @@ std::optional<Snapshot> resume(TrainerState& trainer, const Team& team,
   if (snapshot && is_new(*snapshot)) {
     together(group, [&] { restore(trainer, team, *snapshot); });
   } else if (group.size() > 1) {
-    const NamedArrays own = team.leads() ? trainer.learner.weights() : NamedArrays();
-    trainer.learner.load_weights(
-        broadcast_parcel(group, {{}, {{"weights", own}}}).arrays["weights"]);
+    start_alike(trainer.learner, group, /*with_optimizer=*/trainer.loop.step == 0);
   }
   if (snapshot) {
     snapshot->weights = snapshot->optimizer_state = snapshot->average = {};

@@ -13,6 +13,10 @@ Trigger::Trigger(const Intervals& intervals)
   }
 }
 
+std::string Trigger::describe() const {
+  return concat("every ", steps_, " steps, ", epochs_, " epochs or ", minutes_, " minutes");
+}
+
 bool Trigger::is_due(const Progress& progress) {
   const double since = last_seconds_.value_or(progress.seconds);
   const bool due = progress.finished() || (steps_ > 0 && progress.step % steps_ == 0) ||

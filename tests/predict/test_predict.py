@@ -25,6 +25,11 @@ def double(batch):
     return {"twice": 2 * batch["id"]}
 
 
+def test_a_list_of_heads_is_not_taken_for_rows():
+    with pytest.raises(stoker.UsageError, match="returned a list"):
+        stoker.predict(lambda batch: [batch["id"], -batch["id"]], numbers(2).batch(2))
+
+
 def test_results_come_in_the_flows_order_with_the_kept_fields():
     flow = stoker.from_items([{"id": index, "name": f"n{index}"} for index in range(23)])
     flow = flow.seed(3).shuffle().batch(5)

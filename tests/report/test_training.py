@@ -3,9 +3,14 @@
 import signal
 
 import pytest
+import torch
 from helpers import python_script, run
 from run_folder import json_lines, page_data
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
+from torch import nn
+from torch_helpers import learner_with
+
+import stoker
 
 SCRIPT = """
     import os, signal, sys
@@ -36,6 +41,23 @@ SCRIPT = """
         learner, flow, run_dir="run", callbacks=callbacks, sinks=[Printer()], log_every=1
     ).fit(3)
 """
+
+
+def test_a_run_that_fails_has_its_page_with_tied_weights_counted_once(tmp_path):
+    model = nn.Sequential(nn.Conv2d(2, 2, 3, bias=False), nn.Conv2d(2, 2, 3, bias=False))
+    model[1].weight = model.to(memory_format=torch.channels_last)[0].weight
+    inputs = torch.ones(6, 2, 5, 5)
+    inputs[5] = torch.nan
+    learner = learner_with(model=model, step=lambda model, batch: model(batch["x"]).mean())
+    flow = stoker.from_items({"x": inputs}).batch(1)
+    options = {"callbacks": [stoker.Inspect(every_steps=1)], "log_every": 1, "quiet": True}
+    with pytest.raises(stoker.TrainingError):
+        stoker.Trainer(learner, flow, run_dir=tmp_path, **options).fit()
+    (page,) = page_data(tmp_path / "report.html")
+    assert page["curves"]["loss"]["steps"] == [1, 2, 3, 4, 5]
+    assert sum(layer["parameters"] for layer in page["network"]["layers"]) == 36
+    assert page["trends"]["gradients/0.weight"]["non_finite"] == [5]
+    assert "histogram" not in page, "the inspector shows those"
 
 
 def test_a_killed_run_ends_with_each_point_once(tmp_path):

@@ -33,6 +33,10 @@ def as_tensors(flow):
     return flow.map(image.Decode(color="keep"), image.ToTensor())
 
 
+def in_whole_batches(flow, batch_size, training):
+    return flow.batch(batch_size, drop_last=training)
+
+
 def is_first_time(marker):
     is_first = not marker.exists()
     marker.touch()

@@ -83,6 +83,11 @@ def test_the_partitions_do_not_matter_and_progress_shows(points, reference, tmp_
     )
 
 
+def test_stages_may_make_the_batches(points, tmp_path):
+    batched = fit(points, tmp_path / "a", stages=programs.in_whole_batches)
+    assert_same([batched.weights], [fit(points, tmp_path / "b", drop_last=True).weights])
+
+
 def test_there_may_be_fewer_rows_than_workers(points, tmp_path):
     few = points.limit(1)
     history = fit(few, tmp_path, workers=3, validation=few, key=()).history

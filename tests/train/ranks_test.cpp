@@ -213,6 +213,58 @@ TEST_F(OnRanks, AFinishOrTheClockEndsAllAtOneStep) {
   }
 }
 
+TEST_F(OnRanks, WithBuiltInCallbacksAloneOnesStopTokenStillStopsAll) {
+  const std::stop_source stopped;
+  stopped.request_stop();
+  for (const std::int64_t expected : {1, 2}) {
+    on_ranks(3, [&](const auto& group) {
+      LineLearner learner;
+      Trainer trainer(learner, numbers(9).batch(3),
+                      {.run_dir = folder / "run",
+                       .quiet = true,
+                       .stop = group->rank() == 1 ? stopped.get_token() : std::stop_token(),
+                       .group = group});
+      trainer.add(Validate(numbers(4).batch(2), {.every_steps = 1}))
+          .add(KeepBest("val/loss"))
+          .fit();
+      EXPECT_EQ(trainer.progress().step, expected);
+    });
+  }
+}
+
+TEST_F(OnRanks, AValueThatIsSetOnOneAloneIsRefused) {
+  const auto change = [](Program& program, int rank) {
+    program.hook = [rank](std::string_view hook, stoker::Run& run) {
+      if (hook == "after_step") {
+        run.set_value("lr", rank);
+      }
+    };
+  };
+  EXPECT_THAT(errors_of(2, change), Each(HasSubstr("lr is 0.0 on rank 0, but 1.0 on rank 1")));
+}
+
+TEST_F(OnRanks, TheyStartFromRankZerosOptimizerState) {
+  const Ranks ranks = train(2, [](Program& program, int rank) {
+    program.learner.load_optimizer_state({{"momentum", Array::scalar<double>(rank)}});
+  });
+  EXPECT_EQ(ranks[0].learner.weight, train(2, [](Program&, int) {})[0].learner.weight);
+}
+
+TEST_F(OnRanks, ForcingAnotherRateRepeatsNoRankLocalSample) {
+  std::vector<std::int64_t> ids;
+  for (const double rate : {0.01, 0.02}) {
+    const Ranks ranks = train(2, [&](Program& program, int rank) {
+      program.learner.rates = {rate, rate};
+      program.flow = uneven_part(rank, false);
+      program.options = {.run_dir = folder / "run", .resume = Resume::force, .quiet = true};
+      program.limits = {.epochs = 1};
+      program.stop_after(4);
+    });
+    std::ranges::copy(ids_used_by(ranks), std::back_inserter(ids));
+  }
+  EXPECT_THAT(ids, UnorderedElementsAreArray(each_id(34, 1)));
+}
+
 TEST_F(OnRanks, NanOnOneEndsAllAndIsNeverSaved) {
   for (const Sync& sync : {Sync(AllReduce()), Sync(LocalSteps{2}), Sync(ParameterServer{2})}) {
     const fs::path run_dir = folder / concat(sync.index());
@@ -253,6 +305,9 @@ TEST_F(OnRanks, AServerWithOneWorkerTrainsAsThatWouldAlone) {
   const auto change = [](Program& program, int /*rank*/) {
     program.learner.noise = 0;
     program.options.sync = ParameterServer{.every_steps = 1, .combine = combine_delta};
+    program.hook = [&learner = program.learner](std::string_view hook, stoker::Run& /*run*/) {
+      learner.weight /= hook == "before_epoch" ? 2 : 1;
+    };
   };
   EXPECT_NEAR(train(2, change)[0].learner.weight, train(1, change)[0].learner.weight, 1e-12);
 }

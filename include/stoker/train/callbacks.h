@@ -122,6 +122,7 @@ class Checkpoint : public Callback {
   void after_step(Run& run) override;
   void after_epoch(Run& run) override;
 
+  const Trigger& trigger() const { return trigger_; }
   int keep() const { return keep_; }
 
  private:

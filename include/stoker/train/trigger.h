@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <optional>
+#include <string>
 
 #include "stoker/train/progress.h"
 
@@ -30,6 +31,8 @@ class Trigger {
 
   /// In place of the last two, for a callback that asks once for each step.
   bool is_due(const Progress& progress);
+
+  std::string describe() const;
 
  private:
   std::int64_t steps_;

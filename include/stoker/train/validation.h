@@ -48,6 +48,8 @@ class Validate : public Callback {
   void after_step(Run& run) override;
   void after_epoch(Run& run) override;
 
+  const DataFlow& flow() const { return flow_; }
+  const Trigger& trigger() const { return trigger_; }
   std::int64_t every_steps() const { return options_.every_steps; }
 
  private:

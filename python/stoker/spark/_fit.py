@@ -119,6 +119,7 @@ def fit(
     sync: Sync | None = None,
     key: str | Sequence[str] = (),
     kinds: Mapping[str, Kind] | None = None,
+    drop_last: bool = False,
     seed: int = 0,
     retries: int = 2,
     wait_seconds: float = 10,
@@ -136,8 +137,9 @@ def fit(
         workers: The tasks that train. A ParameterServer takes one more.
         run_dir: On a file system that all executors share.
         validation: A frame with the same columns, which is scored after each epoch.
-        stages: `stages(flow)` or `stages(flow, training)` adds stages, such as image operations,
-            between the shuffle and the batch.
+        stages: `stages(flow)` adds stages, such as image operations, after the shuffle. It may take
+            `training`, and if it takes this worker's `batch_size` it must make the batches too.
+        drop_last: Leaves out each worker's last training batch if that is short.
         callbacks: Gives the callbacks.
         key: The columns that identify a row, and so decide its worker and place. By default all.
             Either way, the result does not depend on how the frame is partitioned.
@@ -168,6 +170,7 @@ def fit(
         key=key,
         validates=validation is not None,
         batch_sizes=shares[:has_server] + shares,
+        drop_last=drop_last,
         seed=seed,
         sync=sync,
         run_dir=folder,

@@ -88,6 +88,8 @@ def _start(context: BarrierTaskContext) -> None:
     if (gpus := context.resources().get("gpu")) and torch.cuda.is_available():
         own = int(gpus.addresses[0])
         os.environ["LOCAL_RANK"] = str(own if own < torch.cuda.device_count() else 0)
+    if torch.cuda.is_available():  # This process may have served another task, on another GPU.
+        torch.cuda.set_device(int(os.environ["LOCAL_RANK"]) % torch.cuda.device_count())
     store = None
     if rank == 0:
         store = TCPStore(hosts[0], 0, len(hosts), True, wait_for_workers=False)

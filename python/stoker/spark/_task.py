@@ -48,6 +48,7 @@ class Task:
     key: Sequence[str]
     validates: bool
     batch_sizes: Sequence[int]
+    drop_last: bool
     seed: int
     sync: Sync | None
     run_dir: Path
@@ -87,12 +88,15 @@ class Task:
             return stoker.from_items([]).seed(self.seed).batch(size).rank_local()
         flow = flow.seed(self.seed)
         flow = flow.shuffle() if training else flow
+        offered = {"training": training, "batch_size": size}
+        named = parameters_of(self.stages, list(offered))[1] if self.stages else []
         if self.stages is not None:
-            _, named = parameters_of(self.stages, ["training"])
-            flow = self.stages(flow, training=training) if named else self.stages(flow)
+            flow = self.stages(flow, **{name: offered[name] for name in named})
             if not isinstance(flow, stoker.DataFlow):
                 raise stoker.UsageError(f"stages must return a DataFlow, not {flow!r}")
-        return flow.batch(size).rank_local()
+        if "batch_size" not in named:
+            flow = flow.batch(size, drop_last=self.drop_last and training)
+        return flow.rank_local()
 
     def _train(self, flows: Mapping[int, stoker.DataFlow], rank: int) -> Any:
         seed_globals(self.seed)

@@ -16,6 +16,7 @@ from stoker import _core
 from stoker._errors import GroupError
 from stoker._group import Group, launched_ranks
 from stoker._values import NumpyArray
+from stoker.torch._weights import as_real
 
 _SIZE_TAG, _BYTES_TAG = 1, 2
 
@@ -68,7 +69,8 @@ class TorchGroup(Group):
         except RuntimeError as error:
             self._failure = (
                 f"rank {self.rank} has lost touch with another, which has died or has not answered "
-                f"in {_core.group_timeout():g} seconds; STOKER_TIMEOUT sets this limit"
+                f"in {_core.group_timeout():g} seconds (STOKER_TIMEOUT). torch says: "
+                + str(error).partition("\n")[0]
             )
             raise GroupError(self._failure) from error
 
@@ -79,10 +81,13 @@ class TorchGroup(Group):
     def start_sum(self, tensor: torch.Tensor) -> Callable[[], None]:
         backend = self.connect(tensor.device)
         with self._watched():
-            return partial(self._wait, distributed.all_reduce(tensor, group=backend, async_op=True))
+            return partial(self._wait, backend.allreduce([as_real(tensor)]))
+
+    def start_all_reduce(self, array: NumpyArray) -> Callable[[], None]:
+        return self.start_sum(torch.from_numpy(array))
 
     def all_reduce(self, array: NumpyArray) -> None:
-        self.start_sum(torch.from_numpy(array))()
+        self.start_all_reduce(array)()
 
     def broadcast(self, array: NumpyArray, root: int) -> None:
         backend = self.connect(torch.device("cpu"))

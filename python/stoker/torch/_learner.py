@@ -9,7 +9,7 @@ import torch
 from stoker._callbacks import Callback
 from stoker._errors import UsageError
 from stoker._functions import parameters_of
-from stoker._group import Group
+from stoker._group import Group, launched_ranks
 from stoker._learner import Layer, Learner, ParameterInfo, Precision
 from stoker._outputs import Mean
 from stoker._randomness import seed_globals
@@ -189,7 +189,12 @@ class TorchLearner(Learner):
 
     def _zero_gradients(self) -> None:
         for optimizer in self._optimizers.values():
-            optimizer.zero_grad()
+            if getattr(optimizer.zero_grad, "__func__", None) is torch.optim.Optimizer.zero_grad:
+                for group in optimizer.param_groups:  # The same, without its profiling hooks.
+                    for parameter in group["params"]:
+                        parameter.grad = None
+            else:
+                optimizer.zero_grad()
 
     def discard(self) -> None:
         self._zero_gradients()
@@ -340,9 +345,13 @@ class TorchLearner(Learner):
 
 
 def _usual_device(model: torch.nn.Module) -> torch.device:
-    """A model that its user has put on a GPU stays there."""
-    on_gpu = (parameter.device for parameter in model.parameters() if parameter.is_cuda)
-    return next(on_gpu, None) or default_device()
+    """A model that is on a GPU stays there, unless every rank would have the first."""
+    on_gpu = next((one.device for one in model.parameters() if one.is_cuda), None)
+    return (
+        default_device()
+        if on_gpu is None or (on_gpu.index == 0 and launched_ranks() > 1)
+        else on_gpu
+    )
 
 
 def _needs_closure(optimizer: torch.optim.Optimizer) -> bool:

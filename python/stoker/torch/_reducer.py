@@ -121,7 +121,11 @@ class Reducer:
 
 def _start_adding(group: Group, vectors: list[torch.Tensor], share: float) -> Callable[[], Any]:
     first = vectors[0]
-    dtype = _type_for_sums(first) if first.is_floating_point() else first.dtype
+    dtype = (
+        torch.promote_types(first.dtype, torch.float32)
+        if first.is_floating_point()
+        else first.dtype
+    )
     flat = torch.cat(
         [one if one.device == first.device else one.to(first.device) for one in vectors]
     )

@@ -22,11 +22,7 @@ def default_device() -> torch.device:
 
     Under torchrun it first makes the GPU of the local rank the current one.
     """
-    if not torch.cuda.is_available():
-        return torch.device("cpu")
-    if "LOCAL_RANK" in os.environ and torch.cuda.current_device() == 0:
-        torch.cuda.set_device(int(os.environ["LOCAL_RANK"]) % torch.cuda.device_count())
-    return checked_device("cuda")
+    return checked_device("cuda" if torch.cuda.is_available() else "cpu")
 
 
 def checked_device(device: Device) -> torch.device:
@@ -35,6 +31,8 @@ def checked_device(device: Device) -> torch.device:
         return chosen
     if not torch.cuda.is_available():
         raise UsageError(f"{chosen} was asked for, but there is no CUDA device")
+    if chosen.index is None and "LOCAL_RANK" in os.environ and torch.cuda.current_device() == 0:
+        torch.cuda.set_device(int(os.environ["LOCAL_RANK"]) % torch.cuda.device_count())
     # With a number, because each thread has its own current device.
     return torch.device("cuda", torch.cuda.current_device()) if chosen.index is None else chosen
 
@@ -69,12 +67,22 @@ class Copier:
 
     def __init__(self, device: torch.device) -> None:
         self.device = device
+        self._is_cpu = device.type == "cpu"
 
     def start(self, batch: Any) -> Any:
-        return map_tensors(lambda value: value.to(self.device), batch)
+        if self._is_cpu and type(batch) is dict:  # The usual case, which a small model notices.
+            return {name: self._on_cpu(value) for name, value in batch.items()}
+        return map_tensors(self._move, batch)
 
     def finish(self, started: Any) -> Any:
         return started
+
+    def _move(self, value: Any) -> Any:
+        return value.to(self.device)
+
+    def _on_cpu(self, value: Any) -> Any:
+        is_plain = type(value) is np.ndarray and value.dtype.kind in "biuf" and value.dtype.isnative
+        return torch.from_numpy(value) if is_plain else map_tensors(self._move, value)
 
 
 class CudaCopier(Copier):
