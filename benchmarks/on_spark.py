@@ -99,7 +99,7 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as folder, builder.getOrCreate() as spark:
         write_rows(arguments.data, Path(folder) / "rows")
         rows = spark.read.parquet(f"{folder}/rows")
-        rows.repartition(2).selectExpr("sum(x[400])").collect()  # Starts and warms the executors.
+        with_stoker(None, rows, 1, arguments.batch_size)  # Starts and warms the executors.
         for _ in range(arguments.rounds):
             for name, contender in contenders.items():
                 start = time.perf_counter()

@@ -27,7 +27,7 @@ from stoker import image
 from stoker.torch import TorchLearner, tensors
 from timing import BATCH_SIZE, ROOT, add_data_option, cifar_folder, report, verdict
 
-WARM_UP, TIMED = 2, 8
+WARM_UP, TIMED = 1, 4
 STEPS = WARM_UP + TIMED + 1
 
 
@@ -71,7 +71,7 @@ def bytes_a_step(folder: Path, sync: Any) -> float:
     counter = Path("/sys/class/net/lo/statistics/tx_bytes")
     counts: list[int] = []
     train(flow_of(folder, 8), lambda: counts.append(int(counter.read_text())), 60, sync=sync)
-    sent = np.array([(counts[55] - counts[15]) / 40 if stoker.world().rank == 1 else 0])
+    sent = np.array([(counts[55] - counts[15]) / 40 if stoker.world().rank == 1 else 0.0])
     stoker.world().all_reduce(sent)
     return float(sent[0])
 
@@ -105,7 +105,7 @@ def time_programs(folder: Path, launchers: list[str]) -> float:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     add_data_option(parser)
-    parser.add_argument("--rounds", type=int, default=5)
+    parser.add_argument("--rounds", type=int, default=9)
     parser.add_argument("--as-rank", type=Path, help=argparse.SUPPRESS)
     arguments = parser.parse_args()
     if arguments.as_rank:

@@ -36,7 +36,9 @@ function(stoker_add_torch_library source_dir)
   file(GLOB sources CONFIGURE_DEPENDS ${source_dir}/*.cpp)
   add_library(stoker_torch STATIC ${sources})
   add_library(stoker::torch ALIAS stoker_torch)
-  set_target_properties(stoker_torch PROPERTIES POSITION_INDEPENDENT_CODE ON)
+  # As one unit, since most of the time goes to LibTorch's headers.
+  set_target_properties(stoker_torch PROPERTIES
+    POSITION_INDEPENDENT_CODE ON UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
   target_link_libraries(stoker_torch PUBLIC stoker::core ${libtorch} PRIVATE ${CMAKE_DL_LIBS})
   if(TARGET stoker::mpi)
     target_link_libraries(stoker_torch PUBLIC stoker::mpi)

@@ -1,22 +1,43 @@
 """Runs clang-tidy on the given files, skipping those that passed before and have not changed.
 
-A file that includes LibTorch takes a minute, so passes are remembered in the user's cache folder,
-by the contents of the file, of the project's headers that it includes, and of the settings.
+Nearly all of its time goes to other libraries' headers, a minute for LibTorch's. So files with the
+same flags are checked together, as one translation unit. Passes are remembered in the user's cache
+folder, by the contents of the file, of the project's headers that it includes, and of the settings.
 """
 
 import hashlib
 import json
 import os
 import re
+import shlex
 import subprocess
 import sys
+import tempfile
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
 BUILD = ROOT / "build"
 INCLUDE_FOLDERS = [ROOT / "include", ROOT / "src", ROOT / "tests"]
 CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "stoker" / "clang-tidy"
+MAX_FILES_TOGETHER = 24
+
+# A name that is defined at the start of a line, where the format puts all of a file's own.
+DEFINITION = re.compile(
+    r"^(?!namespace)(?:(?:class|struct|enum class|using) (\w+)|[\w\[][^(=\n{]*[ *&](\w+) ?[(={;])",
+    re.MULTILINE,
+)
+# Its macros would reach the files after it.
+NEEDS_TO_BE_ALONE = re.compile(r"^#(define|undef|pragma)", re.MULTILINE)
+
+
+@dataclass
+class Source:
+    path: Path
+    flags: tuple[str, ...]
+    marker: Path
+    names: set[str]
 
 
 def with_includes(file: Path, found: set[Path]) -> set[Path]:
@@ -40,37 +61,85 @@ def settings() -> str:
     )
 
 
-def passes(file: Path, context: str) -> bool:
-    key = hashlib.sha256(context.replace(str(ROOT), "").replace(" -Werror", "").encode())
+def flags_by_file() -> dict[Path, tuple[str, ...]]:
+    flags = {}
+    for entry in json.loads((BUILD / "compile_commands.json").read_text()):
+        words = shlex.split(entry["command"])
+        file = Path(entry["file"]).resolve()
+        united = re.findall(r'^#include "(.+\.cpp)"', file.read_text(), re.MULTILINE)
+        for path in united if file.is_relative_to(BUILD) else [file]:
+            flags[Path(path)] = tuple(
+                word for word in words[1 : words.index("-o")] if word != "-Werror"
+            )
+    return flags
+
+
+def source_of(file: Path, known: dict[Path, tuple[str, ...]], shared: str) -> Source:
+    """A file outside the build borrows the flags of its nearest neighbour."""
+    flags = known[max(known, key=lambda other: len(os.path.commonpath([file, other])))]
+    key = hashlib.sha256((shared + " ".join(flags)).replace(str(ROOT), "").encode())
     for part in sorted(with_includes(file, set())):
         key.update(part.read_bytes())
-    marker = CACHE / key.hexdigest()
-    if marker.exists():
-        return True
-    result = subprocess.run(
-        ["clang-tidy", "--quiet", "-p", BUILD, "--extra-arg=-Wno-unknown-warning-option", file],
-        capture_output=True,
-        text=True,
-    )
+    names = {kind or other for kind, other in DEFINITION.findall(file.read_text())}
+    return Source(file, flags, CACHE / key.hexdigest(), names)
+
+
+def batches_of(sources: list[Source]) -> list[list[Source]]:
+    """Of files whose private names do not clash."""
+    alone = [one for one in sources if NEEDS_TO_BE_ALONE.search(one.path.read_text())]
+    batches: list[list[Source]] = []
+    for source in (one for one in sources if one not in alone):
+        for batch in batches:
+            if len(batch) < MAX_FILES_TOGETHER and all(
+                one.flags == source.flags and one.names.isdisjoint(source.names) for one in batch
+            ):
+                batch.append(source)
+                break
+        else:
+            batches.append([source])
+    return batches + [[one] for one in alone]
+
+
+def run_tidy(batch: list[Source]) -> subprocess.CompletedProcess[str]:
+    with tempfile.NamedTemporaryFile("w", suffix=".cpp", dir=BUILD) as united:
+        united.writelines(f'#include "{one.path}"  // NOLINT\n' for one in batch)
+        united.flush()
+        file = united.name if len(batch) > 1 else batch[0].path
+        command = ["clang-tidy", "--quiet", f"--config-file={ROOT / '.clang-tidy'}"]
+        flags = [*batch[0].flags, "-Wno-unknown-warning-option"]
+        return subprocess.run([*command, file, "--", *flags], capture_output=True, text=True)
+
+
+def check(batch: list[Source]) -> None:
+    """Prints the findings, and marks the files that have none."""
+    result = run_tidy(batch)
+    if "[clang-diagnostic-error]" in result.stdout and len(batch) > 1:
+        # They may clash in a way that their names did not show.
+        check(batch[: len(batch) // 2])
+        check(batch[len(batch) // 2 :])
+        return
+    faulty = {
+        Path(name).resolve()
+        for name in re.findall(r"^(/.+?):\d+:\d+: error", result.stdout, re.MULTILINE)
+    }
+    clean = [one for one in batch if faulty.isdisjoint(with_includes(one.path, set()))]
     if result.returncode != 0:
         print(result.stdout or result.stderr, flush=True)
-        return False
-    marker.touch()
-    return True
+    for source in clean if result.returncode == 0 or len(clean) < len(batch) else []:
+        source.marker.touch()
 
 
 def main() -> int:
-    entries = json.loads((BUILD / "compile_commands.json").read_text())
-    commands = {Path(entry["file"]).resolve(): entry["command"] for entry in entries}
-    # Headers are checked through the files that include them. For a file outside the build,
-    # clang-tidy borrows the command of a similar one.
-    files = [Path(name).resolve() for name in sys.argv[1:] if name.endswith(".cpp")]
-    shared = settings()
+    known, shared = flags_by_file(), settings()
+    # Headers are checked through the files that include them.
+    files = sorted(Path(name).resolve() for name in sys.argv[1:] if name.endswith(".cpp"))
+    sources = [source_of(file, known, shared) for file in files]
     CACHE.mkdir(parents=True, exist_ok=True)
     with ThreadPoolExecutor(int(os.environ.get("JOBS") or len(os.sched_getaffinity(0)))) as pool:
-        results = list(pool.map(lambda file: passes(file, shared + commands.get(file, "")), files))
-    print(f"clang-tidy: {sum(results)} of {len(results)} files are clean")
-    return 0 if all(results) else 1
+        list(pool.map(check, batches_of([one for one in sources if not one.marker.exists()])))
+    clean = sum(one.marker.exists() for one in sources)
+    print(f"clang-tidy: {clean} of {len(sources)} files are clean")
+    return 0 if clean == len(sources) else 1
 
 
 if __name__ == "__main__":

@@ -61,6 +61,10 @@ void ThreadPool::submit(const std::function<void()>& task, int copies) {
 
 void ThreadPool::work(const std::stop_token& stop) {
   pthread_setname_np(pthread_self(), "stoker-worker");
+  // So that waking it does not push aside the thread that trains, when all cores are busy.
+  if (const sched_param no_priority{}; sched_getscheduler(0) == SCHED_OTHER) {
+    sched_setscheduler(0, SCHED_BATCH, &no_priority);
+  }
   while (true) {
     std::unique_lock lock(mutex_);
     ready_.wait(lock, stop, [&] { return !tasks_.empty(); });

@@ -13,7 +13,6 @@
 #include "stoker/torch/tensors.h"
 
 namespace stoker {
-namespace {
 
 /// The little of NCCL's stable C interface that is needed. The library is the one that a CUDA build
 /// of LibTorch has loaded, so Stoker needs neither it nor the CUDA toolkit to compile.
@@ -36,6 +35,8 @@ struct NcclLibrary {
   int (*destroy)(void*) = find<int(void*)>("ncclCommDestroy");
   const char* (*describe)(int) = find<const char*(int)>("ncclGetErrorString");
 };
+
+namespace {
 
 constexpr int nccl_sum = 0;
 

@@ -14,8 +14,7 @@ namespace stoker::steps {
 class Forward : public std::function<at::Tensor(const at::Tensor&)> {
  public:
   template <typename Model>
-  Forward(
-      Model model)  // NOLINT(google-explicit-constructor,bugprone-forwarding-reference-overload)
+  Forward(Model model)  // NOLINT(google-explicit-constructor)
       : function([model](const at::Tensor& input) mutable -> at::Tensor {
           if constexpr (requires { model->forward(input); }) {
             return model->forward(input);
