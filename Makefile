@@ -21,7 +21,9 @@ test:
 	@scripts/setup.sh core mpi torch python spark test wheel lint
 	@scripts/build.sh test
 	ctest --preset test --parallel 2 --progress
-	.venv/bin/python -m pytest
+	@# The package tests mostly compile, so they take the cores that the others leave idle.
+	nice -n 19 .venv/bin/python -m pytest -p no:cacheprovider tests/package & packaging=$$!; \
+	  .venv/bin/python -m pytest --ignore tests/package; status=$$?; wait $$packaging && exit $$status
 
 lint:
 	@scripts/setup.sh core mpi torch python spark test bench lint

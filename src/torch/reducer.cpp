@@ -59,14 +59,18 @@ class Reducer::Hook final : public GradientHook {
   std::size_t bucket_;
 };
 
+void Reducer::remove_hooks() noexcept {
+  for (const at::Tensor& parameter : parameters_) {
+    Hook::remove(hook_of(parameter), *this);
+  }
+}
+
 void Reducer::follow(std::vector<at::Tensor> parameters) {
   std::erase_if(parameters, [](const at::Tensor& one) { return !one.requires_grad(); });
   if (std::ranges::equal(parameters, parameters_, &at::Tensor::is_same)) {
     return;
   }
-  for (const at::Tensor& parameter : parameters_) {
-    Hook::remove(hook_of(parameter), *this);
-  }
+  remove_hooks();
   parameters_ = std::move(parameters);
   make_buckets();
 }
@@ -75,8 +79,7 @@ void Reducer::make_buckets() {
   buckets_.clear();
   std::size_t bytes = 0;
   // Gradients come in about the opposite order to that of the parameters.
-  for (auto next = parameters_.rbegin(); next != parameters_.rend(); ++next) {
-    const at::Tensor& parameter = *next;
+  for (const at::Tensor& parameter : std::vector(parameters_.rbegin(), parameters_.rend())) {
     if (buckets_.empty() || bytes >= (buckets_.size() == 1 ? first_bucket_bytes : bucket_bytes) ||
         !buckets_.back().parameters[0].options().type_equal(parameter.options())) {
       buckets_.emplace_back();

@@ -17,7 +17,7 @@ class Reducer {
   Reducer(Group& group, at::Device device) : collectives_(group, device) {}
   Reducer(const Reducer&) = delete;
   Reducer& operator=(const Reducer&) = delete;
-  ~Reducer() { follow({}); }
+  ~Reducer() { remove_hooks(); }
 
   Group& group() const { return collectives_.group(); }
   /// Makes it serve those of these that are trained. It is cheap if they are the same as before.
@@ -44,6 +44,7 @@ class Reducer {
     std::function<void()> wait = {};
   };
 
+  void remove_hooks() noexcept;
   void make_buckets();
   void note_gradient(std::size_t bucket);
   void send(Bucket& bucket);

@@ -35,7 +35,7 @@ void CallbackList::add(std::shared_ptr<Callback> callback) {
     }
     name = concat(callback->name(), " ", number);
   }
-  Entry entry{name, callback, callback->measures() ? Turn::measuring : Turn::acting, Phase::other};
+  Entry entry{name, nullptr, callback->measures() ? Turn::measuring : Turn::acting, Phase::other};
   if (is<Ema>(*callback)) {
     entry.turn = Turn::averaging;
     entry.phase = Phase::step;
@@ -46,6 +46,7 @@ void CallbackList::add(std::shared_ptr<Callback> callback) {
   } else if (is<KeepBest>(*callback)) {
     entry.phase = Phase::saving;
   }
+  entry.callback = std::move(callback);
   entries_.insert(std::ranges::upper_bound(entries_, entry.turn, {}, &Entry::turn), entry);
 }
 

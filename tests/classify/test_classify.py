@@ -59,7 +59,7 @@ def test_a_run_killed_again_and_again_ends_as_one_left_alone(tmp_path):
 
     assert metrics(killed) == metrics(alone)
     files = sorted(path.relative_to(alone) for path in alone.rglob("*.safetensors"))
-    assert len(files) == 5
+    assert len(files) == 7, "the best weights, their checkpoint, and the last two"
     for file in files:
         assert (killed / file).read_bytes() == (alone / file).read_bytes()
     assert "already finished" in run(*command).stderr
