@@ -111,22 +111,19 @@ def run_tidy(batch: list[Source]) -> subprocess.CompletedProcess[str]:
 
 
 def check(batch: list[Source]) -> None:
-    """Prints the findings, and marks the files that have none."""
+    """Marks the files that pass, and prints the findings of those that fail by themselves."""
     result = run_tidy(batch)
-    if "[clang-diagnostic-error]" in result.stdout and len(batch) > 1:
-        # They may clash in a way that their names did not show.
-        check(batch[: len(batch) // 2])
-        check(batch[len(batch) // 2 :])
-        return
-    faulty = {
-        Path(name).resolve()
-        for name in re.findall(r"^(/.+?):\d+:\d+: error", result.stdout, re.MULTILINE)
-    }
-    clean = [one for one in batch if faulty.isdisjoint(with_includes(one.path, set()))]
-    if result.returncode != 0:
+    if result.returncode == 0:
+        for source in batch:
+            source.marker.touch()
+    elif len(batch) == 1:
         print(result.stdout or result.stderr, flush=True)
-    for source in clean if result.returncode == 0 or len(clean) < len(batch) else []:
-        source.marker.touch()
+    else:
+        # The files may only clash with each other, in a way that their names did not show.
+        named = [one for one in batch if f"{one.path}:" in result.stdout]
+        first = named if 0 < len(named) < len(batch) else batch[: len(batch) // 2]
+        check(first)
+        check([one for one in batch if one not in first])
 
 
 def main() -> int:

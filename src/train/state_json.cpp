@@ -3,12 +3,14 @@
 #include <cmath>
 
 // As the library's own macro, but for functions that a header has declared.
-#define STOKER_JSON_FIELDS(Type, ...)                                          \
-  void to_json(Json& nlohmann_json_j, const Type& nlohmann_json_t) {           \
-    NLOHMANN_JSON_EXPAND(NLOHMANN_JSON_PASTE(NLOHMANN_JSON_TO, __VA_ARGS__))   \
-  }                                                                            \
-  void from_json(const Json& nlohmann_json_j, Type& nlohmann_json_t) {         \
-    NLOHMANN_JSON_EXPAND(NLOHMANN_JSON_PASTE(NLOHMANN_JSON_FROM, __VA_ARGS__)) \
+#define STOKER_WRITE_FIELD(field) json[#field] = value.field;
+#define STOKER_READ_FIELD(field) json.at(#field).get_to(value.field);
+#define STOKER_JSON_FIELDS(Type, ...)                                                      \
+  void to_json(Json& json, const Type& value) {                                            \
+    NLOHMANN_JSON_EXPAND(NLOHMANN_JSON_PASTE(STOKER_WRITE_FIELD, __VA_ARGS__))             \
+  }                                                                                        \
+  void from_json(const Json& json, Type& value) { /* NOLINT(bugprone-macro-parentheses) */ \
+    NLOHMANN_JSON_EXPAND(NLOHMANN_JSON_PASTE(STOKER_READ_FIELD, __VA_ARGS__))              \
   }
 
 namespace stoker {

@@ -6,15 +6,15 @@
 /// A run's state as JSON, without its arrays: for checkpoints, and for other ranks.
 namespace stoker {
 
-void to_json(Json& json, const Tally& tally);
-void from_json(const Json& json, Tally& tally);
-void to_json(Json& json, const LoopState& state);
-void from_json(const Json& json, LoopState& state);
-void to_json(Json& json, const RankState& state);
-void from_json(const Json& json, RankState& state);
-void to_json(Json& json, const Snapshot& snapshot);
-void from_json(const Json& json, Snapshot& snapshot);
-void to_json(Json& json, const History& history);
-void from_json(const Json& json, History& history);
+void to_json(Json& json, const Tally& value);
+void from_json(const Json& json, Tally& value);
+void to_json(Json& json, const LoopState& value);
+void from_json(const Json& json, LoopState& value);
+void to_json(Json& json, const RankState& value);
+void from_json(const Json& json, RankState& value);
+void to_json(Json& json, const Snapshot& value);
+void from_json(const Json& json, Snapshot& value);
+void to_json(Json& json, const History& value);
+void from_json(const Json& json, History& value);
 
 }  // namespace stoker

@@ -53,7 +53,7 @@ OperationPointer any_move(bool may_turn) {
       to_operation(RandomRotation(180, {0, static_cast<Bounds>(pick(0, 2)), interpolation})),
       to_operation(RandomAffine({30, {0.1, 0.1}, {0.9, 1.2}, 10, 10, interpolation})),
       to_operation(RandAugment(2, 15, {.operations = {"ShearX", "Rotate", "TranslateY"}}))};
-  const OperationPointer move = moves[pick(0, may_turn ? 12 : 9)];
+  const OperationPointer& move = moves[pick(0, may_turn ? 12 : 9)];
   return pick(0, 4) == 0 ? to_operation(RandomApply(move)) : move;
 }
 

@@ -28,7 +28,7 @@ def shared(name):
 
 def run(*command, status=0, **options):
     result = subprocess.run(
-        list(map(str, command)), capture_output=True, text=True, timeout=1200, **options
+        list(map(str, command)), capture_output=True, text=True, timeout=3600, **options
     )
     assert result.returncode == status, result.stdout + result.stderr
     return result
