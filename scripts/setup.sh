@@ -34,7 +34,7 @@ for group in "$@"; do
       ! grep -qx ID=debian /etc/os-release || debian+=(chromium) # Ubuntu has it only as a snap.
       python+=(pytest numpy pillow torchvision safetensors xxhash albumentations datasets
         pandas transformers lmdb msgpack msgpack-numpy webdataset pycocotools soundfile
-        tensorboard torchmetrics tifffile zstandard griffe) ;;
+        tensorboard torchmetrics tifffile zstandard griffe schedulefree torchao timm) ;;
     sanitize) # llvm has the program that names the lines in a report.
       debian+=(clang libclang-rt-dev lld llvm libgtest-dev libgmock-dev librapidcheck-dev) ;;
     bench)

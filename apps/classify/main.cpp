@@ -1,5 +1,6 @@
 #include <map>
 
+#include "base/allocator.h"
 #include "cli/program.h"
 #include "commands.h"
 
@@ -104,6 +105,7 @@ void add_predict(CLI::App& program, PredictArguments& arguments) {
 
 // NOLINTNEXTLINE(bugprone-exception-escape): only a mistake in the options above throws here.
 int main(int argc, char** argv) {
+  stoker::keep_freed_memory();
   CLI::App program("Trains image classifiers and applies them.", "stoker-classify");
   classify::TrainArguments train;
   classify::PredictArguments predict;

@@ -11,6 +11,10 @@ namespace {
 
 Shape to_shape(nb::handle extents) { return Shape(nb::cast<std::vector<std::int64_t>>(extents)); }
 
+const char* name_of(Activity activity) {
+  return activity == Activity::training ? "training" : "evaluation";
+}
+
 double to_number(nb::handle value) {
   return nb::cast<double>(call(reinterpret_cast<PyObject*>(&PyFloat_Type), value));
 }
@@ -81,7 +85,8 @@ class PythonLearner final : public Learner {
     std::vector<ParameterInfo> all;
     for (const nb::handle one : bridge_.call_method("parameters")) {
       all.push_back({from_strs(one.attr("names")), to_shape(one.attr("shape")),
-                     nb::cast<bool>(one.attr("trainable"))});
+                     nb::cast<bool>(one.attr("trainable")),
+                     nb::cast<std::optional<bool>>(one.attr("requires_gradient"))});
     }
     return all;
   }
@@ -120,6 +125,38 @@ class PythonLearner final : public Learner {
   }
   std::optional<std::int64_t> device_memory() const override {
     return get<std::optional<std::int64_t>>("device_memory");
+  }
+  void note_activations() override { send("note_activations"); }
+
+  void begin(Activity activity) override { send("begin", name_of(activity)); }
+  void end(Activity activity) override { send("end", name_of(activity)); }
+  std::uint64_t user_seed() const override { return get<std::uint64_t>("user_seed"); }
+
+  std::vector<ModuleInfo> modules() const override {
+    const WithGil gil;
+    std::vector<ModuleInfo> all;
+    for (const nb::handle one : bridge_.call_method("modules")) {
+      all.push_back({from_str(one[0]), nb::cast<bool>(one[1]), nb::cast<bool>(one[2]),
+                     nb::cast<bool>(one[3])});
+    }
+    return all;
+  }
+  void set_mode(const std::string& name, bool training) override {
+    send("set_mode", name, training);
+  }
+  std::string switches() const override { return get<std::string>("switches"); }
+
+  Settings settings() const override { return get<Settings>("settings"); }
+  void set_settings(const Settings& settings) override { send("set_settings", settings); }
+  NamedArrays saved_weights() override { return get_arrays("saved_weights"); }
+
+  void after_each_backward(Group& /*group*/, std::function<void()> action) override {
+    const WithGil gil;
+    const auto released = [action] {
+      const WithoutGil without;
+      action();
+    };
+    bridge_.call_method("after_each_backward", action ? nb::cpp_function(released) : nb::none());
   }
 
  private:

@@ -67,26 +67,59 @@ Finish to_finish(nb::handle function) {
   };
 }
 
+/// Refers weakly to a `stoker._metrics.MetricBridge`.
+class PythonMetric final : public Metric {
+ public:
+  explicit PythonMetric(nb::handle bridge) : bridge_(bridge) {}
+
+  void reset() override {
+    const WithGil gil;
+    bridge_.call_method("reset");
+  }
+  void update(const NamedArrays& outputs) override {
+    const WithGil gil;
+    bridge_.call_method("update", to_python(outputs));
+  }
+  Metrics compute() override {
+    const WithGil gil;
+    return nb::cast<Metrics>(bridge_.call_method("compute"));
+  }
+
+ private:
+  WeakObject bridge_;
+};
+
+std::vector<std::shared_ptr<Metric>> to_metrics(const nb::list& bridges) {
+  std::vector<std::shared_ptr<Metric>> metrics;
+  for (const nb::handle bridge : bridges) {
+    metrics.push_back(std::make_shared<PythonMetric>(bridge));
+  }
+  return metrics;
+}
+
 void bind_validation(nb::module_& module) {
   nb::class_<Validate, Callback>(module, "Validate")
       .def(
           "__init__",
           [](Validate* self, const DataFlow& flow, const std::string& prefix,
-             const Intervals& every, nb::handle finish) {
-            new (self) Validate(flow, {prefix, every.every_steps, every.every_epochs,
-                                       every.every_minutes, to_finish(finish)});
+             const Intervals& every, nb::handle finish, const nb::list& metrics) {
+            new (self)
+                Validate(flow, {prefix, every.every_steps, every.every_epochs, every.every_minutes,
+                                to_finish(finish), to_metrics(metrics)});
           },
-          "flow"_a, "prefix"_a, "intervals"_a, "finish"_a.none());
+          "flow"_a, "prefix"_a, "intervals"_a, "finish"_a.none(), "metrics"_a);
   module.def(
       "evaluate",
-      [](nb::handle bridge, const DataFlow& flow, nb::handle function, nb::handle ranks) {
+      [](nb::handle bridge, const DataFlow& flow, nb::handle function, nb::handle ranks,
+         const nb::list& bridges) {
         const std::shared_ptr<Group> group = to_group(ranks);
         const std::unique_ptr<Learner> learner = make_learner(bridge);
         const Finish finish = to_finish(function);
+        const std::vector<std::shared_ptr<Metric>> metrics = to_metrics(bridges);
         const WithoutGil released;
-        return evaluate(*learner, flow, finish, *group);
+        return evaluate(*learner, flow, finish, *group, metrics);
       },
-      "bridge"_a, "flow"_a, "finish"_a.none(), "group"_a);
+      "bridge"_a, "flow"_a, "finish"_a.none(), "group"_a, "metrics"_a);
   module.def("with_classes_of", with_classes_of);
 }
 

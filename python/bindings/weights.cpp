@@ -14,7 +14,7 @@ namespace {
 namespace fs = std::filesystem;
 
 using Metadata = std::map<std::string, std::string>;
-using Slot = std::tuple<std::string, std::vector<std::int64_t>, std::uintptr_t, bool>;
+using Slot = std::tuple<std::string, std::vector<std::int64_t>, std::uintptr_t, bool, bool>;
 
 std::pair<ArrayDict, LoadReport> match_slots(const std::vector<Slot>& slots,
                                              const ArrayDict& stored,
@@ -22,8 +22,8 @@ std::pair<ArrayDict, LoadReport> match_slots(const std::vector<Slot>& slots,
                                              const std::vector<std::string>& ignore, bool strict) {
   std::vector<internal::WeightSlot> model;
   model.reserve(slots.size());
-  for (const auto& [name, shape, identity, takes_any_shape] : slots) {
-    model.push_back({name, Shape(shape), identity, takes_any_shape});
+  for (const auto& [name, shape, identity, takes_any_shape, is_optional] : slots) {
+    model.push_back({name, Shape(shape), identity, takes_any_shape, is_optional});
   }
   const internal::MatchedWeights matched =
       internal::match_weights(model, to_named_arrays(stored), {rename, ignore, strict});

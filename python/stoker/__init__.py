@@ -60,7 +60,8 @@ from stoker._errors import (
 from stoker._files import Safetensors, load_safetensors, pack, save_safetensors
 from stoker._flow import DataFlow, Epoch
 from stoker._group import Group, alone, world
-from stoker._learner import Layer, Learner, ParameterInfo, with_average
+from stoker._learner import Layer, Learner, ModuleInfo, ParameterInfo, with_average
+from stoker._metrics import Metric
 from stoker._outputs import Mean, Raw, Sum
 from stoker._predict import Predictor, predict, predict_batches
 from stoker._preview import Preview, preview
@@ -113,6 +114,8 @@ __all__ = [
     "LocalSteps",
     "LogRecord",
     "Mean",
+    "Metric",
+    "ModuleInfo",
     "Noise",
     "Operation",
     "PackInfo",

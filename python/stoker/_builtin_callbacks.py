@@ -1,19 +1,18 @@
 """The callbacks that come with Stoker."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import Any, Literal, SupportsFloat, final
+from typing import Any, Literal, final
 
 from stoker import _core
 from stoker._callbacks import BuiltinCallback, Callback, Run, Trigger
 from stoker._curves import CurveLike, as_curve
 from stoker._errors import UsageError
 from stoker._flow import as_flow
+from stoker._metrics import Finish, NamedMetrics, bridges_to, checked_finish
 from stoker._sources import PathLike
-from stoker._values import NumpyArray
 
 Mode = Literal["min", "max"]
-Finish = Callable[[dict[str, NumpyArray]], Mapping[str, SupportsFloat]]
 
 
 def _native_mode(mode: Mode | None) -> _core.Mode | None:
@@ -22,27 +21,13 @@ def _native_mode(mode: Mode | None) -> _core.Mode | None:
     return None if mode is None else _core.Mode[mode]
 
 
-def checked_finish(finish: Finish | None) -> Finish | None:
-    """The core refers to the result weakly."""
-    if finish is None:
-        return None
-
-    def checked(totals: dict[str, NumpyArray]) -> dict[str, float]:
-        metrics = finish(totals)
-        if not isinstance(metrics, Mapping):
-            raise UsageError(f"finish must return a dict of numbers, not {type(metrics).__name__}")
-        return {name: float(value) for name, value in metrics.items()}
-
-    return checked
-
-
 @final
 class Validate(BuiltinCallback):
     """Logs what `evaluate` gives for a flow or DataLoader as "val/NAME", and the confusion matrix.
 
     It does so after each epoch unless an interval is given, and at the run's finish. The flow's
     classes are matched to the training flow's by name. A new run first loads it once, to find bad
-    samples early.
+    samples early. `finish` and `metrics` are as for `evaluate`.
     """
 
     def __init__(
@@ -54,10 +39,12 @@ class Validate(BuiltinCallback):
         every_epochs: int | None = None,
         every_minutes: float = 0,
         finish: Finish | None = None,
+        metrics: NamedMetrics | None = None,
     ) -> None:
         flow, self._finish = as_flow(flow), checked_finish(finish)
+        self._metrics = bridges_to(metrics)
         intervals = _core.Intervals(every_steps, every_epochs, every_minutes)
-        native = _core.Validate(flow._native, prefix, intervals, self._finish)
+        native = _core.Validate(flow._native, prefix, intervals, self._finish, self._metrics)
         super().__init__(native, flow=flow, prefix=prefix)
 
 
@@ -88,7 +75,7 @@ class EarlyStop(BuiltinCallback):
 
 @final
 class Ema(BuiltinCallback):
-    """Keeps an exponential moving average of the weights and buffers.
+    """Keeps an exponential moving average of the parameters and of norm layers' statistics.
 
     Validate and KeepBest then see the average, and `averaged_weights(run_dir)` names the newest.
     `warmup` lets the decay grow as (1 + n) / (10 + n), so the first weights are soon forgotten.
@@ -126,8 +113,8 @@ class Checkpoint(BuiltinCallback):
 class Inspect(BuiltinCallback):
     """Shows each layer's weights, gradients and activations in the report, and logs histograms.
 
-    It does so after each epoch unless an interval is given, and at the run's finish. For the
-    activations it runs the step once more, in evaluation mode.
+    It does so after each epoch unless an interval is given, and at the run's finish. The
+    activations are those of a training step's own forward pass.
     """
 
     def __init__(
@@ -198,7 +185,7 @@ class Schedule(BuiltinCallback):
     """Sets one of the run's values before each step, or "batch_size" before each epoch.
 
     `name` is a hyper-parameter's or a Variable's. `curve` may also be a number, or a function of
-    the Progress. It gives the first parameter group's value; the others keep their ratios to it.
+    the Progress. It gives the highest parameter group's value; the others keep their ratios to it.
     """
 
     def __init__(self, name: str, curve: CurveLike, *, plateau: Plateau | None = None) -> None:

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any, SupportsFloat, final
 
-from stoker import _core
+from stoker import _core, _nested
 from stoker._errors import UsageError
 from stoker._flow import DataFlow
 from stoker._group import Group, alone
@@ -34,7 +34,8 @@ class LazyOutputs(Mapping[str, Any]):
             raise KeyError(
                 f"{name}: there are no outputs, as on a rank without samples in this step"
             )
-        return self._outputs[name].fetch()
+        value = self._outputs[name].fetch()
+        return value if isinstance(value, float) else _nested.unpack(value)
 
     def __iter__(self) -> Iterator[str]:
         return iter(self._outputs)

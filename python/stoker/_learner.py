@@ -5,7 +5,7 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple, SupportsFloat
@@ -21,14 +21,32 @@ if TYPE_CHECKING:
     from stoker._callbacks import Callback
 
 Precision = Literal["full", "bfloat16", "float16"]
+Activity = Literal["training", "evaluation"]
 
 
 class ParameterInfo(NamedTuple):
-    """A parameter, which has more than one name if it is tied."""
+    """A parameter, which has more than one name if it is tied.
+
+    It is `trainable` if it takes gradients and is an optimizer's. `requires_gradient` is the first
+    of the two alone, and by default the same.
+    """
 
     names: list[str]
     shape: tuple[int, ...]
     trainable: bool = True
+    requires_gradient: bool | None = None
+
+
+class ModuleInfo(NamedTuple):
+    """A module by its dotted path, which for the root is empty.
+
+    `is_layer` tells one layer from a part that is made of layers. `has_buffers` is of its own.
+    """
+
+    name: str
+    training: bool = True
+    is_layer: bool = True
+    has_buffers: bool = False
 
 
 class Layer(NamedTuple):
@@ -69,7 +87,7 @@ class Learner(ABC):
 
     @abstractmethod
     def forward(self, batch: Any) -> Outputs:
-        """Runs the model in training mode."""
+        """Runs the model, in the modes that the Trainer has set."""
 
     @abstractmethod
     def backward(self, weight: float) -> None:
@@ -195,6 +213,48 @@ class Learner(ABC):
         """The most bytes that were in use on the model's GPU, if it is on one."""
         return None
 
+    def note_activations(self) -> None:
+        """Has the next training pass note the outputs for `layers`, which then need not run it."""
+
+    def begin(self, activity: Activity) -> None:
+        """Before a fit, and before an evaluation, which may lie within one."""
+
+    def end(self, activity: Activity) -> None:
+        """Leaves the process's settings and generators as `begin` found them, and after an
+        evaluation the model too."""
+
+    def user_seed(self) -> int:
+        """What the user has seeded the framework with, or 0. A new run's steps follow it."""
+        return 0
+
+    def modules(self) -> Sequence[ModuleInfo]:
+        """Parents before their children. Without any, `forward` sees to the mode."""
+        return ()
+
+    def set_mode(self, name: str, training: bool) -> None:
+        """Calls that module's own train() or eval()."""
+        raise self._lacking("set_mode")
+
+    def switches(self) -> str:
+        """Any text that changes when a module's mode does, or a parameter is frozen or unfrozen."""
+        return ""
+
+    def settings(self) -> dict[str, str]:
+        """What else steers training, by subject: {"the p of 'dropout'": "0.1"}. A resumed run
+        compares those that both programs have, and sets again those that the run has changed."""
+        return {}
+
+    def set_settings(self, settings: dict[str, str]) -> None:
+        """Passes over those that it does not know or cannot set."""
+
+    def saved_weights(self) -> Mapping[str, Any]:
+        """What a file of weights gets, and `load_weights` takes. By default `weights`."""
+        return self.weights()
+
+    def after_each_backward(self, group: Group, action: Callable[[], None] | None) -> None:
+        """For its own update on several ranks: has `action` called after each backward pass."""
+        raise self._lacking("after_each_backward, or on several ranks train with LocalSteps(1)")
+
     def callbacks(self) -> Sequence[Callback]:
         """Callbacks of its own, which a Trainer runs after the user's."""
         return ()
@@ -228,7 +288,7 @@ class LearnerBridge:
     def __getattr__(self, name: str) -> Any:
         return getattr(self.learner, name)
 
-    # These three could pass through __getattr__, but are called at every step.
+    # These could pass through __getattr__, but are called at every step.
     def seed(self, seed: int) -> None:
         self.learner.seed(seed)
 
@@ -238,6 +298,9 @@ class LearnerBridge:
     def apply(self) -> None:
         self.learner.apply()
 
+    def switches(self) -> str:
+        return self.learner.switches()
+
     def expect_reduce(self) -> None:
         self.learner.expect_reduce(self.group)
 
@@ -246,6 +309,9 @@ class LearnerBridge:
 
     def share_buffers(self, share: float, root: int) -> None:
         self.learner.share_buffers(self.group, share, root)
+
+    def after_each_backward(self, action: Callable[[], None] | None) -> None:
+        self.learner.after_each_backward(self.group, action)
 
     def forward(self, batch: Any) -> Outputs:
         return _checked(self.learner.forward(batch), "forward")
@@ -265,6 +331,9 @@ class LearnerBridge:
 
     def weights(self) -> dict[str, NumpyArray]:
         return to_arrays(self.learner.weights())
+
+    def saved_weights(self) -> dict[str, NumpyArray]:
+        return to_arrays(self.learner.saved_weights())
 
     def optimizer_state(self) -> dict[str, NumpyArray]:
         return to_arrays(self.learner.optimizer_state())

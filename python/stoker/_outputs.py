@@ -5,7 +5,16 @@ from typing import Any, ClassVar, Protocol, SupportsFloat, final
 
 import numpy as np
 
+from stoker import _nested
+from stoker._errors import UsageError
 from stoker._values import NumpyArray, bfloat16, to_array
+
+
+def widened(array: NumpyArray) -> NumpyArray:
+    """Floats of 16 bits become float32."""
+    if array.dtype == bfloat16:
+        return (array.view(np.uint16).astype(np.uint32) << 16).view(np.float32)
+    return array.astype(np.float32) if array.dtype == np.float16 else array
 
 
 class Arrival(Protocol):
@@ -39,10 +48,7 @@ class Output:
 
     def fetch(self) -> NumpyArray:
         self._wait()
-        array = to_array(self.value) if self.shape else np.asarray(float(self.value))
-        if array.dtype == bfloat16:
-            return (array.view(np.uint16).astype(np.uint32) << 16).view(np.float32)
-        return array.astype(np.float32) if array.dtype == np.float16 else array
+        return widened(to_array(self.value) if self.shape else np.asarray(float(self.value)))
 
     def count(self) -> float:
         self._wait()
@@ -82,12 +88,30 @@ class Sum(Output):
 
 @final
 class Raw(Output):
-    """Any array or tensor, which is not logged, for callbacks to look at."""
+    """A value that is not logged, for callbacks to look at and for validation's `metrics`.
+
+    It is an array or a tensor, or lists and dicts of them and of strings and numbers.
+    """
 
     reduction = 2
 
     def __init__(self, value: Any) -> None:
         super().__init__(value)
+
+    def _is_nested(self) -> bool:
+        if isinstance(self.value, list | tuple):
+            return not all(isinstance(one, int | float) for one in self.value)
+        return isinstance(self.value, Mapping | str)
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return (0,) if self._is_nested() else super().shape
+
+    def fetch(self) -> NumpyArray:
+        try:
+            return _nested.pack(self.value) if self._is_nested() else super().fetch()
+        except TypeError as error:
+            raise UsageError(f"a Raw output cannot be read: {error}") from None
 
 
 Outputs = Mapping[str, SupportsFloat | Output]

@@ -22,6 +22,19 @@ def seed_globals(seed: int) -> None:
         generator.manual_seed(seed)
 
 
+@contextmanager
+def kept_generators() -> Iterator[None]:
+    generator = getattr(sys.modules.get("torch"), "default_generator", None)
+    states = random.getstate(), np.random.get_state(), generator and generator.get_state()
+    try:
+        yield
+    finally:
+        random.setstate(states[0])
+        np.random.set_state(states[1])
+        if generator:
+            generator.set_state(states[2])
+
+
 def _states() -> dict[str, object]:
     numpy_state: Any = np.random.get_state(legacy=False)
     states: dict[str, object] = {"random": random.getstate(), "NumPy": repr(numpy_state["state"])}

@@ -7,13 +7,13 @@ from pathlib import Path
 from typing import Any, Literal, Self
 
 from stoker import _core
-from stoker._builtin_callbacks import Finish, checked_finish
 from stoker._callbacks import BuiltinCallback, Callback, CallbackBridge, Run
 from stoker._errors import UsageError
 from stoker._flow import DataFlow, as_flow
 from stoker._functions import Functions
 from stoker._group import Group, alone, world
 from stoker._learner import Learner, LearnerBridge
+from stoker._metrics import Finish, NamedMetrics, bridges_to, checked_finish
 from stoker._report import Sink, native_sink
 from stoker._sources import PathLike
 from stoker._sync import Sync, set_sync
@@ -60,6 +60,7 @@ class Trainer:
         steps_per_epoch: Makes an epoch this many steps, over which the flow runs on.
         accumulate: Makes a step of this many batches, which weigh as much as their losses' counts.
         freeze: Patterns of the parameters that are not trained, in which `*` stands for any text.
+            Their norm layers keep their statistics.
         scale_gradients: Multiplies each gradient by the factor of the first pattern that fits.
         clip_value: Then limits each element of the gradients.
         clip_norm: Then limits their joint L2 norm.
@@ -172,7 +173,12 @@ class Trainer:
 
 
 def evaluate(
-    learner: Learner, flow: Any, *, finish: Finish | None = None, group: Group | None = None
+    learner: Learner,
+    flow: Any,
+    *,
+    finish: Finish | None = None,
+    group: Group | None = None,
+    metrics: NamedMetrics | None = None,
 ) -> dict[str, float]:
     """Scores all samples of a batched flow's epoch 0, or of a DataLoader.
 
@@ -180,10 +186,16 @@ def evaluate(
     "f1" and "iou", if there is a Sum "confusion" of true x predicted classes; and the dict that
     `finish` makes of the totals of all outputs, which are float64 arrays.
 
+    `metrics` names scores of the whole set, which take the step's Raw outputs by the names of their
+    parameters. Each is a `Metric`, such as any of torchmetrics, or a function that gets all rows at
+    once, as NumPy arrays. The model and the process are left as they were, and the step's random
+    numbers follow the flow's seed, so a result repeats.
+
     All ranks of `group` must call it. They share the work, and each gets the whole result.
     """
     bridge, flow, finish = LearnerBridge(learner), as_flow(flow), checked_finish(finish)
-    return _core.evaluate(bridge, flow._native, finish, group or alone())
+    scores = bridges_to(metrics)
+    return _core.evaluate(bridge, flow._native, finish, group or alone(), scores)
 
 
 def parameter_table(learner: Learner) -> str:

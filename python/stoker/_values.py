@@ -38,10 +38,18 @@ def is_instance(value: object, module: str, name: str) -> bool:
     return isinstance(value, getattr(sys.modules.get(module), name, ()))
 
 
+def is_wrapper(tensor: Any) -> bool:
+    """Whether its class computes its values, as a quantized or a sharded tensor's does. Its own
+    memory then holds something else, or nothing."""
+    return type(tensor).__torch_dispatch__ is not sys.modules["torch"].Tensor.__torch_dispatch__
+
+
 def to_array(value: Any) -> NumpyArray:
     """A NumPy array of a type that the core has. It shares memory where it can."""
     if is_instance(value, "torch", "Tensor"):
         torch = sys.modules["torch"]
+        if is_wrapper(value):
+            raise TypeError(f"a {type(value).__name__} is not supported; make a plain tensor of it")
         if value.dtype == torch.bfloat16:
             return to_array(value.detach().view(torch.uint16)).view(bfloat16)
         try:  # Unlike numpy(), this leaves the tensor resizable, as quantization needs.

@@ -1,6 +1,9 @@
 // A model's layers, for the network inspector.
 #include <ATen/record_function.h>
+#include <torch/csrc/autograd/graph_task.h>
 #include <torch/nn/module.h>
+
+#include <string_view>
 
 #include "stoker/torch/learner.h"
 
@@ -43,6 +46,11 @@ class ActivationCapture {
   }
 
   static std::unique_ptr<at::ObserverContext> before(const at::RecordFunction& operation) {
+    // A user's update also runs backward passes and its optimizers, which change tensors in place.
+    if (torch::autograd::get_current_graph_task_id() >= 0 ||
+        std::string_view(operation.name()).ends_with('_')) {
+      return nullptr;
+    }
     std::unique_ptr<Call> call;
     bool has_other_input = false;
     for (const c10::IValue& input : current() != nullptr ? operation.inputs() : Inputs()) {
@@ -64,7 +72,7 @@ class ActivationCapture {
       const at::Tensor& output = operation.outputs()[0].toTensor();
       const at::DisableRecordFunctionGuard unobserved;
       if (output.defined() && output.dim() > 0 && output.size(0) > 0) {
-        current()->results_[static_cast<Call*>(context)->layer] = output[0].clone();
+        current()->results_[static_cast<Call*>(context)->layer] = output.detach()[0].clone();
       }
     }
   }
@@ -97,28 +105,34 @@ Layer layer_of(const std::string& name, const torch::nn::Module& module,
 
 }  // namespace
 
-std::vector<Layer> TorchLearner::layers(const Batch* batch) {
-  std::vector<Layer> all;
+NamedTensors TorchLearner::activations_of(const std::function<void()>& pass) const {
   ActivationCapture::Owners owners;
-  std::map<const void*, Array> copies;
   for (const auto& named : model_->named_modules()) {
-    const torch::nn::Module& module = *named.value();
-    all.push_back(layer_of(named.key(), module, copies));
-    for (const auto& own : {module.parameters(false), module.buffers(false)}) {
+    for (const auto& own : {named.value()->parameters(false), named.value()->buffers(false)}) {
       for (const at::Tensor& tensor : own) {
         owners.emplace(ActivationCapture::key_of(tensor), named.key());
       }
     }
   }
-  if (batch == nullptr || batch->count() == 0 || !step_) {
-    return all;
-  }
   const ActivationCapture capture(std::move(owners));
-  Carried fresh;
-  run_evaluation(*batch, fresh);
-  const at::DisableRecordFunctionGuard unobserved;
-  for (Layer& layer : all) {
-    if (const auto found = capture.results().find(layer.name); found != capture.results().end()) {
+  pass();
+  return capture.results();
+}
+
+std::vector<Layer> TorchLearner::layers(const Batch* batch) {
+  NamedTensors activations;
+  if (batch != nullptr && activations_) {
+    activations = std::move(*activations_);
+    activations_.reset();
+  } else if (batch != nullptr && batch->count() > 0 && step_) {
+    Carried fresh;
+    activations = activations_of([&] { run_evaluation(*batch, fresh); });
+  }
+  std::vector<Layer> all;
+  std::map<const void*, Array> copies;
+  for (const auto& named : model_->named_modules()) {
+    Layer& layer = all.emplace_back(layer_of(named.key(), *named.value(), copies));
+    if (const auto found = activations.find(layer.name); found != activations.end()) {
       layer.activation = to_array(found->second);
     }
   }

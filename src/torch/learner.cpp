@@ -3,7 +3,6 @@
 
 #include <ATen/Context.h>
 #include <ATen/Parallel.h>
-#include <ATen/autocast_mode.h>
 #include <c10/core/CachingDeviceAllocator.h>
 #include <torch/cuda.h>
 #include <torch/nn/module.h>
@@ -13,50 +12,18 @@
 #include <cmath>
 #include <set>
 
+#include "autocast.h"
+#include "evaluation.h"
 #include "optimizer_state.h"
 #include "outputs.h"
+#include "process.h"
 #include "reducer.h"
 #include "stoker/base/error.h"
-#include "stoker/torch/evaluation_mode.h"
 
 namespace stoker {
 namespace {
 
 constexpr std::string_view carried_prefix = "stoker.carried.";
-
-class Autocast {
- public:
-  Autocast(at::DeviceType device, Precision precision)
-      : device_(device), is_used_(precision != Precision::full) {
-    if (is_used_) {
-      was_enabled_ = at::autocast::is_autocast_enabled(device);
-      old_type_ = at::autocast::get_autocast_dtype(device);
-      was_caching_ = at::autocast::is_autocast_cache_enabled();
-      // Its cache of cast weights would outlast an optimizer's step within a user's update.
-      set(true, precision == Precision::float16 ? at::kHalf : at::kBFloat16, /*caches=*/false);
-    }
-  }
-  Autocast(const Autocast&) = delete;
-  Autocast& operator=(const Autocast&) = delete;
-  ~Autocast() {
-    if (is_used_) {
-      set(was_enabled_, old_type_, was_caching_);
-    }
-  }
-
- private:
-  void set(bool enabled, at::ScalarType type, bool caches) const {
-    at::autocast::set_autocast_enabled(device_, enabled);
-    at::autocast::set_autocast_dtype(device_, type);
-    at::autocast::set_autocast_cache_enabled(caches);
-  }
-
-  at::DeviceType device_;
-  bool is_used_;
-  bool was_enabled_ = false;
-  bool was_caching_ = true;
-  at::ScalarType old_type_ = at::kFloat;
-};
 
 void detach(Carried& carried) {
   std::erase_if(carried, [](const auto& entry) { return !entry.second.defined(); });
@@ -109,11 +76,13 @@ Optimizers::Optimizers(
 TorchLearner::TorchLearner(Modules model, Optimizers optimizers, StepFunction step,
                            const TorchLearnerOptions& options)
     : model_(std::move(model.root)),
+      is_container_(model.is_container),
       optimizers_(std::move(optimizers.by_prefix)),
       step_(std::move(step)),
       update_(options.update),
       device_(options.device ? *options.device : default_device()),
-      precision_(options.precision) {
+      precision_(options.precision),
+      deterministic_(options.deterministic) {
   if (device_.is_cuda() && !torch::cuda::is_available()) {
     throw UsageError("TorchLearner: ", device_, " was asked for, but there is no CUDA device");
   }
@@ -121,35 +90,37 @@ TorchLearner::TorchLearner(Modules model, Optimizers optimizers, StepFunction st
     device_ = default_device();  // Which chooses this rank's.
   }
   model_->to(device_);
-  // One that no optimizer changes, such as a teacher, keeps the mode that it was given.
-  const std::vector<at::Tensor> optimized = parameters_named({});
-  for (const auto& one : model.is_container ? model_->children() : std::vector{model_}) {
-    const std::vector<at::Tensor> own = one->parameters();
-    if (std::ranges::find_first_of(own, optimized, &at::Tensor::is_same) != own.end()) {
-      trained_models_.push_back(one);
-    }
-  }
   for (const auto& [prefix, optimizer] : optimizers_) {
     if (!optimizer->state().empty() && optimizers::is_known(*optimizer)) {
       // State made before the move has to follow the parameters.
       optimizers::load_state(*optimizer, *model_, optimizers::state(*optimizer, *model_));
     }
   }
-  if (options.deterministic && device_.is_cpu()) {
-    at::globalContext().setDeterministicAlgorithms(true, /*warn_only=*/false);
-    // That switch would also have every new tensor filled, which only costs time.
-    at::globalContext().setDeterministicFillUninitializedMemory(false);
-  }
 }
 
+void TorchLearner::begin(Activity activity) {
+  auto borrowed = std::make_shared<BorrowedProcess>(device_, deterministic_);
+  if (activity == Activity::evaluation) {
+    evaluation_ = std::make_shared<Evaluation>(*model_);
+  }
+  borrowings_.push_back(std::move(borrowed));
+}
+
+void TorchLearner::end(Activity activity) {
+  if (activity == Activity::training) {
+    notes_activations_ = false;
+    activations_.reset();
+  }
+  evaluation_.reset();
+  borrowings_.pop_back();
+}
+
+std::uint64_t TorchLearner::user_seed() const { return manual_seed(); }
+
 void TorchLearner::seed(std::uint64_t seed) {
-  for (const at::Device device : {at::Device(at::kCPU), device_}) {
-    at::Generator generator = at::globalContext().defaultGenerator(device);
+  for (at::Generator& generator : generators_for(device_)) {
     const std::lock_guard lock(generator.mutex());
     generator.set_current_seed(seed);
-    if (device_.is_cpu()) {
-      break;
-    }
   }
 }
 
@@ -157,14 +128,15 @@ Outputs TorchLearner::run_training(const StepFunction& function, const Batch& ba
   if (!function) {
     throw UsageError("TorchLearner needs a step or an update");
   }
-  for (const std::shared_ptr<torch::nn::Module>& model : trained_models_) {
-    if (!model->is_training()) {
-      model->train();
-    }
-  }
   const at::AutoGradMode recording(true);
-  const Autocast autocast(device_.type(), precision_);
-  Outputs outputs = function(TensorBatch(batch, device_), carried_);
+  const Autocast autocast(device_.type(), precision_, /*spares_backward=*/has_own_update());
+  Outputs outputs;
+  const auto run = [&] { outputs = function(TensorBatch(batch, device_), carried_); };
+  if (std::exchange(notes_activations_, false)) {
+    activations_ = activations_of(run);
+  } else {
+    run();
+  }
   detach(carried_);
   return outputs;
 }
@@ -173,10 +145,13 @@ Outputs TorchLearner::run_evaluation(const Batch& batch, Carried& carried) {
   if (!step_) {
     throw UsageError("TorchLearner needs a step to evaluate with");
   }
-  const EvaluationMode mode(*model_);
+  // Without one, the program itself has called.
+  const auto evaluation = evaluation_ ? evaluation_ : std::make_shared<Evaluation>(*model_);
   const at::NoGradGuard no_gradients;
   const Autocast autocast(device_.type(), precision_);
-  return step_(TensorBatch(batch, device_), carried);
+  Outputs outputs = step_(TensorBatch(batch, device_), carried);
+  evaluation->after_batch();
+  return outputs;
 }
 
 StepOutputs TorchLearner::forward(const Batch& batch) {
@@ -281,8 +256,16 @@ Reducer& TorchLearner::reducer_for(Group& group) {
   if (!reducer_ || &reducer_->group() != &group) {
     reducer_ = std::make_shared<Reducer>(group, device_);
   }
-  reducer_->follow(parameters_named({}));
+  std::vector<at::Tensor> parameters = parameters_named({});
+  // An update may freeze and unfreeze them, which a rank without samples would not see.
+  std::erase_if(parameters,
+                [&](const at::Tensor& one) { return !update_ && !one.requires_grad(); });
+  reducer_->follow(std::move(parameters));
   return *reducer_;
+}
+
+void TorchLearner::after_each_backward(Group& group, std::function<void()> action) {
+  reducer_for(group).after_each_backward(std::move(action));
 }
 
 void TorchLearner::expect_reduce(Group& group) { reducer_for(group).expect_reduce(); }

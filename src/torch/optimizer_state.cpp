@@ -153,6 +153,43 @@ NamedTensors named_parameters(Optimizer& optimizer, const torch::nn::Module& mod
   return parameters;
 }
 
+// A run may add groups, so the place of each parameter beyond the first group is saved.
+constexpr const char* place_suffix = ".group";
+
+void save_places(NamedArrays& arrays, Optimizer& optimizer, const torch::nn::Module& model) {
+  std::map<const void*, std::string> names;
+  for (const auto& [name, parameter] : named_parameters(optimizer, model)) {
+    names[parameter.unsafeGetTensorImpl()] = name;
+  }
+  for (std::int64_t group = 1; group < std::ssize(optimizer.param_groups()); ++group) {
+    std::int64_t index = 0;
+    for (const at::Tensor& parameter : optimizer.param_groups()[group].params()) {
+      arrays[names.at(parameter.unsafeGetTensorImpl()) + place_suffix] =
+          Array::of<std::int64_t>({group, index++});
+    }
+  }
+}
+
+void add_missing_groups(Optimizer& optimizer, const torch::nn::Module& model,
+                        const NamedArrays& state) {
+  std::map<std::int64_t, std::map<std::int64_t, at::Tensor>> missing;
+  for (const auto& parameter : model.named_parameters()) {
+    if (const auto saved = state.find(parameter.key() + place_suffix); saved != state.end()) {
+      const std::span<const std::int64_t> place = saved->second.values<std::int64_t>();
+      if (place.size() == 2 && place[0] >= std::ssize(optimizer.param_groups())) {
+        missing[place[0]][place[1]] = parameter.value();
+      }
+    }
+  }
+  for (const auto& [group, by_index] : missing) {
+    std::vector<at::Tensor> parameters;
+    for (const auto& [index, parameter] : by_index) {
+      parameters.push_back(parameter);
+    }
+    optimizer.add_param_group(optim::OptimizerParamGroup(std::move(parameters)));
+  }
+}
+
 void save_member(NamedArrays& arrays, const std::string& name, std::int64_t count) {
   arrays[name] = Array::scalar(count);
 }
@@ -231,10 +268,12 @@ NamedArrays state(Optimizer& optimizer, const torch::nn::Module& model) {
       }
     }
   });
+  save_places(arrays, optimizer, model);
   return arrays;
 }
 
 void load_state(Optimizer& optimizer, const torch::nn::Module& model, const NamedArrays& state) {
+  add_missing_groups(optimizer, model, state);
   with_kind(optimizer, [&]<typename Kind>(Kind /*kind*/) {
     for (const auto& named : named_parameters(optimizer, model)) {
       auto loaded = std::make_unique<typename Kind::State>();

@@ -1,6 +1,7 @@
 #include "reducer.h"
 
 #include <ATen/Functions.h>
+#include <torch/csrc/autograd/engine.h>
 #include <torch/csrc/autograd/function_hook.h>
 #include <torch/csrc/autograd/variable.h>
 
@@ -20,10 +21,6 @@ using GradientHook = torch::autograd::PostAccumulateGradHook;
 
 std::unique_ptr<GradientHook>& hook_of(const at::Tensor& parameter) {
   return torch::autograd::impl::post_acc_grad_hooks(parameter);
-}
-
-bool is_statistic(const std::string& name) {
-  return name.ends_with("running_mean") || name.ends_with("running_var");
 }
 
 }  // namespace
@@ -66,7 +63,6 @@ void Reducer::remove_hooks() noexcept {
 }
 
 void Reducer::follow(std::vector<at::Tensor> parameters) {
-  std::erase_if(parameters, [](const at::Tensor& one) { return !one.requires_grad(); });
   if (std::ranges::equal(parameters, parameters_, &at::Tensor::is_same)) {
     return;
   }
@@ -110,6 +106,14 @@ void Reducer::make_buckets() {
 
 void Reducer::note_gradient(std::size_t bucket) {
   const std::lock_guard lock(mutex_);
+  if (after_backward_ && !std::exchange(is_action_queued_, true)) {
+    torch::autograd::Engine::get_default_engine().queue_callback([this] {
+      const c10::impl::ExcludeDispatchKeyGuard no_autocast(c10::autocast_dispatch_keyset);
+      const at::NoGradGuard no_gradients;
+      is_action_queued_ = false;
+      after_backward_();
+    });
+  }
   if (!is_expecting_) {
     return;
   }

@@ -1,15 +1,22 @@
 #pragma once
 
+#include <functional>
 #include <map>
 #include <memory>
 #include <mutex>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "collectives.h"
 #include "stoker/torch/tensors.h"
 
 namespace stoker {
+
+/// Whether a buffer is a norm layer's statistic, the one kind of which a mean makes sense.
+inline bool is_statistic(const std::string& name) {
+  return name.ends_with("running_mean") || name.ends_with("running_var");
+}
 
 /// Adds up gradients over the ranks, in buckets that leave while the backward pass goes on. Their
 /// order is fixed, so ranks that use different parameters, or none, still match.
@@ -21,13 +28,17 @@ class Reducer {
   ~Reducer() { remove_hooks(); }
 
   Group& group() const { return collectives_.group(); }
-  /// Makes it serve those of these that are trained. It is cheap if they are the same as before.
+  /// Makes it serve these. It is cheap if they are the same as before.
   void follow(std::vector<at::Tensor> parameters);
 
   /// See the Learner's methods of these names.
   void expect_reduce() { is_expecting_ = true; }
   /// Whether a step was broken off, by an error, before its sums had all come in.
   bool is_in_step() const { return is_expecting_; }
+  void after_each_backward(std::function<void()> action) {
+    after_backward_ = std::move(action);
+    is_action_queued_ = false;
+  }
   void reduce_gradients();
   void share_buffers(const NamedTensors& buffers, double share, int root);
 
@@ -59,6 +70,8 @@ class Reducer {
   std::mutex mutex_;  // The backward pass has a thread for each device.
   bool is_expecting_ = false;
   std::size_t sent_ = 0;
+  std::function<void()> after_backward_;
+  bool is_action_queued_ = false;
 };
 
 }  // namespace stoker

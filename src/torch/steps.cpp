@@ -1,9 +1,13 @@
 #include "stoker/torch/steps.h"
 
+#include <ATen/autocast_mode.h>
 #include <ATen/ops/cross_entropy_loss.h>
 #include <ATen/ops/mse_loss.h>
+#include <ATen/ops/tensor.h>
 #include <ATen/ops/zeros.h>
 #include <c10/core/GradMode.h>
+
+#include <algorithm>
 
 #include "stoker/base/error.h"
 
@@ -19,11 +23,12 @@ at::Tensor squared_error(const at::Tensor& prediction, const at::Tensor& target)
 
 /// Written without masks that select, whose sizes would make a GPU wait.
 Outputs score_classes(const at::Tensor& scores, const at::Tensor& target,
-                      const ClassificationOptions& options, bool with_confusion) {
+                      const ClassificationOptions& options, bool with_confusion,
+                      const at::Tensor& weights = {}) {
   const bool is_training = c10::GradMode::is_enabled();
   const bool is_soft = target.is_floating_point();
   const at::Tensor given = is_soft ? target : target.to(at::kLong);
-  const at::Tensor loss = at::cross_entropy_loss(scores, given, {}, at::Reduction::Mean,
+  const at::Tensor loss = at::cross_entropy_loss(scores, given, weights, at::Reduction::Mean,
                                                  is_soft ? -100 : options.ignore,
                                                  is_training ? options.label_smoothing : 0);
   const at::Tensor label = is_soft ? target.argmax(1) : given;
@@ -33,7 +38,10 @@ Outputs score_classes(const at::Tensor& scores, const at::Tensor& target,
     return Mean(hits.logical_and(counted).sum().div(count), count);
   };
   const at::Tensor predicted = scores.argmax(1);
-  Outputs outputs = {{"loss", Mean(loss, count)}, {"accuracy", share(predicted.eq(label))}};
+  const at::Tensor weight =  // As LibTorch divides the loss.
+      weights.defined() && !is_soft ? weights.take(label.mul(counted)).mul(counted).sum(at::kFloat)
+                                    : count;
+  Outputs outputs = {{"loss", Mean(loss, weight)}, {"accuracy", share(predicted.eq(label))}};
   const std::int64_t classes = scores.size(1);
   if (options.top_k > 1) {
     const at::Tensor top =
@@ -47,6 +55,38 @@ Outputs score_classes(const at::Tensor& scores, const at::Tensor& target,
                                    .view({classes, classes}));
   }
   return outputs;
+}
+
+const at::Tensor& checked_target(const TensorBatch& batch, const std::string& name,
+                                 const at::Tensor& scores) {
+  const at::Tensor& target =
+      *with_place("classification needs class numbers", [&] { return &batch[name]; });
+  if (target.is_floating_point() && target.sizes() != scores.sizes()) {
+    throw UsageError("classification: '", name, "' holds floats, which stand for probabilities ",
+                     "and must have the scores' shape ", scores.sizes(), ", not ", target.sizes(),
+                     "; make class numbers integers, or for regression use steps::supervised");
+  }
+  return target;
+}
+
+/// `cached` spares a GPU a copy at each step.
+const at::Tensor& weights_for(const at::Tensor& scores, const std::vector<double>& weights,
+                              at::Tensor& cached) {
+  if (!weights.empty() && std::ssize(weights) != scores.size(1)) {
+    throw UsageError("classification: there are ", weights.size(), " class_weights for ",
+                     scores.size(1), " classes");
+  }
+  const bool is_cast = at::autocast::is_autocast_enabled(scores.device().type());
+  const at::TensorOptions options = is_cast ? scores.options().dtype(at::kFloat) : scores.options();
+  if (!weights.empty() && !(cached.defined() && cached.options().type_equal(options))) {
+    cached = at::tensor(weights, at::kDouble).to(options);
+  }
+  return cached;
+}
+
+StepFunction stating(StepFunction step, std::map<std::string, std::string> settings) {
+  step.settings = std::move(settings);
+  return step;
 }
 
 Outputs score_next(const Forward& model, const at::Tensor& whole, const NextStepOptions& options) {
@@ -71,17 +111,29 @@ Outputs score_next(const Forward& model, const at::Tensor& whole, const NextStep
 StepFunction classification(Forward model, const ClassificationOptions& options) {
   // A matrix for each batch would cost more than the model beyond this.
   constexpr std::int64_t max_confused_classes = 2000;
-  return [model = std::move(model), options](const TensorBatch& batch) {
+  if (!std::ranges::all_of(options.class_weights, [](double weight) { return weight >= 0; })) {
+    throw UsageError("classification: class_weights cannot be below 0");
+  }
+  auto step = [model = std::move(model), options,
+               weights = at::Tensor()](const TensorBatch& batch) mutable {
     const at::Tensor scores = model(batch[options.input]);
-    return score_classes(scores, batch[options.target], options,
-                         scores.size(1) <= max_confused_classes);
+    return score_classes(scores, checked_target(batch, options.target, scores), options,
+                         scores.size(1) <= max_confused_classes,
+                         weights_for(scores, options.class_weights, weights));
   };
+  return stating(std::move(step), {{"input", options.input},
+                                   {"target", options.target},
+                                   {"label_smoothing", concat(options.label_smoothing)},
+                                   {"ignore", concat(options.ignore)},
+                                   {"class_weights", concat(at::ArrayRef(options.class_weights))}});
 }
 
 StepFunction supervised(Forward model, Loss loss, const SupervisedOptions& options) {
-  return [model = std::move(model), loss = std::move(loss), options](const TensorBatch& batch) {
+  auto step = [model = std::move(model), loss = std::move(loss),
+               options](const TensorBatch& batch) {
     return Outputs{{"loss", loss(model(batch[options.input]), batch[options.target])}};
   };
+  return stating(std::move(step), {{"input", options.input}, {"target", options.target}});
 }
 
 StepFunction autoencoder(Forward model, const AutoencoderOptions& options) {
@@ -90,13 +142,14 @@ StepFunction autoencoder(Forward model, const AutoencoderOptions& options) {
 }
 
 StepFunction next_step(Forward model, const NextStepOptions& options) {
-  return [model = std::move(model), options](const TensorBatch& batch) {
+  auto step = [model = std::move(model), options](const TensorBatch& batch) {
     return score_next(model, batch[options.input], options);
   };
+  return stating(std::move(step), {{"input", options.input}, {"ignore", concat(options.ignore)}});
 }
 
 StepFunction next_step_carrying(Recurrent model, const NextStepOptions& options) {
-  return [model = std::move(model), options](const TensorBatch& batch, Carried& carried) {
+  auto step = [model = std::move(model), options](const TensorBatch& batch, Carried& carried) {
     const auto forward = [&](const at::Tensor& input) {
       // The number of rows is kept as a shape, which can be read without waiting for a GPU.
       if (!carried.contains("stoker.rows") || carried.at("stoker.rows").size(0) != input.size(0)) {
@@ -106,6 +159,7 @@ StepFunction next_step_carrying(Recurrent model, const NextStepOptions& options)
     };
     return score_next(forward, batch[options.input], options);
   };
+  return stating(std::move(step), {{"input", options.input}, {"ignore", concat(options.ignore)}});
 }
 
 }  // namespace stoker::steps

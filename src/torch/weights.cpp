@@ -3,6 +3,7 @@
 
 #include <algorithm>
 
+#include "reducer.h"
 #include "stoker/base/error.h"
 #include "stoker/torch/learner.h"
 
@@ -25,9 +26,22 @@ NamedTensors named_tensors(const torch::nn::Module& model) {
   return tensors;
 }
 
+/// Other buffers, such as masks and counters, mean nothing once averaged, and are taken as they
+/// are.
+NamedTensors averaged_in(const torch::nn::Module& model) {
+  NamedTensors tensors = defined_in(model.named_buffers());
+  std::erase_if(tensors, [](const auto& entry) { return !is_statistic(entry.first); });
+  for (const auto& parameter : model.named_parameters()) {
+    if (parameter.value().defined() && parameter.value().is_floating_point()) {
+      tensors[parameter.key()] = parameter.value();
+    }
+  }
+  return tensors;
+}
+
 NamedTensors cloned(NamedTensors tensors) {
   for (auto& [name, tensor] : tensors) {
-    tensor = tensor.clone();
+    tensor = tensor.detach().clone();
   }
   return tensors;
 }
@@ -91,8 +105,11 @@ std::vector<ParameterInfo> TorchLearner::parameters() const {
     const at::Tensor& parameter = named.value();
     const auto [place, is_new] = places.emplace(parameter.unsafeGetTensorImpl(), all.size());
     if (is_new) {
-      all.push_back(
-          {{}, shape_of(parameter), parameter.requires_grad() && is_optimized[place->first]});
+      const bool takes_gradients = parameter.requires_grad();
+      all.push_back({{},
+                     shape_of(parameter),
+                     takes_gradients && is_optimized[place->first],
+                     takes_gradients});
     }
     all[place->second].names.push_back(named.key());
   }
@@ -112,39 +129,47 @@ void TorchLearner::restore_buffers() {
 void TorchLearner::update_average(double decay) {
   std::vector<at::Tensor> averages;
   std::vector<at::Tensor> weights;
-  for (const auto& [name, tensor] : named_tensors(*model_)) {
+  for (const auto& [name, weight] : averaged_in(*model_)) {
+    // In 16 bits, the small changes of an average would be rounded away.
+    const at::Tensor value =
+        weight.element_size() < 4 ? weight.detach().to(at::kFloat) : weight.detach();
     at::Tensor& average = average_[name];
-    if (average.defined() && tensor.is_floating_point()) {
+    if (!average.defined()) {
+      average = value.clone();
+    } else if (weight.requires_grad()) {
       averages.push_back(average);
-      weights.push_back(tensor);
-    } else {  // In 16 bits, the small changes of an average would be rounded away.
-      const bool is_narrow = tensor.is_floating_point() && tensor.element_size() < 4;
-      average = is_narrow ? tensor.to(at::kFloat) : tensor.clone();
+      weights.push_back(value);
+    } else {  // It stays bit for bit, unless the program changes it in some other way.
+      average = value.where(average.eq(value), average.lerp(value, 1 - decay));
     }
   }
-  if (!averages.empty()) {  // Not by lerp, which makes NaN of a mask's infinities.
-    at::_foreach_mul_(averages, decay);
-    at::_foreach_add_(averages, weights, 1 - decay);
+  if (!averages.empty()) {
+    at::_foreach_lerp_(averages, weights, 1 - decay);
   }
 }
 
 void TorchLearner::use_average(bool used) {
   if (used && !average_.empty() && set_aside_.empty()) {
-    set_aside_ = cloned(named_tensors(*model_));
+    set_aside_ = cloned(averaged_in(*model_));
     copy_into(*model_, average_);
   } else if (!used && !set_aside_.empty()) {
     copy_into(*model_, std::exchange(set_aside_, {}));
   }
 }
 
-NamedArrays TorchLearner::average() const { return to_arrays(average_); }
+NamedArrays TorchLearner::average() const {
+  NamedTensors tensors = average_;
+  if (!tensors.empty()) {
+    tensors.merge(named_tensors(*model_));
+  }
+  return to_arrays(tensors);
+}
 
 void TorchLearner::load_average(const NamedArrays& average) {
   average_.clear();
-  const NamedTensors tensors = average.empty() ? NamedTensors() : named_tensors(*model_);
-  for (const auto& [name, array] : average) {
-    const at::Tensor saved = to_tensor(array);
-    average_[name] = at::empty_like(tensors.at(name), saved.scalar_type()).copy_(saved);
+  for (const auto& [name, weight] : average.empty() ? NamedTensors() : averaged_in(*model_)) {
+    const at::Tensor saved = to_tensor(average.at(name));
+    average_[name] = at::empty_like(weight.detach(), saved.scalar_type()).copy_(saved);
   }
 }
 

@@ -9,6 +9,7 @@
 #include "base/text.h"
 #include "stoker/base/error.h"
 #include "stoker/base/warning.h"
+#include "train/activity.h"
 #include "train/journal.h"
 
 namespace stoker {
@@ -51,7 +52,7 @@ void KeepBest::act(Run& run, internal::Watch::Verdict verdict) const {
   const fs::path path = best_weights(run.run_dir());
   create_folder(path.parent_path());
   with_average(run.learner(), [&] {
-    save_safetensors(path, {run.learner().weights(),
+    save_safetensors(path, {run.learner().saved_weights(),
                             {{"format", "pt"},
                              {"step", std::to_string(run.progress().step)},
                              {"epoch", std::to_string(run.progress().epoch)},
@@ -105,13 +106,7 @@ void Ema::after_step(Run& run) {
 
 void with_average(Learner& learner, const std::function<void()>& action) {
   learner.use_average(true);
-  try {
-    action();
-  } catch (...) {
-    learner.use_average(false);
-    throw;
-  }
-  learner.use_average(false);
+  run_then(action, [&] { learner.use_average(false); });
 }
 
 Checkpoint::Checkpoint(const CheckpointOptions& options)

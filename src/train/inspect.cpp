@@ -1,5 +1,7 @@
 #include "train/inspect.h"
 
+#include <utility>
+
 #include "report/entries.h"
 #include "stoker/train/callbacks.h"
 
@@ -31,12 +33,27 @@ void LightInspection::after_backward(Run& run) {
 
 Inspect::Inspect(const Intervals& intervals) : trigger_(intervals) {}
 
+void Inspect::before_step(Run& run) {
+  Progress next = run.progress();
+  ++next.step;
+  next.epoch_done = ++next.step_in_epoch == next.steps_per_epoch;
+  is_due_ = trigger_.is_due(next);
+  // Where the last step cannot be foreseen, the activations are those of the epoch's first.
+  const bool may_end_unforeseen = next.steps_per_epoch == 0 || next.minutes > 0;
+  if ((is_due_ || (may_end_unforeseen && next.step_in_epoch == 1)) && run.group().rank() == 0) {
+    run.learner().note_activations();
+    has_activations_ = true;
+  }
+}
+
 void Inspect::after_backward(Run& run) {
-  if (!trigger_.is_due(run.progress()) || run.group().rank() > 0) {
+  const Progress& progress = run.progress();
+  const bool has_ended = progress.epoch_done || progress.finished();
+  if (!(is_due_ || (has_ended && trigger_.is_due(progress))) || run.group().rank() > 0) {
     return;
   }
-  const std::vector<Layer> layers =
-      run.learner().layers(run.batch().count() > 0 ? &run.batch() : nullptr);
+  const bool with_activations = std::exchange(has_activations_, false) && run.batch().count() > 0;
+  const std::vector<Layer> layers = run.learner().layers(with_activations ? &run.batch() : nullptr);
   run.show_network(layers);
   for (const Layer& layer : layers) {
     const auto log_all = [&](const std::string& role, const NamedArrays& arrays) {

@@ -41,6 +41,15 @@ StepOutput Learner::clip_gradient_norm(double /*limit*/) { throw_lacking("clip_g
 
 void Learner::reduce_gradients(Group& /*group*/) { throw_lacking("reduce_gradients"); }
 
+void Learner::set_mode(const std::string& /*name*/, bool /*training*/) {
+  throw_lacking("set_mode");
+}
+
+// NOLINTNEXTLINE(performance-unnecessary-value-param): overrides keep it.
+void Learner::after_each_backward(Group& /*group*/, std::function<void()> /*action*/) {
+  throw_lacking("after_each_backward, or on several ranks train with sync LocalSteps(1)");
+}
+
 void Learner::update_average(double /*decay*/) { throw_lacking("update_average"); }
 
 std::vector<Layer> Learner::layers(const Batch* /*batch*/) {

@@ -1,10 +1,12 @@
 // The ways to synchronize in which every rank runs the loop.
 #include <algorithm>
+#include <optional>
 #include <utility>
 
 #include "data/plan.h"
 #include "group/exchange.h"
 #include "group/mixing.h"
+#include "train/shared_update.h"
 #include "train/stop_signals.h"
 #include "train/synchronizer.h"
 
@@ -85,7 +87,11 @@ class Lone final : public Synchronizer {
 
 class Reducing final : public Synchronizer {
  public:
-  Reducing(TrainerState& trainer, const Team& team) : trainer_(trainer), group_(team.group()) {}
+  Reducing(TrainerState& trainer, const Team& team) : trainer_(trainer), group_(team.group()) {
+    if (trainer.learner.has_own_update()) {
+      update_.emplace(trainer.learner, group_);
+    }
+  }
 
   bool compute(Stepper& stepper) override {
     LoopState& state = trainer_.loop;
@@ -94,14 +100,22 @@ class Reducing final : public Synchronizer {
       const std::int64_t own = stepper.flow().plan().batch_size * trainer_.options.accumulate;
       state.usual_count = gather_numbers(group_, {static_cast<double>(own)})[0][0];
     }
+    if (update_) {
+      update_->begin(stepper.batch().count());
+    }
     // The vote travels during the backward pass, so a step waits for the network only once.
     std::function<Result()> await_result;
     stepper.add_batches([&] {
+      if (update_) {
+        update_->end();
+      }
       Ballot ballot = ballot_of(trainer_, stepper);
       ballot.losses = policy.losses();
       await_result = start_vote(group_, ballot);
     });
-    policy.reduce();
+    if (!update_) {
+      policy.reduce();
+    }
     const Result result = await_result();
     total_ = result.total;
     policy.agree(total_.losses);
@@ -120,6 +134,7 @@ class Reducing final : public Synchronizer {
  private:
   TrainerState& trainer_;
   Group& group_;
+  std::optional<SharedUpdate> update_;
   Ballot total_;
 };
 

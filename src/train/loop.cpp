@@ -43,6 +43,7 @@ void Loop::locate() {
 void Loop::run() {
   introduce();
   call(&Callback::before_run);
+  modes_.after_hooks();
   try {
     train();
   } catch (const std::exception&) {
@@ -115,7 +116,11 @@ void Loop::advance() {
     hub_.show_inputs(batch(), flow().classes());
   }
   call(&Callback::before_step);
+  modes_.before_step();
   take_step();
+  if (state_.step == first_step_ + 1) {
+    check_first_step();
+  }
   call(&Callback::after_step);
   if (progress_.epoch_done) {  // Those at its end must know whether the run finishes with it.
     checkpoint_requested_ = agree_on_requests().checkpoint;
@@ -124,10 +129,21 @@ void Loop::advance() {
   if (progress_.epoch_done) {
     end_epoch();
   }
+  modes_.after_hooks();
+}
+
+void Loop::check_first_step() {
+  together(group(), [&] {
+    modes_.check_step();
+    if (state_.step == 1 && !run_dir().empty()) {
+      learner_.optimizer_state();  // Only now has it any. If that cannot be saved, this says so.
+    }
+  });
 }
 
 void Loop::start_epoch() {
   call(&Callback::before_epoch);
+  modes_.start_epoch();
   stepper_.start_epoch();
   locate();
 }

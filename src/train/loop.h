@@ -66,6 +66,7 @@ class Loop final : public Run {
   void advance();
   void start_epoch();
   void take_step();
+  void check_first_step();
   void log_step();
   void end_epoch();
   void add_to_record(const Metrics& values);
@@ -80,6 +81,7 @@ class Loop final : public Run {
   TrainerState& trainer_;
   Learner& learner_ = trainer_.learner;
   const TrainerOptions& options_ = trainer_.options;
+  Modes& modes_ = trainer_.modes;
   LoopState& state_ = trainer_.loop;
   Progress& progress_ = trainer_.progress;
   const Team& team_;

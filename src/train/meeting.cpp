@@ -7,6 +7,7 @@
 #include "stoker/train/callbacks.h"
 #include "train/checkpoints.h"
 #include "train/loop.h"
+#include "train/resume.h"
 #include "train/shared_snapshot.h"
 #include "train/stop_signals.h"
 
@@ -102,6 +103,7 @@ void Loop::save() {
   if (!run_dir().empty() && state_.step != saved_step_) {
     RankState own;
     together(group(), [&] {
+      note_changed_settings(trainer_);
       own = {state_, trainer_.callbacks.states(), learner_.optimizer_state()};
     });
     std::vector<RankState> others = team_.serves() ? trainer_.workers : gather_ranks(group(), own);
@@ -124,7 +126,7 @@ void Loop::save() {
 
 void Loop::write_checkpoint(RankState own, std::vector<RankState> others) {
   save_checkpoint(
-      run_dir(), {learner_.weights(), std::move(own.optimizer_state), learner_.average(),
+      run_dir(), {learner_.saved_weights(), std::move(own.optimizer_state), learner_.average(),
                   learner_.hyperparameters(), trainer_.identity, state_, describe_length(progress_),
                   std::move(own.callback_states), std::move(others), hub_.commit()});
   tidy_checkpoints();

@@ -1,5 +1,10 @@
 #include "train/patterns.h"
 
+#include <algorithm>
+
+#include "base/text.h"
+#include "stoker/base/error.h"
+
 namespace stoker {
 
 std::optional<std::vector<std::string>> match(std::string_view pattern, std::string_view name) {
@@ -25,6 +30,29 @@ std::optional<std::vector<std::string>> match(std::string_view pattern, std::str
     name.remove_prefix(found + text.size());
   }
   return matched;
+}
+
+bool fits(const std::string& pattern, const ParameterInfo& parameter) {
+  return std::ranges::any_of(
+      parameter.names, [&](const std::string& name) { return match(pattern, name).has_value(); });
+}
+
+std::vector<std::string> take_fitting(const char* option, const std::string& pattern,
+                                      const std::vector<ParameterInfo>& all,
+                                      std::vector<ParameterInfo>& rest) {
+  std::vector<std::string> names;
+  if (std::ranges::none_of(all, [&](const auto& one) { return fits(pattern, one); })) {
+    std::ranges::transform(all, std::back_inserter(names), [](auto& one) { return one.names[0]; });
+    throw UsageError(option, ": '", pattern, "' fits none of the parameters ", quoted_list(names));
+  }
+  std::erase_if(rest, [&](const ParameterInfo& parameter) {
+    const bool is_taken = parameter.trainable && fits(pattern, parameter);
+    if (is_taken) {
+      names.push_back(parameter.names[0]);
+    }
+    return is_taken;
+  });
+  return names;
 }
 
 }  // namespace stoker

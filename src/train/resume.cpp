@@ -48,9 +48,43 @@ bool is_best_outdated(const Identity& saved, const Identity& identity) {
          !agree_on(data_subject, saved.facts, identity.facts);
 }
 
+void adopt_first_settings(const Snapshot& snapshot, Identity& identity) {
+  for (const auto& [subject, value] : snapshot.identity.settings) {
+    if (identity.settings.contains(subject) &&
+        agree_on(subject, snapshot.loop.changed_settings, identity.settings)) {
+      identity.settings[subject] = value;
+    }
+  }
+}
+
+/// Of the weights that are frozen in both programs, and that the run has never changed.
+std::vector<std::string> swapped_weights(const Snapshot& snapshot, Identity& identity) {
+  std::vector<std::string> names;
+  for (const auto& [name, first] : snapshot.identity.frozen) {
+    const auto own = identity.frozen.find(name);
+    if (own != identity.frozen.end() && own->second != first && snapshot.weights.contains(name)) {
+      if (digests_of({{name, snapshot.weights.at(name)}}).at(name) == first) {
+        names.push_back(name);
+      }
+      own->second = first;
+    }
+  }
+  return names;
+}
+
+void drop_outdated_settings(LoopState& loop, const Identity& saved, const Identity& identity) {
+  std::erase_if(loop.changed_settings, [&](const auto& entry) {
+    return !agree_on(entry.first, saved.settings, identity.settings);
+  });
+}
+
 void drop_outdated(Snapshot& snapshot, const Identity& identity) {
   drop_unscheduled_values(snapshot, identity);
   const Identity& saved = snapshot.identity;
+  drop_outdated_settings(snapshot.loop, saved, identity);
+  for (RankState& rank : snapshot.other_ranks) {
+    drop_outdated_settings(rank.loop, saved, identity);
+  }
   const auto is_outdated = [&](const auto& entry) {
     return !agree_on(entry.first, saved.hyperparameters, identity.hyperparameters);
   };
@@ -123,6 +157,20 @@ void retire_outdated_best(const fs::path& run_dir, const Snapshot& snapshot,
   }
 }
 
+void unite_optimizers(Snapshot& snapshot) {
+  if (!snapshot.identity.settings.empty()) {
+    return;
+  }
+  for (RankState& rank : snapshot.other_ranks) {
+    snapshot.has_other_slices = true;
+    rank.optimizer_state.clear();
+    rank.shared_names.clear();
+    for (const auto& entry : snapshot.optimizer_state) {
+      rank.shared_names.push_back(entry.first);
+    }
+  }
+}
+
 Identity with_callbacks(Identity identity, const CallbackList& callbacks) {
   for (const auto& [name, settings] : callbacks.settings(/*measuring=*/false)) {
     identity.facts[subject_of(name)] = settings;
@@ -139,7 +187,7 @@ Identity with_callbacks(Identity identity, const CallbackList& callbacks) {
 }
 
 std::optional<Snapshot> find_resume_point(const std::filesystem::path& run_dir, Resume resume,
-                                          const Identity& identity, int ranks) {
+                                          Identity& identity, int ranks) {
   const std::string folder = run_dir.string();
   if (resume == Resume::never && has_checkpoints(run_dir)) {
     throw UsageError(folder, ": this folder holds a run, and resume is 'never'; choose another ",
@@ -149,7 +197,14 @@ std::optional<Snapshot> find_resume_point(const std::filesystem::path& run_dir, 
   if (!snapshot) {
     return snapshot;
   }
-  const std::string changes = join(differences(snapshot->identity, identity), "\n  ");
+  adopt_first_settings(*snapshot, identity);
+  std::vector<std::string> found = differences(snapshot->identity, identity);
+  if (const auto swapped = swapped_weights(*snapshot, identity); !swapped.empty()) {
+    found.push_back(concat("the frozen weights ", quoted_list(swapped), " have other values than ",
+                           "the run's, which are those that a resume loads; if they start at ",
+                           "random, seed them"));
+  }
+  const std::string changes = join(found, "\n  ");
   if (!changes.empty() && resume != Resume::force) {
     throw UsageError(folder, ": this folder holds a different run:\n  ", changes,
                      "\nChoose another folder, or set resume to 'force' to go on regardless.");
@@ -166,13 +221,35 @@ std::optional<Snapshot> find_resume_point(const std::filesystem::path& run_dir, 
   return snapshot;
 }
 
-void restore_learner(Learner& learner, const Snapshot& snapshot) {
+Settings settings_of(const TrainerState& trainer) {
+  Settings settings = trainer.learner.settings();
+  settings.merge(trainer.modes.settings());
+  return settings;
+}
+
+void note_changed_settings(TrainerState& trainer) {
+  Settings now = settings_of(trainer);
+  std::erase_if(now, [&](const auto& entry) {
+    const auto first = trainer.first_settings.find(entry.first);
+    return !trainer.loop.changed_settings.contains(entry.first) &&
+           (first == trainer.first_settings.end() || first->second == entry.second);
+  });
+  trainer.loop.changed_settings = std::move(now);
+}
+
+void restore_learner(TrainerState& trainer, const Snapshot& snapshot) {
+  Learner& learner = trainer.learner;
+  Settings settings = snapshot.loop.changed_settings;
+  settings.insert(trainer.first_settings.begin(), trainer.first_settings.end());
+  // The modes come first, since a model's train() may change its weights, as by merging an adapter.
+  trainer.modes.restore(settings);
   learner.load_weights(snapshot.weights);
   learner.load_optimizer_state(snapshot.optimizer_state);
   learner.load_average(snapshot.average);
   for (const auto& [name, values] : snapshot.hyperparameters) {
     learner.set_hyperparameter(name, values);
   }
+  learner.set_settings(settings);
 }
 
 }  // namespace stoker

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <iomanip>
 
+#include "base/checksum.h"
 #include "base/text.h"
 #include "data/plan.h"
 #include "stoker/base/error.h"
@@ -24,6 +25,28 @@ std::map<std::string, std::string> all_facts(const Identity& identity) {
 }
 
 }  // namespace
+
+Digests digests_of(const NamedArrays& arrays) {
+  Digests digests;
+  for (const auto& [name, array] : arrays) {
+    Hasher hasher;
+    hasher.add(array);
+    digests[name] = hasher.value();
+  }
+  return digests;
+}
+
+Digests digests_of_parameters(const Learner& learner,
+                              const std::function<bool(const ParameterInfo&)>& is_wanted) {
+  std::vector<ParameterInfo> parameters = learner.parameters();
+  std::erase_if(parameters, std::not_fn(is_wanted));
+  NamedArrays weights = parameters.empty() ? NamedArrays() : learner.weights();
+  NamedArrays wanted;
+  for (const ParameterInfo& parameter : parameters) {
+    wanted.insert(weights.extract(parameter.names.at(0)));
+  }
+  return digests_of(wanted);
+}
 
 void count_step(LoopState& state, bool ends_epoch) {
   ++state.step;
@@ -76,6 +99,11 @@ std::vector<std::string> differences(const Identity& first, const Identity& seco
   }
   for (const auto& [subject, fact] : all_facts(second)) {
     both[subject].second = fact;
+  }
+  for (const auto& [subject, value] : first.settings) {
+    if (second.settings.contains(subject)) {
+      both[subject] = {value, second.settings.at(subject)};
+    }
   }
   std::vector<std::string> found;
   for (const auto& [subject, facts] : both) {

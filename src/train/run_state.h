@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <map>
 #include <optional>
 #include <string>
@@ -13,12 +14,23 @@
 
 namespace stoker {
 
+/// Checksums of arrays, by name.
+using Digests = std::map<std::string, std::uint64_t>;
+
+Digests digests_of(const NamedArrays& arrays);
+Digests digests_of_parameters(const Learner& learner,
+                              const std::function<bool(const ParameterInfo&)>& is_wanted);
+
 /// What must be the same for a program to be a continuation of a run.
 struct Identity {
   /// Descriptions by subject: "the flow", "the weight 'fc.bias'" and so on.
   std::map<std::string, std::string> facts;
   /// Their values before the first step.
   Hyperparameters hyperparameters;
+  /// These too are from before the first step. They are compared only where both programs have
+  /// them, since another release of Stoker or of a model's library may know more or fewer.
+  Settings settings = {};
+  Digests frozen = {};
 };
 
 inline constexpr const char* data_subject = "the data";
@@ -61,7 +73,7 @@ struct LoopState {
   Tally recent;
   Tally this_epoch;
 
-  /// For each name that has been set, the ratios of its hyper-parameters' groups to the first.
+  /// For each name that has been set, the ratios of its hyper-parameters' groups to the highest.
   std::map<std::string, Hyperparameters> ratios;
   /// Of this epoch and of the next. 0 stands for the flow's own.
   std::int64_t batch_size = 0;
@@ -73,6 +85,11 @@ struct LoopState {
   std::int64_t steps_at_scale = 0;
   std::int64_t skipped_steps = 0;
   std::int64_t skipped_in_a_row = 0;
+
+  /// The learner's, when the run began.
+  std::uint64_t user_seed = 0;
+  /// The settings that the run has changed, as of its last checkpoint.
+  Settings changed_settings;
 };
 
 /// Moves on by one step.

@@ -2,24 +2,11 @@
 
 #include <utility>
 
-#include "base/checksum.h"
 #include "group/exchange.h"
 #include "train/state_json.h"
 
 namespace stoker {
 namespace {
-
-using Digests = std::map<std::string, std::uint64_t>;
-
-Digests digests_of(const NamedArrays& arrays) {
-  Digests digests;
-  for (const auto& [name, array] : arrays) {
-    Hasher hasher;
-    hasher.add(array);
-    digests[name] = hasher.value();
-  }
-  return digests;
-}
 
 void send_state(Group& group, const RankState& state, int receiver) {
   group.send(to_bytes({state, {{"optimizer", state.optimizer_state}}}), receiver);

@@ -5,7 +5,7 @@
 namespace stoker {
 
 STOKER_JSON_FIELDS(Position, epoch, sample)
-STOKER_JSON_FIELDS(Identity, facts, hyperparameters)
+STOKER_OPTIONAL_JSON_FIELDS(Identity, facts, hyperparameters, settings, frozen)
 STOKER_JSON_FIELDS(Times, seconds)
 STOKER_JSON_FIELDS(LogRecord, step, epoch, seconds, values)
 
@@ -20,9 +20,10 @@ static void from_json(const Json& json, Tally::Entry& entry) {
 }
 
 STOKER_JSON_FIELDS(Tally, entries)
-STOKER_JSON_FIELDS(LoopState, step, epoch, step_in_epoch, position, has_ended_pass, finished_early,
-                   times, seconds, recent, this_epoch, ratios, batch_size, next_batch_size,
-                   usual_count, loss_scale, steps_at_scale, skipped_steps, skipped_in_a_row)
+STOKER_OPTIONAL_JSON_FIELDS(LoopState, step, epoch, step_in_epoch, position, has_ended_pass,
+                            finished_early, times, seconds, recent, this_epoch, ratios, batch_size,
+                            next_batch_size, usual_count, loss_scale, steps_at_scale, skipped_steps,
+                            skipped_in_a_row, user_seed, changed_settings)
 STOKER_JSON_FIELDS(RankState, loop, callback_states, shared_names)
 STOKER_JSON_FIELDS(Snapshot, hyperparameters, identity, loop, length, callback_states, other_ranks,
                    log_mark)

@@ -28,30 +28,6 @@ std::string describe_bad(const std::string& name, std::int64_t step, double valu
                       "clip_norm, or non_finite 'skip'");
 }
 
-bool fits(const std::string& pattern, const ParameterInfo& parameter) {
-  return std::ranges::any_of(
-      parameter.names, [&](const std::string& name) { return match(pattern, name).has_value(); });
-}
-
-/// Takes the parameters that fit the pattern out of `rest`.
-std::vector<std::string> take_fitting(const char* option, const std::string& pattern,
-                                      const std::vector<ParameterInfo>& all,
-                                      std::vector<ParameterInfo>& rest) {
-  std::vector<std::string> names;
-  if (std::ranges::none_of(all, [&](const auto& one) { return fits(pattern, one); })) {
-    std::ranges::transform(all, std::back_inserter(names), [](auto& one) { return one.names[0]; });
-    throw UsageError(option, ": '", pattern, "' fits none of the parameters ", quoted_list(names));
-  }
-  std::erase_if(rest, [&](const ParameterInfo& parameter) {
-    const bool is_taken = parameter.trainable && fits(pattern, parameter);
-    if (is_taken) {
-      names.push_back(parameter.names[0]);
-    }
-    return is_taken;
-  });
-  return names;
-}
-
 }  // namespace
 
 void check_losses(const BatchOutputs& batch, std::int64_t step, bool checks_all) {
@@ -116,41 +92,23 @@ StepPolicy::StepPolicy(Learner& learner, const TrainerOptions& options, LoopStat
       reducing_(reducing),
       is_own_update_(learner.has_own_update()),
       scales_loss_(learner.precision() == Precision::float16) {
-  if (!options.freeze.empty() || !options.scale_gradients.empty()) {
-    choose_parameters();
+  if (options.scale_gradients.empty()) {
+    return;
   }
-}
-
-void StepPolicy::choose_parameters() {
   const std::vector<ParameterInfo> all = learner_.parameters();
   std::vector<ParameterInfo> rest = all;
-  for (const std::string& pattern : options_.freeze) {
-    std::ranges::copy(take_fitting("freeze", pattern, all, rest), std::back_inserter(frozen_));
-  }
-  if (!all.empty() && std::ranges::none_of(rest, &ParameterInfo::trainable)) {
-    throw UsageError("freeze leaves no parameter to train");
+  for (ParameterInfo& parameter : rest) {
+    parameter.trainable = true;  // It may be unfrozen later.
   }
   for (const auto& [pattern, factor] : options_.scale_gradients) {
     if (auto names = take_fitting("scale_gradients", pattern, all, rest); !names.empty()) {
       scaled_.push_back({factor, std::move(names)});
     }
   }
-  if (!frozen_.empty()) {
-    learner_.set_trainable(frozen_, false);
-  }
-}
-
-StepPolicy::~StepPolicy() {
-  try {
-    if (!frozen_.empty()) {
-      learner_.set_trainable(frozen_, true);
-    }
-  } catch (...) {  // NOLINT(bugprone-empty-catch): the run is over, and its own error matters more.
-  }
 }
 
 void StepPolicy::begin_step() {
-  if (outputs_.empty() && options_.non_finite == NonFinite::skip) {
+  if (outputs_.empty() && is_checked()) {
     learner_.remember_buffers();
   }
 }
@@ -253,11 +211,8 @@ double StepPolicy::first_bad_loss() const {
 }
 
 bool StepPolicy::accept(double norm) {
-  if (const double loss = reducing_ == nullptr ? first_bad_loss() : agreed_bad_loss_; loss != 0) {
-    skip("loss", loss);
-    return false;
-  }
-  if (std::isfinite(norm)) {
+  const double bad_loss = reducing_ == nullptr ? first_bad_loss() : agreed_bad_loss_;
+  if (bad_loss == 0 && std::isfinite(norm)) {
     state_.skipped_in_a_row = 0;
     if (scales_loss_ && ++state_.steps_at_scale == steps_before_scale_grows) {
       state_.loss_scale *= 2;
@@ -265,18 +220,23 @@ bool StepPolicy::accept(double norm) {
     }
     return true;
   }
-  if (scales_loss_ && state_.loss_scale > least_loss_scale) {
+  const bool is_overflow = scales_loss_ && state_.loss_scale > least_loss_scale;
+  if (is_overflow && !std::isfinite(norm)) {
     state_.loss_scale /= 2;
     state_.steps_at_scale = 0;
+  }
+  if (bad_loss != 0) {
+    skip("loss", bad_loss, is_overflow);
+  } else if (is_overflow) {
     ++state_.skipped_steps;
   } else {
-    skip(gradient_norm_name, norm);
+    skip(gradient_norm_name, norm, is_overflow);
   }
   return false;
 }
 
-void StepPolicy::skip(const std::string& name, double value) {
-  if (options_.non_finite == NonFinite::fail) {
+void StepPolicy::skip(const std::string& name, double value, bool is_overflow) {
+  if (options_.non_finite == NonFinite::fail && !is_overflow) {
     throw_not_finite(name, state_.step, value);
   }
   if (++state_.skipped_in_a_row > max_skipped_in_a_row) {

@@ -21,17 +21,14 @@ void check_policy(const Learner& learner, const TrainerOptions& options);
 /// The options that change a run's results, as text. Empty for the defaults.
 std::string describe_policy(const Learner& learner, const TrainerOptions& options);
 
-/// What makes a step of a Learner's primitives: accumulation, loss scaling, freezing, clipping, and
-/// what to do about numbers that are not finite. Parameters are frozen for as long as it lasts.
+/// What makes a step of a Learner's primitives: accumulation, loss scaling, clipping, and what to
+/// do about numbers that are not finite.
 ///
 ///     for each batch: forward, backward;   [reduce; agree];   if (settle()) apply;   take_outputs
 class StepPolicy {
  public:
   /// With `reducing`, the gradients are those of all its ranks.
   StepPolicy(Learner& learner, const TrainerOptions& options, LoopState& state, Group* reducing);
-  StepPolicy(const StepPolicy&) = delete;
-  StepPolicy& operator=(const StepPolicy&) = delete;
-  ~StepPolicy();
 
   /// For a batch that is not empty, one after the other.
   StepOutputs forward(const Batch& batch);
@@ -63,7 +60,6 @@ class StepPolicy {
     std::vector<std::string> names;
   };
 
-  void choose_parameters();
   void begin_step();
   /// Whether each step is looked at before it is applied.
   bool is_checked() const { return scales_loss_ || options_.non_finite == NonFinite::skip; }
@@ -72,7 +68,7 @@ class StepPolicy {
   std::optional<StepOutput> scale_and_clip();
   double first_bad_loss() const;
   bool accept(double norm);
-  void skip(const std::string& name, double value);
+  void skip(const std::string& name, double value, bool is_overflow);
 
   Learner& learner_;
   const TrainerOptions& options_;
@@ -80,7 +76,6 @@ class StepPolicy {
   Group* reducing_;
   bool is_own_update_;
   bool scales_loss_;
-  std::vector<std::string> frozen_;
   std::vector<ScaledGroup> scaled_;
 
   // Of the step under way.

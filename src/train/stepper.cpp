@@ -39,7 +39,9 @@ Stepper::Stepper(TrainerState& trainer, const Team& team, Monitor& monitor)
       batch_(empty_batch()) {}
 
 void Stepper::seed() {
-  learner_.seed(Random({seed_, RandomUse::step, 0, state_.step, team_.all().rank()}).bits());
+  const auto user_seed = static_cast<std::int64_t>(state_.user_seed);
+  learner_.seed(
+      Random({seed_, RandomUse::step, user_seed, state_.step, team_.all().rank()}).bits());
 }
 
 void Stepper::start_epoch() {

@@ -55,8 +55,6 @@ Team::Team(TrainerState& trainer) : trainer_(trainer), flow_(trainer.flow) {
   server_ = std::get_if<ParameterServer>(&sync);
   if (const auto* local = std::get_if<LocalSteps>(&sync)) {
     averaging_interval_ = local->every_steps;
-  } else if (!server_ && trainer.learner.has_own_update()) {
-    averaging_interval_ = 1;  // It has no moment between its backward and its optimizer's step.
   }
   check_alike();
   check_intervals();

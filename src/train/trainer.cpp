@@ -4,12 +4,12 @@
 #include <optional>
 #include <utility>
 
-#include "base/allocator.h"
 #include "base/text.h"
 #include "data/plan.h"
 #include "group/exchange.h"
 #include "stoker/base/error.h"
 #include "stoker/train/callbacks.h"
+#include "train/activity.h"
 #include "train/inspect.h"
 #include "train/loop.h"
 #include "train/parameter_server.h"
@@ -75,7 +75,7 @@ void add_default_callbacks(CallbackList& callbacks) {
 }
 
 void restore(TrainerState& trainer, const Team& team, const Snapshot& snapshot) {
-  with_place(trainer.options.run_dir.string(), [&] { restore_learner(trainer.learner, snapshot); });
+  with_place(trainer.options.run_dir.string(), [&] { restore_learner(trainer, snapshot); });
   if (team.leads()) {
     retire_outdated_best(trainer.options.run_dir, snapshot, trainer.identity);
   }
@@ -105,6 +105,9 @@ std::optional<Snapshot> find_snapshot(TrainerState& trainer, const Team& team) {
     // If the optimizer cannot be saved, this says so now and not at the first checkpoint.
     trainer.learner.optimizer_state();
     trainer.identity = identify(trainer.learner, trainer.flow, trainer.options);
+    trainer.identity.settings = trainer.first_settings;
+    trainer.identity.frozen =
+        digests_of_parameters(trainer.learner, std::not_fn(&ParameterInfo::trainable));
     team.complete(trainer.identity);
   }
   trainer.identity = with_callbacks(trainer.identity, trainer.callbacks);
@@ -116,6 +119,8 @@ std::optional<Snapshot> find_snapshot(TrainerState& trainer, const Team& team) {
   if (!snapshot) {
     // What is here is from an attempt that ended before its first checkpoint.
     remove_quietly(best_weights(options.run_dir));
+  } else if (trainer.learner.has_own_update() && team.reduces()) {
+    unite_optimizers(*snapshot);
   }
   return snapshot;
 }
@@ -196,6 +201,9 @@ History run_loop(TrainerState& trainer, const Team& team, Synchronizer& synchron
     snapshot = folder.empty() ? std::nullopt : find_snapshot(trainer, team);
   });
   snapshot = resume(trainer, team, std::move(snapshot));
+  if (trainer.loop.step == 0) {
+    trainer.loop.user_seed = trainer.learner.user_seed();
+  }
   if (trainer.loop.step == 0 || trainer.callbacks.find<Ema>() == nullptr) {
     trainer.learner.load_average({});  // It may be left from another run.
   }
@@ -219,6 +227,41 @@ History run_loop(TrainerState& trainer, const Team& team, Synchronizer& synchron
   }
   trainer.finished_length = progress.finished() ? describe_length(progress) : "";
   return loop.history();
+}
+
+History take_part(TrainerState& trainer) {
+  const Team team(trainer);
+  if (team.server() == nullptr) {
+    return run_loop(trainer, team, *make_lockstep(trainer, team));
+  }
+  if (!team.serves()) {
+    work_for_server(trainer, team);
+    return trainer.history;
+  }
+  Server server(trainer, team);
+  try {
+    History history = run_loop(trainer, team, server);
+    server.dismiss(history);
+    return history;
+  } catch (...) {
+    server.dismiss(std::current_exception());
+    throw;
+  }
+}
+
+/// Readies the learner and its modes for that, and afterwards leaves them as they were.
+History train(TrainerState& trainer) {
+  History history;
+  const auto run = [&] {
+    trainer.modes.start(trainer.options.freeze);
+    if (trainer.first_settings.empty() && !trainer.options.run_dir.empty()) {
+      trainer.first_settings = settings_of(trainer);
+    }
+    history = take_part(trainer);
+  };
+  during(trainer.learner, Activity::training,
+         [&] { run_then(run, [&] { trainer.modes.finish(); }); });
+  return history;
 }
 
 }  // namespace
@@ -258,28 +301,11 @@ History Trainer::fit(const FitOptions& options) {
   const bool is_quiet = trainer.options.quiet || trainer.options.group->rank() > 0;
   const auto signals =
       trainer.options.handle_signals ? std::make_unique<StopSignals>(is_quiet) : nullptr;
-  keep_freed_memory();
   trainer.learner.discard();
   if (!trainer.options.run_dir.empty()) {
     add_default_callbacks(trainer.callbacks);
   }
-  const Team team(trainer);
-  if (team.server() == nullptr) {
-    return run_loop(trainer, team, *make_lockstep(trainer, team));
-  }
-  if (!team.serves()) {
-    work_for_server(trainer, team);
-    return trainer.history;
-  }
-  Server server(trainer, team);
-  try {
-    History history = run_loop(trainer, team, server);
-    server.dismiss(history);
-    return history;
-  } catch (...) {
-    server.dismiss(std::current_exception());
-    throw;
-  }
+  return train(trainer);
 }
 
 const Progress& Trainer::progress() const { return state_->progress; }

@@ -6,6 +6,7 @@
 
 #include "stoker/train/trainer.h"
 #include "train/callback_list.h"
+#include "train/modes.h"
 #include "train/run_state.h"
 
 namespace stoker {
@@ -18,6 +19,9 @@ struct TrainerState {
   CallbackList callbacks = {};
   std::vector<std::shared_ptr<Sink>> sinks = {};
   Identity identity = {};
+  Modes modes{learner};
+  /// This rank's, from before the first step.
+  Settings first_settings = {};
   LoopState loop = {};
   /// On a parameter server, each worker's as of its last push.
   std::vector<RankState> workers = {};

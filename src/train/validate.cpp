@@ -7,8 +7,10 @@
 #include "group/exchange.h"
 #include "stoker/base/error.h"
 #include "stoker/train/callbacks.h"
+#include "train/activity.h"
 #include "train/batch_feed.h"
 #include "train/journal.h"
+#include "train/metric_feed.h"
 #include "train/run_state.h"
 #include "train/scores.h"
 #include "train/team.h"
@@ -62,16 +64,21 @@ bool visit_share(const DataFlow& flow, const Group& group,
   return has_batch;
 }
 
-Totals totals_of(Learner& learner, const DataFlow& flow, Group& group) {
-  check_flow(flow);
+Totals totals_of(Learner& learner, const DataFlow& flow, Group& group, MetricFeed& feed) {
   learner.start_pass(/*training=*/false);
   Scorer scorer;
   const Array ranks_with_batches = Array::scalar<std::int64_t>(0);
+  RandomKey key{flow.plan().seed, RandomUse::evaluation, 0, 0, group.rank()};
+  const auto score = [&](const Batch& batch) {
+    learner.seed(Random(key).bits());
+    ++key.position;
+    StepOutputs outputs = learner.evaluate(batch);
+    feed.add(outputs);
+    scorer.add({std::move(outputs), batch.count()});
+  };
   together(group, [&] {
-    const auto score = [&](const Batch& batch) {
-      scorer.add({learner.evaluate(batch), batch.count()});
-    };
-    fill(ranks_with_batches, visit_share(flow, group, score) ? 1 : 0);
+    run_then([&] { fill(ranks_with_batches, visit_share(flow, group, score) ? 1 : 0); },
+             [&] { feed.close(); });
     scorer.read_all();
   });
   group.all_reduce(ranks_with_batches);
@@ -81,10 +88,29 @@ Totals totals_of(Learner& learner, const DataFlow& flow, Group& group) {
   return scorer.totals(group);
 }
 
+struct Evaluation {
+  Totals totals;
+  Metrics metrics;
+};
+
+Evaluation evaluation_of(Learner& learner, const DataFlow& flow, const ValidateOptions& options,
+                         Group& group) {
+  check_flow(flow);
+  Evaluation result;
+  MetricFeed feed(options.metrics, group);
+  during(learner, Activity::evaluation, [&] {
+    result.totals = totals_of(learner, flow, group, feed);
+    result.metrics = feed.compute();
+    result.metrics.merge(metrics_of(result.totals, options.finish));
+  });
+  return result;
+}
+
 }  // namespace
 
-Metrics evaluate(Learner& learner, const DataFlow& flow, const Finish& finish, Group& group) {
-  return metrics_of(totals_of(learner, flow, group), finish);
+Metrics evaluate(Learner& learner, const DataFlow& flow, const Finish& finish, Group& group,
+                 const std::vector<std::shared_ptr<Metric>>& metrics) {
+  return evaluation_of(learner, flow, {.finish = finish, .metrics = metrics}, group).metrics;
 }
 
 DataFlow with_classes_of(const DataFlow& flow, const DataFlow& training) {
@@ -135,14 +161,15 @@ void Validate::after_epoch(Run& run) {
 }
 
 Metrics Validate::validate(Run& run) const {
-  Totals totals;
-  with_average(run.learner(), [&] { totals = totals_of(run.learner(), matched_, run.group()); });
+  Evaluation result;
+  with_average(run.learner(),
+               [&] { result = evaluation_of(run.learner(), matched_, options_, run.group()); });
   Metrics logged;
-  for (const auto& [name, value] : metrics_of(totals, options_.finish)) {
+  for (const auto& [name, value] : result.metrics) {
     logged[options_.prefix + "/" + name] = value;
     run.log(options_.prefix + "/" + name, value);
   }
-  if (const std::optional<Confusion> confusion = confusion_in(totals, matched_.classes())) {
+  if (const std::optional<Confusion> confusion = confusion_in(result.totals, matched_.classes())) {
     run.log_confusion(options_.prefix + "/confusion", *confusion);
   }
   return logged;

@@ -1,5 +1,6 @@
 #include "train/values.h"
 
+#include <algorithm>
 #include <cmath>
 #include <utility>
 
@@ -8,6 +9,46 @@
 #include "stoker/base/error.h"
 
 namespace stoker {
+namespace {
+
+double highest(const std::vector<double>& groups) {
+  return std::ranges::max(groups, {}, [](double value) { return std::abs(value); });
+}
+
+double highest(const Hyperparameters& all) {
+  std::vector<double> values = {0};
+  for (const auto& [name, groups] : all) {
+    values.insert(values.end(), groups.begin(), groups.end());
+  }
+  return highest(values);
+}
+
+/// Adds the ratios of groups that are new. Those that are known stand: the values have moved since,
+/// perhaps to zero.
+void extend_ratios(Hyperparameters& ratios, const Hyperparameters& values) {
+  Hyperparameters known;
+  bool has_new = false;
+  for (const auto& [name, groups] : values) {
+    const std::size_t count = std::min(ratios[name].size(), groups.size());
+    known[name].assign(groups.begin(), groups.begin() + static_cast<std::ptrdiff_t>(count));
+    has_new |= count < groups.size();
+  }
+  if (!has_new) {
+    return;
+  }
+  const double unit = highest(known) != 0 ? highest(known) / highest(ratios) : highest(values);
+  for (const auto& [name, groups] : values) {
+    for (std::size_t group = known[name].size(); group < groups.size(); ++group) {
+      ratios[name].push_back(unit == 0 ? 1 : groups[group] / unit);
+    }
+  }
+  const double top = highest(ratios);
+  for (auto& [name, groups] : ratios) {
+    std::ranges::transform(groups, groups.begin(), [&](double ratio) { return ratio / top; });
+  }
+}
+
+}  // namespace
 
 bool stands_for(const std::string& name, const std::string& hyperparameter) {
   return hyperparameter == name || hyperparameter.ends_with("/" + name);
@@ -42,7 +83,7 @@ Values::Values(Learner& learner, std::vector<Variable*> variables, const DataFlo
 std::map<std::string, double> Values::all() const {
   std::map<std::string, double> values;
   for (const auto& [name, groups] : learner_.hyperparameters()) {
-    values[name] = groups.at(0);
+    values[name] = highest(groups);
   }
   for (const Variable* variable : variables_) {
     values[variable->value_name()] = variable->value();
@@ -59,8 +100,14 @@ Metrics Values::to_log() const {
     for (const auto& [set_name, ratios] : state_.ratios) {
       is_wanted = is_wanted || stands_for(set_name, name);
     }
-    if (is_wanted) {
-      values[name] = groups.at(0);
+    if (!is_wanted) {
+      continue;
+    }
+    values[name] = highest(groups);
+    if (std::ranges::count(groups, groups[0]) < std::ssize(groups)) {
+      for (std::size_t group = 0; group < groups.size(); ++group) {
+        values[concat(name, "/group", group)] = groups[group];
+      }
     }
   }
   for (const Variable* variable : variables_) {
@@ -109,19 +156,11 @@ void Values::set_hyperparameters(const std::string& name, double value) {
   if (targets.empty()) {
     check_value_name(name, all());
   }
-  const double first = targets.begin()->second.at(0);
+  Hyperparameters& ratios = state_.ratios[name];
+  extend_ratios(ratios, targets);
   for (auto& [target, groups] : targets) {
-    // Ratios that are known stand: the values have moved since, perhaps to zero.
-    std::vector<double>& ratios = state_.ratios[name][target];
-    for (std::size_t group = ratios.size(); group < groups.size(); ++group) {
-      if (first == 0 && groups[group] != 0) {
-        throw UsageError("the first parameter group's ", name,
-                         " is 0, so the other groups have no ratio to it");
-      }
-      ratios.push_back(first == 0 ? 1 : groups[group] / first);
-    }
     for (std::size_t group = 0; group < groups.size(); ++group) {
-      groups[group] = value * ratios[group];
+      groups[group] = value * ratios[target][group];
     }
     learner_.set_hyperparameter(target, groups);
   }

@@ -59,7 +59,7 @@ class Matcher {
       take(slot);
     }
     for (const WeightSlot& slot : model_) {
-      if (!is_ignored(slot.name) && !stored_.contains(slot.name)) {
+      if (!is_ignored(slot.name) && !stored_.contains(slot.name) && !slot.is_optional) {
         take_tied(slot);
       }
     }

@@ -332,7 +332,6 @@ def test_a_hook_may_draw_numbers_and_add_parameters(tmp_path):
             learner = run.learner
             learner.model[2].p = torch.rand(1).item() / 2
             if run.progress.step == 2:
-                learner.model.zero_grad()
                 learner.optimizer.add_param_group(
                     {"params": learner.model[0].parameters(), "lr": 0.1}
                 )

@@ -13,6 +13,7 @@ import torch
 from torch import nn, optim
 from torch.utils.data import DataLoader, DistributedSampler, TensorDataset
 from torch_helpers import INPUTS, LABELS, StopAt, classify, data, learner_with, network
+from torchmetrics.classification import BinaryAUROC, BinaryStatScores
 
 import stoker
 from stoker.torch import TorchLearner, steps
@@ -175,6 +176,65 @@ def own_update(folder):
         lambda weights: optim.SGD(weights, 0.1), model=plain_network(), update=update
     )
     return fit(learner, data(7))
+
+
+def adversaries(folder):
+    """With Adam and clipping, averaging the weights would give others. The last batch has one row."""
+    torch.manual_seed(0)
+    models = {"generator": nn.Linear(3, 6), "critic": nn.Linear(6, 1, bias=False)}
+    optimizers = {name: optim.Adam(one.parameters(), 0.01) for name, one in models.items()}
+
+    def update(model, batch):
+        fake, critic = model["generator"](batch["x"][:, :3]), model["critic"].requires_grad_(True)
+        critic(fake.detach()).mean().backward()
+        critic(batch["x"]).tanh().mean().neg().backward()
+        nn.utils.clip_grad_norm_(critic.parameters(), 0.5)
+        optimizers["critic"].step()
+        loss = critic.requires_grad_(False)(fake).tanh().mean().neg()
+        loss.backward()
+        optimizers["generator"].step()
+        return loss
+
+    learner = TorchLearner(models, optimizers, update=update, device="cpu")
+    stoker.Trainer(learner, data(7), quiet=True).fit(3)
+    return {"weights": learner.weights()}
+
+
+def without_backward(folder):
+    def update(model, batch):
+        loss = classify(model, batch)["loss"]
+        (model[2].bias.grad,) = torch.autograd.grad(loss, [model[2].bias])
+        learner.optimizer.step()
+        return loss
+
+    learner = learner_with(
+        lambda weights: optim.SGD(weights, 0.1), model=plain_network(), update=update
+    )
+    return fit(learner, data(8))
+
+
+def whole_set_metrics(folder):
+    """Some ranks have no part of the last batch."""
+
+    def step(model, batch):
+        scores = model(batch["x"]).softmax(1)[:, 1]
+        return classify(model, batch) | {
+            "preds": stoker.Raw(scores),
+            "target": stoker.Raw(batch["label"]),
+        }
+
+    metrics = {
+        "auroc": BinaryAUROC(),
+        "hits": BinaryStatScores(),
+        "order": lambda target: target @ np.arange(len(target)),
+    }
+    learner = learner_with(model=plain_network(), step=step)
+    return fit(learner, data(7), callbacks=[stoker.Validate(data(7), metrics=metrics)])
+
+
+def failing_metric(folder):
+    learner = learner_with(step=lambda model, batch: {"preds": stoker.Raw(batch["x"])})
+    return stoker.evaluate(learner, data(), metrics={"auroc": BinaryAUROC()}, group=WORLD)
 
 
 def served(folder):

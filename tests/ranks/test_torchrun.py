@@ -22,7 +22,14 @@ ENVIRONMENT = os.environ | {
     "OMP_NUM_THREADS": "1",
     "STOKER_TIMEOUT": "120",
 }
-FOR_ALL = ["same_experiment", "awkward", "handed_over", "own_update"]
+FOR_ALL = [
+    "same_experiment",
+    "awkward",
+    "handed_over",
+    "own_update",
+    "adversaries",
+    "whole_set_metrics",
+]
 BY_SIZE = {
     1: FOR_ALL,
     2: [
@@ -32,6 +39,8 @@ BY_SIZE = {
         "skipping_nan",
         "failing_on_nan",
         "data_loader",
+        "without_backward",
+        "failing_metric",
     ],
     3: [*FOR_ALL, "uneven", "served", "badly_served"],
     4: ["same_experiment"],
@@ -76,9 +85,27 @@ def test_their_number_changes_neither_weights_nor_metrics(folder, size):
 
 
 @pytest.mark.parametrize("size", [2, 3])
-@pytest.mark.parametrize("name", ["awkward", "own_update"])
+@pytest.mark.parametrize("name", ["awkward", "own_update", "adversaries"])
 def test_unusual_parameters_accumulation_and_own_updates_match_one_rank(folder, name, size):
     assert_close(results(folder, name, size)[0]["weights"], results(folder, name, 1)[0]["weights"])
+
+
+def test_an_update_whose_gradients_cannot_be_shared_is_refused(folder):
+    for rank in range(2):
+        assert "has made '2.bias' differ" in load(folder, "without_backward", 2, rank)
+
+
+@pytest.mark.parametrize("size", [2, 3])
+def test_metrics_of_the_whole_set_see_each_sample_once_and_in_order(folder, size):
+    (alone,) = results(folder, "whole_set_metrics", 1)
+    for rank in results(folder, "whole_set_metrics", size):
+        for name in ("val/auroc", "val/hits/0", "val/hits/2", "val/order"):
+            assert rank["logged"][name] == pytest.approx(alone["logged"][name])
+
+
+def test_a_metric_that_fails_ends_all_ranks(folder):
+    for rank in range(2):
+        assert "the metric 'auroc' takes 'target'" in load(folder, "failing_metric", 2, rank)
 
 
 def test_they_match_distributed_data_parallel_and_average_its_statistics(folder):

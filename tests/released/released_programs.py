@@ -111,7 +111,9 @@ def train(released, run_dir, stop_step=None):
         stoker.Schedule("weight", stoker.linear({0: 1, 3: 0}), plateau=stoker.Plateau("val/loss")),
     ]
     trainer = stoker.Trainer(
-        TorchLearner(model, optimizer, loss_of, scheduler=scheduler, device="cpu"),
+        TorchLearner(
+            model, optimizer, loss_of, scheduler=scheduler, scheduler_interval="step", device="cpu"
+        ),
         training_flow(released),
         run_dir=run_dir,
         callbacks=callbacks,

@@ -5,7 +5,7 @@ from helpers import timeless
 from torch import nn, optim
 
 import stoker
-from stoker.torch import TorchLearner
+from stoker.torch import TorchLearner, tensors
 
 INPUTS = torch.randn(22, 6, generator=torch.Generator().manual_seed(0))
 LABELS = (INPUTS.sum(1) > 0).long()
@@ -29,6 +29,8 @@ def learner_with(make_optimizer=optim.AdamW, make_scheduler=None, step=classify,
     model = options.pop("model", None) or network()
     optimizer = make_optimizer(model.parameters())
     scheduler = make_scheduler and make_scheduler(optimizer)
+    if scheduler and not options.get("scheduler_metric"):
+        options.setdefault("scheduler_interval", "step")
     return TorchLearner(model, optimizer, step, scheduler=scheduler, **{"device": "cpu"} | options)
 
 
@@ -39,6 +41,29 @@ class StopAt(stoker.Callback):
     def after_step(self, run):
         if run.progress.step == self.step:
             run.request_stop()
+
+
+def at_step(hook, step, action):
+    """A callback that calls `action(run)` in that hook, when so many steps have been taken."""
+
+    def method(self, run):
+        if run.progress.step == step:
+            action(run)
+
+    return type("At", (stoker.Callback,), {hook: method})()
+
+
+def fit(learner, epochs=2, **options):
+    return stoker.Trainer(learner, data(), quiet=True, **options).fit(epochs)
+
+
+def train_by_hand(model, optimizer, epochs, step=classify):
+    for epoch in epochs:
+        model.train()
+        for batch in tensors(data().epoch(epoch)):
+            optimizer.zero_grad()
+            step(model, batch)["loss"].backward()
+            optimizer.step()
 
 
 def assert_equal(first, second):

@@ -20,6 +20,7 @@ enum class RandomUse : std::uint8_t {
   nesting = 8,
   mix = 9,
   balance = 10,
+  evaluation = 11,
 };
 
 /// Everything that a generator's numbers depend on.

@@ -2,6 +2,7 @@
 
 #include <concepts>
 #include <filesystem>
+#include <functional>
 #include <initializer_list>
 #include <map>
 #include <memory>
@@ -25,6 +26,8 @@ class Optimizer;
 
 namespace stoker {
 
+class BorrowedProcess;
+class Evaluation;
 class Reducer;
 
 /// A module, by its pointer or holder, or several by name: {{"generator", g}, {"critic", c}}. Their
@@ -56,13 +59,14 @@ struct Optimizers {
 struct TorchLearnerOptions {
   /// Where the model and the batches go. By default `default_device()`.
   std::optional<at::Device> device = {};
-  /// On the CPU, turns on LibTorch's deterministic algorithms for the whole process. Without them
+  /// On the CPU, turns on LibTorch's deterministic algorithms while it trains. Without them
   /// some operations do not repeat bit for bit, and so neither does a resumed run.
   bool deterministic = true;
-  /// Runs the step under autocast.
+  /// Runs forward passes under autocast.
   Precision precision = Precision::full;
-  /// Your own update, which calls backward, step and zero_grad as it likes. The step is then used
-  /// for evaluation alone, and may be empty.
+  /// Your own update, which calls backward, step and zero_grad as it likes. On several ranks, each
+  /// backward pass averages the gradients. The step is then used for evaluation alone, and may be
+  /// empty.
   StepFunction update = {};
 };
 
@@ -118,21 +122,46 @@ class TorchLearner : public Learner {
   /// convolution, since LibTorch has no hooks on modules.
   std::vector<Layer> layers(const Batch* batch) override;
   std::optional<std::int64_t> device_memory() const override;
+  void note_activations() override { notes_activations_ = true; }
+
+  void begin(Activity activity) override;
+  void end(Activity activity) override;
+  std::uint64_t user_seed() const override;
+
+  std::vector<ModuleInfo> modules() const override;
+  void set_mode(const std::string& name, bool training) override;
+  std::string switches() const override;
+  /// What each module prints of itself, and the options of a ready-made step.
+  Settings settings() const override;
+
+  void after_each_backward(Group& group, std::function<void()> action) override;
 
  private:
   Outputs run_training(const StepFunction& function, const Batch& batch);
   Outputs run_evaluation(const Batch& batch, Carried& carried);
+  /// Runs `pass`, and returns the layers' outputs in it.
+  NamedTensors activations_of(const std::function<void()>& pass) const;
   Reducer& reducer_for(Group& group);
   /// Those of the optimizers, or those of these names.
   std::vector<at::Tensor> parameters_named(const std::vector<std::string>& names) const;
 
   std::shared_ptr<torch::nn::Module> model_;
-  std::vector<std::shared_ptr<torch::nn::Module>> trained_models_;
+  bool is_container_;
   std::map<std::string, torch::optim::Optimizer*> optimizers_;
   StepFunction step_;
   StepFunction update_;
   at::Device device_;
   Precision precision_;
+  bool deterministic_;
+
+  /// One for each activity under way.
+  std::vector<std::shared_ptr<BorrowedProcess>> borrowings_;
+  std::shared_ptr<Evaluation> evaluation_;
+  /// What `switches` looks at, since listing them takes longer than a small model's step.
+  mutable std::vector<std::shared_ptr<torch::nn::Module>> watched_modules_;
+  mutable std::vector<at::Tensor> watched_parameters_;
+  bool notes_activations_ = false;
+  std::optional<NamedTensors> activations_;
 
   std::shared_ptr<Reducer> reducer_;
   at::Tensor loss_;

@@ -57,6 +57,9 @@ class StepFunction : public std::function<Outputs(const TensorBatch&, Carried&)>
       : function([plain = std::move(step)](const TensorBatch& batch, Carried& /*carried*/) mutable {
           return Outputs(plain(batch));
         }) {}
+
+  /// Its options by name, as text. A resumed run compares them.
+  std::map<std::string, std::string> settings;
 };
 
 }  // namespace stoker

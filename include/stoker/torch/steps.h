@@ -4,6 +4,7 @@
 #include <functional>
 #include <string>
 #include <utility>
+#include <vector>
 
 #include "stoker/torch/step.h"
 
@@ -36,6 +37,8 @@ struct ClassificationOptions {
   double label_smoothing = 0;
   /// Targets of this value count for nothing.
   std::int64_t ignore = -100;
+  /// What each class's samples count for in the loss, as in CrossEntropyLoss.
+  std::vector<double> class_weights = {};
 };
 
 /// Gives "loss" (cross entropy) and "accuracy", and in validation "confusion". The model gives

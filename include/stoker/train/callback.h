@@ -49,7 +49,7 @@ class Run {
   virtual void show_network(const std::vector<Layer>& layers) = 0;
 
   /// What can be changed during the run: the optimizer's hyper-parameters, each Variable, and
-  /// "batch_size". A hyper-parameter's value is its first parameter group's.
+  /// "batch_size". A hyper-parameter's value is its highest parameter group's.
   virtual std::map<std::string, double> values() const = 0;
   /// Other parameter groups keep the ratios that they had at first, and "lr" stands for every
   /// optimizer's. A new batch size holds from the next start of an epoch.

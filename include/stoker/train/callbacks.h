@@ -147,17 +147,20 @@ class Periodic : public Callback {
 };
 
 /// Shows each layer's weights, gradients and activations in the report, and logs their histograms.
-/// For the activations it runs the step once more, in evaluation mode.
+/// The activations are those of a training step's own forward pass.
 class Inspect : public Callback {
  public:
   explicit Inspect(const Intervals& intervals = {});
 
   std::string name() const override { return "Inspect"; }
   void before_run(Run& run) override { trigger_.before_run(run.progress()); }
+  void before_step(Run& run) override;
   void after_backward(Run& run) override;
 
  private:
   Trigger trigger_;
+  bool is_due_ = false;
+  bool has_activations_ = false;
 };
 
 }  // namespace stoker

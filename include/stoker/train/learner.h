@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <map>
 #include <optional>
 #include <string>
@@ -25,8 +26,26 @@ struct ParameterInfo {
   /// More than one if it is tied.
   std::vector<std::string> names;
   Shape shape = {};
+  /// Whether it takes gradients, and is an optimizer's.
   bool trainable = true;
+  /// The first of the two alone. By default as `trainable`.
+  std::optional<bool> requires_gradient = {};
 };
+
+struct ModuleInfo {
+  /// Its dotted path, which for the root is empty.
+  std::string name;
+  bool training = true;
+  /// Whether users think of it as one layer, and not as a part that is made of layers.
+  bool is_layer = true;
+  /// Of its own, such as a norm layer's statistics.
+  bool has_buffers = false;
+};
+
+/// Values as text, by a subject that can start a sentence: "the p of 'head.dropout'".
+using Settings = std::map<std::string, std::string>;
+
+enum class Activity : std::uint8_t { training, evaluation };
 
 /// A model, its optimizer and its loss, as the Trainer sees them: primitives without a policy.
 /// Those that have a default are needed only by one option or callback, and unless their comment
@@ -38,7 +57,7 @@ class Learner {
   /// Seeds the random numbers of the next step, such as dropout's.
   virtual void seed(std::uint64_t seed) = 0;
 
-  /// Runs the model in training mode.
+  /// Runs the model, in the modes that the Trainer has set.
   virtual StepOutputs forward(const Batch& batch) = 0;
   /// Adds `weight` times the gradient of the last forward's "loss" to the gradients so far.
   virtual void backward(double weight) = 0;
@@ -115,6 +134,37 @@ class Learner {
   virtual std::vector<Layer> layers(const Batch* batch);
   /// The most bytes that were in use on the model's GPU, if it is on one.
   virtual std::optional<std::int64_t> device_memory() const { return std::nullopt; }
+  /// Has the next training pass note the outputs for `layers`, which then need not run the step.
+  virtual void note_activations() {}
+
+  /// Around a fit, and around an evaluation, which may lie within one. `end` leaves the process's
+  /// settings and generators as `begin` found them, and after an evaluation the model too.
+  virtual void begin(Activity /*activity*/) {}
+  virtual void end(Activity /*activity*/) {}
+  /// What the user has seeded the framework with, or 0. A new run's steps follow it.
+  virtual std::uint64_t user_seed() const { return 0; }
+
+  /// Parents before their children. Several models have no common parent. By default there are
+  /// none, and `forward` sees to the mode.
+  virtual std::vector<ModuleInfo> modules() const { return {}; }
+  /// Calls that module's own train() or eval().
+  virtual void set_mode(const std::string& name, bool training);
+  /// Any text that changes when a module's mode does, or a parameter is frozen, unfrozen or given
+  /// to an optimizer. It is asked for at every step.
+  virtual std::string switches() const { return {}; }
+
+  /// What else steers training, such as a dropout rate or the step's options. A resumed run
+  /// compares those that both programs have, and sets again those that the run has changed.
+  virtual Settings settings() const { return {}; }
+  /// Passes over those that it does not know or cannot set.
+  virtual void set_settings(const Settings& /*settings*/) {}
+  /// What a file of weights gets, and `load_weights` takes. They differ from `weights` if the
+  /// optimizer trains at another point than it evaluates; its state must then hold the former.
+  virtual NamedArrays saved_weights() { return weights(); }
+
+  /// For its own update on several ranks: has `action` called at the end of each backward pass,
+  /// until it is given an empty one.
+  virtual void after_each_backward(Group& group, std::function<void()> action);
 };
 
 /// One line for each parameter, with its shape and size, and one for the totals.

@@ -51,7 +51,8 @@ struct TrainerOptions {
   std::optional<std::int64_t> steps_per_epoch = {};
   /// Makes a step of this many batches, which weigh as much as their losses' counts.
   std::int64_t accumulate = 1;
-  /// Patterns of the parameters that are not trained, in which `*` stands for any text.
+  /// Patterns of the parameters that are not trained, in which `*` stands for any text. Their
+  /// norm layers keep their statistics.
   std::vector<std::string> freeze = {};
   /// Multiplies each parameter's gradient by the factor of the first pattern that fits it.
   std::vector<std::pair<std::string, double>> scale_gradients = {};

@@ -2,8 +2,10 @@
 
 #include <cstdint>
 #include <functional>
+#include <memory>
 #include <optional>
 #include <string>
+#include <vector>
 
 #include "stoker/train/callback.h"
 #include "stoker/train/trigger.h"
@@ -13,13 +15,28 @@ namespace stoker {
 /// Works out metrics that are no mean, such as perplexity or IoU, from the outputs' totals.
 using Finish = std::function<Metrics(const Totals&)>;
 
+/// A score of the whole set that no totals can give, such as AUROC or mAP. It is called on rank 0
+/// alone, with the outputs of all ranks, in the flow's order.
+class Metric {
+ public:
+  virtual ~Metric() = default;
+
+  /// Before each evaluation.
+  virtual void reset() = 0;
+  /// The step's Raw outputs, for a batch or one rank's slice of it. They are its own to keep.
+  virtual void update(const NamedArrays& outputs) = 0;
+  virtual Metrics compute() = 0;
+};
+
 /// Scores all samples of a batched flow's epoch 0. It gives each scalar output's mean or sum; the
 /// means over the classes of "precision", "recall", "f1" and "iou", if there is a sum "confusion"
-/// of true x predicted classes; and what `finish` returns.
+/// of true x predicted classes; and what `finish` and `metrics` return. The model and the process
+/// are left as they were, and the step's random numbers follow the flow's seed, so a result
+/// repeats.
 ///
 /// All ranks of `group` must call it. They share the work, and each gets the whole result.
 Metrics evaluate(Learner& learner, const DataFlow& flow, const Finish& finish = {},
-                 Group& group = *alone());
+                 Group& group = *alone(), const std::vector<std::shared_ptr<Metric>>& metrics = {});
 
 /// `flow`, with labels that mean what they do in `training`. Classes are matched by name, so a
 /// missing class folder shifts nothing. Throws DataError if they cannot be matched.
@@ -33,6 +50,7 @@ struct ValidateOptions {
   std::optional<std::int64_t> every_epochs = {};
   double every_minutes = 0;
   Finish finish = {};
+  std::vector<std::shared_ptr<Metric>> metrics = {};
 };
 
 /// Logs what `evaluate` gives, and the confusion matrix, with the flow's classes matched to the

@@ -41,6 +41,8 @@ struct WeightSlot {
   std::uintptr_t identity = 0;
   /// It takes its shape as it loads.
   bool takes_any_shape = false;
+  /// It is not missed if it is not stored.
+  bool is_optional = false;
 };
 
 struct MatchedWeights {

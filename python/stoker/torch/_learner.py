@@ -1,7 +1,8 @@
 """TorchLearner."""
 
-import inspect
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager
+from functools import partial
 from typing import Any
 
 import torch
@@ -10,16 +11,28 @@ from stoker._callbacks import Callback
 from stoker._errors import UsageError
 from stoker._functions import parameters_of
 from stoker._group import Group, launched_ranks
-from stoker._learner import Layer, Learner, ParameterInfo, Precision
+from stoker._learner import Activity, Layer, Learner, ModuleInfo, ParameterInfo, Precision
 from stoker._outputs import Mean
 from stoker._randomness import seed_globals
 from stoker._values import NumpyArray
-from stoker.torch import _gradients, _optimizer, _outputs, _state, _weights
+from stoker.torch import (
+    _buffers,
+    _gradients,
+    _modes,
+    _optimizer,
+    _outputs,
+    _process,
+    _settings,
+    _state,
+    _step_settings,
+    _weights,
+)
 from stoker.torch._average import Average
-from stoker.torch._layers import layers_of
-from stoker.torch._modes import evaluation_mode
+from stoker.torch._closure import Recording, differentiate, needs_closure
+from stoker.torch._layers import capturing, layers_of
 from stoker.torch._reducer import Reducer, share_buffers
 from stoker.torch._scheduler import Interval, Scheduler
+from stoker.torch._switching import Switch
 from stoker.torch._tensors import (
     Device,
     checked_device,
@@ -28,6 +41,7 @@ from stoker.torch._tensors import (
     map_tensors,
     to_tensor,
 )
+from stoker.torch._update import AtBackward, steps_outside_autocast
 
 Step = Callable[..., Mapping[str, Any] | torch.Tensor | Mean]
 
@@ -49,13 +63,15 @@ class TorchLearner(Learner):
         model: A module, or several in a dict, which the step gets as a ModuleDict.
         optimizer: An optimizer, or several in a dict. Their rates are then named "NAME/lr".
         update: Your own update, called as a step is, which calls backward, step and zero_grad as it
-            likes. The step is then used for evaluation alone, and may be left out.
-        precision: Runs the step under autocast. With "float16" the loss is scaled.
+            likes. On several ranks, each backward pass averages the gradients. The step is then used
+            for evaluation alone, and may be left out.
+        precision: Runs forward passes under autocast. With "float16" the loss is scaled.
         device: Where the model and the batches go. By default `default_device()`.
-        deterministic: On the CPU, turns on torch's deterministic algorithms for the whole process.
+        deterministic: On the CPU, turns on torch's deterministic algorithms while it trains.
             Without them some operations do not repeat bit for bit, and so neither does a resume.
         scheduler: A torch scheduler, or a list of them, to be stepped and saved with the run.
-        scheduler_interval: It is stepped after each "step", or if this says so each "epoch".
+        scheduler_interval: Whether it is stepped after each "step" or each "epoch". It may be left out
+            for OneCycleLR, CyclicLR, ReduceLROnPlateau and the schedules of Transformers.
         scheduler_metric: For ReduceLROnPlateau, the logged value that it is given.
     """
 
@@ -87,34 +103,41 @@ class TorchLearner(Learner):
         self._precision = precision
         self._optimizers = _optimizer.by_prefix(optimizer)
         self._move_to_device()
-        # One that no optimizer changes, such as a teacher, keeps the mode that it was given.
-        optimized = set(self._parameters_named())
-        models = [model] if isinstance(model, torch.nn.Module) else model.values()
-        self._trained_models = [one for one in models if not optimized.isdisjoint(one.parameters())]
-        if deterministic and self.device.type == "cpu":
-            torch.use_deterministic_algorithms(True)
-            # That switch would also have every new tensor filled, which only costs time.
-            torch.utils.deterministic.fill_uninitialized_memory = False  # type: ignore[attr-defined]
+        self._is_container = self.model is not model
+        self._deterministic = deterministic
+        self._given_steps = step, update
         self._callbacks = self._scheduling(scheduler_interval, scheduler_metric)
         self._optimizer_name = ", ".join(
             prefix + _optimizer.describe(one) for prefix, one in self._optimizers.items()
         )
         self._copier = copier_for(self.device)
-        self._with_closure = [one for one in self._optimizers.values() if _needs_closure(one)]
+        self._with_closure = [one for one in self._optimizers.values() if needs_closure(one)]
+        if self._with_closure and update is None and precision == "float16":
+            raise UsageError(
+                'an optimizer that runs the step itself cannot skip an overflow; use precision="bfloat16"'
+            )
+        self._recording = Recording() if self._with_closure else None
+        self._switch = Switch(self._optimizers.values())
+        self._parts = _state.Parts(self.model, self._optimizers, self._switch, self.device)
         self._average = Average(self.model)
+        self._average_in_place: ExitStack | None = None
+        self._activities: list[ExitStack] = []
+        self._after_evaluating: Callable[[], None] | None = None
+        self._watched: tuple[list[torch.nn.Module], list[torch.Tensor]] = ([], [])
         self._reducer: Reducer | None = None
+        self._after_backward: Callable[[], None] | None = None
         self._loss: Any = None
-        self._latest: tuple[Any, dict[str, Any]] = (None, {})
-        self._repeatable: list[tuple[Any, dict[str, Any], float]] = []
         self._carried: dict[str, Any] = {}
         self._evaluation_carried: dict[str, Any] = {}
-        self._remembered: tuple[dict[str, torch.Tensor], dict[str, Any]] = ({}, {})
+        self._remembered: tuple[_buffers.Remembered, dict[str, Any]] | None = None
+        self._activations: dict[str, torch.Tensor] | None = None
+        self._notes_activations = False
 
     def _move_to_device(self) -> None:
         self.model.to(self.device)
         for optimizer in self._optimizers.values():
             if optimizer.state:  # State made before the move has to follow the parameters.
-                optimizer.load_state_dict(optimizer.state_dict())
+                _optimizer.load_in_place(optimizer, optimizer.state_dict())
 
     def _scheduling(self, interval: Interval | None, metric: str | None) -> list[Callback]:
         given = self.scheduler
@@ -147,9 +170,10 @@ class TorchLearner(Learner):
         return _outputs.named(outputs)
 
     def _train(self, function: Step | None, batch: Any, carried: dict[str, Any]) -> Any:
-        for model in self._trained_models:
-            if not model.training:
-                model.train()
+        if self._notes_activations:
+            self._notes_activations, self._activations = False, {}
+            with capturing(self.model, self._activations):
+                return self._train(function, batch, carried)
         if torch.is_grad_enabled():
             return self._run(function, batch, carried)
         with torch.enable_grad():
@@ -157,32 +181,24 @@ class TorchLearner(Learner):
 
     def forward(self, batch: Any) -> dict[str, Any]:
         batch = self._on_device(batch)
-        if self._with_closure:
-            self._latest = (batch, dict(self._carried))
+        if self._recording:
+            before = dict(self._carried)
+            self._recording.forward = lambda: _loss_in(self._train(self._step, batch, dict(before)))
         outputs = self._train(self._step, batch, self._carried)
         results = _detached(outputs)
         self._loss = _loss_in(outputs)
         return results
 
     def backward(self, weight: float) -> None:
-        if self._with_closure:
-            self._repeatable.append((*self._latest, weight))
         loss, self._loss = self._loss, None
-        _differentiate(loss, weight)
-
-    def _closure(self) -> Any:
-        self._zero_gradients()
-        total = 0
-        for batch, carried, weight in self._repeatable:
-            loss = _loss_in(self._train(self._step, batch, dict(carried)))
-            _differentiate(loss, weight)
-            total += loss.detach() * weight
-        return total
+        if self._recording:
+            self._recording.add_backward(loss, weight)
+        differentiate(loss, weight)
 
     def apply(self) -> None:
         for optimizer in self._optimizers.values():
-            if optimizer in self._with_closure:
-                optimizer.step(self._closure)
+            if self._recording and optimizer in self._with_closure:
+                optimizer.step(self._recording.closure(optimizer, self._zero_gradients))
             else:
                 optimizer.step()
         self.discard()
@@ -198,7 +214,7 @@ class TorchLearner(Learner):
 
     def discard(self) -> None:
         self._zero_gradients()
-        self._repeatable.clear()
+        self._recording = Recording() if self._with_closure else None
         if self._reducer is not None and self._reducer.is_expecting:  # An error ended its step.
             self._reducer.close()
             self._reducer = None
@@ -209,15 +225,79 @@ class TorchLearner(Learner):
 
     def update(self, batch: Any) -> dict[str, Any]:
         self.discard()  # Gradients are not saved, so none may reach from one step into the next.
-        return _detached(self._train(self._update, self._on_device(batch), self._carried))
+        batch = self._on_device(batch)
+        with ExitStack() as watching:
+            if self._precision != "full":
+                optimizers = self._optimizers.values()
+                watching.enter_context(steps_outside_autocast(self.device.type, optimizers))
+            if self._precision != "full" or self._after_backward is not None:
+                watching.enter_context(AtBackward(self.device.type, self._after_backward))
+            outputs = self._train(self._update, batch, self._carried)
+        return _detached(outputs)
+
+    def after_each_backward(self, group: Group, action: Callable[[], None] | None) -> None:
+        self._after_backward = action
+
+    def begin(self, activity: Activity) -> None:
+        with ExitStack() as undo:
+            undo.enter_context(_process.borrowed(self.device, self._deterministic))
+            is_training = activity == "training"
+            undo.enter_context(self._switch.training() if is_training else self._evaluating())
+            self._activities.append(undo.pop_all())
+
+    def end(self, activity: Activity) -> None:
+        self._activities.pop().close()
+        if activity == "training":
+            self._notes_activations, self._activations, self._remembered = False, None, None
+
+    @contextmanager
+    def _evaluating(self) -> Iterator[None]:
+        with ExitStack() as undo:
+            undo.enter_context(self._switch.evaluating())
+            self._after_evaluating = undo.enter_context(_buffers.evaluating(self.model))
+            undo.callback(setattr, self, "_after_evaluating", None)
+            yield
 
     def _evaluate(self, batch: Any, carried: dict[str, Any]) -> Mapping[str, Any]:
+        if self._after_evaluating is None:  # The program itself has called.
+            with self._evaluating():
+                return self._evaluate(batch, carried)
         batch = self._on_device(batch)
-        with evaluation_mode(self.model), torch.no_grad():
-            return self._run(self._step, batch, carried)
+        with torch.no_grad():
+            outputs = self._run(self._step, batch, carried)
+        self._after_evaluating()
+        return outputs
 
     def evaluate(self, batch: Any) -> dict[str, Any]:
         return _detached(self._evaluate(batch, self._evaluation_carried))
+
+    def user_seed(self) -> int:
+        return _process.user_seed()
+
+    def modules(self) -> list[ModuleInfo]:
+        found = _modes.modules_of(self.model)
+        self._watched = list(found.values()), list(self.model.parameters())
+        if self._is_container:
+            del found[""]
+        return [_modes.info_of(name, module) for name, module in found.items()]
+
+    def set_mode(self, name: str, training: bool) -> None:
+        _modes.set_mode(self.model.get_submodule(name), training)
+
+    def switches(self) -> str:
+        modules, parameters = self._watched
+        flags = [one.training for one in modules] + [one.requires_grad for one in parameters]
+        sizes = [
+            len(group["params"]) for one in self._optimizers.values() for group in one.param_groups
+        ]
+        return f"{bytes(flags).hex()}{sizes}"
+
+    def settings(self) -> dict[str, str]:
+        of_steps = _step_settings.settings_of(*self._given_steps)
+        return of_steps | _settings.settings_of(self.model, self._optimizers)
+
+    def set_settings(self, settings: dict[str, str]) -> None:
+        _settings.set_settings(self.model, self._optimizers, settings)
 
     def start_pass(self, training: bool) -> None:
         (self._carried if training else self._evaluation_carried).clear()
@@ -225,17 +305,25 @@ class TorchLearner(Learner):
     def weights(self) -> dict[str, torch.Tensor]:
         return _weights.weights_of(self.model)
 
+    def saved_weights(self) -> dict[str, Any]:
+        with self._switch.evaluating() as will_move_back:
+            weights = self.weights()
+            if will_move_back:
+                weights = {name: one.clone() for name, one in weights.items()}
+        return weights | _weights.packed_state_of(self.model)
+
     def load_weights(self, weights: dict[str, NumpyArray]) -> None:
+        _buffers.make_room(self.model, weights, self.device)
         _weights.load_weights(self.model, weights)
 
     def optimizer_name(self) -> str:
         return self._optimizer_name
 
     def optimizer_state(self) -> dict[str, Any]:
-        return _state.to_arrays(self.model, self._optimizers, self._carried)
+        return _state.to_arrays(self._parts, self._carried)
 
     def load_optimizer_state(self, state: dict[str, NumpyArray]) -> None:
-        carried = _state.load(self.model, self._optimizers, state) if state else {}
+        carried = _state.load(self._parts, state) if state else {}
         self._carried = map_tensors(lambda one: one.to(self.device, copy=True), carried)
 
     def hyperparameters(self) -> dict[str, list[float]]:
@@ -267,7 +355,9 @@ class TorchLearner(Learner):
         found: dict[torch.Tensor, ParameterInfo] = {}
         for name, one in self.model.named_parameters(remove_duplicate=False):
             shape = (0,) if torch.nn.parameter.is_lazy(one) else tuple(one.shape)
-            info = ParameterInfo([], shape, one.requires_grad and one in optimized)
+            info = ParameterInfo(
+                [], shape, one.requires_grad and one in optimized, one.requires_grad
+            )
             found.setdefault(one, info).names.append(_weights.plain_name(name))
         return list(found.values())
 
@@ -275,32 +365,40 @@ class TorchLearner(Learner):
         for parameter in self._parameters_named(names):
             parameter.requires_grad_(trainable)
 
+    def _change_gradients(self, change: Callable[..., Any], *arguments: Any) -> Any:
+        if self._recording:
+            self._recording.changes.append(partial(change, *arguments))
+        return change(*arguments)
+
     def scale_gradients(self, factor: float, names: Sequence[str]) -> None:
-        _gradients.scale(self._parameters_named(names), factor)
+        if self._recording and not names:
+            self._recording.scale *= factor
+        self._change_gradients(_gradients.scale, self._parameters_named(names), factor)
 
     def clip_gradient_values(self, limit: float) -> None:
-        _gradients.clip_values(self._parameters_named(), limit)
+        self._change_gradients(_gradients.clip_values, self._parameters_named(), limit)
 
     def clip_gradient_norm(self, limit: float) -> Any:
-        return _outputs.detached("norm", _gradients.clip_norm(self._parameters_named(), limit))
+        norm = self._change_gradients(_gradients.clip_norm, self._parameters_named(), limit)
+        return _outputs.detached("norm", norm)
 
     def remember_buffers(self) -> None:
-        buffers = {name: one.clone() for name, one in self.model.named_buffers()}
-        self._remembered = (buffers, map_tensors(torch.clone, self._carried))
+        self._remembered = _buffers.Remembered(self.model), map_tensors(torch.clone, self._carried)
 
     def restore_buffers(self) -> None:
-        buffers, self._carried = self._remembered
-        for name, buffer in self.model.named_buffers():
-            if name in buffers:
-                buffer.detach().resize_as_(buffers[name]).copy_(buffers[name])
+        if self._remembered is not None:
+            buffers, self._carried = self._remembered
+            buffers.restore()
 
     def _reducer_for(self, group: Group) -> Reducer:
-        parameters = [one for one in self._parameters_named() if one.requires_grad]
+        # An update may freeze and unfreeze them, which a rank without samples would not see.
+        is_own = self._update is not None
+        parameters = [one for one in self._parameters_named() if is_own or one.requires_grad]
         if self._reducer is not None:
             if self._reducer.serves(group, parameters):
                 return self._reducer
             self._reducer.close()
-        if self._with_closure:
+        if self._with_closure and not is_own:
             raise UsageError("an optimizer that runs the step itself needs sync=LocalSteps(n)")
         self._reducer = Reducer(group, parameters)
         return self._reducer
@@ -321,17 +419,34 @@ class TorchLearner(Learner):
         self._average.update(decay)
 
     def use_average(self, used: bool) -> None:
-        self._average.use(used)
+        if used and self._average_in_place is None:
+            with ExitStack() as undo:
+                undo.enter_context(self._switch.evaluating())
+                undo.enter_context(self._average.in_place())
+                self._average_in_place = undo.pop_all()
+        elif not used and self._average_in_place is not None:
+            undo, self._average_in_place = self._average_in_place, None
+            undo.close()
 
-    def average(self) -> dict[str, torch.Tensor]:
-        return self._average.tensors
+    def average(self) -> dict[str, Any]:
+        if not self._average.tensors:
+            return {}
+        return self.weights() | self._average.tensors | _weights.packed_state_of(self.model)
 
     def load_average(self, average: dict[str, NumpyArray]) -> None:
         self._average.load({name: to_tensor(array) for name, array in average.items()})
 
+    def note_activations(self) -> None:
+        self._notes_activations = True
+
     def layers(self, batch: Any) -> list[Layer]:
-        can_run = batch is not None and self._step is not None
-        return layers_of(self.model, (lambda: self._evaluate(batch, {})) if can_run else None)
+        if batch is None:
+            return layers_of(self.model, {})
+        activations, self._activations = self._activations, None
+        if activations is None and self._step is not None:
+            with capturing(self.model, activations := {}):
+                self._evaluate(batch, {})
+        return layers_of(self.model, activations or {})
 
     def device_memory(self) -> int | None:
         return torch.cuda.max_memory_allocated(self.device) if self.device.type == "cuda" else None
@@ -354,12 +469,6 @@ def _usual_device(model: torch.nn.Module) -> torch.device:
     )
 
 
-def _needs_closure(optimizer: torch.optim.Optimizer) -> bool:
-    """Whether it runs the step again by itself, as L-BFGS does."""
-    closure = inspect.signature(type(optimizer).step).parameters.get("closure")
-    return closure is not None and closure.default is closure.empty
-
-
 def _with_carried(step: Step | None) -> Step | None:
     if step is None:
         return None
@@ -379,10 +488,3 @@ def _loss_in(outputs: Mapping[str, Any]) -> Any:
     if not isinstance(loss, torch.Tensor) or not loss.requires_grad:
         raise UsageError("the step must return a 'loss', a mean that depends on the parameters")
     return loss
-
-
-def _differentiate(loss: torch.Tensor, weight: float) -> None:
-    if weight != 1:
-        with torch.enable_grad():  # A loss scale does not fit in 16 bits.
-            loss = (loss.float() if loss.element_size() < 4 else loss) * weight
-    torch.autograd.backward(loss)

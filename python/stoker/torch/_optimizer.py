@@ -8,6 +8,8 @@ import torch
 from torch.optim import Optimizer
 
 from stoker._errors import UsageError
+from stoker._values import is_wrapper
+from stoker.torch import _tree
 from stoker.torch._weights import plain_name
 
 # These choose an implementation, so the program's own stand.
@@ -52,6 +54,21 @@ def hyperparameters(optimizer: Optimizer) -> dict[str, list[float]]:
     groups = [_numbers_in(group) for group in optimizer.param_groups]
     shared = [name for name in groups[0] if all(name in group for group in groups)]
     return {name: [group[name] for group in groups] for name in shared}
+
+
+def other_settings(optimizer: Optimizer, group: dict[str, Any]) -> list[str]:
+    """The numbers of a group that are not hyper-parameters: tuples, and those that others lack."""
+
+    def is_number(value: Any) -> bool:
+        return type(value) in (int, float)
+
+    def is_other(name: str, value: Any) -> bool:
+        if type(value) is tuple:
+            return name != "betas" and all(map(is_number, value))
+        is_shared = all(name in one for one in optimizer.param_groups)
+        return is_number(value) and not (is_shared and math.isfinite(value))
+
+    return [name for name, value in group.items() if is_other(name, value)]
 
 
 def _replaced(old: Any, new: float) -> Any:
@@ -131,16 +148,36 @@ def load_state(
         group.update({name: value for name, value in saved.items() if name not in decided})
     state = {numbers[name]: saved for name, saved in by_name.items() if name in numbers}
     state.update(rest.get("state", {}))
-    optimizer.load_state_dict({**own, **rest, "state": state, "param_groups": groups})
+    load_in_place(optimizer, {**own, **rest, "state": state, "param_groups": groups})
     for name in by_name.keys() & parameters.keys():
         _restore_exactly(optimizer.state[parameters[name]], by_name[name], parameters[name])
+
+
+def load_in_place(optimizer: Optimizer, state: dict[str, Any]) -> None:
+    """torch would replace the groups and the tensors in them, which the program may hold."""
+    groups = optimizer.param_groups
+    optimizer.load_state_dict(state)
+    for group, loaded in zip(groups, optimizer.param_groups, strict=True):
+        group.update({name: _in_place(group.get(name), value) for name, value in loaded.items()})
+    optimizer.param_groups = groups
+
+
+def _in_place(old: Any, new: Any) -> Any:
+    if isinstance(old, torch.Tensor) and isinstance(new, torch.Tensor) and old.shape == new.shape:
+        old.detach().copy_(new)
+        return old
+    if type(old) is type(new) is tuple and len(old) == len(new):
+        return tuple(map(_in_place, old, new))
+    return new
 
 
 def _restore_exactly(loaded: dict[str, Any], saved: dict[str, Any], like: torch.Tensor) -> None:
     """torch casts state to its parameter's type, and other strides could change the rounding."""
     for name, value in saved.items():
         if name != "step" and isinstance(value, torch.Tensor) and not value.is_sparse:
-            if value.shape == like.shape:
+            if is_wrapper(value):
+                loaded[name] = _tree.moved(value, like.device)
+            elif value.shape == like.shape:
                 loaded[name] = torch.empty_like(like, dtype=value.dtype).copy_(value)
             elif isinstance(loaded.get(name), torch.Tensor):
                 loaded[name] = value.to(loaded[name].device)

@@ -11,6 +11,7 @@ import torch
 from stoker import _core
 from stoker._errors import UsageError
 from stoker._sources import PathLike
+from stoker._values import is_instance
 from stoker.torch._modes import evaluation_mode
 from stoker.torch._tensors import Copier, Device, checked_device, map_tensors
 
@@ -24,6 +25,10 @@ def device_of(module: torch.nn.Module) -> torch.device:
 
 def _for_numpy(value: Any) -> Any:
     return value.float() if getattr(value, "dtype", None) == torch.bfloat16 else value
+
+
+def _is_cache(value: Any) -> bool:
+    return is_instance(value, "transformers.cache_utils", "Cache")
 
 
 class TorchModel:
@@ -50,7 +55,10 @@ class TorchModel:
         self.device = None if device is None else checked_device(device)
 
     def __call__(self, batch: dict[str, Any]) -> Any:
-        return map_tensors(_for_numpy, self._run(batch))
+        result = self._run(batch)
+        if isinstance(result, Mapping):  # A Transformers output cannot be changed, and has a cache.
+            result = {name: one for name, one in result.items() if not _is_cache(one)}
+        return map_tensors(_for_numpy, result)
 
     def _run(self, batch: dict[str, Any]) -> Any:
         copier = Copier(self.device or device_of(self.module))

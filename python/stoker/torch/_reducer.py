@@ -9,6 +9,7 @@ import torch
 from stoker._errors import UsageError
 from stoker._group import Group
 from stoker.torch._group import TorchGroup, start_sum
+from stoker.torch._weights import is_statistic
 
 # The first is small, so that it leaves early. These are DistributedDataParallel's sizes.
 _FIRST_BUCKET_BYTES, _BUCKET_BYTES = 2**20, 25 * 2**20
@@ -86,6 +87,7 @@ class Reducer:
             one.register_post_accumulate_grad_hook(partial(self._note_gradient, index))  # type: ignore[no-untyped-call]
             for index, bucket in enumerate(self._buckets)
             for one in bucket.parameters
+            if one.requires_grad
         ]
         if isinstance(group, TorchGroup):
             for device in dict.fromkeys(one.device for one in parameters):
@@ -147,7 +149,7 @@ def share_buffers(
 ) -> None:
     statistics, others = [], []
     for name, buffer in buffers:
-        if name.endswith(("running_mean", "running_var")):
+        if is_statistic(name):
             statistics.append(buffer.view(-1))
         elif buffer.layout == torch.strided and buffer.numel() > 0:
             if not buffer.is_contiguous():

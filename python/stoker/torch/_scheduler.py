@@ -5,7 +5,7 @@ import warnings
 from typing import Any, Literal
 
 import torch
-from torch.optim.lr_scheduler import ReduceLROnPlateau
+from torch.optim.lr_scheduler import CyclicLR, OneCycleLR, ReduceLROnPlateau
 
 from stoker._callbacks import Callback, Run
 from stoker._errors import UsageError
@@ -48,6 +48,18 @@ def _from_inline(stored: Any) -> torch.Tensor:
     return torch.tensor(stored[1], dtype=getattr(torch, stored[0]))
 
 
+def _known_interval(scheduler: Any) -> Interval:
+    """Most schedulers count calls, which mean steps to some users and epochs to others."""
+    functions = [getattr(one, "func", one) for one in getattr(scheduler, "lr_lambdas", ())]
+    packages = {str(getattr(one, "__module__", "")).partition(".")[0] for one in functions}
+    if isinstance(scheduler, OneCycleLR | CyclicLR) or packages == {"transformers"}:
+        return "step"
+    raise UsageError(
+        f"TorchLearner: say what this {type(scheduler).__name__} counts, with "
+        'scheduler_interval="epoch" or scheduler_interval="step"'
+    )
+
+
 class Scheduler(Callback):
     def __init__(self, scheduler: Any, interval: Interval | None, metric: str | None) -> None:
         if isinstance(scheduler, ReduceLROnPlateau) and metric is None:
@@ -56,7 +68,7 @@ class Scheduler(Callback):
         if interval not in (None, *allowed):
             raise UsageError(f"scheduler_interval must be one of {allowed}, not {interval!r}")
         self.scheduler = scheduler
-        self.interval = interval or allowed[0]
+        self.interval = interval or ("epoch" if metric else _known_interval(scheduler))
         self.metric = metric
         self._starting_values = _optimizer.hyperparameters(scheduler.optimizer)
         self._is_in_step_with_run = False

@@ -3,7 +3,7 @@
 import json
 from collections.abc import Mapping
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -11,16 +11,23 @@ from torch.optim import Optimizer
 
 from stoker._errors import DataError
 from stoker._values import NumpyArray
-from stoker.torch import _optimizer, _tree, _weights
+from stoker.torch import _buffers, _optimizer, _tree, _weights
+from stoker.torch._switching import Switch
 from stoker.torch._tensors import to_tensor
 
 # In optimizer.safetensors: the JSON that says how the other arrays are nested.
 _LAYOUT = "stoker.layout"
 
 
-def to_arrays(
-    model: torch.nn.Module, optimizers: Mapping[str, Optimizer], carried: Mapping[str, Any]
-) -> dict[str, Any]:
+class Parts(NamedTuple):
+    model: torch.nn.Module
+    optimizers: Mapping[str, Optimizer]
+    switch: Switch
+    device: torch.device
+
+
+def to_arrays(parts: Parts, carried: Mapping[str, Any]) -> dict[str, Any]:
+    model = parts.model
     arrays: dict[str, Any] = {}
 
     def store(prefix: str, path: str, tensor: torch.Tensor) -> str:
@@ -31,27 +38,42 @@ def to_arrays(
         return path
 
     layout: dict[str, Any] = {"optimizers": {}}
-    for prefix, optimizer in optimizers.items():
+    for prefix, optimizer in parts.optimizers.items():
         by_name, rest = _optimizer.state_of(optimizer, model)
         layout["optimizers"][prefix] = [
             _tree.encode(by_name, "", partial(store, prefix)),
             _tree.encode(rest, "optimizer", partial(store, prefix)),
         ]
-    layout["model"] = _tree.encode(_weights.extra_state_of(model), "model", partial(store, ""))
-    layout["carried"] = _tree.encode(carried, "stoker.carried", partial(store, ""))
+    switched = set(parts.switch.parameters())
+    others = {
+        "model": _weights.extra_state_of(model),
+        "buffers": _buffers.outside_state_dict(model),
+        # The file of weights has them as they are for evaluation.
+        "training": {name: one for name, one in _parameters(model).items() if one in switched},
+        "carried": carried,
+    }
+    for name, value in others.items():
+        layout[name] = _tree.encode(value, f"stoker.{name}", partial(store, ""))
     return {**arrays, _LAYOUT: np.frombuffer(json.dumps(layout).encode(), np.uint8)}
 
 
-def load(
-    model: torch.nn.Module, optimizers: Mapping[str, Optimizer], state: Mapping[str, NumpyArray]
-) -> Any:
+def load(parts: Parts, state: Mapping[str, NumpyArray]) -> Any:
     """Returns what was carried."""
     if _LAYOUT not in state:
         raise DataError("the optimizer was saved by a C++ program, so only the weights can be used")
     layout = json.loads(state[_LAYOUT].tobytes())
     decode = partial(_tree.decode, fetch=lambda path: to_tensor(state[path]))
-    for prefix, optimizer in optimizers.items():
+    model = parts.model
+    for prefix, optimizer in parts.optimizers.items():
         _optimizer.load_state(optimizer, model, *map(decode, layout["optimizers"][prefix]))
     if extra_state := decode(layout["model"]):
         _weights.update_state(model, extra_state)
+    _buffers.load(model, decode(layout.get("buffers")) or {}, parts.device)
+    parameters = _parameters(model)
+    for name, value in (decode(layout.get("training")) or {}).items():
+        parameters[name].detach().copy_(value)
     return decode(layout["carried"])
+
+
+def _parameters(model: torch.nn.Module) -> dict[str, torch.Tensor]:
+    return {_weights.plain_name(name): one for name, one in model.named_parameters()}

@@ -8,12 +8,26 @@ import torch
 from stoker import _core
 from stoker._errors import DataError, UsageError
 from stoker._sources import PathLike
-from stoker._values import to_arrays
-from stoker.torch._tensors import to_tensor
+from stoker._values import NumpyArray, to_arrays
+from stoker.torch import _tree
+
+# Ends the name of extra state that is no tensor. A plain `load_state_dict` then says that it does
+# not know the entry, where it would otherwise hand the module these bytes.
+_PACKED = ".packed"
 
 
 def plain_name(name: str) -> str:
+    if "_orig_mod" not in name:
+        return name
     return ".".join(part for part in name.split(".") if part != "_orig_mod")
+
+
+def is_extra_state(name: str) -> bool:
+    return name.rpartition(".")[2] == "_extra_state"
+
+
+def is_statistic(name: str) -> bool:
+    return name.endswith(("running_mean", "running_var"))
 
 
 def as_real(tensor: torch.Tensor) -> torch.Tensor:
@@ -32,16 +46,29 @@ def weights_of(model: torch.nn.Module) -> dict[str, torch.Tensor]:
 
 
 def extra_state_of(model: torch.nn.Module) -> dict[str, Any]:
-    """The entries of its state_dict that are no tensors, which come from `get_extra_state`."""
-    entries = model.state_dict().items()
-    return {plain_name(name): one for name, one in entries if not isinstance(one, torch.Tensor)}
+    """The entries of its state_dict that come from `get_extra_state`, or are no tensors."""
+    return {
+        plain_name(name): one
+        for name, one in model.state_dict().items()
+        if is_extra_state(name) or not isinstance(one, torch.Tensor)
+    }
+
+
+def packed_state_of(model: torch.nn.Module) -> dict[str, NumpyArray]:
+    """What `weights_of` leaves out, for a file of weights."""
+    return {
+        name + _PACKED: _tree.pack(one, name)
+        for name, one in extra_state_of(model).items()
+        if not isinstance(one, torch.Tensor)
+    }
 
 
 def update_state(model: torch.nn.Module, entries: Mapping[str, Any]) -> None:
     state = model.state_dict()
     for name, old in state.items():
         new = entries.get(plain_name(name), old)
-        is_paired = isinstance(old, torch.Tensor) and old.is_complex() and not new.is_complex()
+        are_tensors = isinstance(old, torch.Tensor) and isinstance(new, torch.Tensor)
+        is_paired = are_tensors and old.is_complex() and not new.is_complex()
         state[name] = torch.view_as_complex(new) if is_paired else new
     model.load_state_dict(state)
 
@@ -55,6 +82,19 @@ def _plain(weights: Mapping[str, Any]) -> dict[str, Any]:
     )
 
 
+def _slots_of(model: torch.nn.Module) -> list[tuple[str, list[int], int, bool, bool]]:
+    """Each one's name, shape and memory, whether it takes any shape, and whether it may be absent."""
+    # Such buffers take their shape as they load, as those of quantization observers do.
+    unsized = {plain_name(name) for name, one in model.named_buffers() if one.numel() <= 1}
+    extra = extra_state_of(model)
+    slots = [
+        (name, list(one.shape), one.data_ptr() if one.numel() else 0, name in unsized, False)
+        for name, one in weights_of(model).items()
+        if name not in extra
+    ]
+    return slots + [(name, [], 0, True, not torch.is_tensor(one)) for name, one in extra.items()]
+
+
 def load_weights(
     model: torch.nn.Module,
     weights: PathLike | Mapping[str, Any],
@@ -63,7 +103,7 @@ def load_weights(
     ignore: str | Iterable[str] = (),
     strict: bool = True,
 ) -> _core.LoadReport:
-    """Sets a model's parameters and buffers by name. If that raises, nothing has changed.
+    """Sets a model's parameters, buffers and extra state by name. If that raises, nothing has changed.
 
     In a pattern, `*` stands for any text. Of tied weights, any one is enough.
 
@@ -76,18 +116,13 @@ def load_weights(
             rest is loaded, and the report names them.
     """
     stored = _plain(weights) if isinstance(weights, Mapping) else _core.read_weights(weights)
-    # Such buffers take their shape as they load, as those of quantization observers do.
-    unsized = {plain_name(name) for name, one in model.named_buffers() if one.numel() <= 1}
-    slots = [
-        (name, list(one.shape), one.data_ptr() if one.numel() else 0, name in unsized)
-        for name, one in weights_of(model).items()
-    ]
+    stored = {name.removesuffix(_PACKED): array for name, array in stored.items()}
     patterns = [ignore] if isinstance(ignore, str) else list(ignore)
     try:
         arrays, report = _core.match_weights(
-            slots, stored, list((rename or {}).items()), patterns, strict
+            _slots_of(model), stored, list((rename or {}).items()), patterns, strict
         )
     except DataError as error:
         raise error if isinstance(weights, Mapping) else DataError(f"{weights}: {error}") from None
-    update_state(model, {name: to_tensor(array) for name, array in arrays.items()})
+    update_state(model, {name: _tree.unpack(array) for name, array in arrays.items()})
     return report

@@ -1,13 +1,16 @@
 """Ready-made steps for TorchLearner."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from functools import cache
 from typing import Any
 
 import torch
 from torch.nn import functional
 
 from stoker._errors import UsageError
+from stoker._functions import name_of
 from stoker._outputs import Mean, Sum
+from stoker._values import NumpyArray
 
 __all__ = ["autoencoder", "classification", "next_step", "supervised"]
 
@@ -35,6 +38,7 @@ def _score_classes(
     top_k: int = 1,
     label_smoothing: float = 0,
     with_confusion: bool = False,
+    weights: torch.Tensor | None = None,
 ) -> dict[str, Any]:
     """Written without masks that select, whose sizes would make a GPU wait."""
     is_training = torch.is_grad_enabled()
@@ -43,15 +47,19 @@ def _score_classes(
     else:
         label = target = target.long()
     smoothing = label_smoothing if is_training else 0
-    loss = functional.cross_entropy(scores, target, ignore_index=ignore, label_smoothing=smoothing)
+    loss = functional.cross_entropy(
+        scores, target, weights, ignore_index=ignore, label_smoothing=smoothing
+    )
     counted = label != ignore
-    count = counted.sum()
+    count = weight = counted.sum()
+    if weights is not None and not target.is_floating_point():  # As torch divides the loss.
+        weight = (weights[label * counted] * counted).sum(dtype=torch.float32)
 
     def share(hits: torch.Tensor) -> Mean:
         return Mean((hits & counted).sum() / count, count)
 
     predicted, classes = scores.argmax(1), scores.shape[1]
-    outputs: dict[str, Any] = {"loss": Mean(loss, count), "accuracy": share(predicted == label)}
+    outputs: dict[str, Any] = {"loss": Mean(loss, weight), "accuracy": share(predicted == label)}
     if top_k > 1:
         top = scores.topk(min(top_k, classes), 1).indices
         outputs[f"top{top_k}"] = share((top == label.unsqueeze(1)).any(1))
@@ -62,6 +70,27 @@ def _score_classes(
     return outputs
 
 
+def _check_target(name: str | int, target: Any, scores: torch.Tensor) -> None:
+    if not isinstance(target, torch.Tensor):
+        found = repr(target[0]) if isinstance(target, list) and target else type(target).__name__
+        raise UsageError(
+            f"classification: '{name}' must hold class numbers, but holds values such as {found}; "
+            "map each class name to its number"
+        )
+    if target.is_floating_point() and target.shape != scores.shape:
+        raise UsageError(
+            f"classification: '{name}' holds floats, which stand for probabilities and must have "
+            f"the scores' shape {list(scores.shape)}, not {list(target.shape)}; make class numbers "
+            "integers, or for regression use steps.supervised"
+        )
+
+
+def _stating(step: Step, **settings: object) -> Step:
+    """A resumed run compares these."""
+    vars(step)["stoker_settings"] = settings
+    return step
+
+
 def classification(
     *,
     input: str | int = "image",
@@ -69,6 +98,7 @@ def classification(
     top_k: int = 1,
     label_smoothing: float = 0,
     ignore: int = -100,
+    class_weights: Sequence[float] | NumpyArray | torch.Tensor | None = None,
 ) -> Step:
     """Gives "loss" (cross entropy) and "accuracy", and in validation "confusion".
 
@@ -79,10 +109,25 @@ def classification(
         top_k: Above 1, adds an output such as "top5".
         label_smoothing: For training alone.
         ignore: Targets of this value count for nothing.
+        class_weights: What each class's samples count for in the loss, as in CrossEntropyLoss.
     """
+    weights = None if class_weights is None else torch.as_tensor(class_weights).double()
+    if weights is not None and (weights.dim() != 1 or not (weights >= 0).all()):
+        raise UsageError("classification: class_weights must be a list of numbers, none below 0")
+
+    @cache
+    def weights_for(device: torch.device, dtype: torch.dtype, classes: int) -> torch.Tensor | None:
+        if weights is not None and len(weights) != classes:
+            raise UsageError(
+                f"classification: there are {len(weights)} class_weights for {classes} classes"
+            )
+        return None if weights is None else weights.to(device, dtype)
 
     def classify(model: Any, batch: Any) -> dict[str, Any]:
         scores = model(batch[input])
+        scores = getattr(scores, "logits", scores)  # Of a Transformers model.
+        _check_target(target, batch[target], scores)
+        dtype = torch.float32 if torch.is_autocast_enabled(scores.device.type) else scores.dtype
         return _score_classes(
             scores,
             batch[target],
@@ -90,14 +135,29 @@ def classification(
             top_k=top_k,
             label_smoothing=label_smoothing,
             with_confusion=scores.shape[1] <= _MAX_CONFUSED_CLASSES,
+            weights=weights_for(scores.device, dtype, scores.shape[1]),
         )
 
-    return classify
+    return _stating(
+        classify,
+        input=input,
+        target=target,
+        label_smoothing=float(label_smoothing),
+        ignore=ignore,
+        class_weights=None if weights is None else weights.tolist(),
+    )
 
 
 def supervised(loss: Loss, *, input: str | int = "image", target: str | int = "label") -> Step:
     """Gives loss(model(input), target)."""
-    return lambda model, batch: {"loss": loss(model(batch[input]), batch[target])}
+    numbers = {key: one for key, one in getattr(loss, "__dict__", {}).items() if type(one) is float}
+    return _stating(
+        lambda model, batch: {"loss": loss(model(batch[input]), batch[target])},
+        input=input,
+        target=target,
+        loss=name_of(loss),
+        **{f"loss.{key}": one for key, one in numbers.items()},
+    )
 
 
 def autoencoder(*, input: str | int = "image", loss: Loss | None = None) -> Step:
@@ -138,4 +198,4 @@ def next_step(*, input: str | int = "tokens", ignore: int = -100, carry: bool = 
             return {"loss": Mean(_squared_error(output, target), target.numel())}
         return _score_classes(output.flatten(0, -2), target.flatten(), ignore)
 
-    return predict_next
+    return _stating(predict_next, input=input, ignore=ignore, carry=carry)

@@ -1,0 +1,70 @@
+#include "process.h"
+
+#include <ATen/CPUGeneratorImpl.h>
+#include <ATen/Context.h>
+#include <ATen/Parallel.h>
+
+#include <bit>
+
+namespace stoker {
+namespace {
+
+std::uint64_t current_seed() noexcept {
+  return at::detail::getDefaultCPUGenerator().current_seed();
+}
+
+// Unless it is seeded, LibTorch draws 64 bits when it starts, and people choose far fewer.
+const std::uint64_t seed_at_start = current_seed();
+constexpr unsigned most_chosen_bits = 48;
+
+void set_determinism(bool is_on, bool only_warns, bool fills_memory) {
+  at::globalContext().setDeterministicAlgorithms(is_on, only_warns);
+  at::globalContext().setDeterministicFillUninitializedMemory(fills_memory);
+}
+
+}  // namespace
+
+std::vector<at::Generator> generators_for(at::Device device) {
+  std::vector<at::Generator> generators = {at::globalContext().defaultGenerator(at::kCPU)};
+  if (!device.is_cpu()) {
+    generators.push_back(at::globalContext().defaultGenerator(device));
+  }
+  return generators;
+}
+
+std::uint64_t manual_seed() {
+  const std::uint64_t seed = current_seed();
+  return seed != seed_at_start || std::bit_width(seed) <= most_chosen_bits ? seed : 0;
+}
+
+BorrowedProcess::BorrowedProcess(at::Device device, bool deterministic)
+    : threads_(at::get_num_threads()),
+      sets_algorithms_(deterministic && device.is_cpu() &&
+                       !at::globalContext().deterministicAlgorithms()),
+      only_warned_(at::globalContext().deterministicAlgorithmsWarnOnly()),
+      filled_memory_(at::globalContext().deterministicFillUninitializedMemory()) {
+  for (at::Generator& generator : generators_for(device)) {
+    const std::lock_guard lock(generator.mutex());
+    states_.emplace_back(generator, generator.get_state());
+  }
+  if (sets_algorithms_) {
+    // An operation without such an algorithm still runs, as in a plain loop, and LibTorch says so.
+    // Filling every new tensor would only cost time.
+    set_determinism(true, /*only_warns=*/true, /*fills_memory=*/false);
+  }
+}
+
+BorrowedProcess::~BorrowedProcess() {
+  if (sets_algorithms_) {
+    set_determinism(false, only_warned_, filled_memory_);
+  }
+  if (at::get_num_threads() != threads_) {
+    at::set_num_threads(threads_);
+  }
+  for (auto& [generator, state] : states_) {
+    const std::lock_guard lock(generator.mutex());
+    generator.set_state(state);
+  }
+}
+
+}  // namespace stoker
