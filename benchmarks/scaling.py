@@ -1,9 +1,9 @@
 """Times ResNet-20 on two ranks of one thread each, at 64 images a rank, on the CPU.
 
 Beside them run two processes that train by themselves, and PyTorch's DistributedDataParallel, which
-gets Stoker's loader and its setting of the allocator. They take turns, and each ratio is the median
-of those within the rounds. Rates are those of both processes together. The bytes that
-each way sends are read from the loopback interface's counter, so nothing else may be using it.
+gets Stoker's loader. All have glibc keep freed memory. They take turns, and each ratio is the
+median of those within the rounds. Rates are those of both processes together. The bytes that each
+way sends are read from the loopback interface's counter, so nothing else may be using it.
 """
 
 import argparse
@@ -46,7 +46,6 @@ def train(flow: stoker.DataFlow, note: Callable[[], None], steps: int, **options
     optimizer = torch.optim.Adam(model.parameters())
     learner = TorchLearner(model, optimizer, partial(noting_step, note), device="cpu")
     stoker.Trainer(learner, flow, quiet=True, **options).fit(steps=steps)
-    torch.use_deterministic_algorithms(False)  # The peer should not pay for it.
 
 
 def train_with_peer(flow: stoker.DataFlow, note: Callable[[], None], steps: int) -> None:
@@ -119,6 +118,7 @@ def main() -> None:
         run_as_rank(arguments.as_rank, arguments.rounds)
         return
     os.environ |= {"OMP_NUM_THREADS": "1", "GLOO_SOCKET_IFNAME": "lo"}
+    os.environ |= {"MALLOC_TRIM_THRESHOLD_": str(2**30), "MALLOC_MMAP_THRESHOLD_": str(2**25)}
     torchrun = "-m torch.distributed.run --standalone --local-addr=127.0.0.1 --nproc-per-node=2"
     with cifar_folder(arguments.data) as folder:
         options = [

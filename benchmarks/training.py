@@ -87,7 +87,6 @@ def time_trainer(task: Task) -> float:
     optimizer = torch.optim.Adam(model.parameters())
     learner = TorchLearner(model, optimizer, partial(timed_step, starts), device="cpu")
     stoker.Trainer(learner, task.flow(), quiet=True).fit(steps=task.steps)
-    torch.use_deterministic_algorithms(False)  # The others should not pay for it.
     return task.rate(starts)
 
 

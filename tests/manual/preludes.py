@@ -13,6 +13,7 @@ import numpy as np
 import pyarrow
 import pytest
 import torch
+import torchmetrics
 from helpers import photo
 from notebook import UNNAMED
 from torch import nn
@@ -75,14 +76,15 @@ def usual():
 
 def callbacks():
     names = training_names()
-    made = yield names | {"flow": names["val"]}
+    made = yield names | {"flow": names["val"], "torchmetrics": torchmetrics}
 
     def step(model, batch):
-        return names["step"](model, batch) | {"picture": stoker.Raw(batch["image"])}
+        return made["step"][0](model, batch) | {"picture": stoker.Raw(batch["image"])}
 
     learner, samples = learner_of(names["model"], step), made["Samples"][0]()
     history = fit(learner, names["train"], *made[UNNAMED], *made["callbacks"][0])
     assert history.last("val/perplexity") == pytest.approx(np.exp(history.last("val/loss")))
+    assert 0 <= history.last("val/auroc") <= 1
     assert 0 < made["weight"][0].value < 1
     stoker.Trainer(learner, names["train"], callbacks=[samples], quiet=True).fit(steps=100)
     assert samples.state() == 1

@@ -179,7 +179,7 @@ def own_update(folder):
 
 
 def adversaries(folder):
-    """With Adam and clipping, averaging the weights would give others. The last batch has one row."""
+    """With Adam and clipping, averaged weights would differ. The last batch has one row."""
     torch.manual_seed(0)
     models = {"generator": nn.Linear(3, 6), "critic": nn.Linear(6, 1, bias=False)}
     optimizers = {name: optim.Adam(one.parameters(), 0.01) for name, one in models.items()}

@@ -115,8 +115,8 @@ TEST_F(FineTuning, UnfreezingIntoANewGroupResumesFromAnyStep) {
     program.optimizer.param_groups()[0].params() = program.model->head->parameters();
     program.freeze_body(true);
     program.model->body->eval();
-    const Hooks unfreeze([&](std::string_view hook, Run& run) {
-      if (hook == "before_epoch" && run.progress().epoch == 1) {
+    const Hooks unfreeze([&](std::string_view hook, stoker::Run& at) {
+      if (hook == "before_epoch" && at.progress().epoch == 1) {
         program.freeze_body(false);
         program.optimizer.add_param_group(program.model->body->parameters());
       }
@@ -163,7 +163,8 @@ TEST_F(FineTuning, ValidationChangesNothingRepeatsAndIsAllThatInspectLeavesInEva
 
 TEST_F(FineTuning, EmaLeavesFrozenWeightsAndOtherBuffersAsTheyAre) {
   Program program;
-  const Periodic count([&](Run& /*run*/) { program.model->turns.add_(1); }, {.every_steps = 1});
+  const Periodic count([&](stoker::Run& /*run*/) { program.model->turns.add_(1); },
+                       {.every_steps = 1});
   program.fit({.freeze = {"body.0.*"}}, Ema(0.9), count);
   const NamedArrays average = program.learner->average();
   const NamedArrays weights = program.learner->weights();
@@ -203,19 +204,24 @@ TEST_F(FineTuning, ClassWeightsAreThoseOfCrossEntropyAndFloatLabelsAreExplained)
 
 TEST_F(FineTuning, AnUpdateRunsItsBackwardPassOutsideAutocast) {
   Program program;
-  std::vector<at::ScalarType> types;
-  const auto note_type = [&] { types.push_back(at::eye(2).mm(at::eye(2)).scalar_type()); };
+  nn::Linear& layer = program.model->first;
+  const auto in_float32 = [&](const TensorBatch& batch) {
+    const c10::impl::ExcludeDispatchKeyGuard no_autocast(c10::autocast_dispatch_keyset);
+    return layer(batch["x"]).square().mean();
+  };
   const auto update = [&](const TensorBatch& batch) {
-    const at::Tensor loss = program.model->forward(batch["x"]).mean();
-    loss.register_hook([&](const at::Tensor& /*gradient*/) { note_type(); });
+    const at::Tensor loss = in_float32(batch);
     loss.backward();
-    note_type();
-    return Outputs{{"loss", loss}};
+    return Outputs{{"loss", loss}, {"narrow", Raw(layer(batch["x"]))}};
   };
   TorchLearner learner(program.model, program.optimizer, {},
                        {.device = at::kCPU, .precision = Precision::bfloat16, .update = update});
-  Trainer(learner, batches(), {.quiet = true}).fit({.steps = 1});
-  EXPECT_THAT(types, testing::ElementsAre(at::kFloat, at::kBFloat16));
+  const Batch batch = *batches().begin();
+  EXPECT_EQ(learner.update(batch).at("narrow").fetch().dtype(), DType::bfloat16);
+  const at::Tensor gradient = layer->weight.grad().clone();
+  layer->zero_grad();
+  in_float32(TensorBatch(batch)).backward();
+  EXPECT_TRUE(gradient.equal(layer->weight.grad()));
 }
 
 /// The labels, as the digits of a binary number.

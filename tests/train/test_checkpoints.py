@@ -8,6 +8,7 @@ import torch
 from safetensors.torch import load_file
 from torch import nn, optim
 from torch.nn import functional
+from torch.optim.lr_scheduler import LambdaLR
 from torch.testing._internal.two_tensor import TwoTensor
 from torch_helpers import (
     StopAt,
@@ -183,7 +184,13 @@ def with_attribute(value):
     return {"model": model}
 
 
+def with_warmup(value):
+    length = 9 if value else 5
+    return {"make_scheduler": partial(LambdaLR, lr_lambda=lambda at: min(1, (at + 1) / length))}
+
+
 CHANGES = {
+    "the scheduler's length was 5 and is now 9": with_warmup,
     "the p of '2' was 0.0 and is now 0.5": lambda value: with_module(2, nn.Dropout(value)),
     "the module '2' was ReLU and is now GELU": lambda value: with_module(
         2, nn.GELU() if value else nn.ReLU()
@@ -202,7 +209,7 @@ CHANGES = {
     "the step's smoothing": lambda value: {"step": partial(smoothed, smoothing=value)},
     "the step's options.smoothing was a whole number": lambda value: reading_options(value or 0),
     "the step's criterion.label_smoothing": with_criterion,
-    r"fractions in <lambda> was \[0.0\] and is now \[0.5\]": with_literal,
+    r"numbers in <lambda> was \[0.0\] and is now \[0.5\]": with_literal,
     "the etas of parameter group 0": lambda value: {
         "make_optimizer": partial(optim.Rprop, etas=(0.5, 1.2 + value))
     },

@@ -1,6 +1,7 @@
 """Random numbers in training, and what `fit` leaves behind in the process."""
 
 import random
+from contextlib import nullcontext
 
 import numpy as np
 import pytest
@@ -73,7 +74,8 @@ def test_fit_and_evaluate_leave_the_process_as_it_was(fails):
     before = process_settings()
     learner = learner_with(model=model, step=step)
     for action in (lambda: fit(learner, freeze="1.*"), lambda: stoker.evaluate(learner, data())):
-        pytest.raises(KeyError, action) if fails else action()
+        with pytest.raises(KeyError) if fails else nullcontext():
+            action()
         assert process_settings() == before
     assert all(one.training for one in model.modules())
     assert all(one.requires_grad for one in model.parameters())

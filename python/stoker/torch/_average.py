@@ -9,9 +9,8 @@ from stoker.torch._weights import as_real, is_extra_state, is_statistic, plain_n
 
 
 class Average:
-    """It is of the parameters and of norm layers' statistics. Other buffers, such as masks, counters
-    and the unit vectors of a spectral norm, mean nothing once averaged, and are taken as they are.
-    """
+    """Of the parameters and of norm layers' statistics. Other buffers, such as masks, counters and
+    the unit vectors of a spectral norm, mean nothing once averaged, and are taken as they are."""
 
     def __init__(self, model: torch.nn.Module) -> None:
         self.model = model

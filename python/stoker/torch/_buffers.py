@@ -29,7 +29,7 @@ def _is_outside_state_dict(module: Module, key: str) -> bool:
 
 
 def _put(module: Module, key: str, buffer: Buffer, value: Buffer) -> bool:
-    """Keeps the tensor where it can, since others may refer to it. Tells whether anything changed."""
+    """Tells whether anything has changed. It keeps the tensor if it can: others may hold it."""
     was_replaced = module._buffers[key] is not buffer
     if buffer is None or value is None:
         module._buffers[key] = None if value is None else value.clone()

@@ -63,15 +63,15 @@ class TorchLearner(Learner):
         model: A module, or several in a dict, which the step gets as a ModuleDict.
         optimizer: An optimizer, or several in a dict. Their rates are then named "NAME/lr".
         update: Your own update, called as a step is, which calls backward, step and zero_grad as it
-            likes. On several ranks, each backward pass averages the gradients. The step is then used
-            for evaluation alone, and may be left out.
+            likes. On several ranks, each backward pass averages the gradients. The step is then
+            used for evaluation alone, and may be left out.
         precision: Runs forward passes under autocast. With "float16" the loss is scaled.
         device: Where the model and the batches go. By default `default_device()`.
         deterministic: On the CPU, turns on torch's deterministic algorithms while it trains.
             Without them some operations do not repeat bit for bit, and so neither does a resume.
         scheduler: A torch scheduler, or a list of them, to be stepped and saved with the run.
-        scheduler_interval: Whether it is stepped after each "step" or each "epoch". It may be left out
-            for OneCycleLR, CyclicLR, ReduceLROnPlateau and the schedules of Transformers.
+        scheduler_interval: Whether it is stepped after each "step" or each "epoch". It may be left
+            out for OneCycleLR, CyclicLR, ReduceLROnPlateau and the schedules of Transformers.
         scheduler_metric: For ReduceLROnPlateau, the logged value that it is given.
     """
 
@@ -106,6 +106,8 @@ class TorchLearner(Learner):
         self._is_container = self.model is not model
         self._deterministic = deterministic
         self._given_steps = step, update
+        given = scheduler if isinstance(scheduler, list | tuple) else [scheduler]
+        self._schedulers = [one for one in given if one is not None]
         self._callbacks = self._scheduling(scheduler_interval, scheduler_metric)
         self._optimizer_name = ", ".join(
             prefix + _optimizer.describe(one) for prefix, one in self._optimizers.items()
@@ -114,7 +116,8 @@ class TorchLearner(Learner):
         self._with_closure = [one for one in self._optimizers.values() if needs_closure(one)]
         if self._with_closure and update is None and precision == "float16":
             raise UsageError(
-                'an optimizer that runs the step itself cannot skip an overflow; use precision="bfloat16"'
+                "an optimizer that runs the step itself cannot skip an overflow; "
+                'use precision="bfloat16"'
             )
         self._recording = Recording() if self._with_closure else None
         self._switch = Switch(self._optimizers.values())
@@ -140,11 +143,9 @@ class TorchLearner(Learner):
                 _optimizer.load_in_place(optimizer, optimizer.state_dict())
 
     def _scheduling(self, interval: Interval | None, metric: str | None) -> list[Callback]:
-        given = self.scheduler
-        schedulers = given if isinstance(given, list | tuple) else [] if given is None else [given]
-        if any(one.optimizer not in self._optimizers.values() for one in schedulers):
+        if any(one.optimizer not in self._optimizers.values() for one in self._schedulers):
             raise UsageError("TorchLearner: the scheduler belongs to another optimizer")
-        return [Scheduler(one, interval, metric) for one in schedulers]
+        return [Scheduler(one, interval, metric) for one in self._schedulers]
 
     def seed(self, seed: int) -> None:
         """Seeds torch, and also `random` and NumPy, which steps often use too."""
@@ -293,7 +294,7 @@ class TorchLearner(Learner):
         return f"{bytes(flags).hex()}{sizes}"
 
     def settings(self) -> dict[str, str]:
-        of_steps = _step_settings.settings_of(*self._given_steps)
+        of_steps = _step_settings.settings_of(self._given_steps, self._schedulers)
         return of_steps | _settings.settings_of(self.model, self._optimizers)
 
     def set_settings(self, settings: dict[str, str]) -> None:

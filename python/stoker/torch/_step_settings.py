@@ -4,8 +4,9 @@ A ready-made step states its own. Of the user's function, the fractional numbers
 code, and in the variables that it reads. Whole numbers there mostly count or time things.
 """
 
+import dis
 import inspect
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from functools import partial
 from types import CodeType, FunctionType, ModuleType
@@ -16,15 +17,21 @@ import torch
 _MAX_DEPTH = 3
 
 
-def _words_in(code: CodeType) -> Iterator[Any]:
-    """Its names and constants, with those of the functions and comprehensions in it."""
-    for word in (*code.co_names, *code.co_consts):
-        yield from _words_in(word) if isinstance(word, CodeType) else (word,)
+def _with_inner(code: CodeType) -> Iterator[CodeType]:
+    """With the code of the functions and comprehensions in it."""
+    yield code
+    for constant in code.co_consts:
+        yield from _with_inner(constant) if isinstance(constant, CodeType) else ()
 
 
-def _variables_of(function: FunctionType, words: list[Any]) -> dict[str, Any]:
-    known = function.__globals__
-    variables = {word: known[word] for word in words if isinstance(word, str) and word in known}
+def _words_in(code: CodeType) -> list[Any]:
+    return [word for one in _with_inner(code) for word in (*one.co_names, *one.co_consts)]
+
+
+def _variables_of(function: FunctionType) -> dict[str, Any]:
+    steps = [one for code in _with_inner(function.__code__) for one in dis.get_instructions(code)]
+    names = [one.argval for one in steps if one.opname == "LOAD_GLOBAL"]
+    variables = {name: function.__globals__.get(name) for name in names}
     for name, cell in zip(function.__code__.co_freevars, function.__closure__ or (), strict=True):
         with suppress(ValueError):  # It has no value yet.
             variables[name] = cell.cell_contents
@@ -33,16 +40,23 @@ def _variables_of(function: FunctionType, words: list[Any]) -> dict[str, Any]:
 
 
 class _Search:
-    def __init__(self) -> None:
+    def __init__(self, owner: str, numbers: tuple[type, ...]) -> None:
+        self._owner = owner
+        self._numbers = numbers
         self.found: dict[str, str] = {}
         self._seen: set[int] = set()
+
+    def through(self, functions: Iterable[Any]) -> dict[str, str]:
+        for function in functions:
+            self.function(function)
+        return self.found
 
     def function(self, step: Any) -> None:
         if id(step) in self._seen:
             return
         self._seen.add(id(step))
         if isinstance(stated := getattr(step, "stoker_settings", None), dict):
-            self.found |= {f"the step's {name}": repr(value) for name, value in stated.items()}
+            self.found |= {f"{self._owner} {name}": repr(value) for name, value in stated.items()}
         elif isinstance(step, partial):
             given = {f"argument {at}": one for at, one in enumerate(step.args)} | step.keywords
             self.function(step.func)
@@ -56,17 +70,17 @@ class _Search:
             self._code(method, {"self": step})
 
     def _code(self, function: FunctionType, more: dict[str, Any]) -> None:
-        words = list(_words_in(function.__code__))
-        numbers = sorted({word for word in words if isinstance(word, float)})
-        self.found.setdefault(f"the set of fractions in {function.__qualname__}", str(numbers))
-        for name, value in (_variables_of(function, words) | more).items():
+        words = _words_in(function.__code__)
+        numbers = sorted({word for word in words if isinstance(word, self._numbers)})
+        self.found.setdefault(f"the set of numbers in {function.__qualname__}", str(numbers))
+        for name, value in (_variables_of(function) | more).items():
             self._value(name, value, function, words, 0)
 
     def _value(self, name: str, value: Any, reader: Any, words: list[Any], depth: int) -> None:
-        if isinstance(value, float):
-            self.found[f"the step's {name}"] = repr(float(value))
+        if isinstance(value, self._numbers):
+            self.found[f"{self._owner} {name}"] = str(value)
         elif type(value) is int:  # So that going from 0 to 0.1 is noticed.
-            self.found[f"the step's {name}"] = "a whole number"
+            self.found[f"{self._owner} {name}"] = "a whole number"
         elif isinstance(value, FunctionType | partial):
             is_foreign = getattr(value, "__globals__", None) is not getattr(
                 reader, "__globals__", 0
@@ -86,8 +100,8 @@ def _entries_of(value: Any, words: list[Any]) -> Mapping[str, Any]:
     return {word: entries[word] for word in words if isinstance(word, str) and word in entries}
 
 
-def settings_of(*steps: Any) -> dict[str, str]:
-    search = _Search()
-    for step in steps:
-        search.function(step)
-    return search.found
+def settings_of(steps: Iterable[Any], schedulers: Iterable[Any]) -> dict[str, str]:
+    """In a LambdaLR's function whole numbers count too, since they are its lengths."""
+    curves = [curve for one in schedulers for curve in getattr(one, "lr_lambdas", ())]
+    of_curves = _Search("the scheduler's", (int, float)).through(curves)
+    return of_curves | _Search("the step's", (float,)).through(steps)

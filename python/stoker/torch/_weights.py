@@ -83,7 +83,7 @@ def _plain(weights: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def _slots_of(model: torch.nn.Module) -> list[tuple[str, list[int], int, bool, bool]]:
-    """Each one's name, shape and memory, whether it takes any shape, and whether it may be absent."""
+    """Each one's name, shape and memory, and whether it takes any shape or may be absent."""
     # Such buffers take their shape as they load, as those of quantization observers do.
     unsized = {plain_name(name) for name, one in model.named_buffers() if one.numel() <= 1}
     extra = extra_state_of(model)
@@ -103,7 +103,7 @@ def load_weights(
     ignore: str | Iterable[str] = (),
     strict: bool = True,
 ) -> _core.LoadReport:
-    """Sets a model's parameters, buffers and extra state by name. If that raises, nothing has changed.
+    """Sets a model's weights and extra state by name. If that raises, nothing has changed.
 
     In a pattern, `*` stands for any text. Of tied weights, any one is enough.
 
