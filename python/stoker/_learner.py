@@ -224,7 +224,7 @@ class Learner(ABC):
         evaluation the model too."""
 
     def user_seed(self) -> int:
-        """What the user has seeded the framework with, or 0. A new run's steps follow it."""
+        """A number for the user's seed of the framework, or else 0. A new run's steps follow it."""
         return 0
 
     def modules(self) -> Sequence[ModuleInfo]:

@@ -34,7 +34,7 @@ std::vector<at::Generator> generators_for(at::Device device) {
 
 std::uint64_t manual_seed() {
   const std::uint64_t seed = current_seed();
-  return seed != seed_at_start || std::bit_width(seed) <= most_chosen_bits ? seed : 0;
+  return seed != seed_at_start || std::bit_width(seed) <= most_chosen_bits ? seed + 1 : 0;
 }
 
 BorrowedProcess::BorrowedProcess(at::Device device, bool deterministic)

@@ -12,7 +12,7 @@ namespace stoker {
 /// The CPU's, and the device's if that is another.
 std::vector<at::Generator> generators_for(at::Device device);
 
-/// What `torch::manual_seed` was last given, or 0.
+/// One more than `torch::manual_seed` was last given, or 0.
 std::uint64_t manual_seed();
 
 /// Afterwards the generators, LibTorch's thread count and its algorithms are as they were.

@@ -9,6 +9,7 @@
 #include "stoker/base/warning.h"
 #include "stoker/train/callbacks.h"
 #include "train/checkpoints.h"
+#include "train/frozen_weights.h"
 #include "train/values.h"
 
 namespace stoker {
@@ -55,21 +56,6 @@ void adopt_first_settings(const Snapshot& snapshot, Identity& identity) {
       identity.settings[subject] = value;
     }
   }
-}
-
-/// Of the weights that are frozen in both programs, and that the run has never changed.
-std::vector<std::string> swapped_weights(const Snapshot& snapshot, Identity& identity) {
-  std::vector<std::string> names;
-  for (const auto& [name, first] : snapshot.identity.frozen) {
-    const auto own = identity.frozen.find(name);
-    if (own != identity.frozen.end() && own->second != first && snapshot.weights.contains(name)) {
-      if (digests_of({{name, snapshot.weights.at(name)}}).at(name) == first) {
-        names.push_back(name);
-      }
-      own->second = first;
-    }
-  }
-  return names;
 }
 
 void drop_outdated_settings(LoopState& loop, const Identity& saved, const Identity& identity) {
@@ -187,7 +173,7 @@ Identity with_callbacks(Identity identity, const CallbackList& callbacks) {
 }
 
 std::optional<Snapshot> find_resume_point(const std::filesystem::path& run_dir, Resume resume,
-                                          Identity& identity, int ranks) {
+                                          const Learner& learner, Identity& identity, int ranks) {
   const std::string folder = run_dir.string();
   if (resume == Resume::never && has_checkpoints(run_dir)) {
     throw UsageError(folder, ": this folder holds a run, and resume is 'never'; choose another ",
@@ -199,10 +185,9 @@ std::optional<Snapshot> find_resume_point(const std::filesystem::path& run_dir, 
   }
   adopt_first_settings(*snapshot, identity);
   std::vector<std::string> found = differences(snapshot->identity, identity);
-  if (const auto swapped = swapped_weights(*snapshot, identity); !swapped.empty()) {
+  if (const auto swapped = swapped_weights(*snapshot, learner, identity); !swapped.empty()) {
     found.push_back(concat("the frozen weights ", quoted_list(swapped), " have other values than ",
-                           "the run's, which are those that a resume loads; if they start at ",
-                           "random, seed them"));
+                           "the run's, which are those that a resume loads"));
   }
   const std::string changes = join(found, "\n  ");
   if (!changes.empty() && resume != Resume::force) {

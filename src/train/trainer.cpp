@@ -114,8 +114,8 @@ std::optional<Snapshot> find_snapshot(TrainerState& trainer, const Team& team) {
   const TrainerOptions& options = trainer.options;
   const Resume resume =
       is_first_fit || options.resume == Resume::force ? options.resume : Resume::automatic;
-  std::optional<Snapshot> snapshot =
-      find_resume_point(options.run_dir, resume, trainer.identity, team.all().size());
+  std::optional<Snapshot> snapshot = find_resume_point(options.run_dir, resume, trainer.learner,
+                                                       trainer.identity, team.all().size());
   if (!snapshot) {
     // What is here is from an attempt that ended before its first checkpoint.
     remove_quietly(best_weights(options.run_dir));

@@ -9,6 +9,7 @@ import sys
 from pathlib import Path
 
 import numpy as np
+import released_programs
 import torch
 from torch import nn, optim
 from torch.utils.data import DataLoader, DistributedSampler, TensorDataset
@@ -235,6 +236,15 @@ def whole_set_metrics(folder):
 def failing_metric(folder):
     learner = learner_with(step=lambda model, batch: {"preds": stoker.Raw(batch["x"])})
     return stoker.evaluate(learner, data(), metrics={"auroc": BinaryAUROC()}, group=WORLD)
+
+
+def released(folder):
+    history, learner = released_programs.fine_tune(folder / "released", epochs=3)
+    return {
+        "weights": learner.weights(),
+        "losses": history.values("loss"),
+        "rates": learner.hyperparameters()["lr"],
+    }
 
 
 def served(folder):

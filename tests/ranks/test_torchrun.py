@@ -11,13 +11,15 @@ from pathlib import Path
 import pytest
 import torch
 from helpers import ROOT, run
+from safetensors.torch import load_file
 from torch_helpers import assert_equal
 
 import stoker
 
 PROGRAM = Path(__file__).with_name("scenarios.py")
+RELEASED = ROOT / "tests" / "released"
 ENVIRONMENT = os.environ | {
-    "PYTHONPATH": os.pathsep.join([str(ROOT / "tests" / "support"), *sys.path]),
+    "PYTHONPATH": os.pathsep.join([str(ROOT / "tests" / "support"), str(RELEASED), *sys.path]),
     "GLOO_SOCKET_IFNAME": "lo",
     "OMP_NUM_THREADS": "1",
     "STOKER_TIMEOUT": "120",
@@ -41,6 +43,7 @@ BY_SIZE = {
         "data_loader",
         "without_backward",
         "failing_metric",
+        "released",
     ],
     3: [*FOR_ALL, "uneven", "served", "badly_served"],
     4: ["same_experiment"],
@@ -54,6 +57,7 @@ def load(folder, name, size, rank):
 @pytest.fixture(scope="module")
 def folder(tmp_path_factory):
     folder = tmp_path_factory.mktemp("ranks")
+    shutil.copytree(RELEASED / "0.1" / "ranks-run", folder / "released")
     for size, names in BY_SIZE.items():
         launcher = ["-m", "torch.distributed.run", "--standalone", "--local-addr=127.0.0.1"]
         launcher = [*launcher, f"--nproc-per-node={size}"] if size > 1 else []
@@ -106,6 +110,16 @@ def test_metrics_of_the_whole_set_see_each_sample_once_and_in_order(folder, size
 def test_a_metric_that_fails_ends_all_ranks(folder):
     for rank in range(2):
         assert "the metric 'auroc' takes 'target'" in load(folder, "failing_metric", 2, rank)
+
+
+def test_a_run_of_the_release_with_an_optimizer_state_for_each_rank_goes_on(folder):
+    saved = load_file(stoker.last_weights(RELEASED / "0.1" / "ranks-run"))
+    for rank in results(folder, "released", 2):
+        assert len(rank["losses"]) == 6
+        assert rank["losses"][:2] == [0.023030538111925125, 0.03601603116840124]
+        assert rank["rates"] == [0.01, 0.02]
+        assert_equal(rank["weights"]["0.running_mean"], saved["0.running_mean"])
+    assert "from step 2, in epoch 2 of 3" in (folder / "released" / "log.txt").read_text()
 
 
 def test_they_match_distributed_data_parallel_and_average_its_statistics(folder):

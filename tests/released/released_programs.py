@@ -124,6 +124,27 @@ def train(released, run_dir, stop_step=None):
     return trainer.fit(EPOCHS), model, diary
 
 
+def fine_tune(run_dir, epochs):
+    """For two ranks: an update of its own, a frozen norm layer, two rates, and an average."""
+    torch.manual_seed(0)
+    model = torch.nn.Sequential(
+        torch.nn.BatchNorm1d(3), torch.nn.Linear(3, 2), torch.nn.Linear(2, 1)
+    )
+    groups = [{"params": model[:2].parameters(), "lr": 0.01}, {"params": model[2].parameters()}]
+    optimizer = torch.optim.Adam(groups, 0.02)
+
+    def update(model, batch):
+        (loss := model(batch["x"]).square().mean()).backward()
+        optimizer.step()
+        return loss
+
+    flow = stoker.from_items({"x": np.sin(pattern(12, 3), dtype=np.float32)}).shuffle().batch(6)
+    learner = TorchLearner(model, optimizer, update=update, device="cpu")
+    callbacks = [stoker.Schedule("lr", 0.01), stoker.Ema(0.5), stoker.Checkpoint(keep=1)]
+    options = {"callbacks": callbacks, "freeze": "0.*", "log_every": 1, "quiet": True}
+    return stoker.Trainer(learner, flow, run_dir=run_dir, **options).fit(epochs), learner
+
+
 def operations():
     flip = image.RandomFlip(0.25, vertical=True)
     return [

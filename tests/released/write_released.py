@@ -2,6 +2,7 @@
 
 import itertools
 import json
+import os
 import subprocess
 import sys
 from pathlib import Path
@@ -38,6 +39,8 @@ def main(folder):
     programs.train(folder, folder / "python-run", programs.STOP_STEP)
     options = ["--gtest_also_run_disabled_tests", "--gtest_filter=Released.DISABLED_Write"]
     subprocess.run([TORCH_TESTS, *options], cwd=folder, check=True)
+    launcher = ["-m", "torch.distributed.run", "--standalone", "--local-addr=127.0.0.1"]
+    subprocess.run([sys.executable, *launcher, "--nproc-per-node=2", __file__, folder], check=True)
     for page in folder.glob("*/report.html"):
         page.unlink()
     (folder / "position.json").write_text(json.dumps(position()) + "\n")
@@ -45,4 +48,7 @@ def main(folder):
 
 
 if __name__ == "__main__":
-    main(Path(sys.argv[1]))
+    if "RANK" in os.environ:
+        programs.fine_tune(Path(sys.argv[1]) / "ranks-run", epochs=1)
+    else:
+        main(Path(sys.argv[1]))

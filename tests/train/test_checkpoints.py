@@ -1,6 +1,7 @@
 """A checkpoint keeps all that steers training, and a rerun notices what has changed."""
 
 import argparse
+from contextlib import nullcontext
 from functools import partial
 
 import pytest
@@ -267,6 +268,31 @@ def test_a_frozen_part_that_the_program_itself_updates_may_start_at_random(tmp_p
         layer.bias /= 2
 
     assert_equal(run(1, 1) / 2, run(2, 2))
+
+
+@pytest.mark.parametrize(
+    ("change", "is_refused"),
+    [
+        (lambda weight: nn.init.normal_(weight, std=0.1), False),
+        (lambda weight: nn.init.normal_(weight, std=0.2), True),
+        (lambda weight: weight.add_(torch.randn_like(weight) / 1000), True),  # Fine-tuned.
+    ],
+)
+def test_without_a_seed_only_another_draw_of_frozen_weights_passes(tmp_path, change, is_refused):
+    def run(change, epochs):
+        model = nn.Sequential(nn.Linear(6, 500).requires_grad_(False), nn.Linear(500, 2))
+        model[0].load_state_dict({"weight": first, "bias": torch.zeros(500)})
+        change(model[0].weight)
+        learner = learner_with(model=model)
+        learner.user_seed = lambda: 0
+        fit(learner, epochs, run_dir=tmp_path)
+        assert_equal(model[0].weight, first)
+
+    torch.manual_seed(0)
+    first = torch.randn(500, 6) / 10
+    run(lambda weight: None, 1)
+    with pytest.raises(stoker.UsageError, match="frozen") if is_refused else nullcontext():
+        run(change, 2)
 
 
 def test_what_the_program_holds_of_the_optimizer_is_still_the_optimizers(tmp_path):

@@ -141,7 +141,7 @@ class Learner {
   /// settings and generators as `begin` found them, and after an evaluation the model too.
   virtual void begin(Activity /*activity*/) {}
   virtual void end(Activity /*activity*/) {}
-  /// What the user has seeded the framework with, or 0. A new run's steps follow it.
+  /// A number for the user's seed of the framework, or else 0. A new run's steps follow it.
   virtual std::uint64_t user_seed() const { return 0; }
 
   /// Parents before their children. Several models have no common parent. By default there are

@@ -14,9 +14,10 @@ _MOST_CHOSEN_BITS = 48
 
 
 def user_seed() -> int:
-    """What `torch.manual_seed` was last given, or 0."""
+    """One more than `torch.manual_seed` was last given, or 0."""
     seed = torch.initial_seed()
-    return seed if seed != _SEED_AT_IMPORT or seed.bit_length() <= _MOST_CHOSEN_BITS else 0
+    is_chosen = seed != _SEED_AT_IMPORT or seed.bit_length() <= _MOST_CHOSEN_BITS
+    return (seed + 1) % 2**64 if is_chosen else 0
 
 
 def _set_determinism(mode: bool, warn_only: bool, fills_memory: bool) -> None:
