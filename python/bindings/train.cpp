@@ -89,9 +89,12 @@ class PythonMetric final : public Metric {
   WeakObject bridge_;
 };
 
-std::vector<std::shared_ptr<Metric>> to_metrics(const nb::list& bridges) {
+using Bridges = std::vector<nb::object>;
+
+std::vector<std::shared_ptr<Metric>> to_metrics(const Bridges& bridges) {
   std::vector<std::shared_ptr<Metric>> metrics;
-  for (const nb::handle bridge : bridges) {
+  metrics.reserve(bridges.size());
+  for (const nb::object& bridge : bridges) {
     metrics.push_back(std::make_shared<PythonMetric>(bridge));
   }
   return metrics;
@@ -102,7 +105,7 @@ void bind_validation(nb::module_& module) {
       .def(
           "__init__",
           [](Validate* self, const DataFlow& flow, const std::string& prefix,
-             const Intervals& every, nb::handle finish, const nb::list& metrics) {
+             const Intervals& every, nb::handle finish, const Bridges& metrics) {
             new (self)
                 Validate(flow, {prefix, every.every_steps, every.every_epochs, every.every_minutes,
                                 to_finish(finish), to_metrics(metrics)});
@@ -111,7 +114,7 @@ void bind_validation(nb::module_& module) {
   module.def(
       "evaluate",
       [](nb::handle bridge, const DataFlow& flow, nb::handle function, nb::handle ranks,
-         const nb::list& bridges) {
+         const Bridges& bridges) {
         const std::shared_ptr<Group> group = to_group(ranks);
         const std::unique_ptr<Learner> learner = make_learner(bridge);
         const Finish finish = to_finish(function);

@@ -34,7 +34,7 @@ class LazyOutputs(Mapping[str, Any]):
             raise KeyError(
                 f"{name}: there are no outputs, as on a rank without samples in this step"
             )
-        value = self._outputs[name].fetch()
+        value: Any = self._outputs[name].fetch()
         return value if isinstance(value, float) else _nested.unpack(value)
 
     def __iter__(self) -> Iterator[str]:

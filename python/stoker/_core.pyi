@@ -1032,7 +1032,7 @@ class LoadReport:
     def __repr__(self) -> str: ...
 
 def match_weights(
-    arg0: Sequence[tuple[str, Sequence[int], int, bool]],
+    arg0: Sequence[tuple[str, Sequence[int], int, bool, bool]],
     arg1: dict[str, Any],
     arg2: Sequence[tuple[str, str]],
     arg3: Sequence[str],
@@ -1088,11 +1088,11 @@ class TrainerOptions:
 
 class Validate(Callback):
     def __init__(
-        self, flow: Flow, prefix: str, intervals: Intervals, finish: object | None
+        self, flow: Flow, prefix: str, intervals: Intervals, finish: object | None, metrics: list
     ) -> None: ...
 
 def evaluate(
-    bridge: object, flow: Flow, finish: object | None, group: object
+    bridge: object, flow: Flow, finish: object | None, group: object, metrics: list
 ) -> dict[str, float]: ...
 def with_classes_of(arg0: Flow, arg1: Flow, /) -> Flow: ...
 

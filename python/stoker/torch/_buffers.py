@@ -20,7 +20,7 @@ def _places(model: Module) -> Iterator[tuple[str, Module, str, Buffer]]:
     """Also of the buffers that are None for now."""
     for prefix, module in modules_of(model).items():
         for key, buffer in module._buffers.items():
-            if not torch.nn.parameter.is_lazy(buffer):
+            if buffer is None or not torch.nn.parameter.is_lazy(buffer):
                 yield f"{prefix}.{key}".removeprefix("."), module, key, buffer
 
 

@@ -40,7 +40,7 @@ def _variables_of(function: FunctionType) -> dict[str, Any]:
 
 
 class _Search:
-    def __init__(self, owner: str, numbers: tuple[type, ...]) -> None:
+    def __init__(self, owner: str, numbers: tuple[type[float], ...]) -> None:
         self._owner = owner
         self._numbers = numbers
         self.found: dict[str, str] = {}
@@ -71,7 +71,7 @@ class _Search:
 
     def _code(self, function: FunctionType, more: dict[str, Any]) -> None:
         words = _words_in(function.__code__)
-        numbers = sorted({word for word in words if isinstance(word, self._numbers)})
+        numbers: list[Any] = sorted({word for word in words if isinstance(word, self._numbers)})
         self.found.setdefault(f"the set of numbers in {function.__qualname__}", str(numbers))
         for name, value in (_variables_of(function) | more).items():
             self._value(name, value, function, words, 0)
