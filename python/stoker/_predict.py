@@ -98,6 +98,20 @@ def _original(error: BaseException) -> BaseException:
     return (error.__cause__ or error) if isinstance(error, FunctionError) else error
 
 
+def _refuse_strings_as_paths(
+    sample: Mapping[Any, Any], kinds: Mapping[str, Kind], prefix: str = ""
+) -> None:
+    """A server that passes on what a client has sent would let that client read its files."""
+    for key, value in sample.items():
+        name = f"{prefix}{key}"
+        if isinstance(value, Mapping):
+            _refuse_strings_as_paths(value, kinds, f"{name}.")
+        elif isinstance(value, str) and kinds.get(name, key) in ("image", "mask"):
+            raise DataError(
+                f"field '{name}': expected a file's bytes, an array or a pathlib.Path, got a str"
+            )
+
+
 @atexit.register
 def _close_all() -> None:
     """While Python still runs, so that requests are answered and no model is cut off midway."""
@@ -152,6 +166,7 @@ class Predictor:
         ticket = next(_tickets)
         _open_requests[ticket] = future, self
         try:
+            _refuse_strings_as_paths(sample, self._schema.kinds)
             self._native.submit(self._schema.flatten(sample), ticket)
         except BaseException as error:
             _open_requests.pop(ticket, None)

@@ -177,6 +177,19 @@ def test_operations_give_the_pixels_of_a_flow_and_a_damaged_file_fails_alone():
     assert predictor.stats().batches == 1
 
 
+def test_a_string_that_a_client_sends_is_never_read_as_a_path(tmp_path):
+    photo(4, 6).save(path := tmp_path / "private.png")
+    requests = [{"image": str(path)}, {"pair": {"mask": str(path)}}, {"scan": str(path)}]
+    with stoker.Predictor(
+        lambda batch: batch["image"], operations=[image.Decode()], kinds={"scan": "image"}
+    ) as predictor:
+        for request in requests:
+            with pytest.raises(stoker.DataError, match=r"pathlib\.Path, got a str"):
+                predictor.submit(request).result(SOON)
+        pixels = predictor.submit({"image": path, "name": str(path)}).result(SOON)["output"]
+    np.testing.assert_array_equal(pixels, photo(4, 6))
+
+
 def test_a_request_is_copied_and_may_be_cancelled():
     buffer = np.array([1])
     with stoker.Predictor(double, max_wait_seconds=NEVER) as predictor:
