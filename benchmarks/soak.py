@@ -2,12 +2,10 @@
 
 An epoch is a dozen steps and a validation, so whatever an epoch or a checkpoint leaks adds up fast.
 The figures are sums over this process and its workers. Memory is what is resident, without mapped
-files, which the kernel may drop at any time. The one thing that grows by design is the History that
-`fit` returns: its size is measured when it is freed, and is taken off in proportion to the steps.
+files, which the kernel may drop at any time.
 """
 
 import argparse
-import ctypes
 import os
 import statistics
 import sys
@@ -29,8 +27,8 @@ CLASSES = 4
 READINGS = 200
 # Shares of the readings. Before the first, pools and the report's summaries are still filling.
 WINDOWS = {"start": (0.1, 0.2), "middle": (0.5, 0.6), "end": (0.9, 1.0)}
-# The allocator's own drift, and the arrays that the History has outgrown.
-ALLOWED_MB, ALLOWED_SHARE_OF_HISTORY = 4, 0.2
+# The allocator's own drift, and the History's first megabyte.
+ALLOWED_MB = 4
 
 
 class Reading(NamedTuple):
@@ -56,19 +54,6 @@ def take_reading(epochs: int) -> Reading:
         threads += int(status["Threads:"])
         descriptors += len(os.listdir(process / "fd"))
     return Reading(epochs, kilobytes * 1024 / 1e6, threads, descriptors)
-
-
-def allocated_mb() -> float:
-    """What glibc has handed out, from its heaps and as mappings of their own."""
-    names = "arena ordblks smblks hblks hblkhd usmblks fsmblks uordblks fordblks keepcost"
-
-    class Usage(ctypes.Structure):
-        _fields_ = tuple((name, ctypes.c_size_t) for name in names.split())
-
-    function = ctypes.CDLL(None).mallinfo2
-    function.restype = Usage
-    usage = function()
-    return float(usage.uordblks + usage.hblkhd) / 1e6
 
 
 def make_pack(folder: Path) -> Path:
@@ -110,8 +95,7 @@ def make_trainer(folder: Path) -> stoker.Trainer:
     return stoker.Trainer(learner, flow, run_dir=folder / "run", callbacks=callbacks, quiet=True)
 
 
-def soak(folder: Path, minutes: float) -> tuple[list[Reading], float]:
-    """The readings, and the megabytes that an epoch adds to the History."""
+def soak(folder: Path, minutes: float) -> list[Reading]:
     readings: list[Reading] = []
     trigger = stoker.Trigger(every_minutes=minutes / READINGS)
 
@@ -120,12 +104,8 @@ def soak(folder: Path, minutes: float) -> tuple[list[Reading], float]:
         if trigger.after_epoch(run.progress):
             readings.append(take_reading(run.progress.epoch + 1))
 
-    trainer = make_trainer(folder).add(stoker.Periodic(measure))
-    history = trainer.fit(minutes=minutes)
-    with_history = allocated_mb()
-    del history
-    # The last reading may be from the finish, within an epoch.
-    return readings[:-1], (with_history - allocated_mb()) / max(trainer.progress.epoch, 1)
+    make_trainer(folder).add(stoker.Periodic(measure)).fit(minutes=minutes)
+    return readings[:-1]  # The last may be from the finish, within an epoch.
 
 
 def in_window(readings: list[Reading], name: str) -> list[Reading]:
@@ -137,26 +117,19 @@ def typical(readings: list[Reading], name: str) -> Reading:
     return Reading(*map(statistics.median, zip(*in_window(readings, name), strict=True)))
 
 
-def show(readings: list[Reading], history_mb_an_epoch: float) -> None:
-    titles = ("epochs", "resident MB", "history MB", "the rest", "threads", "descriptors")
+def show(readings: list[Reading]) -> None:
+    titles = ("epochs", "resident MB", "threads", "descriptors")
     print(f"{'':<8}" + "".join(f"{title:>13}" for title in titles))
     for name in WINDOWS:
         epochs, memory, threads, descriptors = typical(readings, name)
-        history = epochs * history_mb_an_epoch
-        print(
-            f"{name:<8}{epochs:>13.0f}{memory:>13.1f}{history:>13.1f}{memory - history:>13.1f}"
-            f"{threads:>13.0f}{descriptors:>13.0f}"
-        )
-    print(f"The history grows by design, by {history_mb_an_epoch * 1e3:.1f} kB an epoch.")
+        print(f"{name:<8}{epochs:>13.0f}{memory:>13.1f}{threads:>13.0f}{descriptors:>13.0f}")
 
 
-def what_grew(readings: list[Reading], history_mb_an_epoch: float) -> list[str]:
+def what_grew(readings: list[Reading]) -> list[str]:
     start, end = typical(readings, "start"), typical(readings, "end")
-    history = (end.epochs - start.epochs) * history_mb_an_epoch
     most = Reading(*map(max, zip(*in_window(readings, "start"), strict=True)))
-    allowed_mb = start.memory_mb + history * (1 + ALLOWED_SHARE_OF_HISTORY) + ALLOWED_MB
     grew = {
-        "memory": end.memory_mb > allowed_mb,
+        "memory": end.memory_mb > start.memory_mb + ALLOWED_MB,
         "threads": end.threads > most.threads,
         "descriptors": end.descriptors > most.descriptors,
     }
@@ -169,13 +142,13 @@ def main() -> None:
     minutes = parser.parse_args().minutes
     print(f"\nMemory, threads and descriptors over {minutes:g} minutes of training.", flush=True)
     with tempfile.TemporaryDirectory() as folder:
-        readings, history_mb_an_epoch = soak(Path(folder), minutes)
+        readings = soak(Path(folder), minutes)
     if len(readings) < 20:
         sys.exit(f"{len(readings)} readings are too few to judge by; give it more --minutes.")
-    show(readings, history_mb_an_epoch)
-    if grown := what_grew(readings, history_mb_an_epoch):
+    show(readings)
+    if grown := what_grew(readings):
         sys.exit(f"These have grown: {', '.join(grown)}.")
-    print("Nothing else has grown.")
+    print("Nothing has grown.")
 
 
 if __name__ == "__main__":

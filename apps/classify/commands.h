@@ -40,8 +40,7 @@ struct PredictArguments {
   bool json = false;
 };
 
-/// Returns false if a signal stopped the run before its end.
-bool train(const TrainArguments& arguments);
+void train(const TrainArguments& arguments);
 void predict(const PredictArguments& arguments);
 
 }  // namespace classify

@@ -82,7 +82,9 @@ void add_train(CLI::App& program, TrainArguments& arguments) {
   command.add_flag("--quiet", arguments.quiet, "Show no progress");
   command.add_flag("--json", arguments.json, "Print the result as JSON");
   command.callback([&] {
-    if (!train(arguments)) {
+    try {
+      train(arguments);
+    } catch (const stoker::Stopped&) {
       throw CLI::RuntimeError(stopped_status);
     }
   });

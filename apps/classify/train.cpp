@@ -27,11 +27,11 @@ class Prepare final : public stoker::Callback {
   std::string name() const override { return "Prepare"; }
 
   void before_run(stoker::Run& run) override {
-    if (run.group().rank() > 0) {
-      return;
-    }
-    if (test_ && run.progress().step == 0) {
+    if (test_ && run.group().rank() == 0 && run.progress().step == 0) {
       std::ranges::for_each(test_->epoch(0), [](const stoker::Batch& /*batch*/) {});
+    }
+    if (!run.holds_run_dir()) {
+      return;
     }
     save_recipe(recipe_, run.run_dir());
     run.announce(stoker::concat(
@@ -115,7 +115,7 @@ void report(stoker::Learner& learner, const Flows& flows, const TrainArguments& 
 
 }  // namespace
 
-bool train(const TrainArguments& arguments) {
+void train(const TrainArguments& arguments) {
   const at::Device device = device_named(arguments.device);
   const DataFlow data = stoker::open(arguments.data);
   const Recipe recipe =
@@ -145,13 +145,9 @@ bool train(const TrainArguments& arguments) {
         .add(stoker::KeepBest("val/accuracy", {.mode = stoker::Mode::max}));
   }
   trainer.fit({.epochs = arguments.epochs});
-  if (!trainer.progress().finished()) {
-    return false;
-  }
   if (stoker::world()->rank() == 0) {
     report(learner, flows, arguments);
   }
-  return true;
 }
 
 }  // namespace classify

@@ -91,8 +91,7 @@ def validate(network: nn.Module, game: str, recipe: Recipe, run: stoker.Run) -> 
     run.log("val/return", mean_score(network, game, recipe, seeds, recipe.evaluation_epsilon))
 
 
-def train(network: nn.Module, actors: Actors, recipe: Recipe, options: argparse.Namespace) -> bool:
-    """Returns whether the run has finished, and was not just stopped."""
+def train(network: nn.Module, actors: Actors, recipe: Recipe, options: argparse.Namespace) -> None:
     entropy_weight = stoker.Variable("entropy_weight", recipe.entropy_weights[0])
     optimizer = torch.optim.Adam(network.parameters(), recipe.rates[0], eps=1e-3, fused=True)
     learner = TorchLearner(
@@ -115,7 +114,6 @@ def train(network: nn.Module, actors: Actors, recipe: Recipe, options: argparse.
         ],
     )
     trainer.fit(steps=recipe.steps)
-    return trainer.progress.finished
 
 
 def print_results(actors: Actors, recipe: Recipe, options: argparse.Namespace) -> None:
@@ -158,9 +156,8 @@ def main(arguments: list[str] | None = None) -> None:
     simulators = [recipe.simulator(options.game) for _ in range(options.actors or recipe.actors)]
     network = make_network(simulators[0]).to(default_device())
     with Actors(network, simulators, batch_size=recipe.batch_size, seed=options.seed) as actors:
-        finished = train(network, actors, recipe, options)
-    if finished:
-        print_results(actors, recipe, options)
+        train(network, actors, recipe, options)
+    print_results(actors, recipe, options)
 
 
 if __name__ == "__main__":

@@ -10,8 +10,6 @@
 namespace example {
 namespace {
 
-struct Stopped : std::exception {};
-
 void add_flags(CLI::App& parser, const Program& program, Arguments& arguments) {
   parser.add_option("DATA", arguments.data, program.data)->required();
   parser.add_flag("--quick", arguments.quick, "Run a reduced recipe, which takes minutes");
@@ -46,11 +44,7 @@ stoker::TrainerOptions Arguments::trainer_options(const std::string& part) const
 }
 
 stoker::History Arguments::fit(stoker::Trainer& trainer, const stoker::FitOptions& length) const {
-  stoker::History history = trainer.fit(steps ? stoker::FitOptions{.steps = steps} : length);
-  if (!trainer.progress().finished()) {
-    throw Stopped();
-  }
-  return history;
+  return trainer.fit(steps ? stoker::FitOptions{.steps = steps} : length);
 }
 
 int run(int argument_count, char** words, const Program& program,
@@ -69,8 +63,8 @@ int run(int argument_count, char** words, const Program& program,
     return 0;
   } catch (const CLI::ParseError& error) {
     return parser.exit(error) == 0 ? 0 : 2;
-  } catch (const Stopped&) {
-    return 130;
+  } catch (const stoker::Stopped& stopped) {
+    return 128 + stopped.signal();  // As a shell reports it.
   } catch (const std::exception& error) {
     std::cerr << "error: " << error.what() << "\n";
     return 1;

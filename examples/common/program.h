@@ -33,7 +33,7 @@ struct Arguments {
 
   /// Lets Ctrl-C save the run. A program that trains several models names a `part` for each.
   stoker::TrainerOptions trainer_options(const std::string& part = {}) const;
-  /// Trains for `length`, or for --steps. If the run is stopped before that, it ends the program.
+  /// Trains for `length`, or for --steps.
   stoker::History fit(stoker::Trainer& trainer, const stoker::FitOptions& length) const;
 
   std::filesystem::path data;

@@ -120,7 +120,7 @@ def main(arguments: list[str] | None = None) -> None:
     model = untrained_detector(classes, recipe, options)
     trainer = make_trainer(model, flow, recipe, options)
     trainer.fit(steps=recipe.steps if options.steps is None else options.steps)
-    if not trainer.progress.finished or stoker.world().rank > 0:
+    if stoker.world().rank > 0:
         return
     control = untrained_detector(classes, recipe, options)
     if options.quick:  # So few images can show that the model learns, but not that it generalizes.

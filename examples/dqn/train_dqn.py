@@ -182,8 +182,7 @@ def main(arguments: list[str] | None = None) -> None:
         learner = make_learner(environment, recipe, options.variant)
         trainer = make_trainer(learner, environment, recipe, options)
         trainer.fit(steps=recipe.steps)
-    if trainer.progress.finished:
-        print_results(learner, recipe, options)
+    print_results(learner, recipe, options)
 
 
 if __name__ == "__main__":

@@ -20,14 +20,17 @@ nb::object cause_of(const Error& error) {
   return nb::none();
 }
 
+void raise_object(const nb::object& exception) {
+  PyErr_SetObject(exception.type().ptr(), exception.ptr());
+}
+
 void set_error(const char* type, const Error& error, int number = 0) {
   if (is_exiting() && !is_main_thread()) {
     PyErr_SetNone(PyExc_SystemExit);  // Ends a daemon thread quietly, as the exit soon would.
     return;
   }
-  const nb::object exception =
-      call(from_package("_errors", "build"), type, to_str(error.what()), number, cause_of(error));
-  PyErr_SetObject(exception.type().ptr(), exception.ptr());
+  raise_object(
+      call(from_package("_errors", "build"), type, to_str(error.what()), number, cause_of(error)));
 }
 
 void translate(const std::exception_ptr& thrown) {
@@ -38,6 +41,9 @@ void translate(const std::exception_ptr& thrown) {
       std::rethrow_exception(interrupted.cause);
     }
     set_error("UsageError", Error("the flow cannot go on, because the interpreter is exiting"));
+  } catch (const Stopped& stopped) {
+    raise_object(
+        call(from_package("_errors", "stopped"), to_str(stopped.what()), stopped.signal()));
   } catch (const DataError& error) {
     set_error("DataError", error);
   } catch (const UsageError& error) {

@@ -9,6 +9,7 @@
 #include "learner.h"
 #include "parts.h"
 #include "report/hub.h"
+#include "train/shared_history.h"
 
 namespace stoker::python {
 namespace {
@@ -126,6 +127,26 @@ void make_record(LogRecord* self, std::int64_t step, std::int64_t epoch, double 
                        from_dict(confusions, cast_to<Confusion>)};
 }
 
+using Pieces = nb::typed<nb::tuple, nb::bytes, nb::ellipsis>;
+
+Pieces pickle_history(const History& history) {
+  nb::list pieces;
+  for_each_piece(history, [&](const Json& piece) {
+    const std::vector<std::uint8_t> bytes = Json::to_cbor(piece);
+    pieces.append(nb::bytes(bytes.data(), bytes.size()));
+  });
+  return nb::borrow<Pieces>(nb::tuple(pieces));
+}
+
+void unpickle_history(History* self, const Pieces& pieces) {
+  History history;
+  for (const nb::handle piece : pieces) {
+    const auto bytes = nb::cast<nb::bytes>(piece);
+    add_piece(history, Json::from_cbor(bytes.c_str(), bytes.c_str() + bytes.size()));
+  }
+  new (self) History(std::move(history));
+}
+
 void bind_history(nb::module_& module) {
   nb::class_<LogRecord> record(module, "LogRecord", "Values that were logged together.");
   record
@@ -145,8 +166,17 @@ void bind_history(nb::module_& module) {
       .def_prop_ro("confusions", [](const LogRecord& self) { return to_dict(self.confusions); });
   show_attributes(record, {"step", "epoch", "values"});
   nb::class_<History>(module, "History", "The scalars that a run has logged, in order.")
-      .def(nb::init<std::vector<LogRecord>>(), "records"_a)
-      .def_ro("records", &History::records)
+      .def(
+          "__init__",
+          [](History* self, const std::vector<LogRecord>& records) { new (self) History{records}; },
+          "records"_a)
+      .def_prop_ro(
+          "records",
+          [](const History& self) { return std::vector(self.records.begin(), self.records.end()); },
+          nb::rv_policy::move,
+          "A new list of them all, which takes far more memory than the History.")
+      .def("__getstate__", pickle_history)
+      .def("__setstate__", unpickle_history)
       .def(
           "values",
           [](const History& self, const nb::str& name) { return self.values(from_str(name)); },
@@ -163,27 +193,41 @@ void bind_history(nb::module_& module) {
 }
 
 /// Lets outside tools check the run's files without a training loop around them.
+struct LoneHub {
+  LoneHub(const std::filesystem::path& run_dir, std::vector<std::shared_ptr<Sink>> sinks)
+      : hub(run_dir, std::move(sinks), history) {}
+
+  History history;
+  Hub hub;
+};
+
 void bind_hub(nb::module_& module) {
-  nb::class_<Hub>(module, "Hub")
+  nb::class_<LoneHub>(module, "Hub")
       .def(nb::init<std::filesystem::path, std::vector<std::shared_ptr<Sink>>>())
-      .def("rewind", &Hub::rewind, ReleasesGil())
       .def(
-          "write", [](Hub& self, const LogRecord& record) { self.write(record); }, ReleasesGil())
-      .def("commit", &Hub::commit, ReleasesGil())
-      .def("write_page", &Hub::write_page, ReleasesGil())
-      .def("history", &Hub::history, nb::rv_policy::copy)
+          "rewind",
+          [](LoneHub& self, std::uint64_t mark, std::int64_t step) { self.hub.rewind(mark, step); },
+          ReleasesGil())
+      .def(
+          "write", [](LoneHub& self, const LogRecord& record) { self.hub.write(record); },
+          ReleasesGil())
+      .def(
+          "commit", [](LoneHub& self) { return self.hub.commit(); }, ReleasesGil())
+      .def(
+          "write_page", [](LoneHub& self) { self.hub.write_page(); }, ReleasesGil())
+      .def("history", [](const LoneHub& self) { return self.history; })
       .def(
           "show_inputs",
-          [](Hub& self, const DataFlow& flow) {
-            self.show_inputs(flow.epoch(0).loop()->next().value_or(Batch()), flow.classes());
+          [](LoneHub& self, const DataFlow& flow) {
+            self.hub.show_inputs(flow.epoch(0).loop()->next().value_or(Batch()), flow.classes());
           },
           ReleasesGil())
       .def("show_network",
-           [](Hub& self, std::int64_t step, const nb::typed<nb::list, nb::any>& layers) {
-             self.show_network(step, to_layers(layers));
+           [](LoneHub& self, std::int64_t step, const nb::typed<nb::list, nb::any>& layers) {
+             self.hub.show_network(step, to_layers(layers));
            })
-      .def("show_facts", [](Hub& self, const Named<nb::str>& facts) {
-        self.show_facts(from_dict(facts, from_str));
+      .def("show_facts", [](LoneHub& self, const Named<nb::str>& facts) {
+        self.hub.show_facts(from_dict(facts, from_str));
       });
 }
 

@@ -3,6 +3,7 @@
 #include <nanobind/stl/pair.h>
 #include <nanobind/stl/shared_ptr.h>
 
+#include "arrays.h"
 #include "choices.h"
 #include "group.h"
 #include "group/launcher.h"
@@ -10,6 +11,7 @@
 #include "parts.h"
 #include "stoker/train/trainer.h"
 #include "stoker/train/validation.h"
+#include "train/stop_signals.h"
 
 namespace stoker::python {
 namespace {
@@ -146,6 +148,8 @@ void bind_train(nb::module_& module) {
           },
           "epochs"_a.none(), "steps"_a.none(), "minutes"_a.none(), ReleasesGil())
       .def("progress", [](const PythonTrainer& self) { return self.trainer.progress(); });
+  module.def("sit_out_stop_signals",
+             [](nb::handle is_handled) { sit_out_stop_signals(view_of(is_handled)); });
   module.def("launched_ranks", launched_ranks);
   module.def("group_timeout", [] { return group_timeout().count(); });
   module.def("parameter_table",

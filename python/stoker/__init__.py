@@ -54,6 +54,7 @@ from stoker._errors import (
     GroupError,
     IoError,
     StokerWarning,
+    Stopped,
     TrainingError,
     UsageError,
 )
@@ -137,6 +138,7 @@ __all__ = [
     "Sink",
     "StageStats",
     "StokerWarning",
+    "Stopped",
     "Sum",
     "Trainer",
     "TrainingError",

@@ -3,6 +3,7 @@
 import errno
 import os
 import pickle
+import signal
 import sys
 import traceback
 import warnings
@@ -10,7 +11,7 @@ from types import FrameType
 
 
 class Error(Exception):
-    """The base of everything Stoker raises. A message reads "place: cause"."""
+    """The base of all of Stoker's errors. A message reads "place: cause"."""
 
 
 class DataError(Error, ValueError):
@@ -37,6 +38,26 @@ class GroupError(Error, RuntimeError):
     """Another rank has died, or has not answered in time. The group is of no more use."""
 
 
+class Stopped(SystemExit):
+    """A signal has stopped `fit`, which has saved the run if it could. The program should end.
+
+    `except Exception` lets it pass. Uncaught, it ends the program without a traceback, and with
+    the status 128 + `signal`. After Ctrl-C it is a KeyboardInterrupt too.
+    """
+
+    def __init__(self, message: str, signal: int) -> None:
+        super().__init__(message, signal)
+        self.signal = signal
+        self.code = 128 + signal
+
+    def __str__(self) -> str:
+        return str(self.args[0])
+
+
+class StoppedByKeyboard(Stopped, KeyboardInterrupt):
+    pass
+
+
 class StokerWarning(UserWarning):
     """Something that you should know, but that does not stop the work."""
 
@@ -58,7 +79,7 @@ _BY_NAME = {kind.__name__: kind for kind in _PUBLIC}
 _BY_NUMBER = {errno.ENOENT: MissingFileError, errno.EACCES: DeniedError, errno.EPERM: DeniedError}
 _PACKAGE = os.path.dirname(__file__) + os.sep
 
-for _kind in (*_PUBLIC, StokerWarning):
+for _kind in (*_PUBLIC, Stopped, StokerWarning):
     _kind.__module__ = "stoker"
 
 
@@ -74,6 +95,10 @@ def build(name: str, message: str, number: int, cause: BaseException | bytes | N
     if cause:
         error.__cause__ = _deserialize(cause) if isinstance(cause, bytes) else cause
     return error
+
+
+def stopped(message: str, number: int) -> Stopped:
+    return (StoppedByKeyboard if number == signal.SIGINT else Stopped)(message, number)
 
 
 def describe(error: BaseException) -> tuple[str, str]:

@@ -1,8 +1,8 @@
 """The Trainer."""
 
-import signal
 import threading
 from collections.abc import Iterable, Mapping
+from contextlib import nullcontext
 from pathlib import Path
 from typing import Any, Literal, Self
 
@@ -10,11 +10,11 @@ from stoker import _core
 from stoker._callbacks import BuiltinCallback, Callback, CallbackBridge, Run
 from stoker._errors import UsageError
 from stoker._flow import DataFlow, as_flow
-from stoker._functions import Functions
 from stoker._group import Group, alone, world
 from stoker._learner import Learner, LearnerBridge
 from stoker._metrics import Finish, NamedMetrics, bridges_to, checked_finish
 from stoker._report import Sink, native_sink
+from stoker._signals import signals_are_free, sparing_workers
 from stoker._sources import PathLike
 from stoker._sync import Sync, set_sync
 
@@ -28,14 +28,6 @@ class StopWhenSet(Callback):
             run.request_stop()
 
     before_run = after_epoch = after_step
-
-
-def _signals_are_free() -> bool:
-    """Whether this is the main thread, and the program has no handlers of its own."""
-    usual = (signal.SIG_DFL, signal.SIG_IGN, signal.default_int_handler)
-    return threading.current_thread() is threading.main_thread() and all(
-        signal.getsignal(number) in usual for number in (signal.SIGINT, signal.SIGTERM)
-    )
 
 
 class Trainer:
@@ -55,8 +47,8 @@ class Trainer:
         quiet: Prints nothing but warnings.
         log_every: The step's outputs are logged as their means over this many steps.
         stop: Once this event is set, `fit` finishes its step, saves and returns.
-        handle_signals: Makes Ctrl-C and SIGTERM do the same. By default they do if there is a run
-            folder and the program has no handlers of its own.
+        handle_signals: On Ctrl-C or SIGTERM, `fit` finishes its step, saves and raises Stopped. By
+            default it does if there is a run folder and the program has no handlers of its own.
         steps_per_epoch: Makes an epoch this many steps, over which the flow runs on.
         accumulate: Makes a step of this many batches, which weigh as much as their losses' counts.
         freeze: Patterns of the parameters that are not trained, in which `*` stands for any text.
@@ -94,7 +86,7 @@ class Trainer:
         group: Group | None = None,
     ) -> None:
         if handle_signals is None:
-            handle_signals = run_dir is not None and _signals_are_free()
+            handle_signals = run_dir is not None and signals_are_free()
         group = group or world()
         self._bridge = LearnerBridge(learner, group)
         self._run = Run(learner, as_flow(flow), None if run_dir is None else Path(run_dir), group)
@@ -147,19 +139,17 @@ class Trainer:
         They count the part that was done before a resume too.
 
         Returns all that the run has logged, before a resume too. Raises TrainingError if the loss
-        is not finite.
+        is not finite, and Stopped after a signal.
         """
         while self._last_callbacks:
             self.add(self._last_callbacks.pop(0))
         if not self._fitting.acquire(blocking=False):
             raise UsageError("this Trainer is in the middle of another fit")
-        was_handled = Functions.sigterm_is_handled
-        Functions.sigterm_is_handled |= self._handles_signals
+        workers = sparing_workers() if self._handles_signals else nullcontext()
         try:
-            with self._bridge.continuing(self._run.run_dir):
+            with workers, self._bridge.continuing(self._run.run_dir):
                 return self._native.fit(epochs, steps, minutes)
         finally:
-            Functions.sigterm_is_handled = was_handled
             self._fitting.release()
 
     @property

@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "base/host.h"
-#include "formats/nameless_file.h"
+#include "base/nameless_file.h"
 #include "stoker/base/error.h"
 
 namespace stoker {

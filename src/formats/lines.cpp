@@ -2,10 +2,10 @@
 #include <algorithm>
 
 #include "base/host.h"
+#include "base/nameless_file.h"
 #include "base/text.h"
 #include "formats/file_marks.h"
 #include "formats/gzip.h"
-#include "formats/nameless_file.h"
 #include "formats/readers.h"
 #include "formats/size_limits.h"
 

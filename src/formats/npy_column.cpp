@@ -5,7 +5,7 @@
 
 #include "base/elements.h"
 #include "base/host.h"
-#include "formats/nameless_file.h"
+#include "base/nameless_file.h"
 #include "formats/size_limits.h"
 
 namespace stoker {

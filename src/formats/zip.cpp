@@ -6,7 +6,7 @@
 #include <algorithm>
 
 #include "base/host.h"
-#include "formats/nameless_file.h"
+#include "base/nameless_file.h"
 #include "stoker/base/error.h"
 
 namespace stoker {

@@ -1,7 +1,5 @@
 #include "stoker/report/history.h"
 
-#include <algorithm>
-
 namespace stoker {
 
 bool LogRecord::empty() const {
@@ -11,19 +9,21 @@ bool LogRecord::empty() const {
 
 std::vector<double> History::values(const std::string& name) const {
   std::vector<double> found;
-  for (const LogRecord& record : records) {
-    if (const auto value = record.values.find(name); value != record.values.end()) {
-      found.push_back(value->second);
-    }
+  for (std::size_t block = 0; block <= records.blocks_.size(); ++block) {
+    const std::vector<double> more = records.values_in_block(block, name);
+    found.insert(found.end(), more.begin(), more.end());
   }
   return found;
 }
 
 std::optional<double> History::last(const std::string& name) const {
-  const auto found = std::find_if(records.rbegin(), records.rend(), [&](const LogRecord& record) {
-    return record.values.contains(name);
-  });
-  return found == records.rend() ? std::nullopt : std::optional(found->values.at(name));
+  for (std::size_t after = records.blocks_.size() + 1; after > 0; --after) {
+    if (const std::vector<double> found = records.values_in_block(after - 1, name);
+        !found.empty()) {
+      return found.back();
+    }
+  }
+  return std::nullopt;
 }
 
 }  // namespace stoker

@@ -1,7 +1,7 @@
 #include "report/hub.h"
 
 #include <algorithm>
-#include <optional>
+#include <utility>
 
 #include "report/entries.h"
 #include "report/run_files.h"
@@ -64,70 +64,75 @@ void check_record(const LogRecord& record) {
 }
 
 struct Hub::State {
-  State(fs::path folder, std::vector<std::shared_ptr<Sink>> user_sinks)
-      : run_dir(std::move(folder)), sinks(std::move(user_sinks)) {}
+  bool writes_files() {
+    if (files && !holds_folder()) {
+      files.reset();
+    }
+    return files != nullptr;
+  }
 
   fs::path run_dir;
   reporting::UserSinks sinks;
-  History history;
-  std::optional<reporting::RunFiles> files;
+  History& history;
+  std::function<bool()> holds_folder;
+  std::unique_ptr<reporting::RunFiles> files = {};
 };
 
-Hub::Hub(const fs::path& run_dir, std::vector<std::shared_ptr<Sink>> user_sinks)
-    : state_(std::make_unique<State>(run_dir, std::move(user_sinks))) {}
+Hub::Hub(const fs::path& run_dir, std::vector<std::shared_ptr<Sink>> user_sinks, History& history,
+         std::function<bool()> holds_folder)
+    : state_(new State{run_dir, reporting::UserSinks(std::move(user_sinks)), history,
+                       std::move(holds_folder)}) {}
 
 Hub::~Hub() = default;
 
 void Hub::rewind(std::uint64_t mark, std::int64_t step) {
-  if (!state_->run_dir.empty()) {
+  if (!state_->run_dir.empty() && state_->holds_folder()) {
     create_folder(state_->run_dir);
-    state_->files.emplace(state_->run_dir, mark, step, state_->history);
+    state_->files =
+        std::make_unique<reporting::RunFiles>(state_->run_dir, mark, step, state_->history);
   }
   state_->sinks.start(step);
 }
 
-void Hub::write(LogRecord record) {
+void Hub::write(const LogRecord& record) {
   if (record.empty()) {
     return;
   }
   check_record(record);
-  if (state_->files) {
+  if (state_->writes_files()) {
     state_->files->write(record);
   }
   state_->sinks.write(record);
   if (!record.values.empty()) {
-    state_->history.records.push_back(
-        {record.step, record.epoch, record.seconds, std::move(record.values)});
+    state_->history.records.push_back(record);
   }
 }
 
 std::uint64_t Hub::commit() {
   state_->sinks.flush();
-  return state_->files ? state_->files->commit() : 0;
+  return state_->writes_files() ? state_->files->commit() : 0;
 }
 
-const History& Hub::history() const { return state_->history; }
-
 void Hub::show_inputs(const Batch& batch, const std::vector<std::string>& classes) {
-  if (state_->files && !batch.fields().empty()) {
+  if (state_->writes_files() && !batch.fields().empty()) {
     state_->files->write_entry(reporting::inputs_entry(batch, classes));
   }
 }
 
 void Hub::show_network(std::int64_t step, const std::vector<Layer>& layers) {
-  if (state_->files && !layers.empty()) {
+  if (state_->writes_files() && !layers.empty()) {
     state_->files->write_entry(reporting::network_entry(step, layers));
   }
 }
 
 void Hub::show_facts(const std::map<std::string, std::string>& facts) {
-  if (state_->files) {
+  if (state_->writes_files()) {
     state_->files->write_entry({{"kind", "facts"}, {"facts", facts}});
   }
 }
 
 void Hub::write_page() {
-  if (state_->files) {
+  if (state_->writes_files()) {
     state_->files->write_page();
   }
 }

@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <filesystem>
+#include <functional>
 #include <map>
 #include <memory>
 #include <string>
@@ -18,11 +19,14 @@ namespace stoker {
 void check_record(const LogRecord& record);
 
 /// Takes all that one `fit` logs, and passes it to the history, the run folder's files and the
-/// user's sinks. For one thread. The caller holds the folder's lock.
+/// user's sinks. For one thread.
 class Hub {
  public:
-  /// With an empty `run_dir` it writes no files. Nothing is touched before `rewind`.
-  Hub(const std::filesystem::path& run_dir, std::vector<std::shared_ptr<Sink>> user_sinks);
+  /// With an empty `run_dir` it writes no files, and adds to `history`; otherwise `rewind` replaces
+  /// that first. Nothing is touched before then, and no file once `holds_folder` has said no.
+  Hub(
+      const std::filesystem::path& run_dir, std::vector<std::shared_ptr<Sink>> user_sinks,
+      History& history, std::function<bool()> holds_folder = [] { return true; });
   Hub(const Hub&) = delete;
   Hub& operator=(const Hub&) = delete;
   /// Flushes the sinks that have had records since `commit`.
@@ -32,11 +36,9 @@ class Hub {
   /// the checkpoint of `step`. A new run gives 0 and 0.
   void rewind(std::uint64_t mark, std::int64_t step);
   /// Checks the record. An empty one is ignored.
-  void write(LogRecord record);
+  void write(const LogRecord& record);
   /// Makes the files durable and flushes the sinks.
   std::uint64_t commit();
-
-  const History& history() const;
 
   /// These feed the page, and do nothing without a run folder. They keep no array. New inputs
   /// replace the old, and facts add to those shown before.

@@ -41,22 +41,21 @@ void read_metrics(const fs::path& path, const std::function<void(const LogRecord
   }
 }
 
-History MetricsFile::rewind(std::optional<std::uint64_t> size, std::int64_t step) {
-  History history;
+void MetricsFile::rewind(std::optional<std::uint64_t> size, std::int64_t step,
+                         const std::function<void(const LogRecord&)>& take) {
   const reporting::LinesRead read = reporting::read_json_lines(
       file_.path(), size.value_or(reporting::whole_file), [&](const Json& line) {
-        LogRecord record = to_record(line);
+        const LogRecord record = to_record(line);
         if (record.step > step) {
           return false;
         }
-        history.records.push_back(std::move(record));
+        take(record);
         return true;
       });
   file_.truncate(read.size);
   if (read.damaged > 0 || read.size != size.value_or(read.size)) {
     warn_of_gaps(file_.path());
   }
-  return history;
 }
 
 void MetricsFile::append(const LogRecord& record) {

@@ -2,7 +2,6 @@
 
 #include <cstdint>
 #include <functional>
-#include <limits>
 #include <optional>
 
 #include "base/file.h"
@@ -17,10 +16,10 @@ class MetricsFile {
  public:
   explicit MetricsFile(const fs::path& path) : file_(path, File::Mode::append) {}
 
-  /// Drops what a resumed run is about to log again, and returns the records that stay: those up
-  /// to `step` in the first `size` bytes.
-  History rewind(std::optional<std::uint64_t> size,
-                 std::int64_t step = std::numeric_limits<std::int64_t>::max());
+  /// Drops what a resumed run is about to log again, and gives `take` the records that stay:
+  /// those up to `step` in the first `size` bytes.
+  void rewind(std::optional<std::uint64_t> size, std::int64_t step,
+              const std::function<void(const LogRecord&)>& take);
 
   void append(const LogRecord& record);
 

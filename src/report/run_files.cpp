@@ -10,7 +10,9 @@ RunFiles::RunFiles(const fs::path& folder, std::uint64_t mark, std::int64_t step
     : folder_(folder), details_(folder / details_name), metrics_(folder / metrics_name) {
   const std::optional<Commit> commit =
       details_.rewind(mark, step, [&](Json entry) { digest_.add_entry(std::move(entry)); });
-  history = metrics_.rewind(commit ? std::optional(commit->metrics_size) : std::nullopt, step);
+  history.records.clear();
+  metrics_.rewind(commit ? std::optional(commit->metrics_size) : std::nullopt, step,
+                  [&](const LogRecord& record) { history.records.push_back(record); });
   const Commit kept = commit.value_or(Commit());
   events_ = std::make_unique<EventFile>(folder, kept.events_name, kept.events_size,
                                         commit && mark > 0 ? step + 1 : 0);

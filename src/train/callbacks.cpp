@@ -46,7 +46,7 @@ void KeepBest::act(Run& run, internal::Watch::Verdict verdict) const {
     return;
   }
   run.request_checkpoint();
-  if (run.group().rank() > 0) {
+  if (!run.holds_run_dir()) {
     return;
   }
   const fs::path path = best_weights(run.run_dir());

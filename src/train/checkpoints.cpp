@@ -100,19 +100,25 @@ fs::path set_aside(const fs::path& folder, std::string_view reason) {
   return aside;
 }
 
-void save_checkpoint(const fs::path& run_dir, const Snapshot& snapshot) {
+void save_checkpoint(const fs::path& run_dir, const Snapshot& snapshot,
+                     const CheckLock& check_lock) {
   const std::int64_t step = snapshot.loop.step;
   refuse_nan(snapshot.weights, step);
   const fs::path scratch = scratch_in(run_dir);
+  check_lock();
   remove_quietly(scratch);
   try {
     create_folder(scratch);
     const std::map<std::string, std::string> metadata = {{"format", "pt"},
                                                          {"step", std::to_string(step)}};
-    save_safetensors(scratch / weights_name, {snapshot.weights, metadata});
-    save_safetensors(scratch / optimizer_name, {snapshot.optimizer_state, metadata});
+    const auto save_arrays = [&](std::string_view name, const NamedArrays& arrays) {
+      save_safetensors(scratch / name, {arrays, metadata});
+      check_lock();
+    };
+    save_arrays(weights_name, snapshot.weights);
+    save_arrays(optimizer_name, snapshot.optimizer_state);
     if (!snapshot.average.empty()) {
-      save_safetensors(scratch / average_name, {snapshot.average, metadata});
+      save_arrays(average_name, snapshot.average);
     }
     Json state = snapshot;
     state["has_average"] = !snapshot.average.empty();
@@ -120,7 +126,7 @@ void save_checkpoint(const fs::path& run_dir, const Snapshot& snapshot) {
     for (std::size_t index = 0; index < snapshot.other_ranks.size(); ++index) {
       if (const NamedArrays& arrays = snapshot.other_ranks[index].optimizer_state;
           !arrays.empty()) {
-        save_safetensors(scratch / rank_file_name(index), {arrays, metadata});
+        save_arrays(rank_file_name(index), arrays);
         state["rank_files"].push_back(index);
       }
     }
@@ -128,16 +134,20 @@ void save_checkpoint(const fs::path& run_dir, const Snapshot& snapshot) {
     rename_durably(scratch, checkpoints_in(run_dir) /
                                 concat(step_prefix, std::setfill('0'), std::setw(9), step));
   } catch (...) {
+    check_lock();
     remove_quietly(scratch);
     throw;
   }
 }
 
-void remove_old_checkpoints(const fs::path& run_dir, int keep, std::int64_t best_step) {
+void remove_old_checkpoints(const fs::path& run_dir, int keep, std::int64_t best_step,
+                            const CheckLock& check_lock) {
   const fs::path scratch = scratch_in(run_dir);
+  check_lock();
   remove_quietly(scratch);
   for (const auto& [saved_step, folder] : find_checkpoints(run_dir)) {
     if (keep-- <= 0 && saved_step != best_step) {
+      check_lock();
       // Renamed first, so that a crash leaves no part of it under a checkpoint's name.
       rename_durably(folder, scratch);
       remove_quietly(scratch);

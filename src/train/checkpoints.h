@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <optional>
 
 #include "base/file.h"
@@ -13,12 +14,17 @@ bool has_checkpoints(const fs::path& run_dir);
 /// Renames a checkpoint to a free name that no reader looks for, and returns that.
 fs::path set_aside(const fs::path& folder, std::string_view reason);
 
-/// Writes a checkpoint under a temporary name, and renames it once it is whole and durable. The
-/// caller holds the run's lock.
-void save_checkpoint(const fs::path& run_dir, const Snapshot& snapshot);
+/// Throws unless the caller still holds the run's lock. It is called before each change, since
+/// writing or removing a large model takes long enough for another job to move in.
+using CheckLock = std::function<void()>;
 
-/// Leaves the newest `keep` and that of `best_step`. The caller holds the run's lock.
-void remove_old_checkpoints(const fs::path& run_dir, int keep, std::int64_t best_step);
+/// Writes a checkpoint under a temporary name, and renames it once it is whole and durable.
+void save_checkpoint(const fs::path& run_dir, const Snapshot& snapshot,
+                     const CheckLock& check_lock);
+
+/// Leaves the newest `keep` and that of `best_step`.
+void remove_old_checkpoints(const fs::path& run_dir, int keep, std::int64_t best_step,
+                            const CheckLock& check_lock);
 
 /// Sets the newest checkpoint's `final_log_mark`.
 void note_finish(const fs::path& run_dir, std::uint64_t log_mark);

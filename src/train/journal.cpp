@@ -41,6 +41,19 @@ Journal::Journal(const fs::path& run_dir, bool quiet) : quiet_(quiet) {
   log_.emplace(run_dir / "log.txt", File::Mode::append);
 }
 
+bool Journal::holds_folder() const {
+  has_lost_lock_ = has_lost_lock_ || (lock_ && !lock_->is_still_at_path());
+  return lock_ && !has_lost_lock_;
+}
+
+void Journal::check_folder() const {
+  if (lock_ && !holds_folder()) {
+    throw TrainingError(lock_->path().parent_path().string(),
+                        ": the run folder was removed, moved or taken over during training, since ",
+                        "its run.lock is no longer this job's; nothing more was written there");
+  }
+}
+
 void Journal::note_checkpoint() {
   if (lock_ && lock_->size() == 0) {
     lock_->write(bytes_of("This run has saved a checkpoint.\n"));
@@ -48,7 +61,7 @@ void Journal::note_checkpoint() {
 }
 
 void Journal::note(const std::string& message) {
-  if (log_) {
+  if (log_ && holds_folder()) {
     const std::time_t now = std::time(nullptr);
     std::tm local{};
     log_->write(bytes_of(

@@ -16,6 +16,12 @@ class Journal {
  public:
   Journal(const fs::path& run_dir, bool quiet);
 
+  /// False without a folder, and for good once its lock has been removed, moved or replaced.
+  /// Another job may then be training there, so nothing in it may be changed any more.
+  bool holds_folder() const;
+  /// Throws TrainingError in that second case.
+  void check_folder() const;
+
   /// Marks the folder as holding results. From then on it is never started afresh, as it is after
   /// an attempt that ended before its first checkpoint.
   void note_checkpoint();
@@ -31,6 +37,7 @@ class Journal {
  private:
   bool quiet_;
   std::optional<File> lock_;
+  mutable bool has_lost_lock_ = false;
   std::optional<File> log_;
   std::optional<ProgressBar> bar_;
 };

@@ -54,6 +54,7 @@ void Loop::run() {
   recorder_.close(progress_, /*with_means=*/false);
   recorder_.catch_up();
   together(group(), [&] {
+    journal_.check_folder();
     write_page();
     if (progress_.finished() && writes()) {
       note_finish(run_dir(), hub_.commit());
@@ -221,17 +222,6 @@ void Loop::advise() {
     announce(advice);
     log_text("advice", advice);
   }
-}
-
-const History& Loop::history() const {
-  if (writes()) {
-    return hub_.history();
-  }
-  const std::vector<LogRecord>& records = hub_.history().records;
-  for (; kept_records_ < records.size(); ++kept_records_) {
-    trainer_.history.records.push_back(records[kept_records_]);
-  }
-  return trainer_.history;
 }
 
 void Loop::log(const std::string& name, double value) {

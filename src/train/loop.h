@@ -25,9 +25,10 @@ class Loop final : public Run {
   const Progress& progress() const override { return progress_; }
   Group& group() const override { return team_.group(); }
   const fs::path& run_dir() const override { return options_.run_dir; }
+  bool holds_run_dir() const override { return journal_.holds_folder(); }
   const Batch& batch() const override { return stepper_.batch(); }
   const StepOutputs& outputs() const override { return stepper_.outputs(); }
-  const History& history() const override;
+  const History& history() const override { return trainer_.history; }
 
   void log(const std::string& name, double value) override;
   void log_histogram(const std::string& name, const Array& values) override;
@@ -59,6 +60,7 @@ class Loop final : public Run {
   void train();
   bool should_stop() const;
   void wait_for_batch();
+  void check_folder();
   void compare_values();
   Requests agree_on_requests();
   bool meet();
@@ -99,7 +101,6 @@ class Loop final : public Run {
   std::int64_t first_step_ = state_.step;
   std::int64_t saved_step_ = state_.step;
   std::int64_t next_comparison_ = 0;
-  mutable std::size_t kept_records_ = 0;
   double next_page_seconds_ = 0;
   bool checkpoint_requested_ = false;
   bool stop_requested_ = false;

@@ -31,6 +31,13 @@ void Loop::wait_for_batch() {
   }
 }
 
+// Or a job would train on until its next checkpoint, only to find that it cannot save.
+void Loop::check_folder() {
+  if (!run_dir().empty()) {
+    together(group(), [&] { journal_.check_folder(); });
+  }
+}
+
 // Or ranks that add up their gradients would drift apart unnoticed.
 void Loop::compare_values() {
   next_comparison_ = state_.step + options_.log_every;
@@ -74,6 +81,7 @@ bool Loop::meet() {
     }
     monitor_.enter(Phase::other);
     if (state_.step >= next_comparison_) {
+      check_folder();
       compare_values();
     }
     const Requests requests = agree_on_requests();
@@ -126,9 +134,11 @@ void Loop::save() {
 
 void Loop::write_checkpoint(RankState own, std::vector<RankState> others) {
   save_checkpoint(
-      run_dir(), {learner_.saved_weights(), std::move(own.optimizer_state), learner_.average(),
-                  learner_.hyperparameters(), trainer_.identity, state_, describe_length(progress_),
-                  std::move(own.callback_states), std::move(others), hub_.commit()});
+      run_dir(),
+      {learner_.saved_weights(), std::move(own.optimizer_state), learner_.average(),
+       learner_.hyperparameters(), trainer_.identity, state_, describe_length(progress_),
+       std::move(own.callback_states), std::move(others), hub_.commit()},
+      [&] { journal_.check_folder(); });
   tidy_checkpoints();
   if (!progress_.finished() && state_.times.total() >= next_page_seconds_) {
     write_page();
@@ -139,7 +149,8 @@ void Loop::tidy_checkpoints() {
   journal_.note_checkpoint();
   const auto* keep_best = trainer_.callbacks.find<KeepBest>();
   remove_old_checkpoints(run_dir(), trainer_.callbacks.find<Checkpoint>()->keep(),
-                         keep_best == nullptr ? 0 : keep_best->best_step());
+                         keep_best == nullptr ? 0 : keep_best->best_step(),
+                         [&] { journal_.check_folder(); });
 }
 
 void Loop::write_page() {

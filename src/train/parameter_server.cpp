@@ -134,12 +134,11 @@ void Server::take_push(WeightServer& weights) {
   is_asked_to_stop_ |= push.json.at("asks_to_stop").get<bool>();
 }
 
-void Server::dismiss(const History& history) {
+void Server::dismiss() {
   const Progress& progress = trainer_.progress;
   say_farewell(
       {{{"loop", state_},
         {"place", {progress.epoch, progress.step_in_epoch, progress.epoch_done}},
-        {"history", history},
         {"values", values_of(trainer_)}},
        {{"weights", trainer_.learner.weights()}, {"average", trainer_.learner.average()}}});
 }

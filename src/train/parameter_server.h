@@ -24,7 +24,7 @@ class Server final : public Synchronizer {
 
   /// One of these must end it. Steps that are under way are dropped, so that the weights stay those
   /// that were validated and saved.
-  void dismiss(const History& history);
+  void dismiss();
   void dismiss(const std::exception_ptr& failure) noexcept;
 
  private:
@@ -47,7 +47,7 @@ class Server final : public Synchronizer {
   bool is_asked_to_stop_ = false;
 };
 
-/// A worker's whole `fit`. It ends with the server's weights, progress and history.
+/// A worker's whole `fit`. It ends with the server's weights and progress.
 void work_for_server(TrainerState& trainer, const Team& team);
 
 }  // namespace stoker

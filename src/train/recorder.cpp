@@ -117,7 +117,7 @@ void Recorder::write_ready(std::span<const Tally> tallies) {
       --unwritten_means_;
       held.record.values.insert(latest_means_.begin(), latest_means_.end());
     }
-    hub_.write(std::move(held.record));
+    hub_.write(held.record);
   }
 }
 

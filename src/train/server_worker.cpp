@@ -89,7 +89,6 @@ class Worker {
   void take_farewell(Parcel& farewell) {
     take_state(farewell);
     learner_.load_average(farewell.arrays["average"]);
-    trainer_.history = farewell.json.at("history");
     Progress& progress = trainer_.progress;
     std::tie(progress.epoch, progress.step_in_epoch, progress.epoch_done) =
         farewell.json.at("place").get<std::tuple<std::int64_t, std::int64_t, bool>>();

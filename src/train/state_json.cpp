@@ -7,7 +7,6 @@ namespace stoker {
 STOKER_JSON_FIELDS(Position, epoch, sample)
 STOKER_OPTIONAL_JSON_FIELDS(Identity, facts, hyperparameters, settings, frozen)
 STOKER_JSON_FIELDS(Times, seconds)
-STOKER_JSON_FIELDS(LogRecord, step, epoch, seconds, values)
 
 static void to_json(Json& json, const Tally::Entry& entry) {
   json = {{"sum", entry.sum}, {"count", entry.count}, {"is_mean", entry.is_mean}};
@@ -27,6 +26,5 @@ STOKER_OPTIONAL_JSON_FIELDS(LoopState, step, epoch, step_in_epoch, position, has
 STOKER_JSON_FIELDS(RankState, loop, callback_states, shared_names)
 STOKER_JSON_FIELDS(Snapshot, hyperparameters, identity, loop, length, callback_states, other_ranks,
                    log_mark)
-STOKER_JSON_FIELDS(History, records)
 
 }  // namespace stoker

@@ -14,7 +14,5 @@ void to_json(Json& json, const RankState& value);
 void from_json(const Json& json, RankState& value);
 void to_json(Json& json, const Snapshot& value);
 void from_json(const Json& json, Snapshot& value);
-void to_json(Json& json, const History& value);
-void from_json(const Json& json, History& value);
 
 }  // namespace stoker

@@ -1,27 +1,23 @@
 #pragma once
 
+#include <functional>
+
 #include "stoker/train/trainer.h"
 
 namespace stoker {
 
-/// While it lives, the first SIGINT or SIGTERM is only noted. That brings back the handlers from
-/// before, so a second one can still end a run that hangs.
-class StopSignals {
- public:
-  /// Unless `quiet`, a signal is answered at once on standard error.
-  explicit StopSignals(bool quiet);
-  StopSignals(const StopSignals&) = delete;
-  StopSignals& operator=(const StopSignals&) = delete;
-  ~StopSignals();
-
-  static bool received();
-
- private:
-  /// If another is alive already, this one shares its handlers.
-  bool is_first_;
-};
+/// Runs `train`, which is one rank's part of a `fit`. If the options handle signals, SIGINT and
+/// SIGTERM are meanwhile only noted, apart from a Ctrl-C after either, which can still end a run
+/// that hangs. If any rank has noted one, all then say so and throw Stopped, even if the run has
+/// finished or failed: otherwise the program would go on as if the signal had never come.
+void with_stop_signals(const TrainerOptions& options, const Progress& progress,
+                       const std::function<void()>& train);
 
 /// By the options' stop token, or by a signal if they handle those.
 bool is_told_to_stop(const TrainerOptions& options);
+
+/// For a process that loads data for another. It sits out SIGINT and SIGTERM whenever the one byte
+/// of `is_handled` is set, which is memory that it shares with that other. Call it once.
+void sit_out_stop_signals(Array is_handled);
 
 }  // namespace stoker

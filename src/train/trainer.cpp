@@ -14,8 +14,8 @@
 #include "train/loop.h"
 #include "train/parameter_server.h"
 #include "train/resume.h"
+#include "train/shared_history.h"
 #include "train/shared_snapshot.h"
-#include "train/state_json.h"
 #include "train/stop_signals.h"
 
 namespace stoker {
@@ -191,7 +191,7 @@ void announce_start(const TrainerState& trainer, const std::optional<Snapshot>& 
   }
 }
 
-History run_loop(TrainerState& trainer, const Team& team, Synchronizer& synchronizer) {
+void run_loop(TrainerState& trainer, const Team& team, Synchronizer& synchronizer) {
   Group& group = team.group();
   const fs::path folder = team.leads() ? trainer.options.run_dir : fs::path();
   std::unique_ptr<Journal> journal;
@@ -209,13 +209,14 @@ History run_loop(TrainerState& trainer, const Team& team, Synchronizer& synchron
   }
   trainer.loop.finished_early &= trainer.options.resume != Resume::force;
 
-  Hub hub(folder, team.leads() ? trainer.sinks : std::vector<std::shared_ptr<Sink>>());
+  Hub hub(folder, team.leads() ? trainer.sinks : std::vector<std::shared_ptr<Sink>>(),
+          trainer.history, [&] { return journal->holds_folder(); });
   together(group, [&] {
     hub.rewind(snapshot ? snapshot->final_log_mark.value_or(snapshot->log_mark) : 0,
                trainer.loop.step);
   });
-  if (group.size() > 1 && !trainer.options.run_dir.empty()) {
-    trainer.history = broadcast_parcel(group, {hub.history()}).json;
+  if (!trainer.options.run_dir.empty()) {
+    share_history(group, trainer.history);
   }
   Loop loop(trainer, team, synchronizer, *journal, hub);
   announce_start(trainer, snapshot, *journal);
@@ -226,42 +227,37 @@ History run_loop(TrainerState& trainer, const Team& team, Synchronizer& synchron
     loop.run();
   }
   trainer.finished_length = progress.finished() ? describe_length(progress) : "";
-  return loop.history();
 }
 
-History take_part(TrainerState& trainer) {
-  const Team team(trainer);
+/// This rank's part of a `fit`.
+void take_part(TrainerState& trainer, const Team& team) {
   if (team.server() == nullptr) {
-    return run_loop(trainer, team, *make_lockstep(trainer, team));
+    run_loop(trainer, team, *make_lockstep(trainer, team));
+    return;
   }
-  if (!team.serves()) {
+  if (team.serves()) {
+    Server server(trainer, team);
+    try {
+      run_loop(trainer, team, server);
+      server.dismiss();
+    } catch (...) {
+      server.dismiss(std::current_exception());
+      throw;
+    }
+  } else {
     work_for_server(trainer, team);
-    return trainer.history;
   }
-  Server server(trainer, team);
-  try {
-    History history = run_loop(trainer, team, server);
-    server.dismiss(history);
-    return history;
-  } catch (...) {
-    server.dismiss(std::current_exception());
-    throw;
-  }
+  share_history(team.all(), trainer.history);
 }
 
-/// Readies the learner and its modes for that, and afterwards leaves them as they were.
-History train(TrainerState& trainer) {
-  History history;
-  const auto run = [&] {
-    trainer.modes.start(trainer.options.freeze);
-    if (trainer.first_settings.empty() && !trainer.options.run_dir.empty()) {
-      trainer.first_settings = settings_of(trainer);
-    }
-    history = take_part(trainer);
-  };
-  during(trainer.learner, Activity::training,
-         [&] { run_then(run, [&] { trainer.modes.finish(); }); });
-  return history;
+void train(TrainerState& trainer) {
+  trainer.modes.start(trainer.options.freeze);
+  if (trainer.first_settings.empty() && !trainer.options.run_dir.empty()) {
+    trainer.first_settings = settings_of(trainer);
+  }
+  const Team team(trainer);
+  // Only now, so that a signal still ends a rank that waits for others which will never come.
+  with_stop_signals(trainer.options, trainer.progress, [&] { take_part(trainer, team); });
 }
 
 }  // namespace
@@ -298,14 +294,14 @@ Trainer& Trainer::add_sink(std::shared_ptr<Sink> sink) {
 History Trainer::fit(const FitOptions& options) {
   State& trainer = *state_;
   trainer.progress = limits_of(options, trainer);
-  const bool is_quiet = trainer.options.quiet || trainer.options.group->rank() > 0;
-  const auto signals =
-      trainer.options.handle_signals ? std::make_unique<StopSignals>(is_quiet) : nullptr;
   trainer.learner.discard();
   if (!trainer.options.run_dir.empty()) {
     add_default_callbacks(trainer.callbacks);
+    trainer.history.records.spill_to_disk();
   }
-  return train(trainer);
+  during(trainer.learner, Activity::training,
+         [&] { run_then([&] { train(trainer); }, [&] { trainer.modes.finish(); }); });
+  return trainer.history;
 }
 
 const Progress& Trainer::progress() const { return state_->progress; }

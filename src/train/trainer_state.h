@@ -28,7 +28,7 @@ struct TrainerState {
   Progress progress = {};
   /// The length of the last `fit`, if that has finished and returned.
   std::string finished_length = {};
-  /// Without a run folder to read it back from, all that has been logged.
+  /// All that has been logged. With a run folder, each `fit` begins by reading it back.
   History history = {};
 };
 

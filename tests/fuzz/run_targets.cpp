@@ -77,7 +77,8 @@ void run_position(const std::string& input) {
 Seeds logs_seeds() {
   const fs::path folder = workspace() / "run";
   create_folder(folder);
-  Hub hub(folder, {});
+  History history;
+  Hub hub(folder, {}, history);
   hub.rewind(0, 0);
   const Array values = Array::of<float>({1, 2});
   hub.show_facts({{"device", "cpu"}});

@@ -72,7 +72,7 @@ class AtStep(stoker.Callback):
 
 
 class Total(stoker.Callback):
-    total = 0
+    total = np.float32(0)
 
     def after_step(self, run):
         self.total += np.float32(run.outputs["loss"])
@@ -150,7 +150,7 @@ def test_a_callbacks_exception_is_raised_as_it_is_and_frees_the_folder(tmp_path)
 
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
-def test_a_signal_saves_and_returns_even_while_data_is_awaited(tmp_path, number):
+def test_a_signal_saves_and_raises_even_while_data_is_awaited(tmp_path, number):
     seventh, released = threading.Event(), threading.Event()
 
     def rows(epoch):
@@ -163,7 +163,9 @@ def test_a_signal_saves_and_returns_even_while_data_is_awaited(tmp_path, number)
             yield {"id": index}
 
     flow = stoker.from_iterable(rows).batch(3)
-    assert train(tmp_path / "run", AtStep(7, lambda run: seventh.set()), flow=flow)[2] == 7
+    with pytest.raises(stoker.Stopped, match="at step 7"):
+        train(tmp_path / "run", AtStep(7, lambda run: seventh.set()), flow=flow)
+    assert stoker.last_weights(tmp_path / "run").parent.name == "step-000000007"
     released.set()
     assert train(tmp_path / "run", flow=flow) == train(tmp_path / "alone", flow=flow)
 
@@ -174,8 +176,9 @@ def test_ctrl_c_raises_a_second_time_or_if_there_is_nothing_to_save(tmp_path):
     def press(run):
         signal.raise_signal(signal.SIGINT)
 
-    with pytest.raises(KeyboardInterrupt):
+    with pytest.raises(KeyboardInterrupt) as caught:
         train(tmp_path, AtStep(2, press), AtStep(2, press))
+    assert caught.type is KeyboardInterrupt
     with pytest.raises(KeyboardInterrupt):
         stoker.Trainer(Mean(), numbers(), callbacks=[AtStep(2, press)]).fit()
 
@@ -244,7 +247,8 @@ def test_workers_sit_out_a_sigterm_that_is_sent_to_all(tmp_path):
 
     validation = stoker.from_items({"id": range(9)}).map(terminate_all, processes=1).batch(3)
     arm = AtStep(1, lambda run: (tmp_path / "armed").touch())
-    assert train(tmp_path / "run", arm, stoker.Validate(validation, prefix="more"))[2] == 5
+    with pytest.raises(stoker.Stopped, match=r"at step 5\. The run is saved"):
+        train(tmp_path / "run", arm, stoker.Validate(validation, prefix="more"))
     assert stoker.last_weights(tmp_path / "run").is_file()
 
 

@@ -125,7 +125,11 @@ def interrupted(folder):
             options = {"run_dir": folder / f"{place}-{name}", "callbacks": callbacks, "sync": sync}
             return fit(learner_with(), flow, **options)
 
-        results[name] = run("whole", []), run("cut", [Signal(signal.SIGTERM, 6)]), run("cut", [])
+        try:
+            cut = run("cut", [Signal(signal.SIGTERM, 6)])
+        except stoker.Stopped as stopped:
+            cut = str(stopped)
+        results[name] = run("whole", []), cut, run("cut", [])
     return results
 
 

@@ -25,6 +25,7 @@ def train(size, *arguments):
     lines = result.stdout.splitlines()
     assert lines == lines[:1] * size
     assert result.stderr.count("Time: ") == 1, "only rank 0 speaks"
+    assert result.stderr.count("caught signal 15") == (size if signal.SIGTERM in arguments else 0)
     steps, loss, _ = lines[0].split()
     return int(steps), float(loss)
 

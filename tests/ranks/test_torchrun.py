@@ -140,7 +140,7 @@ def test_a_run_saved_on_two_goes_on_on_three_and_only_rank_zero_writes(folder):
 def test_sigterm_to_one_stops_all_and_they_resume_bit_for_bit(folder, way, step):
     for rank in range(2):
         whole, cut, resumed = load(folder, "interrupted", 2, rank)[way]
-        assert cut["step"] == step
+        assert f"Stopped by SIGTERM at step {step}. The run is saved" in cut
         for part in ("weights", "moments"):
             assert_equal(resumed[part], whole[part])
         assert resumed["logged"]["loss"] == whole["logged"]["loss"]

@@ -41,7 +41,13 @@ void train(const std::vector<std::string>& arguments) {
   stoker::Trainer trainer(
       learner, flow.shuffle().batch(7),
       {.run_dir = arguments.at(1), .handle_signals = true, .sync = ways.at(arguments.at(2))});
-  const stoker::History history = trainer.add(stoker::Validate(flow.batch(8))).fit({.epochs = 3});
+  stoker::History history;
+  try {
+    history = trainer.add(stoker::Validate(flow.batch(8))).fit({.epochs = 3});
+  } catch (const stoker::Stopped& stopped) {
+    std::cerr << stoker::concat("rank ", rank, " caught signal ", stopped.signal(), "
+");
+  }
   std::cout << stoker::concat(std::setprecision(9), trainer.progress().step, " ",
                               history.last("val/loss").value_or(0), " ",
                               model->parameters()[2].square().sum().item<double>(), "\n")

@@ -1,5 +1,3 @@
-#include <csignal>
-
 #include "support/hooks.h"
 #include "train/line_learner.h"
 
@@ -100,28 +98,19 @@ TEST_F(Training, WeightsThatAreNaNAreNeverSaved) {
   EXPECT_THAT(names_in(folder / "checkpoints"), ElementsAre("step-000000002"));
 }
 
-TEST_F(Training, AStopTokenOrASignalSavesAndReturns) {
+TEST_F(Training, AStopTokenSavesAndReturns) {
   std::stop_source source;
-  const std::vector<std::function<void()>> stops = {[&] { source.request_stop(); },
-                                                    [] { raise(SIGTERM); }};
-  for (std::size_t way = 0; way < stops.size(); ++way) {
-    source = {};
-    const fs::path run_dir = folder / concat(way);
-    Trainer stopped(learner, numbers(10).batch(1),
-                    {.run_dir = run_dir,
-                     .quiet = true,
-                     .stop = source.get_token(),
-                     .handle_signals = way == 1});
-    stopped
-        .add(Hooks([&](std::string_view hook, stoker::Run& run) {
-          if (hook == "before_step" && run.progress().step == 2) {
-            stops[way]();
-          }
-        }))
-        .fit({});
-    EXPECT_EQ(stopped.progress().step, 3);
-    EXPECT_THAT(names_in(run_dir / "checkpoints"), ElementsAre("step-000000003"));
-  }
+  Trainer stopped(learner, numbers(10).batch(1),
+                  {.run_dir = folder, .quiet = true, .stop = source.get_token()});
+  stopped
+      .add(Hooks([&](std::string_view hook, stoker::Run& run) {
+        if (hook == "before_step" && run.progress().step == 2) {
+          source.request_stop();
+        }
+      }))
+      .fit({});
+  EXPECT_EQ(stopped.progress().step, 3);
+  EXPECT_THAT(names_in(folder / "checkpoints"), ElementsAre("step-000000003"));
 }
 
 TEST_F(Training, ASecondFitGoesOnFromTheFirst) {

@@ -17,7 +17,7 @@ std::string concat(const Parts&... parts) {
   return stream.str();
 }
 
-/// The base of everything Stoker throws. A message reads "place: cause".
+/// The base of all of Stoker's errors. A message reads "place: cause".
 class Error : public std::runtime_error {
  public:
   template <typename... Parts>
@@ -74,6 +74,19 @@ class TrainingError : public Error {
 class GroupError : public Error {
  public:
   using Error::Error;
+};
+
+/// A signal has stopped `fit`, which has saved the run if it could. It is not an Error, so that
+/// code which deals with a failed run lets it pass. The program should end.
+class Stopped : public std::runtime_error {
+ public:
+  Stopped(int signal, const std::string& message) : std::runtime_error(message), signal_(signal) {}
+
+  /// SIGINT or SIGTERM.
+  int signal() const { return signal_; }
+
+ private:
+  int signal_;
 };
 
 /// Runs `action`, and names `place` in any Error that it throws.

@@ -24,6 +24,9 @@ class Run {
   virtual Group& group() const = 0;
   /// The run folder, or an empty path. Only rank 0 should write to it.
   virtual const std::filesystem::path& run_dir() const = 0;
+  /// Whether this is that rank, and the folder has not been removed or taken over by another job.
+  /// If it has, the run is about to end with an error.
+  virtual bool holds_run_dir() const = 0;
   /// This rank's part of the step's batch, and its outputs. If gradients are accumulated, the
   /// latest.
   virtual const Batch& batch() const = 0;

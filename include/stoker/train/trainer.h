@@ -44,7 +44,8 @@ struct TrainerOptions {
   std::int64_t log_every = 50;
   /// When a stop is requested, `fit` finishes its step, saves and returns.
   std::stop_token stop = {};
-  /// Makes SIGINT and SIGTERM request a stop during `fit`. A second one acts as it usually would.
+  /// On SIGINT or SIGTERM, `fit` then finishes its step, saves and throws Stopped, on every rank.
+  /// A Ctrl-C after that acts as it usually would.
   bool handle_signals = false;
 
   /// Makes an epoch this many steps, over which the flow runs on, pass after pass.
@@ -96,7 +97,8 @@ class Trainer {
   Trainer& add_sink(std::shared_ptr<Sink> sink);
 
   /// Trains until the run has finished or is stopped, and returns all that it has logged,
-  /// before a resume too. Throws TrainingError if the loss is not finite.
+  /// before a resume too. Throws TrainingError if the loss is not finite, and Stopped after a
+  /// signal.
   History fit(const FitOptions& options = {});
 
   /// Where the last `fit` ended. It was stopped early unless this is `finished()`.

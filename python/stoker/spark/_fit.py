@@ -180,5 +180,4 @@ def fit(
     )
     rows = _distributed(frames, key, workers, has_server)
     with nullcontext() if quiet else showing_progress(folder):
-        weights, records, finished = _attempt_until_done(rows, task, retries)
-    return FitResult(weights, stoker.History([stoker.LogRecord(*one) for one in records]), finished)
+        return FitResult(*_attempt_until_done(rows, task, retries))

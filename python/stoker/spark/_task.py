@@ -121,6 +121,5 @@ class Task:
         )
         if self.validates:
             trainer.add(stoker.Validate(self._batched(flows.get(VALIDATION), size, training=False)))
-        records = trainer.fit(**self.limits).records
-        history = [(one.step, one.epoch, one.seconds, one.values) for one in records]
+        history = trainer.fit(**self.limits)
         return to_arrays(learner.weights()), history, trainer.progress.finished

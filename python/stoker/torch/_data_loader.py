@@ -14,6 +14,7 @@ from stoker._errors import UsageError, warn
 from stoker._flow import DataFlow
 from stoker._group import launched_ranks
 from stoker._streams import Passes
+from stoker.torch._loader_workers import start_pass
 
 
 def from_data_loader(loader: DataLoader[Any], *, sized: bool = True) -> DataFlow:
@@ -50,7 +51,7 @@ def _read(
     generator = torch.Generator().manual_seed(seed)
     left = _length_of(loader.sampler) if size is not None and loader.batch_size else None
     with _as_global(generator):
-        batches = iter(loader)
+        batches = start_pass(loader)
     for number in itertools.count():
         with _as_global(generator):
             try:

@@ -1,4 +1,4 @@
-#include "formats/nameless_file.h"
+#include "base/nameless_file.h"
 
 #include <unistd.h>
 
