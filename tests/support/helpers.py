@@ -1,6 +1,8 @@
 """What the Python tests share: the built programs, and data to run them on."""
 
 import json
+import os
+import socket
 import subprocess
 import sys
 import textwrap
@@ -75,6 +77,18 @@ def python_script(folder, text):
     """The command that runs this text as a script."""
     (folder / "script.py").write_text(textwrap.dedent(text))
     return [sys.executable, folder / "script.py"]
+
+
+def listening_addresses():
+    """The hosts and ports on which this process takes TCP connections."""
+    own = {os.path.realpath(one).rpartition(":")[2] for one in Path("/proc/self/fd").iterdir()}
+    for family, name in [(socket.AF_INET, "tcp"), (socket.AF_INET6, "tcp6")]:
+        table = Path("/proc/net") / name
+        for row in map(str.split, table.read_text().splitlines() if table.exists() else []):
+            if row[3] == "0A" and f"[{row[9]}]" in own:
+                host, port = row[1].split(":")
+                words = np.frombuffer(bytes.fromhex(host), ">u4").astype("=u4")
+                yield socket.inet_ntop(family, words.tobytes()), int(port, 16)
 
 
 def scene(count):

@@ -78,6 +78,19 @@ def _interface_of(host: str) -> str | None:
     return None
 
 
+def _serve_store(host: str, ranks: int) -> TCPStore:
+    """It has no authentication, and left to itself would listen on every interface."""
+    try:
+        family, _, _, _, address = socket.getaddrinfo(host, 0, type=socket.SOCK_STREAM)[0]
+        listener = socket.create_server(address, family=family)
+    except OSError:  # The executor is known by an address that is not its own, as behind NAT.
+        listener = socket.create_server(("", 0))
+    port = listener.getsockname()[1]
+    return TCPStore(
+        host, port, ranks, True, wait_for_workers=False, master_listen_fd=listener.detach()
+    )
+
+
 def _start(context: BarrierTaskContext) -> None:
     rank = context.partitionId()
     hosts = [task.address.rpartition(":")[0].strip("[]") for task in context.getTaskInfos()]
@@ -90,12 +103,10 @@ def _start(context: BarrierTaskContext) -> None:
         os.environ["LOCAL_RANK"] = str(own if own < torch.cuda.device_count() else 0)
     if torch.cuda.is_available():  # This process may have served another task, on another GPU.
         torch.cuda.set_device(int(os.environ["LOCAL_RANK"]) % torch.cuda.device_count())
-    store = None
-    if rank == 0:
-        store = TCPStore(hosts[0], 0, len(hosts), True, wait_for_workers=False)
+    store = _serve_store(hosts[0], len(hosts)) if rank == 0 else None
     port = int(context.allGather(str(store.port) if store else "")[0])
     store = store or TCPStore(hosts[0], port, len(hosts))
-    start_distributed(store=store, rank=rank, world_size=len(hosts))
+    start_distributed(store, rank, len(hosts))
 
 
 @contextmanager

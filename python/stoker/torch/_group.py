@@ -11,20 +11,31 @@ from typing import Any
 import numpy as np
 import torch
 import torch.distributed as distributed
+from torch.distributed import Store, rendezvous  # type: ignore[attr-defined]
 
 from stoker import _core
 from stoker._errors import GroupError
 from stoker._group import Group, launched_ranks
 from stoker._values import NumpyArray
+from stoker.torch._attempts import store_of_attempt
 from stoker.torch._weights import as_real
 
 _SIZE_TAG, _BYTES_TAG = 1, 2
 
 
-def start_distributed(**options: Any) -> None:
+def start_distributed(store: Store, rank: int, size: int) -> None:
     backend = "cpu:gloo,cuda:nccl" if torch.cuda.is_available() else "gloo"
     timeout = timedelta(seconds=_core.group_timeout())
-    distributed.init_process_group(backend, timeout=timeout, **options)
+    distributed.init_process_group(
+        backend, timeout=timeout, store=store, rank=rank, world_size=size
+    )
+
+
+def _start_from_environment() -> None:
+    timeout = timedelta(seconds=_core.group_timeout())
+    store, rank, size = next(rendezvous("env://", timeout=timeout))
+    store.set_timeout(timeout)
+    start_distributed(store_of_attempt(store, rank, size), rank, size)
 
 
 def end_distributed() -> None:
@@ -33,6 +44,20 @@ def end_distributed() -> None:
         _worlds.pop().backends.clear()
     if distributed.is_initialized():
         distributed.destroy_process_group()
+
+
+@contextmanager
+def _on_loopback_if_local(size: int) -> Iterator[None]:
+    """Gloo has no authentication, and by itself listens on the address of the host's name."""
+    is_local = os.environ.get("LOCAL_WORLD_SIZE") == str(size)
+    if not is_local or "GLOO_SOCKET_IFNAME" in os.environ:
+        yield
+        return
+    os.environ["GLOO_SOCKET_IFNAME"] = "lo"
+    try:
+        yield
+    finally:
+        del os.environ["GLOO_SOCKET_IFNAME"]
 
 
 class TorchGroup(Group):
@@ -49,9 +74,9 @@ class TorchGroup(Group):
     def connect(self, device: torch.device) -> Any:
         """All ranks must first call it together, for each kind of device."""
         if device.type not in self.backends:
-            with self._watched():
+            with self._watched(), _on_loopback_if_local(self.size):
                 if not distributed.is_initialized():
-                    start_distributed()
+                    _start_from_environment()
                     atexit.register(end_distributed)
                 self.default = distributed.group.WORLD
                 self.backends[device.type] = distributed.new_group(

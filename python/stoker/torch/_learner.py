@@ -41,6 +41,7 @@ from stoker.torch._tensors import (
     map_tensors,
     to_tensor,
 )
+from stoker.torch._threads import threads_for_rank
 from stoker.torch._update import AtBackward, steps_outside_autocast
 
 Step = Callable[..., Mapping[str, Any] | torch.Tensor | Mean]
@@ -414,7 +415,7 @@ class TorchLearner(Learner):
         share_buffers(group, self.model.named_buffers(), share, root)
 
     def limit_threads(self, threads: int) -> None:
-        torch.set_num_threads(min(torch.get_num_threads(), threads))
+        torch.set_num_threads(threads_for_rank(threads))
 
     def update_average(self, decay: float) -> None:
         self._average.update(decay)
