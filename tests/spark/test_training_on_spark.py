@@ -8,14 +8,23 @@ import programs
 import pyarrow as arrow
 import pyarrow.parquet as parquet
 import pytest
-from helpers import assert_same, column, photo, python_script, run, shared, timeless
+from helpers import (
+    assert_same,
+    column,
+    listening_addresses,
+    photo,
+    python_script,
+    run,
+    shared,
+    timeless,
+)
 from PIL import Image
 from pyspark.ml.linalg import Vectors
 
 import stoker
 import stoker.spark
 from stoker import image
-from stoker.spark._ranks import check_shared
+from stoker.spark._ranks import _serve_store, check_shared
 
 # PySpark and pandas warn of each other's versions.
 pytestmark = pytest.mark.filterwarnings("ignore::FutureWarning")
@@ -171,6 +180,23 @@ def test_a_pack_has_each_row_once_although_a_task_was_retried(spark, tmp_path):
     assert stoker.spark.pack(more, tmp_path / "pack", if_exists="append").records == 302
     assert stoker.verify(tmp_path / "pack") == []
     assert os.listdir(tmp_path) == ["pack"]
+
+
+def test_parts_that_a_killed_driver_left_are_removed_and_a_live_ones_stay(spark, tmp_path):
+    for name in ("pack.parts-0000dead", "pack.parts-000011fe", "pack.parts-mine"):
+        (tmp_path / name / "0-0").mkdir(parents=True)
+        for path in (tmp_path / name / "0-0", tmp_path / name):
+            os.utime(path, (0, 0))
+    (tmp_path / "pack.parts-000011fe" / "0-0" / "shard").touch()
+    stoker.spark.pack(spark.range(2, numPartitions=1), tmp_path / "pack")
+    assert sorted(os.listdir(tmp_path)) == ["pack", "pack.parts-000011fe", "pack.parts-mine"]
+
+
+def test_the_store_listens_on_the_executors_address_alone():
+    store = _serve_store("127.0.0.1", 1)
+    store.set("key", "value")
+    assert store.get("key") == b"value"
+    assert {host for host, port in listening_addresses() if port == store.port} == {"127.0.0.1"}
 
 
 def test_cells_of_every_kind_become_fields(spark, tmp_path):

@@ -1,6 +1,8 @@
 """Writing one pack from all executors."""
 
+import glob
 import shutil
+import time
 import uuid
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
@@ -27,6 +29,18 @@ from stoker.spark._jobs import (
 from stoker.spark._types import check_columns, noted_shapes, rows_of_partition
 
 IfExists = Literal["refuse", "replace", "append"]
+
+_SECONDS_UNTIL_ABANDONED = 24 * 3600
+
+
+def _remove_parts(scratch: Path, pack: Path) -> None:
+    """Also those of drivers that were killed. One that is alive has written something lately."""
+    shutil.rmtree(scratch, ignore_errors=True)
+    for other in pack.parent.glob(f"{glob.escape(pack.name)}.parts-{'[0-9a-f]' * 8}"):
+        with suppress(OSError):
+            newest = max(path.lstat().st_mtime for path in [other, *other.rglob("*")])
+            if time.time() - newest > _SECONDS_UNTIL_ABANDONED:
+                shutil.rmtree(other)
 
 
 def _join(parts: list[Path], path: Path, if_exists: IfExists) -> tuple[Any, ...]:
@@ -94,4 +108,4 @@ def pack(
         return stoker.PackResult(*on_an_executor(spark, lambda: _join(parts, folder, if_exists)))
     finally:
         with suppress(Exception):  # Spark may be gone, and the first error matters more.
-            on_an_executor(spark, lambda: shutil.rmtree(scratch, ignore_errors=True))
+            on_an_executor(spark, lambda: _remove_parts(scratch, folder))

@@ -1,5 +1,6 @@
 """Spark's schemas and Arrow's, and the shapes that both carry in their metadata."""
 
+import inspect
 import itertools
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
@@ -15,6 +16,10 @@ from stoker._values import Kind
 from stoker.frames._flows import flow_of
 from stoker.frames._rows import SHAPE_KEY, UNKNOWN, Rows, Shapes, shapes_in, with_shapes
 
+# PySpark 4.1 takes UTC for granted. Later versions must be told.
+_IN_UTC: dict[str, Any] = (
+    {"timezone": "UTC"} if "timezone" in inspect.signature(to_arrow_type).parameters else {}
+)
 _WIDER = {
     arrow.uint8(): arrow.int16(),
     arrow.uint16(): arrow.int32(),
@@ -41,7 +46,7 @@ def noted_shapes(schema: types.StructType) -> dict[str, list[int]]:
 def arrow_schema(schema: types.StructType, columns: Sequence[str]) -> arrow.Schema:
     def convert(name: str) -> arrow.DataType:
         try:
-            return to_arrow_type(schema[name].dataType, timezone="UTC")
+            return to_arrow_type(schema[name].dataType, **_IN_UTC)
         except PySparkTypeError:
             return arrow.struct([])  # Which no function can read.
 
