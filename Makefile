@@ -6,8 +6,8 @@ override DATA := $(value DATA)
 override PYTHON := $(value PYTHON)
 export DATA PYTHON EPOCHS JOBS DURATION TARGETS
 
-.PHONY: build demo examples test sanitize sanitize-threads fuzz lint lint-setup format stubs api \
-  bench wheel clean
+.PHONY: build demo examples test test-oldest sanitize sanitize-threads fuzz lint lint-setup format \
+  stubs api bench wheel clean
 .NOTPARALLEL:
 
 build: ## the stoker and stoker-classify programs in build/bin, and the Python package in .venv
@@ -29,6 +29,12 @@ test:
 	@# The package tests mostly compile, so they take the cores that the others leave idle.
 	nice -n 19 .venv/bin/python -m pytest -p no:cacheprovider tests/package & packaging=$$!; \
 	  .venv/bin/python -m pytest --ignore tests/package; status=$$?; wait $$packaging && exit $$status
+
+test-oldest: ## some Python tests, with the oldest dependencies that pyproject.toml allows
+	@scripts/setup.sh core mpi torch python spark examples test
+	@scripts/build.sh test _core
+	@scripts/oldest.sh install
+	scripts/oldest.sh test
 
 sanitize: ## the core's tests under AddressSanitizer and UndefinedBehaviorSanitizer
 	@scripts/setup.sh core sanitize
