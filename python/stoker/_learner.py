@@ -259,6 +259,10 @@ class Learner(ABC):
         """Callbacks of its own, which a Trainer runs after the user's."""
         return ()
 
+    def _scheduled_values(self) -> Iterable[str]:
+        """The names that stand for what those callbacks set."""
+        return ()
+
     def _lacking(self, method: str) -> UsageError:
         return UsageError(f"{type(self).__name__} must define {method}")
 

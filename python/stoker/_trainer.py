@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any, Literal, Self
 
 from stoker import _core
+from stoker._builtin_callbacks import Schedule
 from stoker._callbacks import BuiltinCallback, Callback, CallbackBridge, Run
 from stoker._errors import UsageError
 from stoker._flow import DataFlow, as_flow
@@ -28,6 +29,15 @@ class StopWhenSet(Callback):
             run.request_stop()
 
     before_run = after_epoch = after_step
+
+
+def _check_schedules(learner: Learner, callbacks: Iterable[object]) -> None:
+    names = {one._options["name"] for one in callbacks if isinstance(one, Schedule)}
+    for name in names.intersection(learner._scheduled_values()):
+        raise UsageError(
+            f"Schedule('{name}') would overwrite the rate that the learner's scheduler sets; "
+            "keep one of the two"
+        )
 
 
 class Trainer:
@@ -143,6 +153,7 @@ class Trainer:
         """
         while self._last_callbacks:
             self.add(self._last_callbacks.pop(0))
+        _check_schedules(self._run.learner, self._kept)
         if not self._fitting.acquire(blocking=False):
             raise UsageError("this Trainer is in the middle of another fit")
         workers = sparing_workers() if self._handles_signals else nullcontext()

@@ -56,6 +56,12 @@ def test_a_scheduler_that_counts_steps_gets_them(make):
     assert learner.scheduler.last_epoch == 8
 
 
+def test_a_scheduler_and_a_schedule_of_the_same_rate_are_refused():
+    learner = scheduled(partial(lr_scheduler.OneCycleLR, max_lr=0.1, total_steps=8))
+    with pytest.raises(stoker.UsageError, match="would overwrite the rate"):
+        fit(learner, callbacks=[stoker.Schedule("lr", 0.1)])
+
+
 def test_a_schedule_gives_the_highest_rate_and_every_group_is_logged(tmp_path):
     def program():
         model = network()

@@ -456,6 +456,11 @@ class TorchLearner(Learner):
     def callbacks(self) -> Sequence[Callback]:
         return self._callbacks
 
+    def _scheduled_values(self) -> list[str]:
+        scheduled = [one.optimizer for one in self._schedulers]
+        prefixes = [prefix for prefix, one in self._optimizers.items() if one in scheduled]
+        return [name for prefix in prefixes for name in ("lr", f"{prefix}lr")]
+
     def __repr__(self) -> str:
         model = type(getattr(self.model, "_orig_mod", self.model)).__name__
         return f"TorchLearner({model}, {self._optimizer_name}, device='{self.device}')"
