@@ -323,6 +323,17 @@ def test_of_several_models_the_trained_ones_are_put_in_training_mode():
     assert [model.training for model in models.values()] == [True, False]
 
 
+@pytest.mark.skipif(not hasattr(torch.jit, "script"), reason="this PyTorch has no TorchScript")
+@pytest.mark.filterwarnings("ignore::DeprecationWarning")
+def test_a_torchscript_module_is_frozen_validated_and_resumed(tmp_path):
+    def program():
+        options = {"freeze": "1.*", "callbacks": [stoker.Validate(data()), stoker.Ema()]}
+        return learner_with(model=torch.jit.script(network())), data(), options
+
+    learner, _ = assert_resumes_anywhere(program, tmp_path, epochs=1)
+    assert learner.weights()["1.num_batches_tracked"] == 0
+
+
 def test_carried_state_starts_anew_for_a_short_last_batch():
     flow = stoker.from_items({"tokens": INPUTS[:10].view(10, 3, 2)})
     learner = learner_with(step=steps.next_step(carry=True), model=Recurrent())

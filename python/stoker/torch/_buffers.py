@@ -58,6 +58,7 @@ class Remembered:
             for module in model.modules()
             if type(module).get_extra_state is not Module.get_extra_state
             and type(module).set_extra_state is not Module.set_extra_state
+            and not isinstance(module, torch.jit.ScriptModule)
         }
 
     def restore(self) -> None:

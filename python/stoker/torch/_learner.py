@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
-from functools import partial
+from functools import partial, reduce
 from typing import Any
 
 import torch
@@ -284,7 +284,9 @@ class TorchLearner(Learner):
         return [_modes.info_of(name, module) for name, module in found.items()]
 
     def set_mode(self, name: str, training: bool) -> None:
-        _modes.set_mode(self.model.get_submodule(name), training)
+        # TorchScript's modules refuse get_submodule.
+        module = reduce(getattr, name.split(".") if name else (), self.model)
+        _modes.set_mode(module, training)
 
     def switches(self) -> str:
         modules, parameters = self._watched
