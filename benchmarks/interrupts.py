@@ -20,7 +20,8 @@ list({flow})
 """
 
 FLOWS = {
-    "on threads": "items.map(stuck)",
+    "in a function": "items.map(stuck)",
+    "on threads": "items.map(stuck, threads=2)",
     "in worker processes": "items.map(stuck, processes=2)",
     "in a stream": "stoker.from_iterable(lambda: map(stuck, range(9)))",
 }

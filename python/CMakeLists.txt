@@ -11,6 +11,8 @@ target_compile_definitions(_core PRIVATE STOKER_VERSION="${PROJECT_VERSION}")
 target_link_libraries(_core PRIVATE stoker::core stoker_private)
 # Keeps the core's symbols apart from those of any other copy in the process.
 target_link_options(_core PRIVATE LINKER:--exclude-libs,ALL)
+# See the end of interpreter.cpp.
+target_link_options(_core PRIVATE LINKER:--wrap=__cxa_atexit)
 
 if(SKBUILD)
   install(TARGETS _core DESTINATION stoker COMPONENT python)

@@ -73,8 +73,7 @@ class Actors(stoker.Callback):
     def flow(self) -> stoker.DataFlow:
         """A pass is one batch, so a resumed run has no earlier batches to play again and drop."""
         passes = stoker.from_iterable(self._take_batch, size=self.batch_size)
-        # The queue is all the reading ahead that is wanted.
-        return passes.batch(self.batch_size).prefetch(threads=0)
+        return passes.batch(self.batch_size)
 
     def before_run(self, run: stoker.Run) -> None:
         self._share_weights()  # A resumed run has loaded its weights by now.

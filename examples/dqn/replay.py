@@ -67,8 +67,7 @@ class Replay:
     def flow(self, batch_size: int) -> stoker.DataFlow:
         """A pass is one batch, so a resumed run has no earlier batches to draw again and drop."""
         passes = stoker.from_iterable(lambda rng: self.draw(batch_size, rng), size=batch_size)
-        # Threads would read ahead while the player writes, and the run would follow their timing.
-        return passes.batch(batch_size).prefetch(threads=0)
+        return passes.batch(batch_size)
 
 
 class Player(stoker.Callback):

@@ -73,6 +73,22 @@ void translate_errors() {
   });
 }
 
+void call_quietly(const std::function<void()>& action) noexcept {
+  try {
+    const WithGil gil;
+    const nb::error_scope pending;  // An exception may be on its way through the interpreter.
+    try {
+      action();
+    } catch (const nb::python_error& error) {
+      if (error.matches(PyExc_KeyboardInterrupt)) {
+        PyErr_SetInterrupt();
+      }
+    }
+  } catch (const Interrupted&) {  // NOLINT(bugprone-empty-catch)
+    // The interpreter is exiting, or the object is gone.
+  }
+}
+
 void rethrow_as_failure(const nb::python_error& error) {
   // Such as KeyboardInterrupt, in a flow without threads.
   if (is_main_thread() && !error.matches(PyExc_Exception)) {

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <functional>
+
 #include "interpreter.h"
 
 namespace stoker::python {
@@ -21,5 +23,8 @@ auto in_function(const Action& action) {
     rethrow_as_failure(error);
   }
 }
+
+/// The same for a destructor, which has nobody to tell of a failure. A Ctrl-C is raised later.
+void call_quietly(const std::function<void()>& action) noexcept;
 
 }  // namespace stoker::python

@@ -172,9 +172,10 @@ Frame predict_frame(Frame& frame, nb::handle settings, const nb::object& model,
                     const std::string& error_column, std::optional<int> threads) {
   const Job job(settings);
   const auto native = native_function(model);
+  const std::vector<OperationPointer> shared = shared_with_core(operations);
   const WithoutGil released;
   return frames::predict(std::move(frame), job.inputs, native,
-                         {operations, kinds_of(kinds), error_column, job.outputs, keep,
+                         {shared, kinds_of(kinds), error_column, job.outputs, keep,
                           job.batch_size.value_or(0), job.nulls, threads});
 }
 

@@ -1,8 +1,12 @@
 // Python functions as stages. `stoker._functions` has the objects that these call.
 #include <nanobind/stl/shared_ptr.h>
 
+#include "arrays.h"
+#include "base/checksum.h"
 #include "base/host.h"
+#include "data/visit.h"
 #include "errors.h"
+#include "foreign/local_runner.h"
 #include "foreign/server.h"
 #include "foreign/stages.h"
 #include "foreign/worker_runner.h"
@@ -11,43 +15,74 @@
 namespace stoker::python {
 namespace {
 
-/// The same code serves on a thread and in a worker process.
-Sample invoke(nb::handle functions, const foreign::Call& asked, Context& context) {
+/// `stoker._randomness.Loan` for this thread's Visit, which ends with that. None outside of one.
+nb::object current_loan() {
+  const Visit* visit = Visit::current();
+  if (visit == nullptr) {
+    return nb::none();
+  }
+  if (!visit->belongings()) {
+    const std::shared_ptr<void> loan = share(call(from_package("_randomness", "Loan")));
+    visit->belongings() = {loan.get(), [loan](void* /*same*/) {
+                             call_quietly([&] { call(shared_object(loan).attr("close")); });
+                           }};
+  }
+  return shared_object(visit->belongings());
+}
+
+/// The same code serves in this process and in a worker.
+Sample invoke(nb::handle functions, nb::handle loan, const foreign::Call& asked, Context& context) {
   nb::list samples;
   for (const Sample& sample : asked.samples) {
     samples.append(to_python(sample));
   }
-  const nb::object result =
-      call(functions, asked.function, samples, asked.index, asked.seed, asked.global_seed);
-  return asked.samples.empty() ? to_sample(result, context)
-                               : to_sample(result, context, asked.samples.front());
+  const Sample none;
+  const Sample& first = asked.samples.empty() ? none : asked.samples.front();
+  nb::list object_names;
+  for (const Field& field : first.fields()) {
+    if (field.kind == Kind::object) {
+      object_names.append(to_str(field.name));
+    }
+  }
+  return to_sample(call(functions, asked.function, loan, asked.global_seed, samples, object_names,
+                        asked.index, asked.epoch, asked.seed),
+                   context, first);
 }
 
-class ThreadRunner final : public foreign::Runner {
- public:
-  explicit ThreadRunner(nb::handle functions) : functions_(functions) {}
+foreign::LocalFunctions local_functions(const WeakObject& functions, bool seeds) {
+  return {[=](const foreign::Call& asked, Context& context) {
+            return in_function([&] {
+              return invoke(functions.get(), seeds ? current_loan() : nb::none(), asked, context);
+            });
+          },
+          [=] { in_function([&] { functions.call_method("start"); }); }};
+}
 
-  Sample run(const foreign::Call& asked, Context& context) const override {
-    return in_function([&] { return invoke(functions_.get(), asked, context); });
+std::optional<foreign::Launch> launch_of(const WeakObject& functions,
+                                         std::optional<std::uint64_t> known_hash) {
+  const nb::object launch = functions.call_method("launch", known_hash);
+  if (launch.is_none()) {
+    return std::nullopt;
   }
+  auto setup = std::make_shared<PrivateDescriptor>(nb::cast<int>(launch[2]));
+  return foreign::Launch{from_strs(launch[0]), from_strs(launch[1]), std::move(setup),
+                         nb::cast<std::uint64_t>(launch[3])};
+}
 
- private:
-  WeakObject functions_;
-};
-
-foreign::Launch launch_of(const WeakObject& functions) {
-  const WithGil gil;
-  const nb::object launch = functions.call_method("launch");
-  auto setup = std::make_unique<PrivateDescriptor>(nb::cast<int>(launch[2]));
-  return {from_strs(launch[0]), from_strs(launch[1]), std::move(setup)};
+std::shared_ptr<const foreign::Runner> runner_of(const WeakObject& functions, int threads,
+                                                 int processes) {
+  if (processes != 0) {
+    return foreign::make_worker_runner(processes, [=](std::optional<std::uint64_t> known_hash) {
+      return in_function([&] { return launch_of(functions, known_hash); });
+    });
+  }
+  return threads == 0 ? foreign::make_consumer_runner(local_functions(functions, true))
+                      : foreign::make_thread_runner(threads, local_functions(functions, false));
 }
 
 struct RunnerHandle {
-  RunnerHandle(nb::handle functions, int processes)
-      : runner(processes == 0
-                   ? std::make_shared<ThreadRunner>(functions)
-                   : foreign::make_worker_runner(
-                         processes, [weak = WeakObject(functions)] { return launch_of(weak); })) {}
+  RunnerHandle(nb::handle functions, int threads, int processes)
+      : runner(runner_of(WeakObject(functions), threads, processes)) {}
 
   std::shared_ptr<const foreign::Runner> runner;
 };
@@ -58,16 +93,15 @@ class PythonPass {
   PythonPass(const PythonPass&) = delete;
   PythonPass& operator=(const PythonPass&) = delete;
   ~PythonPass() {
-    try {
-      in_function([&] { pass_.call_method("close"); });
-    } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch)
-      // Nobody is left to tell.
-    } catch (const Interrupted&) {  // NOLINT(bugprone-empty-catch)
-    }
+    call_quietly([&] { pass_.call_method("close"); });
   }
 
   std::optional<Sample> next() const {
-    const nb::object item = pass_.call_method("next");
+    if (const Visit* visit = Visit::current()) {
+      visit->give_up_turn();  // A stream may wait for what another thread's flow gives.
+    }
+    const Visit::Call calling;
+    const nb::object item = pass_.call_method("next", current_loan());
     if (item.is_none()) {
       return std::nullopt;
     }
@@ -96,7 +130,9 @@ DataFlow from_passes(nb::handle passes, std::optional<std::int64_t> size, const 
     });
     return [pass] { return in_function([&] { return pass->next(); }); };
   };
-  const DataFlow flow = from_iterable(factory, {size, from_strs(classes)});
+  const Affinity affinity =
+      nb::cast<bool>(passes.attr("reads_ahead")) ? Affinity::epoch : Affinity::consumer;
+  const DataFlow flow = from_iterable(factory, {size, from_strs(classes), affinity});
   const auto only = [](std::vector<Sample> items) { return std::move(items.front()); };
   return gives_batches ? flow.batch(1, {.collate = make_collator(only)}) : flow;
 }
@@ -110,8 +146,11 @@ bool answer(foreign::Server& server, nb::handle functions) {
     asked = server.receive();
   }
   if (asked) {
+    if (const std::unique_ptr<PrivateDescriptor> setup = server.take_setup()) {
+      call(functions.attr("load"), setup->get());
+    }
     Context context;
-    server.reply(invoke(functions, *asked, context));
+    server.reply(invoke(functions, functions.attr("loan"), *asked, context));
   }
   return asked.has_value();
 }
@@ -120,7 +159,7 @@ bool answer(foreign::Server& server, nb::handle functions) {
 
 void bind_functions(nb::module_& module) {
   using foreign::Function;
-  nb::class_<RunnerHandle>(module, "Runner").def(nb::init<nb::handle, int>());
+  nb::class_<RunnerHandle>(module, "Runner").def(nb::init<nb::handle, int, int>());
   nb::class_<Function>(module, "Function")
       .def("__init__",
            [](Function* self, const RunnerHandle& runner, std::int64_t number, const nb::str& name,
@@ -130,8 +169,8 @@ void bind_functions(nb::module_& module) {
       .def("operation", &foreign::make_operation)
       .def(
           "filter",
-          [](const Function& self, const DataFlow& flow) {
-            return flow.filter(foreign::make_predicate(self));
+          [](const Function& self, const DataFlow& flow, std::int64_t ordinal) {
+            return flow.filter(foreign::make_predicate(self, ordinal));
           },
           ReleasesGil())
       .def("collate",
@@ -139,9 +178,13 @@ void bind_functions(nb::module_& module) {
              return flow.batch(size,
                                {.drop_last = drop_last, .collate = foreign::make_collator(self)});
            })
-      .def("from_items", [](const Function& self, std::int64_t size, const StrList& classes) {
-        return foreign::from_items(self, size, from_strs(classes));
-      });
+      .def("from_items",
+           [](const Function& self, std::int64_t size, const StrList& classes, bool is_plain) {
+             return foreign::from_items(self, {size, from_strs(classes), is_plain});
+           });
+  module.def("checksum", [](nb::handle array, std::uint64_t seed) {
+    return checksum(view_of(array).bytes(), seed);
+  });
   module.def("from_passes", from_passes, "passes"_a, "size"_a.none(), "classes"_a,
              "gives_batches"_a);
 

@@ -91,7 +91,7 @@ void bind_mixing(nb::module_& module) {
 std::vector<image::OperationList> lists_of(const Parts& parts) {
   std::vector<image::OperationList> lists(parts.size());
   for (std::size_t part = 0; part < parts.size(); ++part) {
-    lists[part].operations = parts[part];
+    lists[part].operations = shared_with_core(parts[part]);
   }
   return lists;
 }

@@ -5,11 +5,15 @@
 #include <unistd.h>
 
 #include <atomic>
+#include <cstdio>
+#include <cstdlib>
+#include <exception>
 #include <future>
 #include <thread>
 
 #include "base/host.h"
 #include "base/stopwatch.h"
+#include "errors.h"
 #include "foreign/worker_runner.h"
 #include "stoker/base/warning.h"
 #include "values.h"
@@ -70,6 +74,26 @@ void without_any_gil(const Action& action) {
   action();
 }
 
+/// For an exit while a thread is still inside a user's function, and so perhaps inside any library.
+void abandon_visitors() {
+  // Such a thread is unwound when it asks for the GIL, which a `noexcept` frame makes a terminate.
+  static const std::terminate_handler usual = std::set_terminate([] {
+    while (!is_main_thread()) {
+      pause();
+    }
+    usual();
+  });
+  // This runs once the interpreter is finalized, and before libraries destroy their static objects.
+  on_exit(
+      [](int status, void* /*unused*/) {
+        if (visitors > 0) {
+          std::fflush(nullptr);
+          _exit(status);
+        }
+      },
+      nullptr);
+}
+
 class PythonHost final : public Host {
  public:
   void poll() override {
@@ -83,16 +107,12 @@ class PythonHost final : public Host {
 
   /// Through sys.stderr, which notebooks and loggers replace.
   void write_console(const std::string& text) override {
-    try {
-      const WithGil gil;
-      try {
-        call(from_package("_errors", "write_console"), to_str(text));
-      } catch (const nb::python_error& error) {
-        if (error.matches(PyExc_KeyboardInterrupt)) {
-          PyErr_SetInterrupt();  // To be raised where that is possible.
-        }
-      }
-    } catch (const Interrupted&) {
+    bool has_entered = false;
+    call_quietly([&] {
+      has_entered = true;
+      call(from_package("_errors", "write_console"), to_str(text));
+    });
+    if (!has_entered) {
       Host::write_console(text);
     }
   }
@@ -131,6 +151,9 @@ void prepare_for_exit() {
   const Stopwatch waiting;
   while (visitors > 0 && waiting.seconds() < std::chrono::duration<double>(wait_at_exit).count()) {
     std::this_thread::sleep_for(std::chrono::milliseconds(1));
+  }
+  if (visitors > 0) {
+    abandon_visitors();
   }
   foreign::end_all_workers();
 }
@@ -194,3 +217,11 @@ nb::object from_package(const char* module, const char* name) {
 }
 
 }  // namespace stoker::python
+
+/// The linker sends the module's static destructors here, and they are never run: a flow's threads
+/// may still be at work while the process exits.
+// NOLINTNEXTLINE(bugprone-reserved-identifier,readability-identifier-naming)
+extern "C" [[gnu::used]] int __wrap___cxa_atexit(void (* /*destroy*/)(void*), void* /*object*/,
+                                                 void* /*module*/) {
+  return 0;
+}

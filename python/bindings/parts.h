@@ -36,6 +36,10 @@ void bind_schedules(nb::module_& module);
 void bind_weights(nb::module_& module);
 void bind_train(nb::module_& module);
 
+/// The same operations, for the core to keep. The references that nanobind makes take the GIL in a
+/// way that aborts the process if a thread drops one while the interpreter exits.
+std::vector<OperationPointer> shared_with_core(const std::vector<OperationPointer>& operations);
+
 /// Gives a class a repr that shows these attributes, as a data class's does.
 template <typename Class>
 void show_attributes(Class& bound, std::vector<const char*> names) {

@@ -63,7 +63,8 @@ void make_batcher(Batcher* self, nb::handle model, nb::handle deliver, std::int6
       error.discard_as_unraisable("a stoker.Predictor");
     }
   };
-  new (self) Batcher(run_model, pass_on, {max_batch_size, max_wait_seconds, max_queue, operations});
+  new (self) Batcher(run_model, pass_on,
+                     {max_batch_size, max_wait_seconds, max_queue, shared_with_core(operations)});
 }
 
 void submit(Batcher& self, nb::handle flattened, std::int64_t ticket) {

@@ -61,12 +61,21 @@ void bind_choosing(nb::class_<DataFlow>& flow) {
 
 }  // namespace
 
+std::vector<OperationPointer> shared_with_core(const std::vector<OperationPointer>& operations) {
+  std::vector<OperationPointer> shared;
+  shared.reserve(operations.size());
+  for (const OperationPointer& operation : operations) {
+    shared.emplace_back(share(nb::cast(operation)), operation.get());
+  }
+  return shared;
+}
+
 void bind_stages(nb::module_& module, nb::class_<DataFlow>& flow) {
   bind_choosing(flow);
   flow.def("seed", &DataFlow::seed)
       .def("map",
            [](const DataFlow& self, const std::vector<OperationPointer>& operations) {
-             return self.map(operations);
+             return self.map(shared_with_core(operations));
            })
       .def("select", &DataFlow::select)
       .def("rename", &DataFlow::rename)

@@ -3,6 +3,8 @@
 #include <algorithm>
 
 #include "arrays.h"
+#include "base/objects.h"
+#include "objects.h"
 #include "stoker/base/error.h"
 #include "stoker/image/codec.h"
 
@@ -38,7 +40,7 @@ nb::object array_to_python(const Array& array) {
   }
 }
 
-nb::object value_to_python(const Field& field) {
+nb::object contents_to_python(const Field& field) {
   const auto convert = [&](const std::string& text) -> nb::object {
     return field.kind == Kind::bytes ? nb::object(to_bytes(text)) : nb::object(to_str(text));
   };
@@ -53,7 +55,11 @@ nb::object value_to_python(const Field& field) {
   }
   nb::list list;
   if (const auto* arrays = std::get_if<std::vector<Array>>(&field.value)) {
-    std::ranges::for_each(*arrays, [&](const Array& one) { list.append(to_numpy(one)); });
+    const bool were_lists =
+        field.container == Container::list || field.container == Container::tuple;
+    for (const Array& one : *arrays) {
+      list.append(were_lists ? to_numpy(one).attr("tolist")() : to_numpy(one));
+    }
     return list;
   }
   for (const std::string& text : std::get<std::vector<std::string>>(field.value)) {
@@ -61,6 +67,58 @@ nb::object value_to_python(const Field& field) {
   }
   return list;
 }
+
+nb::object value_to_python(const Field& field) {  // NOLINT(misc-no-recursion)
+  if (const ObjectList* objects = ObjectList::in(field)) {
+    nb::list list;
+    for (const Field& row : objects->rows()) {
+      list.append(value_to_python(row));
+    }
+    return list;
+  }
+  if (const Object* object = field.object()) {
+    return from_object(*object);
+  }
+  nb::object contents = contents_to_python(field);
+  if (field.container == Container::none) {
+    return contents;
+  }
+  if (std::holds_alternative<Array>(field.value)) {
+    contents =
+        field.container == Container::arrays ? nb::list(contents) : contents.attr("tolist")();
+  }
+  return field.container == Container::tuple ? nb::tuple(contents) : contents;
+}
+
+/// A value that `stoker._values` has paired with what it was: its tag.
+struct Tagged {
+  explicit Tagged(nb::handle entry)
+      : value(nb::isinstance<nb::tuple>(entry) ? nb::object(entry[0]) : nb::borrow(entry)),
+        tag(nb::isinstance<nb::tuple>(entry) ? from_str(entry[1]) : "") {}
+
+  bool is_object() const { return tag == "object" || tag == "geometry" || tag == "rows"; }
+
+  ObjectPointer object(const std::string& name) const {  // NOLINT(misc-no-recursion)
+    if (tag != "rows") {
+      return to_object(value, tag == "geometry");
+    }
+    std::vector<Field> rows;
+    for (const nb::handle row : value) {
+      rows.emplace_back(name, Tagged(row).object(name));
+    }
+    return std::make_shared<ObjectList>(std::move(rows));
+  }
+
+  Container container() const {
+    if (tag == "list" || tag == "tuple") {
+      return tag == "list" ? Container::list : Container::tuple;
+    }
+    return tag == "arrays" ? Container::arrays : Container::none;
+  }
+
+  nb::object value;
+  std::string tag;
+};
 
 /// Of a list that is not empty.
 Field::Value list_value(nb::handle list) {
@@ -107,6 +165,9 @@ std::optional<Field::Value> simple_value(nb::handle value) {
 /// Strings say by their own type whether they are text or bytes.
 std::optional<Kind> inherited_kind(nb::handle object, const Field::Value& value,
                                    const Field* earlier) {
+  if (std::holds_alternative<ObjectPointer>(value)) {
+    return Kind::object;
+  }
   const bool is_list = nb::isinstance<nb::list>(object) && nb::len(object) > 0;
   if (nb::isinstance<nb::bytes>(is_list ? nb::object(object[0]) : nb::borrow(object))) {
     return Kind::bytes;
@@ -125,14 +186,19 @@ Sample convert_fields(nb::handle flattened, const Sample& earlier, const Convert
   for (const auto& entry : fields) {
     const std::string name = from_str(entry.first);
     const Field* before = earlier.find(name);
-    Field::Value value = with_place("field '" + name + "'", [&] {
-      std::optional<Field::Value> simple = simple_value(entry.second);
-      return simple ? std::move(*simple) : convert(entry.second, name, before);
+    const Tagged given(entry.second);
+    Field::Value value = with_place("field '" + name + "'", [&]() -> Field::Value {
+      if (given.is_object()) {
+        return given.object(name);
+      }
+      std::optional<Field::Value> simple = simple_value(given.value);
+      return simple ? std::move(*simple) : convert(given.value, name, before);
     });
     const std::optional<Kind> kind = !kinds.empty() && kinds.contains(entry.first)
                                          ? kind_named(from_str(kinds[entry.first]))
-                                         : inherited_kind(entry.second, value, before);
-    sample.fields().emplace_back(name, std::move(value), kind);
+                                         : inherited_kind(given.value, value, before);
+    Field& field = sample.fields().emplace_back(name, std::move(value), kind);
+    field.container = field.kind == Kind::image ? Container::none : given.container();
   }
   return sample;
 }

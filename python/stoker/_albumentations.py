@@ -13,7 +13,7 @@ _OUR_FORMATS = {"bboxes": "pascal_voc", "keypoints": "xy"}
 
 
 class Albumentations:
-    """An `albumentations.Compose` as a function for `map`, on threads or in processes.
+    """An `albumentations.Compose` as a function for `map`, also with threads or processes.
 
     Albumentations draws from a generator of its own, which this seeds for each sample. The fields
     "image", "mask", "boxes" and "points" go through the transform, with its additional targets and

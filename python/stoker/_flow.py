@@ -35,6 +35,9 @@ class DataFlow:
     def _then(self, native: _core.Flow, *kept: object) -> DataFlow:
         return DataFlow(native, *self._kept, *kept)
 
+    def _function_count(self) -> int:
+        return sum(len(kept.tasks) for kept in self._kept if isinstance(kept, Functions))
+
     def seed(self, seed: int) -> DataFlow:
         """Sets the seed of all random stages, wherever in the chain it is called. 0 by default."""
         return self._then(self._native.seed(checked_seed(seed)))
@@ -51,6 +54,7 @@ class DataFlow:
     def map(
         self,
         *operations: Mappable,
+        threads: int = 0,
         processes: int = 0,
         kinds: Mapping[str, Kind] | None = None,
     ) -> DataFlow:
@@ -60,15 +64,17 @@ class DataFlow:
         sample. It sees images decoded and writable, and the dict it returns replaces the sample.
         `kinds` declares what new fields are, as in `{"depth": "image"}`.
 
-        Functions run on many threads at once, which helps if they release the GIL. With
-        `processes` they run in that many worker processes, where the global generators of
-        `random`, NumPy and torch are seeded for each sample.
+        By default functions need no thread safety: they are called one at a time, in order, on the
+        thread that loops over the flow and while that waits. With `processes` they run in that many
+        worker processes. Either way the global generators of `random`, NumPy and torch are seeded
+        for each sample. With `threads`, that many calls run at once in the background, which suits
+        a thread-safe function that releases the GIL and draws only from `rng`.
         """
         if not operations:
             raise UsageError("map needs an operation or a function")
-        functions = Functions(processes)
+        functions = Functions(threads=threads, processes=processes)
         schema = Schema(kinds=kinds, of_batches=self._native.is_batched())
-        earlier = sum(len(kept.tasks) for kept in self._kept if isinstance(kept, Functions))
+        earlier = self._function_count()
 
         def wrap(function: Function) -> _core.Operation:
             added = functions.add(UserFunction(function, schema, collates=False))
@@ -77,21 +83,28 @@ class DataFlow:
         natives = [to_native(operation, wrap) for operation in operations]
         return self._then(self._native.map(natives), functions)
 
-    def filter(self, keep: Callable[[dict[str, Any]], object], *, processes: int = 0) -> DataFlow:
+    def filter(
+        self, keep: Callable[[dict[str, Any]], object], *, threads: int = 0, processes: int = 0
+    ) -> DataFlow:
         """Keeps the samples for which `keep(sample)` is true.
 
         Before any `map` it sees images undecoded, as `image.Encoded`, and goes through the set now,
         once, so `len` stays exact. After one, a sample that fails leaves a hole in its batch.
+        `threads` and `processes` are as for `map`.
         """
-        functions = Functions(processes)
-        return self._then(functions.add(Predicate(keep)).filter(self._native), functions)
+        functions = Functions(threads=threads, processes=processes)
+        added = functions.add(Predicate(keep))
+        return self._then(added.filter(self._native, self._function_count() + 1), functions)
 
     def select(self, *names: str) -> DataFlow:
         """Keeps these fields, in this order."""
         return self._then(self._native.select(names))
 
     def rename(self, names: Mapping[str, str]) -> DataFlow:
-        """Maps old names to new. One that implies a kind, such as "image", also gives that."""
+        """Maps old names to new. One that implies a kind, such as "image", also gives that.
+
+        Class names go with "label" to its new name.
+        """
         return self._then(self._native.rename(dict(names)))
 
     def take(self, count: int) -> DataFlow:
@@ -148,6 +161,7 @@ class DataFlow:
         pad: Mapping[str, float] | None = None,
         ragged: str | Sequence[str] = (),
         collate: Function | None = None,
+        threads: int = 0,
         processes: int = 0,
     ) -> DataFlow:
         """Stacks `size` samples. That is the global batch, of which each rank gets a slice.
@@ -156,16 +170,16 @@ class DataFlow:
         `ragged` stay lists of arrays.
 
         `collate(samples)` or `collate(samples, rng)` makes the batch instead, from a list of dicts.
-        It runs on threads or in `processes`, as the functions of `map` do.
+        It is called as the functions of `map` are, and takes the same `threads` and `processes`.
         """
         if collate is None:
-            if processes:
-                raise UsageError("batch: processes are only for a collate function")
+            if threads or processes:
+                raise UsageError("batch: threads and processes are only for a collate function")
             lists = {ragged} if isinstance(ragged, str) else set(ragged)
             return self._then(self._native.batch(size, drop_last, dict(pad or {}), lists))
         if pad or ragged:
             raise UsageError("batch: collate cannot be combined with pad or ragged")
-        functions = Functions(processes)
+        functions = Functions(threads=threads, processes=processes)
         added = functions.add(UserFunction(collate, Schema(of_batches=True), collates=True))
         return self._then(added.collate(self._native, size, drop_last), functions)
 
@@ -206,7 +220,7 @@ class DataFlow:
 
     @property
     def classes(self) -> list[str]:
-        """The name of each value of the field "label". Empty if labels are only numbers."""
+        """The name of each value of the field "label", even if renamed. Empty for bare numbers."""
         return self._native.classes()
 
     @property

@@ -1,20 +1,21 @@
-"""The user's functions, in the form that the core calls on its threads and in worker processes."""
+"""The user's functions, in the form that the core calls here and in worker processes."""
 
 import functools
 import inspect
 import threading
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
-from contextlib import AbstractContextManager, nullcontext
-from typing import Any, Protocol
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from stoker import _core
 from stoker._errors import UsageError
-from stoker._randomness import warn_of_global_draws
+from stoker._randomness import Loan, warn_of_global_draws
 from stoker._values import Flattened, Schema, is_instance
 
-Samples = list[dict[str, Any]]
+Launch = tuple[list[str], list[str], int, int]
+"""A worker's command and environment, the descriptor of a file with the tasks, and its hash."""
 
 
 def name_of(function: object) -> str:
@@ -45,14 +46,27 @@ def generator_from(seed: int) -> np.random.Generator:
     return np.random.Generator(np.random.PCG64(seed))
 
 
-class Task(Protocol):
+class Call(NamedTuple):
+    samples: list[dict[str, Any]]
+    object_names: list[str]
+    """The fields of the first sample that are of the kind "object"."""
+    item: int
+    epoch: int
+    seed: int
+
+
+class Task(ABC):
     name: str
-    takes_rng: bool
+    takes_rng = False
 
-    def __call__(self, samples: Samples, index: int, seed: int) -> Flattened: ...
+    def start(self) -> None:  # noqa: B027
+        """Called in the main process, before each epoch."""
+
+    @abstractmethod
+    def __call__(self, call: Call) -> Flattened: ...
 
 
-class UserFunction:
+class UserFunction(Task):
     """Calls `function(sample)`, or for a collator `function(samples)`, perhaps with `rng`."""
 
     def __init__(self, function: Callable[..., Any], schema: Schema, *, collates: bool) -> None:
@@ -73,23 +87,22 @@ class UserFunction:
         if needed + self.rng_by_name > 2:
             raise UsageError(f"{self.name} must take a sample, and at most a generator after it")
 
-    def __call__(self, samples: Samples, index: int, seed: int) -> Flattened:
-        argument = samples if self.collates else samples[0]
+    def __call__(self, call: Call) -> Flattened:
+        argument = call.samples if self.collates else call.samples[0]
+        objects = {name: call.samples[0][name] for name in call.object_names}
         if self.rng_by_name:
-            result = self.function(argument, rng=generator_from(seed))
+            result = self.function(argument, rng=generator_from(call.seed))
         elif self.takes_rng:
-            result = self.function(argument, generator_from(seed))
+            result = self.function(argument, generator_from(call.seed))
         else:
             result = self.function(argument)
         if not isinstance(result, Mapping):
             raise UsageError(f"{self.name} must return a dict, not {type(result).__name__}")
-        return self.schema.flatten(result)
+        return self.schema.flatten(result, objects)
 
 
-class Predicate:
+class Predicate(Task):
     """Calls `function(sample)` for a yes or no."""
-
-    takes_rng = False
 
     def __init__(self, function: Callable[[dict[str, Any]], object]) -> None:
         if not callable(function):
@@ -97,8 +110,8 @@ class Predicate:
         self.function = function
         self.name = name_of(function)
 
-    def __call__(self, samples: Samples, index: int, seed: int) -> Flattened:
-        verdict = self.function(samples[0])
+    def __call__(self, call: Call) -> Flattened:
+        verdict = self.function(call.samples[0])
         if verdict is None or isinstance(verdict, Mapping):
             raise UsageError(f"{self.name} must return True or False, not {type(verdict).__name__}")
         return {"keep": bool(verdict)}, {}
@@ -110,9 +123,16 @@ class Functions:
     sigterm_is_handled = False
     """While it is, new workers sit out that signal, which job schedulers send to every process."""
 
-    def __init__(self, processes: int) -> None:
+    def __init__(self, *, threads: int = 0, processes: int = 0, is_watched: bool = True) -> None:
+        """Without threads or processes, tasks run on the consumer's thread. On threads, those that
+        are watched get a warning if they use a global generator."""
+        if threads and processes:
+            raise UsageError("give either threads or processes, not both")
+        if isinstance(threads, bool):
+            raise UsageError(f"threads must be a number, such as 8, not {threads}")
         self.tasks: list[Task] = []
-        self.runner = _core.Runner(self, processes)
+        self.runner = _core.Runner(self, threads, processes)
+        self._is_watched = is_watched
         self._first_calls: list[threading.Lock] = []
 
     def add(self, task: Task) -> _core.Function:
@@ -120,24 +140,23 @@ class Functions:
         self._first_calls.append(threading.Lock())
         return _core.Function(self.runner, len(self.tasks) - 1, task.name, task.takes_rng)
 
-    def __call__(
-        self, number: int, samples: Samples, index: int, seed: int, global_seed: int
-    ) -> Flattened:
-        with self._watch(number):
-            return self.tasks[number](samples, index, seed)
+    def start(self) -> None:
+        for task in self.tasks:
+            task.start()
 
-    def _watch(self, number: int) -> AbstractContextManager[None]:
-        """Watches the first call alone, because looking at the generators takes time."""
-        if not self._first_calls[number].acquire(blocking=False):
-            return nullcontext()
+    def __call__(self, number: int, loan: Loan | None, global_seed: int, *call: Any) -> Flattened:
         task = self.tasks[number]
-        advice = "pass processes=N, which seeds it for each sample"
-        if isinstance(task, UserFunction):
-            advice = f"take a second argument, rng, and draw from that, or {advice}"
-        return warn_of_global_draws(task.name, advice)
+        if loan is not None:
+            loan.seed(global_seed)
+        # The first call alone, because looking at the generators takes time.
+        elif self._is_watched and self._first_calls[number].acquire(blocking=False):
+            with warn_of_global_draws(task.name):
+                return task(Call(*call))
+        return task(Call(*call))
 
-    def launch(self) -> tuple[list[str], list[str], int]:
-        """A worker's command and environment, and the descriptor of a file with the tasks."""
+    def launch(self, known_hash: int | None) -> Launch | None:
+        """None if the workers have the tasks as they are now."""
         from stoker._launch import prepare
 
-        return prepare(self.tasks, Functions.sigterm_is_handled)
+        self.start()
+        return prepare(self.tasks, known_hash, Functions.sigterm_is_handled)

@@ -3,6 +3,7 @@
 Workers are new interpreters, because a fork of a process that has threads, or CUDA, can hang. They
 get their tasks by cloudpickle, which sends lambdas and the functions of a script or notebook by
 value, so the script is not run again. Arrays lie beside the pickle, in memory that all workers map.
+The tasks are pickled before each epoch, and sent again if they have changed.
 """
 
 import mmap
@@ -18,7 +19,8 @@ import numpy as np
 
 from stoker import _core
 from stoker._errors import UsageError
-from stoker._functions import Task
+from stoker._functions import Launch, Task
+from stoker._objects import is_scripts_class, learn, token_of
 from stoker._values import NumpyArray, is_instance
 
 _BOOTSTRAP = (
@@ -61,7 +63,13 @@ def _reduce_tensor(tensor: Any) -> Any:
 
 
 class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
+    def __init__(self, stream: BytesIO, buffers: list[pickle.PickleBuffer]) -> None:
+        super().__init__(stream, protocol=5, buffer_callback=buffers.append)
+        self.classes: dict[str, type] = {}
+
     def reducer_override(self, value: Any) -> Any:
+        if is_scripts_class(value):
+            self.classes[token_of(value)] = value
         if type(value).__module__ == _core.__name__ and not isinstance(value, _core.Encoded):
             return LeftBehind, ()
         if type(value).__name__ in ("DataFlow", "Trainer") and _is_stokers(value):
@@ -80,7 +88,8 @@ def _is_stokers(value: object) -> bool:
 def _pickled(tasks: Sequence[Task]) -> list[memoryview]:
     stream, buffers = BytesIO(), list[pickle.PickleBuffer]()
     try:
-        _Pickler(stream, protocol=5, buffer_callback=buffers.append).dump(tasks)
+        pickler = _Pickler(stream, buffers)
+        pickler.dump((tasks, pickler.classes))  # Which is filled by the time it is reached.
     except Exception as error:
         raise UsageError(
             f"{', '.join(task.name for task in tasks)} cannot be sent to worker processes: {error}."
@@ -103,14 +112,19 @@ def _write_setup(pieces: list[memoryview]) -> int:
 
 def read_setup(descriptor: int) -> Sequence[Task]:
     memory = memoryview(mmap.mmap(descriptor, 0, access=mmap.ACCESS_COPY))
-    os.close(descriptor)
     size = int.from_bytes(memory[-_SIZE_BYTES:])
     sys.argv, spans = pickle.loads(memory[-_SIZE_BYTES - size :])
-    tasks: Sequence[Task] = pickle.loads(memory[spans[0]], buffers=[memory[at] for at in spans[1:]])
-    return tasks
+    tasks, classes = pickle.loads(memory[spans[0]], buffers=[memory[at] for at in spans[1:]])
+    learn(classes)
+    return list(tasks)
 
 
-def prepare(tasks: Sequence[Task], sits_out_sigterm: bool) -> tuple[list[str], list[str], int]:
+def prepare(tasks: Sequence[Task], known_hash: int | None, sits_out_sigterm: bool) -> Launch | None:
+    pieces, setup_hash = _pickled(tasks), 0
+    for piece in pieces:
+        setup_hash = _core.checksum(np.frombuffer(piece, np.uint8), setup_hash)
+    if setup_hash == known_hash:
+        return None
     command = [sys.executable, "-u", "-c", _BOOTSTRAP, ":".join(map(str, sys.path))]
     command.append("SIGINT,SIGTERM" if sits_out_sigterm else "SIGINT")
     environment = {
@@ -120,4 +134,4 @@ def prepare(tasks: Sequence[Task], sits_out_sigterm: bool) -> tuple[list[str], l
         "OPENCV_FOR_THREADS_NUM": "1",
     }
     variables = [f"{name}={value}" for name, value in environment.items()]
-    return command, variables, _write_setup(_pickled(tasks))
+    return command, variables, _write_setup(pieces), setup_hash

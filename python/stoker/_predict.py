@@ -127,8 +127,8 @@ class Predictor:
     `max_wait_seconds`. If the model raises, each half of the batch is tried again, so in the end a
     request fails only if it does so alone.
 
-    `operations` are as for `DataFlow.map`, and run on the thread that submits. `kinds` declares
-    what a request's fields are, as in `from_items`.
+    `operations` are as for `DataFlow.map`, and run on the thread that submits, Python functions
+    one at a time. `kinds` declares what a request's fields are, as in `from_items`.
     """
 
     def __init__(
@@ -143,7 +143,7 @@ class Predictor:
     ) -> None:
         self._model = _Model(model)
         self._schema = Schema(kinds=kinds)
-        self._functions = Functions(0)
+        self._functions = Functions(threads=1, is_watched=False)
         natives = [to_native(operation, self._wrap) for operation in operations]
         self._native = _core.Batcher(
             self._model, _deliver, max_batch_size, max_wait_seconds, max_queue, natives

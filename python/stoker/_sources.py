@@ -12,8 +12,9 @@ import numpy as np
 from stoker import _core
 from stoker._errors import UsageError
 from stoker._flow import DataFlow, class_names
-from stoker._functions import Functions, Samples, name_of
-from stoker._values import Flattened, Kind, Schema, is_instance, name_of_dtype
+from stoker._functions import Functions
+from stoker._items import Indexer, Rows, is_plain
+from stoker._values import Kind, Schema, is_instance, name_of_dtype, try_array
 
 PathLike = str | os.PathLike[str]
 
@@ -84,46 +85,6 @@ def open_images(paths: PathLike | Iterable[PathLike]) -> DataFlow:
     )
 
 
-class Indexer:
-    """Reads `items[index]`."""
-
-    takes_rng = False
-
-    def __init__(self, items: Any, schema: Schema) -> None:
-        self.items = items
-        self.schema = schema
-        self.name = name_of(items)
-
-    def __call__(self, samples: Samples, index: int, seed: int) -> Flattened:
-        return self.schema.flatten(self.schema.named(self.items[index]))
-
-
-class Rows:
-    """Columns of equal length, seen as a list of dicts."""
-
-    def __init__(self, columns: Mapping[str, Any]) -> None:
-        self.columns = columns
-        lengths = {name: _length_of(name, column) for name, column in columns.items()}
-        if len(set(lengths.values())) > 1:
-            raise UsageError(f"from_items: the columns differ in length: {lengths}")
-        self.length = max(lengths.values(), default=0)
-
-    def __len__(self) -> int:
-        return self.length
-
-    def __getitem__(self, index: int) -> dict[str, Any]:
-        return {name: column[index] for name, column in self.columns.items()}
-
-
-def _length_of(name: str, column: Any) -> int:
-    if not isinstance(column, str | bytes | Mapping):
-        try:
-            return len(column)
-        except TypeError:
-            pass
-    raise UsageError(f"from_items: field '{name}' is a {type(column).__name__}, not a column")
-
-
 def _columns_of(table: Any, schema: Schema) -> dict[str, Any]:
     if is_instance(table, "datasets", "DatasetDict"):
         raise UsageError(f"from_items: choose one of this data set's splits: {list(table)}")
@@ -137,10 +98,11 @@ def _columns_of(table: Any, schema: Schema) -> dict[str, Any]:
 
 def _is_native_column(name: str, column: Any, schema: Schema) -> bool:
     """Whether all its rows can be converted now, and so be read later without the GIL."""
-    if is_instance(column, "torch", "Tensor"):
-        return True
-    if isinstance(column, np.ndarray) and column.dtype.kind not in "OSUT":
-        return True
+    if schema.kinds.get(name) == "object":
+        return False
+    is_numeric = isinstance(column, np.ndarray) and column.dtype.kind not in "OSUT"
+    if is_numeric or is_instance(column, "torch", "Tensor"):
+        return try_array(column) is not None
     types = set(map(type, column)) if isinstance(column, list | tuple | range | np.ndarray) else {}
     if types == {str} or types == {np.str_}:
         return schema.kinds.get(name, name) != "image"  # Those are the paths of files.
@@ -153,6 +115,7 @@ def from_items(
     fields: str | Sequence[str] | None = None,
     kinds: Mapping[str, Kind] | None = None,
     classes: Sequence[str] | None = None,
+    threads: int = 0,
     processes: int = 0,
 ) -> DataFlow:
     """A flow over anything with `len` and `[]`, such as a list or a torch or Hugging Face dataset,
@@ -161,9 +124,10 @@ def from_items(
     `fields` names the values of items that are tuples or single values, and picks among those of
     dicts. `kinds` declares what fields are, and `classes` names the values of "label".
 
-    Without `processes`, one item is read at a time, on a thread. With them, that many worker
-    processes read items, and seed the global generators for each. Arrays are shared and not copied,
-    so they must not change while the flow is in use.
+    A data set is read as the functions of `DataFlow.map` are called, with the same `threads` and
+    `processes`, and its `set_epoch` is called if it has one. Its items may be changed between
+    epochs, but not their number. Columns that are arrays are shared; lists of numbers or strings
+    are copied now.
     """
     schema = Schema(fields, kinds)
     is_dataset = is_instance(items, "torch.utils.data", "Dataset")
@@ -180,9 +144,13 @@ def from_items(
         )
     if isinstance(items, str | bytes):
         raise UsageError("from_items takes data in memory; use stoker.open for a path")
-    functions = Functions(processes)
+    plain = is_plain(items)
+    # A plain list runs no code of the user's, so it can be read ahead in the background.
+    threads = threads or int(plain and not processes)
+    functions = Functions(threads=threads, processes=processes, is_watched=not plain)
+    reader = functions.add(Indexer(items, schema, seeds_globals=not threads))
     names = class_names(_own_classes(items) if classes is None else classes)
-    return DataFlow(functions.add(Indexer(items, schema)).from_items(len(items), names), functions)
+    return DataFlow(reader.from_items(len(items), names, plain), functions)
 
 
 def _own_classes(items: Any) -> Sequence[str] | None:

@@ -9,19 +9,22 @@ from stoker import _core
 from stoker._errors import UsageError
 from stoker._flow import DataFlow, class_names
 from stoker._functions import generator_from, name_of, parameters_of
-from stoker._randomness import warn_of_global_draws
+from stoker._randomness import Loan, Strand, warn_of_global_draws
 from stoker._values import Flattened, Kind, Schema
 
 Items = Generator[Any, None, None]
 
 
 class Pass:
-    def __init__(self, items: Items, under_way: "set[Pass]") -> None:
+    def __init__(self, items: Items, seed: int, under_way: "set[Pass]") -> None:
         self.items = items
+        self.draws = Strand(seed)
         self.under_way = under_way
         under_way.add(self)
 
-    def next(self) -> Any:
+    def next(self, loan: Loan | None) -> Any:
+        if loan is not None:
+            loan.follow(self.draws)
         return next(self.items, None)
 
     def close(self) -> None:
@@ -32,18 +35,19 @@ class Pass:
 class Passes:
     """Starts passes for the core, and keeps them, since that refers to them weakly."""
 
-    def __init__(self, start: Callable[[int, int], Items]) -> None:
+    def __init__(self, start: Callable[[int, int], Items], *, reads_ahead: bool = False) -> None:
         self.start = start
+        self.reads_ahead = reads_ahead
         self.under_way: set[Pass] = set()
 
     def open(self, epoch: int, seed: int) -> Pass:
-        return Pass(self.start(epoch, seed), self.under_way)
+        return Pass(self.start(epoch, seed), seed, self.under_way)
 
 
 class Factory:
     """Calls a user's factory, and converts the items of its pass."""
 
-    def __init__(self, factory: Any, schema: Schema) -> None:
+    def __init__(self, factory: Any, schema: Schema, *, is_watched: bool) -> None:
         if isinstance(factory, Iterator) or not (callable(factory) or hasattr(factory, "__iter__")):
             raise UsageError(
                 "from_iterable needs a function that gives a new pass for each epoch, not a "
@@ -54,12 +58,11 @@ class Factory:
         self.schema = schema
         self.set_epoch = getattr(factory, "set_epoch", None)
         self.needed, self.named = parameters_of(self.factory, ("epoch", "rng"))
-        self.is_watched = True
+        self.is_watched = is_watched
         self.exhausted: object = None
 
     def __call__(self, epoch: int, seed: int) -> Generator[Flattened, None, None]:
-        watch = warn_of_global_draws(self.name, "take an argument rng, and draw from that")
-        with watch if self.is_watched else nullcontext():
+        with warn_of_global_draws(self.name) if self.is_watched else nullcontext():
             self.is_watched = False
             items = self._start(epoch, seed)
             first = list(itertools.islice(items, 1))
@@ -87,15 +90,23 @@ def from_iterable(
     fields: str | Sequence[str] | None = None,
     kinds: Mapping[str, Kind] | None = None,
     classes: Sequence[str] | None = None,
+    threads: int = 0,
 ) -> DataFlow:
     """A flow over a stream, of which `factory()` gives one pass.
 
     It may also take `epoch`, a NumPy generator `rng`, or both. Anything that can be looped over
-    many times will do in its place, such as an IterableDataset. One thread reads it, ahead of the
-    consumer, and resuming replays the epoch up to the saved position.
+    many times will do in its place, such as an IterableDataset. Resuming replays the epoch up to
+    the saved position.
+
+    By default it is read by the thread that loops over the flow, while that waits, and the global
+    generators of `random`, NumPy and torch are seeded for each pass. With `threads=1` it is read
+    ahead in the background, and must draw only from `rng`.
 
     `size` is the exact number of samples in a pass, without which the flow has no `len`. The other
     options are those of `from_items`.
     """
-    passes = Passes(Factory(factory, Schema(fields, kinds)))
+    if threads not in (0, 1):
+        raise UsageError(f"from_iterable: a stream is read by one thread, not by {threads}")
+    start = Factory(factory, Schema(fields, kinds), is_watched=threads == 1)
+    passes = Passes(start, reads_ahead=threads == 1)
     return DataFlow(_core.from_passes(passes, size, class_names(classes), False), passes)

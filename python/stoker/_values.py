@@ -2,10 +2,15 @@
 
 Those are bool, int, float, str, bytes, encoded images, NumPy arrays, and lists of str, of bytes or
 of arrays. torch and Pillow are recognised only if the user has imported them.
+
+A value may be paired with a tag. "list", "tuple" and "arrays" say what it turns back into. "object"
+is for anything else, which is passed on as it is; "geometry" for an object with boxes or the like
+in it; and "rows" for a batch's list of those two.
 """
 
 import os
 import sys
+from array import ArrayType
 from collections.abc import Mapping, Sequence
 from typing import Any, Literal, get_args
 
@@ -14,7 +19,7 @@ import numpy as np
 from stoker import _core
 from stoker._errors import DataError, UsageError
 
-Kind = Literal["array", "image", "mask", "boxes", "points", "text", "bytes"]
+Kind = Literal["array", "image", "mask", "boxes", "points", "text", "bytes", "object"]
 NumpyArray = np.ndarray[Any, np.dtype[Any]]
 Flattened = tuple[dict[str, Any], dict[str, Kind]]
 
@@ -24,6 +29,9 @@ bfloat16 = np.dtype([("bfloat16", np.uint16)])
 DTYPES = frozenset([bfloat16, *map(np.dtype, "?BbHhIiQqLlefd")])
 _PLAIN = frozenset([bool, int, float, _core.Encoded])
 _STRING_KINDS: dict[type, Kind] = {str: "text", np.str_: "text", bytes: "bytes", np.bytes_: "bytes"}
+_GEOMETRY = frozenset(["bbox", "boxes", "keypoints", "mask", "masks", "points", "segmentation"])
+_NONE: Mapping[str, Any] = {}
+_ARRAY_PROTOCOLS = ("__array__", "__array_interface__")
 _FROM_PATH: dict[Kind | None, Any] = {"image": _core.from_file, "mask": _core.mask_from_file}
 _FROM_BYTES: dict[Kind | None, Any] = {"image": _core.from_bytes, "mask": _core.mask_from_bytes}
 
@@ -65,6 +73,13 @@ def to_array(value: Any) -> NumpyArray:
         return array.astype(array.dtype.newbyteorder("="))
     what = f"an array of {array.dtype}" if array.ndim else f"a {type(value).__name__}"
     raise TypeError(f"{what} is not supported")
+
+
+def try_array(value: Any) -> NumpyArray | None:
+    try:
+        return to_array(value)
+    except TypeError:
+        return None
 
 
 def to_arrays(named: Mapping[str, Any]) -> dict[str, NumpyArray]:
@@ -115,6 +130,43 @@ def _convert(value: Any, kind: Kind | None, keeps_lists: bool) -> tuple[Any, Kin
     if isinstance(value, list | tuple | range):
         return _from_sequence(value, keeps_lists), kind
     return to_array(value), kind
+
+
+def _first_leaf(value: Any) -> Any:
+    while isinstance(value, list | tuple | range) and value:
+        value = value[0]
+    return value
+
+
+def _may_convert(value: Any) -> bool:
+    """NumPy would also take apart anything else that has `len` and `[]`, such as a graph."""
+    leaf = _first_leaf(value)
+    plain = (int, float, str, bytes, bytearray, memoryview, os.PathLike, ArrayType)
+    if isinstance(leaf, (*plain, list, tuple, range)):
+        return True
+    return any(hasattr(type(leaf), protocol) for protocol in _ARRAY_PROTOCOLS)
+
+
+def _tagged(converted: Any, given: Any) -> Any:
+    if not isinstance(given, list | tuple | range):
+        return converted
+    leaf = _first_leaf(given)
+    if any(hasattr(leaf, protocol) for protocol in _ARRAY_PROTOCOLS) and not isinstance(leaf, str):
+        return converted, "arrays"
+    return converted, "tuple" if isinstance(given, tuple) else "list"
+
+
+def _own_copy(value: Any) -> Any:
+    """Of plain containers, which a function may change, and a data set may hand out again."""
+    if type(value) is dict:
+        return {key: _own_copy(entry) for key, entry in value.items()}
+    return type(value)(map(_own_copy, value)) if type(value) in (list, tuple) else value
+
+
+def _as_object(value: Any, key: object) -> tuple[Any, str]:
+    leaf = _first_leaf(value)
+    has_geometry = key in _GEOMETRY or (isinstance(leaf, dict) and not _GEOMETRY.isdisjoint(leaf))
+    return _own_copy(value), "geometry" if has_geometry else "object"
 
 
 def flatten_plainly(fields: Mapping[Any, Any], *, of_batches: bool) -> Flattened:
@@ -183,9 +235,16 @@ class Schema:
             raise UsageError(f"the item has {len(values)} values, but the fields are {self.fields}")
         return dict(zip(self.fields, values, strict=True))
 
-    def flatten(self, sample: Mapping[Any, Any]) -> Flattened:
-        """The values, and the kinds that do not follow from the names or from earlier fields."""
-        flattened: Flattened = {}, dict(self.kinds)
+    def flatten(self, sample: Mapping[Any, Any], objects: Mapping[str, Any] = _NONE) -> Flattened:
+        """The values, and the kinds that do not follow from the names or from earlier fields.
+
+        A field that still holds what it does in `objects` stays an object, whatever its type.
+        """
+        kinds = dict(self.kinds)
+        for name, value in objects.items():
+            if value is not None and sample.get(name) is value:
+                kinds.setdefault(name, "object")
+        flattened: Flattened = {}, kinds
         self._add(sample, "", flattened)
         return flattened
 
@@ -193,15 +252,32 @@ class Schema:
         values, kinds = flattened
         for key, value in sample.items():
             name = f"{prefix}{key}"
-            if type(value) in _PLAIN or (type(value) is np.ndarray and value.dtype in DTYPES):
+            if kinds and kinds.get(name) == "object":
+                values[name] = self._object(value, key)
+            elif type(value) in _PLAIN or (type(value) is np.ndarray and value.dtype in DTYPES):
                 values[name] = value
             elif isinstance(value, Mapping):
                 self._add(value, f"{name}.", flattened)
             elif value is not None:
-                implied: Any = key if key in ("image", "mask") else None
-                try:
-                    values[name], kind = _convert(value, kinds.get(name, implied), self.of_batches)
-                except TypeError as error:
-                    raise DataError(f"field '{name}': {error}") from None
-                if kind is not None:
-                    kinds[name] = kind
+                values[name] = self._converted(value, key, name, kinds)
+
+    def _converted(self, value: Any, key: Any, name: str, kinds: dict[str, Kind]) -> Any:
+        if isinstance(value, np.ndarray) and value.dtype.kind in "OSUT" and value.ndim > 0:
+            value = value.tolist()
+        if name not in kinds and not _may_convert(value):
+            return self._object(value, key)
+        implied = key if key in ("image", "mask") else None
+        try:
+            converted, kind = _convert(value, kinds.get(name, implied), self.of_batches)
+        except TypeError as error:
+            if name in kinds:
+                raise DataError(f"field '{name}': {error}") from None
+            return self._object(value, key)
+        if kind is not None:
+            kinds[name] = kind
+        return _tagged(converted, value)
+
+    def _object(self, value: Any, key: object) -> tuple[Any, str]:
+        if self.of_batches and type(value) is list:
+            return [_as_object(row, key) for row in value], "rows"
+        return _as_object(value, key)

@@ -68,6 +68,8 @@ void Hasher::add(const Sample& sample) {
       std::ranges::for_each(*texts, [this](const std::string& text) { add(text); });
     } else if (const auto* arrays = std::get_if<std::vector<Array>>(&field.value)) {
       std::ranges::for_each(*arrays, [this](const Array& one) { add(one); });
+    } else if (const Object* object = field.object()) {
+      add(object->type_name());
     } else {
       add(sample.text(field.name));
     }

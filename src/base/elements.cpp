@@ -21,6 +21,24 @@ void fill(const Array& array, double value) {
   });
 }
 
+Array widened_to(const Array& array, DType dtype) {
+  if (array.dtype() == dtype) {
+    return array;
+  }
+  if (!widens_to(array.dtype(), dtype)) {
+    throw DataError("one sample has ", name_of(dtype), " and another ", name_of(array.dtype()));
+  }
+  const bool is_double = dtype == DType::float64;
+  const std::int64_t largest = std::int64_t{1} << (is_double ? 53 : 24);
+  for (const std::int64_t number : array.values<std::int64_t>()) {
+    if (number > largest || number < -largest) {
+      throw DataError("the whole number ", number, " is too large to be batched with ",
+                      name_of(dtype));
+    }
+  }
+  return is_double ? converted<double>(array) : converted<float>(array);
+}
+
 Array kept_rows(const Array& array, const std::vector<bool>& kept) {
   const Shape row_shape(array.shape().extents().subspan(1));
   const std::int64_t count = std::count(kept.begin(), kept.end(), true);

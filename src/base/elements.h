@@ -40,6 +40,15 @@ Array converted(const Array& array) {
   return result;
 }
 
+/// Whether samples of the first type may be batched with those of the second, and take that type.
+/// JSON and Python write 1.0 as 1.
+inline bool widens_to(DType whole, DType floating) {
+  return whole == DType::int64 && (floating == DType::float32 || floating == DType::float64);
+}
+
+/// The array itself if it has that type. Throws DataError unless it widens to it without loss.
+Array widened_to(const Array& array, DType dtype);
+
 /// Sets every element. Throws UsageError if the element type cannot hold the value.
 void fill(const Array& array, double value);
 

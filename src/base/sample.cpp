@@ -11,8 +11,8 @@
 namespace stoker {
 namespace {
 
-constexpr std::array<std::string_view, 7> kind_names = {"array",  "image", "mask", "boxes",
-                                                        "points", "text",  "bytes"};
+constexpr std::array<std::string_view, 8> kind_names = {"array",  "image", "mask",  "boxes",
+                                                        "points", "text",  "bytes", "object"};
 
 bool holds_strings(const Field::Value& value) {
   return std::holds_alternative<std::string>(value) ||
@@ -24,6 +24,9 @@ bool holds_encoded(const Field::Value& value) {
 }
 
 Kind implied_kind(std::string_view name, const Field::Value& value) {
+  if (std::holds_alternative<ObjectPointer>(value)) {
+    return Kind::object;
+  }
   // The plurals are those in the targets of torchvision's detection models.
   constexpr std::array<std::pair<std::string_view, Kind>, 6> implied = {
       {{"image", Kind::image},
@@ -46,8 +49,9 @@ Kind implied_kind(std::string_view name, const Field::Value& value) {
 }
 
 std::string_view describe(const Field::Value& value) {
-  constexpr std::array<std::string_view, 5> descriptions = {
-      "an array", "an encoded image", "a string", "a list of strings", "a list of arrays"};
+  constexpr std::array<std::string_view, 6> descriptions = {"an array",         "an encoded image",
+                                                            "a string",         "a list of strings",
+                                                            "a list of arrays", "an object"};
   return descriptions[value.index()];
 }
 
@@ -92,6 +96,9 @@ Field::Field(std::string field_name, Value field_value, std::optional<Kind> decl
 }
 
 bool Field::suits(const Value& value, Kind kind) {
+  if (std::holds_alternative<ObjectPointer>(value) || kind == Kind::object) {
+    return std::holds_alternative<ObjectPointer>(value) && kind == Kind::object;
+  }
   if (holds_encoded(value)) {
     return kind == Kind::image || kind == Kind::mask;
   }
@@ -100,6 +107,11 @@ bool Field::suits(const Value& value, Kind kind) {
 
 const Encoded* Field::encoded() const {
   const auto* pointer = std::get_if<std::shared_ptr<const Encoded>>(&value);
+  return pointer == nullptr ? nullptr : pointer->get();
+}
+
+const Object* Field::object() const {
+  const auto* pointer = std::get_if<ObjectPointer>(&value);
   return pointer == nullptr ? nullptr : pointer->get();
 }
 
@@ -162,7 +174,7 @@ const std::vector<Array>& Sample::arrays(std::string_view name) const {
 Sample Sample::copy() const {
   SampleMaker maker;
   for (const Field& field : fields_) {
-    maker.add(field.name, with_own_arrays(field.value), field.kind);
+    maker.add(field.name, with_own_arrays(field.value), field.kind, field.container);
   }
   maker.set_origin(origin_);
   Sample result = maker.finish();

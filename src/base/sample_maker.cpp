@@ -31,7 +31,7 @@ Sample take_spare_sample() {
 
 SampleMaker::SampleMaker() : sample_(take_spare_sample()) {}
 
-void SampleMaker::add(std::string_view name, Field::Value value, Kind kind) {
+void SampleMaker::add(std::string_view name, Field::Value value, Kind kind, Container container) {
   std::vector<Field>& fields = sample_.fields();
   if (field_count_ < fields.size() && Field::suits(value, kind)) {
     Field& field = fields[field_count_];
@@ -41,7 +41,7 @@ void SampleMaker::add(std::string_view name, Field::Value value, Kind kind) {
   } else {
     fields.emplace_back(std::string(name), std::move(value), kind);
   }
-  ++field_count_;
+  fields[field_count_++].container = container;
 }
 
 Sample SampleMaker::finish() {

@@ -14,7 +14,8 @@ class SampleMaker {
   SampleMaker();
 
   /// The caller sees to it that names differ. Throws as the constructor of Field does.
-  void add(std::string_view name, Field::Value value, Kind kind);
+  void add(std::string_view name, Field::Value value, Kind kind,
+           Container container = Container::none);
   void set_origin(std::string_view origin) { sample_.set_origin(origin); }
   std::size_t field_count() const { return field_count_; }
 

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <utility>
 
+#include "base/elements.h"
+#include "base/objects.h"
 #include "base/text.h"
 #include "stoker/base/error.h"
 
@@ -12,6 +14,23 @@ namespace {
 std::string describe(Kind kind, const Field::Value& value, const ArrayType& row_type) {
   return std::holds_alternative<Array>(value) ? concat(name_of(kind), " ", row_type)
                                               : std::string(name_of(kind));
+}
+
+/// An object, or another language's list that is no array. A batch has a list of such.
+bool stays_unstacked(const Field& field) {
+  return field.kind == Kind::object ||
+         (field.container != Container::none && !std::holds_alternative<Array>(field.value));
+}
+
+/// It is taken for an array, but may as well stand among lists of objects.
+bool is_empty_list(const Field& field) {
+  const auto* array = std::get_if<Array>(&field.value);
+  return field.container != Container::none && array != nullptr && array->shape() == Shape{0};
+}
+
+bool differ_as_numbers(const ArrayType& one, const ArrayType& other) {
+  return one.shape == other.shape && one.layout == other.layout &&
+         (widens_to(one.dtype, other.dtype) || widens_to(other.dtype, one.dtype));
 }
 
 }  // namespace
@@ -79,14 +98,48 @@ Batch BatchBuilder::finish() {
   batch.set_count(std::ranges::count(is_added_, 1));
   const auto order = other_orders_.find(std::ranges::find(is_added_, 1) - is_added_.begin());
   for (const std::string& name : order == other_orders_.end() ? settled_names_ : order->second) {
-    Field& field = find(name)->field;
-    if (batch.count() < rows_) {
-      close_holes(field, batch.count());
-    }
-    batch.set(std::move(field));
+    batch.set(finished(*find(name), batch.count()));
   }
   columns_.clear();
   return batch;
+}
+
+Field BatchBuilder::finished(Column& column, std::int64_t count) const {
+  Field& field = column.field;
+  std::vector<Field> unstacked;
+  for (std::optional<Field>& row : column.unstacked) {
+    if (row) {
+      unstacked.push_back(std::move(*row));
+    }
+  }
+  if (std::ranges::any_of(unstacked, stays_unstacked)) {
+    if (std::ssize(unstacked) < count) {
+      throw DataError("cannot be batched: field '", field.name, "' stacks in some samples only");
+    }
+    return {field.name, std::make_shared<ObjectList>(std::move(unstacked))};
+  }
+  if (!column.other_numbers.empty()) {
+    field.value =
+        with_place("field '" + field.name + "'", [&] { return with_other_numbers(column); });
+  }
+  if (count < rows_) {
+    close_holes(field, count);
+  }
+  return std::move(field);
+}
+
+Array BatchBuilder::with_other_numbers(const Column& column) const {
+  const auto& stacked = std::get<Array>(column.field.value);
+  const DType other = column.other_numbers.begin()->second.dtype();
+  const Array result(
+      {is_floating(other) ? other : stacked.dtype(), stacked.shape(), stacked.type().layout});
+  for (std::int64_t row = 0; row < rows_; ++row) {
+    if (const auto found = column.other_numbers.find(row); is_added_[row] == 1) {
+      const Array own = found == column.other_numbers.end() ? stacked.row(row) : found->second;
+      std::ranges::copy(widened_to(own, result.dtype()).bytes(), result.row(row).data());
+    }
+  }
+  return result;
 }
 
 void BatchBuilder::close_holes(Field& field, std::int64_t count) const {
@@ -132,10 +185,13 @@ void BatchBuilder::settle(const Sample& sample, std::int64_t row) {
     if (column == nullptr && array != nullptr) {
       column = &add_array_column(field.name, array->type(), row);
     } else if (column == nullptr) {
-      const Field strings(field.name, std::vector<std::string>(rows_), field.kind);
+      const Field strings(field.name, std::vector<std::string>(rows_), Kind::text);
       column = &columns_.emplace_back(Column{strings, {}, row});
     }
     column->field.kind = field.kind;
+    if (stays_unstacked(field) || is_empty_list(field)) {
+      column->unstacked.resize(rows_);
+    }
   }
   settled_names_ = sample.names();
   for (const std::string& name : settled_names_) {
@@ -145,9 +201,15 @@ void BatchBuilder::settle(const Sample& sample, std::int64_t row) {
   settled_ = true;
 }
 
-void BatchBuilder::store(const Field& field, Column& column, std::int64_t row) const {
+void BatchBuilder::store(const Field& field, Column& column, std::int64_t row) {
   const auto* array = std::get_if<Array>(&field.value);
   const auto* stacked = std::get_if<Array>(&column.field.value);
+  if (!column.unstacked.empty() && (stays_unstacked(field) || is_empty_list(field))) {
+    column.unstacked[row] = field;
+    if (array == nullptr || stacked == nullptr) {
+      return;
+    }
+  }
   const auto* text = std::get_if<std::string>(&field.value);
   const bool same_kind = field.kind == column.field.kind;
   if (same_kind && array != nullptr && stacked != nullptr && array->type() == column.row_type) {
@@ -158,7 +220,11 @@ void BatchBuilder::store(const Field& field, Column& column, std::int64_t row) c
     }
   } else if (same_kind && text != nullptr && stacked == nullptr) {
     std::get<std::vector<std::string>>(column.field.value)[row] = *text;
-  } else if (array == nullptr && text == nullptr) {
+  } else if (same_kind && array != nullptr && stacked != nullptr &&
+             differ_as_numbers(array->type(), column.row_type)) {
+    const std::lock_guard lock(mutex_);
+    column.other_numbers.emplace(row, *array);
+  } else if (array == nullptr && text == nullptr && !stays_unstacked(field)) {
     throw DataError("cannot be batched: field '", field.name, "' is a list already");
   } else {
     throw DataError(

@@ -6,6 +6,7 @@
 #include <map>
 #include <memory>
 #include <mutex>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -44,7 +45,7 @@ class BatchBuilder {
   };
 
   /// Copies in the fields that are not in place yet. Throws DataError if they differ in name,
-  /// kind or type from those of the other samples.
+  /// kind or type from those of the other samples, except that whole numbers go with floats.
   void add(const Sample& sample, std::int64_t row);
 
   /// Call once, at the end. Rows that were never added are left out.
@@ -57,6 +58,10 @@ class BatchBuilder {
     /// The type of one row, unless the column holds strings.
     ArrayType row_type;
     std::int64_t first_row;
+    /// If the first sample had a value that may not stack, a place for that of each row.
+    std::vector<std::optional<Field>> unstacked = {};
+    /// The rows that have whole numbers where the column has floats, or the reverse.
+    std::map<std::int64_t, Array> other_numbers = {};
   };
 
   /// Null if the field has rows of another type.
@@ -68,7 +73,9 @@ class BatchBuilder {
   Column& add_array_column(std::string_view name, const ArrayType& type, std::int64_t row);
   void settle(const Sample& sample, std::int64_t row);
   void close_holes(Field& field, std::int64_t count) const;
-  void store(const Field& field, Column& column, std::int64_t row) const;
+  void store(const Field& field, Column& column, std::int64_t row);
+  Field finished(Column& column, std::int64_t count) const;
+  Array with_other_numbers(const Column& column) const;
 
   std::int64_t rows_;
   BufferPool& pool_;

@@ -7,6 +7,7 @@
 #include <map>
 
 #include "base/fork.h"
+#include "base/objects.h"
 #include "data/footprint.h"
 #include "data/nesting.h"
 #include "stoker/base/error.h"
@@ -81,6 +82,7 @@ class Cached final : public Selection {
       return kept->front().sample.copy();
     }
     Sample sample = Selection::read(index, context);
+    freeze_objects(sample.fields());  // Or a later stage could change what is kept.
     if (const std::int64_t bytes = bytes_in(sample); store_.has_room_for(bytes)) {
       store_.keep(key, {{index, sample.copy()}}, bytes);
     }
@@ -103,6 +105,9 @@ Feed recording(Feed feed, const std::shared_ptr<Store>& store, const Store::Key&
   return [=, input = std::move(feed), seen = std::optional(Samples()),
           bytes = std::int64_t{0}]() mutable {
     std::optional<Streamed> next = input();
+    if (next) {
+      freeze_objects(next->sample.fields());
+    }
     if (seen && !next) {
       store->keep(key, std::move(*seen), bytes);
     }

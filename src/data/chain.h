@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <memory>
 #include <string>
 #include <vector>
@@ -39,6 +40,22 @@ int threads_needed_by(const Stages& stages) {
     needed += stage->threads_needed();
   }
   return needed;
+}
+
+inline bool needs_consumer(Affinity affinity) { return affinity >= Affinity::consumer; }
+
+inline Affinity combined(Affinity one, Affinity other) {
+  const Affinity stricter = std::max(one, other);
+  return one != other && needs_consumer(stricter) ? Affinity::consumer_in_part : stricter;
+}
+
+template <typename Stages>
+Affinity affinity_of(const Stages& stages) {
+  Affinity affinity = stages.empty() ? Affinity::none : stages.front()->affinity();
+  for (const auto& stage : stages) {
+    affinity = combined(affinity, stage->affinity());
+  }
+  return affinity;
 }
 
 template <typename Stages>

@@ -4,6 +4,7 @@
 #include <numeric>
 
 #include "base/text.h"
+#include "data/chain.h"
 #include "data/cycling.h"
 #include "data/nesting.h"
 #include "stoker/base/error.h"
@@ -53,7 +54,10 @@ struct Parts {
     plan.is_rank_local |= part.is_rank_local;
     plan.filters_late |= by_index && part.filters_late;
     plan.skip_bad = plan.skip_bad ? plan.skip_bad : part.skip_bad;
-    classes = classes.empty() ? part.classes() : classes;
+    if (classes.empty() && (number == 0 || !part.classes().empty())) {
+      classes = part.classes();
+      plan.label_field = part.label_field;
+    }
   }
 
   std::optional<std::int64_t> total_size() const {
@@ -80,7 +84,11 @@ struct Parts {
         return take(feeds, random);
       };
     };
-    plan.stream = {open, size, classes};
+    Affinity affinity = sequences.front().affinity;
+    for (const Sequence& part : sequences) {
+      affinity = combined(affinity, part.affinity);
+    }
+    plan.stream = {open, size, classes, affinity};
     return DataFlow(plan);
   }
 

@@ -39,16 +39,20 @@ Plan with_source_edited(Plan plan, const std::string& variation, std::vector<std
 
 /// Edits the source if it can, so that the fields still count as stored ones. `classes` are those
 /// of the result.
-DataFlow with_edit(const DataFlow& flow, const std::string& description,
-                   const std::vector<std::string>& classes, const Edit& edit) {
-  const Plan& plan = flow.plan();
+DataFlow with_edit(const Plan& plan, const std::string& description,
+                   const std::vector<std::string>& classes, const std::string& label_field,
+                   const Edit& edit) {
   if (plan.batched() || plan.buckets || !plan.sample_operations.empty()) {
     const auto nothing = [](Sample& /*sample*/) {};
-    return DataFlow(classes == plan.classes() ? plan
-                                              : with_source_edited(plan, "", classes, nothing))
-        .map(EditOperation(description, edit));
+    // A change to the classes or their field is part of the source's fingerprint.
+    const bool keeps_classes =
+        classes == plan.classes() && (classes.empty() || label_field == plan.label_field);
+    Plan next = keeps_classes ? plan : with_source_edited(plan, "", classes, nothing);
+    next.label_field = label_field;
+    return DataFlow(std::move(next)).map(EditOperation(description, edit));
   }
   Plan next = with_source_edited(plan, description, classes, edit);
+  next.label_field = label_field;
   next.history += "." + description;  // Not counted, so that it changes no later draw.
   return DataFlow(std::move(next));
 }
@@ -76,16 +80,29 @@ void keep_only(const std::vector<std::string>& names, Sample& sample) {
 /// A name that implies a kind gives it. Otherwise the field keeps its own.
 void rename_field(Field& field, const std::string& name) {
   const Kind implied = Field(name, Array()).kind;
-  field = Field(name, std::move(field.value), implied == Kind::array ? field.kind : implied);
+  const bool keeps_kind = implied == Kind::array || field.kind == Kind::object;
+  const Container container = field.container;
+  field = Field(name, std::move(field.value), keeps_kind ? field.kind : implied);
+  field.container = container;
+}
+
+std::string label_field_after(const std::map<std::string, std::string>& names, const Plan& plan) {
+  const auto is_new_label = [](const auto& entry) { return entry.second == "label"; };
+  if (plan.classes().empty() && std::ranges::any_of(names, is_new_label)) {
+    return "label";
+  }
+  const auto found = names.find(plan.label_field);
+  return found == names.end() ? plan.label_field : found->second;
 }
 
 }  // namespace
 
 DataFlow DataFlow::select(const std::vector<std::string>& names) const {
   check_distinct("select", names);
-  const bool keeps_label = std::find(names.begin(), names.end(), "label") != names.end();
-  return with_edit(*this, "select(" + join(names, ", ") + ")",
+  const bool keeps_label = std::find(names.begin(), names.end(), plan().label_field) != names.end();
+  return with_edit(plan(), "select(" + join(names, ", ") + ")",
                    keeps_label ? classes() : std::vector<std::string>(),
+                   keeps_label ? plan().label_field : "label",
                    [names](Sample& sample) { keep_only(names, sample); });
 }
 
@@ -106,17 +123,17 @@ DataFlow DataFlow::rename(const std::map<std::string, std::string>& names) const
     }
     check_distinct("rename", sample.names());
   };
-  return with_edit(*this, "rename(" + join(pairs, ", ") + ")",
-                   names.contains("label") ? std::vector<std::string>() : classes(), edit);
+  return with_edit(plan(), "rename(" + join(pairs, ", ") + ")", classes(),
+                   label_field_after(names, plan()), edit);
 }
 
 DataFlow DataFlow::with_classes(const std::vector<std::string>& classes) const {
   if (plan().classes() == classes) {
     return DataFlow(plan());
   }
-  const Relabelling relabelling(plan().classes(), classes);
+  const Relabelling relabelling(plan().classes(), classes, plan().label_field);
   const std::string mark = to_hex(checksum(bytes_of(join(classes, "\n"))));
-  return with_edit(*this, "with_classes(" + mark + ")", classes,
+  return with_edit(plan(), "with_classes(" + mark + ")", classes, plan().label_field,
                    [relabelling](Sample& sample) { relabelling.apply(sample); });
 }
 

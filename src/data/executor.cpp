@@ -7,38 +7,11 @@
 #include "base/sample_maker.h"
 #include "base/stopwatch.h"
 #include "data/footprint.h"
+#include "data/relay.h"
+#include "data/visit.h"
 #include "stoker/base/warning.h"
 
 namespace stoker {
-
-/// The making of one item: a batch, or a single sample.
-struct Executor::Job {
-  Choice choice;
-  /// Rows go straight into the batch, or are kept for a collator.
-  std::optional<BatchBuilder> builder;
-  std::vector<Sample> loaded;
-  /// For each row, if bad samples are skipped: why it was, or nothing.
-  std::vector<std::string> skipped;
-  /// The items that the thread that takes the first row tells the source of.
-  std::vector<Choice> announced;
-  std::int64_t run_length = 1;
-  /// How many were made before it.
-  std::int64_t number = 0;
-
-  std::atomic<std::int64_t> next_row = 0;
-  std::atomic<std::int64_t> rows_done = 0;
-  std::atomic<bool> failed = false;
-  std::atomic<bool> used_disk = false;
-  /// Added up over the threads.
-  std::atomic<double> seconds = 0;
-  Sample result;
-
-  // Guarded by the executor's mutex.
-  bool done = false;
-  std::int64_t held_bytes = 0;
-  std::exception_ptr error;
-  std::int64_t error_row = 0;
-};
 
 Executor::Executor(std::shared_ptr<Pipeline> pipeline, const ReadOptions& options)
     : pipeline_(std::move(pipeline)),
@@ -46,7 +19,8 @@ Executor::Executor(std::shared_ptr<Pipeline> pipeline, const ReadOptions& option
       options_(options),
       seed_(options.seed.value_or(plan_.seed)),
       thread_count_(plan_.thread_count()),
-      has_feeder_(plan_.stream && thread_count_ > 0),
+      affinity_(plan_.affinity()),
+      has_feeder_(plan_.stream && thread_count_ > 0 && !needs_consumer(plan_.stream->affinity)),
       pace_(plan_),
       least_depth_(pace_.depth()),
       max_held_bytes_(static_cast<std::int64_t>(pace_.max_bytes())),
@@ -57,10 +31,13 @@ Executor::Executor(std::shared_ptr<Pipeline> pipeline, const ReadOptions& option
       delivered_(options.start),
       current_epoch_(options.start.epoch),
       scheduled_epoch_(options.start.epoch),
+      open_epoch_(affinity_ == Affinity::none ? INT64_MAX : options.start.epoch),
+      relay_(needs_consumer(affinity_) && thread_count_ > 0 ? std::make_unique<Relay>(*this)
+                                                            : nullptr),
       threads_(thread_count_) {
   if (has_feeder_) {
     feeder_ = std::jthread([this] { feed(); });
-  } else if (thread_count_ > 0) {
+  } else if (schedules_ahead()) {
     schedule();
   }
 }
@@ -73,6 +50,12 @@ Executor::~Executor() {
   room_.notify_all();
   const bool ended_an_epoch = delivered_.sample == 0 && delivered_.epoch > options_.start.epoch;
   pipeline_->keep(ended_an_epoch ? leases_ : nullptr);
+}
+
+void Executor::end_pass() {
+  if (plan_.stream && !has_feeder_) {
+    chooser_.reset();
+  }
 }
 
 std::unique_ptr<Executor> Executor::successor() const {
@@ -89,7 +72,8 @@ std::unique_ptr<Executor> Executor::successor() const {
 }
 
 bool Executor::wants_job() const {
-  if (failure_ || (options_.end_epoch && scheduled_epoch_ >= *options_.end_epoch)) {
+  if (failure_ || scheduled_epoch_ > open_epoch_ ||
+      (options_.end_epoch && scheduled_epoch_ >= *options_.end_epoch)) {
     return false;
   }
   if (thread_count_ == 0) {
@@ -104,14 +88,36 @@ bool Executor::is_ready() const {
   return window_.empty() ? !wants_job() : !window_.front() || window_.front()->done;
 }
 
+void Executor::open_epoch() {
+  if (current_epoch_ <= open_epoch_ || current_epoch_ >= options_.end_epoch.value_or(INT64_MAX)) {
+    return;
+  }
+  leases_ = pipeline_->start();
+  {
+    const std::lock_guard lock(mutex_);
+    open_epoch_ = current_epoch_;
+  }
+  room_.notify_all();
+  if (schedules_ahead()) {
+    schedule();
+  }
+}
+
 bool Executor::wait(std::chrono::milliseconds limit) {
+  open_epoch();
   std::unique_lock lock(mutex_);
   if (thread_count_ == 0 || is_ready()) {
     return true;
   }
   const Stopwatch waiting;
-  const bool ready = progress_.wait_for(lock, limit, [&] { return is_ready(); });
-  lock.unlock();
+  bool ready = false;
+  if (relay_) {
+    lock.unlock();
+    ready = relay_->serve(limit);
+  } else {
+    ready = progress_.wait_for(lock, limit, [&] { return is_ready(); });
+    lock.unlock();
+  }
   pipeline_->record_wait(waiting.seconds());
   return ready;
 }
@@ -147,9 +153,11 @@ void Executor::report_skipped(const Job& job) {
   }
 }
 
-std::shared_ptr<Executor::Job> Executor::take_job() {
+std::shared_ptr<Job> Executor::take_job() {
   if (thread_count_ == 0) {
+    open_epoch();
     const Stopwatch waiting;
+    const Visit visit;
     schedule();
     if (!window_.empty() && window_.front()) {
       work_on(*window_.front());
@@ -172,12 +180,15 @@ std::shared_ptr<Executor::Job> Executor::take_job() {
   const bool runs_low = std::ssize(window_) <= pace_.refill_level();
   held_bytes_ -= job ? job->held_bytes : 0;
   jobs_taken_ += job ? 1 : 0;
+  if (relay_) {
+    relay_->launch();
+  }
   lock.unlock();
   room_.notify_all();
   if (job) {
     read_ahead_.note(job->choice, job->used_disk);
   }
-  if (!has_feeder_ && thread_count_ > 0 && runs_low) {
+  if (schedules_ahead() && runs_low) {
     schedule();
   }
   if (!job) {
@@ -205,37 +216,44 @@ void Executor::feed() {
 
 void Executor::schedule() {
   for (std::unique_lock lock(mutex_); wants_job() && !cancelled_;) {
-    const Pace pace = pace_;
-    lock.unlock();
-    std::shared_ptr<Job> job;
-    std::exception_ptr failure;
-    try {
-      const Stopwatch reading;
-      std::optional<Choice> choice = chooser_->next();
-      if (plan_.stream) {
-        pipeline_->record_reading(reading.seconds());
-      }
-      job = choice ? make_job(std::move(*choice), pace) : nullptr;
-    } catch (...) {
-      failure = std::current_exception();
-    }
-    if (job) {
-      threads_.submit([this, job] { work_on(*job); }, pace.threads_for(job->choice.rows));
-    }
-    lock.lock();
-    if (failure) {
-      failure_ = std::move(failure);
-    } else {
-      scheduled_epoch_ += job ? 0 : 1;
-      window_.push_back(std::move(job));
-    }
-    if (has_feeder_ && is_ready()) {
-      progress_.notify_one();
-    }
+    add_job(lock);
   }
 }
 
-std::shared_ptr<Executor::Job> Executor::make_job(Choice choice, const Pace& pace) {
+void Executor::add_job(std::unique_lock<std::mutex>& lock) {
+  const Pace pace = pace_;
+  lock.unlock();
+  std::shared_ptr<Job> job;
+  std::exception_ptr failure;
+  try {
+    const Stopwatch reading;
+    std::optional<Choice> choice = chooser_->next();
+    if (plan_.stream) {
+      pipeline_->record_reading(reading.seconds());
+    }
+    job = choice ? make_job(std::move(*choice), pace) : nullptr;
+  } catch (...) {
+    failure = std::current_exception();
+  }
+  if (job && !relay_) {
+    threads_.submit([this, job] { work_on(*job); }, pace.threads_for(job->choice.rows));
+  }
+  lock.lock();
+  if (job && relay_) {
+    relay_->add(job);
+  }
+  if (failure) {
+    failure_ = std::move(failure);
+  } else {
+    scheduled_epoch_ += job ? 0 : 1;
+    window_.push_back(std::move(job));
+  }
+  if (has_feeder_ && (relay_ || is_ready())) {
+    progress_.notify_one();
+  }
+}
+
+std::shared_ptr<Job> Executor::make_job(Choice choice, const Pace& pace) {
   auto job = std::make_shared<Job>();
   const std::int64_t rows = choice.rows;
   job->choice = std::move(choice);
@@ -256,33 +274,33 @@ std::shared_ptr<Executor::Job> Executor::make_job(Choice choice, const Pace& pac
 }
 
 // The window's length was chosen by earlier items, and these may be far larger.
-void Executor::wait_for_room(const Job& job) {
-  const auto has_room = [&] {
-    return held_bytes_ <= max_held_bytes_ || job.number < jobs_taken_ + least_depth_ || cancelled_;
-  };
-  if (!has_room()) {
-    std::unique_lock lock(mutex_);
-    room_.wait(lock, has_room);
-  }
+bool Executor::has_room_for(const Job& job) const {
+  return held_bytes_ <= max_held_bytes_ || job.number < jobs_taken_ + least_depth_;
 }
 
 void Executor::work_on(Job& job) {
-  wait_for_room(job);
+  if (!has_room_for(job)) {
+    std::unique_lock lock(mutex_);
+    room_.wait(lock, [&] { return has_room_for(job) || cancelled_; });
+  }
   const Stopwatch working;
   Pipeline::Tally tally = pipeline_->new_tally();
   const std::int64_t rows_taken = load_runs(job, tally);
-  if (rows_taken == 0) {
-    return;
+  if (rows_taken > 0 && account_for(job, rows_taken, tally, working.seconds())) {
+    finish(job);
   }
+}
+
+bool Executor::account_for(Job& job, std::int64_t rows_done, const Pipeline::Tally& tally,
+                           double seconds) {
   // Recorded first, so that the statistics cover every item that has been handed over.
   pipeline_->record(tally);
-  job.seconds += working.seconds();
+  job.seconds += seconds;
   if (has_used_disk()) {
     job.used_disk = true;
   }
-  if (!cancelled_ && job.rows_done.fetch_add(rows_taken) + rows_taken == job.choice.rows) {
-    finish(job);
-  }
+  return !cancelled_ && rows_done > 0 &&
+         job.rows_done.fetch_add(rows_done) + rows_done == job.choice.rows;
 }
 
 /// Returns how many rows it took, whether or not it loaded them.
@@ -322,26 +340,31 @@ Ticket Executor::ticket_of(Job& job, std::int64_t row, BatchBuilder::Slots* slot
 
 /// Returns whether it succeeded.
 bool Executor::load_row(Job& job, const Ticket& ticket, Pipeline::Tally& tally) {
-  const std::int64_t row = ticket.row;
   try {
-    Sample sample = pipeline_->load(ticket, tally);
-    if (job.builder) {
-      recycle(std::move(sample));
-    } else {
-      (plan_.batched() ? job.loaded[row] : job.result) = std::move(sample);
-    }
+    keep_row(job, ticket.row, pipeline_->load(ticket, tally));
     return true;
   } catch (...) {
-    // The first row's error wins, whichever thread was quicker.
-    std::exception_ptr error = std::current_exception();
-    job.failed = true;
-    const std::lock_guard lock(mutex_);
-    if (!job.error || row < job.error_row) {
-      std::swap(job.error, error);
-      job.error_row = row;
-    }
+    fail_row(job, ticket.row, std::current_exception());
     return false;
   }
+}
+
+void Executor::keep_row(Job& job, std::int64_t row, Sample&& sample) const {
+  if (job.builder) {
+    recycle(std::move(sample));
+  } else {
+    (plan_.batched() ? job.loaded[row] : job.result) = std::move(sample);
+  }
+}
+
+// The first row's error wins, whichever thread was quicker.
+void Executor::fail_row(Job& job, std::int64_t row, std::exception_ptr error) {
+  const std::lock_guard lock(mutex_);
+  if (!job.error || row < job.error_row) {
+    std::swap(job.error, error);
+    job.error_row = row;
+  }
+  job.failed = true;
 }
 
 void Executor::finish(Job& job) {

@@ -14,6 +14,7 @@
 #include "base/fork.h"
 #include "base/thread_pool.h"
 #include "data/chooser.h"
+#include "data/job.h"
 #include "data/pace.h"
 #include "data/pipeline.h"
 #include "data/read_ahead.h"
@@ -27,6 +28,8 @@ namespace stoker {
 /// others, which bounds memory, and epochs follow each other in the same window. The Pace sets the
 /// length of the runs and of the window.
 /// The consumer adds the jobs of a source itself; those of a stream come from a feeder thread.
+///
+/// If any stage needs the consumer's thread, a Relay hands out the runs instead.
 class Executor {
  public:
   Executor(std::shared_ptr<Pipeline> pipeline, const ReadOptions& options);
@@ -38,6 +41,8 @@ class Executor {
   std::optional<Sample> peek();
   bool wait(std::chrono::milliseconds limit);
   Position position() const { return delivered_; }
+  /// Ends a pass that the consumer's thread reads, on that thread. Only destruction may follow.
+  void end_pass();
 
   /// In a forked child it has no threads, and must be neither used nor destroyed.
   bool is_inherited() const { return mark_.is_inherited(); }
@@ -45,22 +50,31 @@ class Executor {
   std::unique_ptr<Executor> successor() const;
 
  private:
-  struct Job;
+  class Relay;
 
   // These need the mutex.
   bool wants_job() const;
   bool is_ready() const;
+  void add_job(std::unique_lock<std::mutex>& lock);
 
+  /// Whether the consumer adds jobs before it needs them.
+  bool schedules_ahead() const { return thread_count_ > 0 && !plan_.stream; }
+  /// Lets work begin on the epoch that the consumer has come to, if that had to wait for it.
+  void open_epoch();
   std::shared_ptr<Job> take_job();
   void report_skipped(const Job& job);
   Ticket ticket_of(Job& job, std::int64_t row, BatchBuilder::Slots* slots = nullptr) const;
   void feed();
   void schedule();
   std::shared_ptr<Job> make_job(Choice choice, const Pace& pace);
-  void wait_for_room(const Job& job);
+  bool has_room_for(const Job& job) const;
   void work_on(Job& job);
   std::int64_t load_runs(Job& job, Pipeline::Tally& tally);
   bool load_row(Job& job, const Ticket& ticket, Pipeline::Tally& tally);
+  void keep_row(Job& job, std::int64_t row, Sample&& sample) const;
+  void fail_row(Job& job, std::int64_t row, std::exception_ptr error);
+  /// Returns whether these were the job's last rows.
+  bool account_for(Job& job, std::int64_t rows_done, const Pipeline::Tally& tally, double seconds);
   void finish(Job& job);
 
   ProcessMark mark_;
@@ -69,6 +83,7 @@ class Executor {
   ReadOptions options_;
   std::uint64_t seed_;
   int thread_count_;
+  Affinity affinity_;
   bool has_feeder_;
   /// Guarded by the mutex.
   Pace pace_;
@@ -99,6 +114,9 @@ class Executor {
   std::atomic<std::int64_t> held_bytes_ = 0;
   /// Why there will be no more jobs. It is thrown once the window is empty, and ever after.
   std::exception_ptr failure_;
+  /// The last epoch that may be worked on. Only the consumer changes it.
+  std::int64_t open_epoch_;
+  std::unique_ptr<Relay> relay_;
 
   // Last, so that they end before the rest goes.
   ThreadPool threads_;

@@ -87,6 +87,7 @@ class Columns final : public MemorySource {
   }
 
   std::int64_t size() const override { return size_; }
+  Affinity affinity() const override { return Affinity::epoch; }
   Sample read(std::int64_t index, Context& /*context*/) const override {
     return sample_at(index, copy_of_row);
   }

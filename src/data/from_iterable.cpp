@@ -14,6 +14,7 @@ class FactoryStream final : public Stream {
   Pass open(std::int64_t epoch, Random random) const override { return factory_(epoch, random); }
   std::optional<std::int64_t> size() const override { return options_.size; }
   std::vector<std::string> classes() const override { return options_.classes; }
+  Affinity affinity() const override { return options_.affinity; }
 
  private:
   PassFactory factory_;

@@ -52,18 +52,19 @@ LabelMap match_numbers(const std::vector<std::string>& wanted) {
 
 }  // namespace
 
-void widen_labels(Sample& sample) {
+void widen_labels(Sample& sample, std::string_view name) {
   for (Field& field : sample.fields()) {
     auto* labels = std::get_if<Array>(&field.value);
     if (field.kind == Kind::array && labels != nullptr && labels->dtype() >= DType::uint8 &&
-        labels->dtype() <= DType::int32 && field.name == "label") {
+        labels->dtype() <= DType::int32 && field.name == name) {
       *labels = converted<std::int64_t>(*labels);
     }
   }
 }
 
-Relabelling::Relabelling(const std::vector<std::string>& own, std::vector<std::string> wanted)
-    : classes_(std::move(wanted)) {
+Relabelling::Relabelling(const std::vector<std::string>& own, std::vector<std::string> wanted,
+                         std::string field)
+    : classes_(std::move(wanted)), field_(std::move(field)) {
   std::set<std::string_view> seen;
   for (const std::string& name : classes_) {
     if (!seen.insert(name).second) {
@@ -74,8 +75,8 @@ Relabelling::Relabelling(const std::vector<std::string>& own, std::vector<std::s
 }
 
 void Relabelling::apply(Sample& sample) const {
-  widen_labels(sample);
-  for (std::int64_t& label : sample["label"].values<std::int64_t>()) {
+  widen_labels(sample, field_);
+  for (std::int64_t& label : sample[field_].values<std::int64_t>()) {
     const auto found = labels_.find(label);
     if (found == labels_.end()) {
       throw DataError("label ", label, " is none of the ", classes_.size(), " classes ",

@@ -44,6 +44,7 @@ class Nested final : public Selection {
   /// What operations do cannot be told without running them.
   std::string stamp() const override { return is_mapped() ? "" : Selection::stamp(); }
   int threads_needed() const override { return threads_needed_by(pipeline_->plan().stages()); }
+  Affinity affinity() const override { return pipeline_->plan().affinity(); }
   std::shared_ptr<void> start() const override { return pipeline_->start(); }
 
  private:
@@ -90,7 +91,7 @@ Sequence read_by(const Plan& plan, const std::function<std::uint64_t(std::uint64
   return {[seed_for, pipeline = inner_pipeline(plan)](const Context& context) -> Feed {
             return ReaderFeed(pipeline, context, seed_for(context.key().seed));
           },
-          plan.may_drop ? std::nullopt : plan.source_size(), plan.classes()};
+          plan.may_drop ? std::nullopt : plan.source_size(), plan.classes(), plan.affinity()};
 }
 
 Plan without_operations(const Plan& plan) {

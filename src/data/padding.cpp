@@ -70,7 +70,19 @@ ArrayType type_that_holds(const std::vector<Array>& arrays) {
   return type;
 }
 
-Array padded(const std::vector<Array>& arrays, double value, BufferPool& pool) {
+void widen_whole_numbers(std::vector<Array>& arrays) {
+  const auto floats = std::ranges::find_if(arrays, [](const Array& array) {
+    return widens_to(DType::int64, array.dtype()) && !is_empty(array);
+  });
+  for (Array& array : arrays) {
+    if (floats != arrays.end() && array.dtype() == DType::int64) {
+      array = widened_to(array, floats->dtype());
+    }
+  }
+}
+
+Array padded(std::vector<Array> arrays, double value, BufferPool& pool) {
+  widen_whole_numbers(arrays);
   const ArrayType type = type_that_holds(arrays);
   Array batch = pool.allocate({type.dtype, type.shape.stacked(std::ssize(arrays)), type.layout});
   fill(batch, value);
@@ -97,6 +109,7 @@ std::vector<Array> take_arrays(std::vector<Sample>& samples, const std::string& 
       sample[name];  // Throws unless there is such an array.
       place = sample.find(name) - fields.data();
     }
+    fields[place].container = Container::none;
     arrays.push_back(std::exchange(std::get<Array>(fields[place].value), placeholder));
   }
   return arrays;

@@ -87,27 +87,61 @@ Sample Pipeline::read(const Ticket& ticket) const {
   return sample;
 }
 
-void Pipeline::prepare(Sample& sample, const Ticket& ticket, Tally& tally) const {
-  if (ticket.streamed != nullptr && ticket.streamed->error) {
+void Pipeline::prepare(Sample& sample, const Leg& leg, const Ticket& ticket, Tally& tally) const {
+  if (leg.begin == 0 && ticket.streamed != nullptr && ticket.streamed->error) {
     std::rethrow_exception(ticket.streamed->error);  // It names its place already.
   }
   try {
-    sample = read(ticket);
-    tally.lap(0);
-    const std::vector<Chain::Link>& links = sample_stages_.links();
-    for (std::size_t done = 0; done < links.size() && !sample.is_dropped();) {
-      const Chain::Link& link = links[done++];
-      RowContext context(context_of(ticket, RandomUse::sample, link.first_random_stage),
-                         done == links.size() ? ticket.slots : nullptr, ticket.row);
-      link.operation->apply(sample, context);
-      tally.lap(done);
+    std::size_t step = leg.begin;
+    if (step == 0) {
+      sample = read(ticket);
+      tally.lap(step++);
     }
-    if (!ticket.keep_encoded && !sample.is_dropped()) {
+    const std::vector<Chain::Link>& links = sample_stages_.links();
+    for (; step < leg.end && step <= links.size() && !sample.is_dropped(); ++step) {
+      const Chain::Link& link = links[step - 1];
+      RowContext context(context_of(ticket, RandomUse::sample, link.first_random_stage),
+                         step == links.size() ? ticket.slots : nullptr, ticket.row);
+      link.operation->apply(sample, context);
+      tally.lap(step);
+    }
+    const bool is_last = leg.end == step_count();
+    const bool decodes = is_last ? !ticket.keep_encoded
+                                 : !leg.is_consumers && links[leg.end - 1].operation->decodes();
+    if (decodes && !sample.is_dropped()) {
       sample.decode();
     }
   } catch (...) {
     rethrow_at_sample(locate(ticket), sample.origin());
   }
+}
+
+std::vector<Pipeline::Leg> Pipeline::legs() const {
+  const bool reads_on_consumer = plan_.stream ? needs_consumer(plan_.stream->affinity)
+                                              : plan_.source->affinity() == Affinity::consumer;
+  std::vector<Leg> legs;
+  if (reads_on_consumer) {
+    legs.push_back({.begin = 0, .end = 1, .is_consumers = true});
+  }
+  const auto add_other_steps = [&](std::size_t end, std::size_t last_work) {
+    const std::size_t begin = legs.empty() ? 0 : legs.back().end;
+    legs.push_back({.begin = begin, .end = end, .is_light = begin == last_work});
+  };
+  const std::vector<Chain::Link>& links = sample_stages_.links();
+  for (std::size_t step = 1; step <= links.size(); ++step) {
+    if (links[step - 1].operation->affinity() == Affinity::consumer) {
+      add_other_steps(step, step);
+      legs.push_back({.begin = step, .end = step + 1, .is_consumers = true});
+    }
+  }
+  add_other_steps(step_count(), step_count() - 1);
+  return legs;
+}
+
+bool Pipeline::finishes_on_consumer() const {
+  const auto& collator = plan_.batch.collate;
+  return (collator && needs_consumer(collator->affinity())) ||
+         needs_consumer(affinity_of(plan_.batch_operations));
 }
 
 bool Pipeline::may_skip(const Error& error) const {
@@ -118,14 +152,23 @@ bool Pipeline::may_skip(const Error& error) const {
 
 Sample Pipeline::load(const Ticket& ticket, Tally& tally) const {
   Sample sample;
+  advance(sample, {.end = step_count()}, ticket, tally);
+  return sample;
+}
+
+void Pipeline::advance(Sample& sample, const Leg& leg, const Ticket& ticket, Tally& tally) const {
   try {
-    prepare(sample, ticket, tally);
+    prepare(sample, leg, ticket, tally);
   } catch (const Error& error) {
     if (!may_skip(error)) {
       throw;
     }
     *ticket.skipped = error.what();
     sample.drop();
+  }
+  if (leg.end < step_count()) {
+    tally.lap(step_count() - 1);  // For any decoding.
+    return;
   }
   // Samples that do not stack are never skipped, since it is chance which of them comes first.
   if (ticket.builder != nullptr && !sample.is_dropped()) {
@@ -135,9 +178,8 @@ Sample Pipeline::load(const Ticket& ticket, Tally& tally) const {
       rethrow_at_sample(locate(ticket), sample.origin());
     }
   }
-  tally.lap(sample_stages_.links().size() + 1);
+  tally.lap(step_count() - 1);
   ++tally.samples;
-  return sample;
 }
 
 Batch Pipeline::collate(std::vector<Sample> samples, const Ticket& ticket) {

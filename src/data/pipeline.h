@@ -47,6 +47,16 @@ class Pipeline {
     Stopwatch stopwatch;
   };
 
+  /// Some of a sample's steps in a row, which run in one place. Step 0 reads it, each operation is
+  /// a step, and the last decodes it and adds it to its batch.
+  struct Leg {
+    std::size_t begin = 0;
+    std::size_t end = 0;
+    bool is_consumers = false;
+    /// It has nothing to do but to decode, if there is anything to decode, and to batch.
+    bool is_light = false;
+  };
+
   explicit Pipeline(Plan plan);
 
   const Plan& plan() const { return plan_; }
@@ -61,9 +71,14 @@ class Pipeline {
   std::string place_of(const Ticket& ticket) const;
   /// Reads a sample, applies the operations and adds it to its batch. Errors name its place.
   Sample load(const Ticket& ticket, Tally& tally) const;
+  /// The same in parts. Each step that needs the consumer's thread is a leg by itself.
+  std::vector<Leg> legs() const;
+  void advance(Sample& sample, const Leg& leg, const Ticket& ticket, Tally& tally) const;
   Batch collate(std::vector<Sample> samples, const Ticket& ticket);
   /// Applies the operations that follow `batch`.
   void finish(Batch& batch, const Ticket& ticket);
+  /// Whether those two need the consumer's thread.
+  bool finishes_on_consumer() const;
 
   Tally new_tally() const;
   void record(const Tally& tally);
@@ -75,7 +90,8 @@ class Pipeline {
  private:
   Located locate(const Ticket& ticket) const;
   Sample read(const Ticket& ticket) const;
-  void prepare(Sample& sample, const Ticket& ticket, Tally& tally) const;
+  std::size_t step_count() const { return sample_stages_.links().size() + 2; }
+  void prepare(Sample& sample, const Leg& leg, const Ticket& ticket, Tally& tally) const;
   bool may_skip(const Error& error) const;
 
   Plan plan_;

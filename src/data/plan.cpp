@@ -41,6 +41,18 @@ std::vector<std::string> Plan::classes() const {
   return stream ? stream->classes : source->classes();
 }
 
+std::vector<std::string> Plan::classes_of_label() const {
+  return label_field == "label" ? classes() : std::vector<std::string>();
+}
+
+Affinity Plan::affinity() const {
+  const std::vector<const Stage*> all = stages();
+  if (!stream) {
+    return affinity_of(all);
+  }
+  return all.empty() ? stream->affinity : combined(stream->affinity, affinity_of(all));
+}
+
 std::vector<const Stage*> Plan::stages() const {
   std::vector<const Stage*> all = {source.get(), batch.collate.get()};
   for (const auto* operations : {&sample_operations, &batch_operations}) {

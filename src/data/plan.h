@@ -45,6 +45,9 @@ struct Plan {
   /// Positions that were left empty on purpose, to fill up the last batch of each bucket.
   std::int64_t known_holes = 0;
 
+  /// The field whose values the classes name, which `rename` can change.
+  std::string label_field = "label";
+
   std::uint64_t seed = 0;
   /// These two wait until a stage depends on the order, so that others, such as split, see the
   /// source as it is.
@@ -68,7 +71,11 @@ struct Plan {
   /// The positions in an epoch, if they are known and finite.
   std::optional<std::int64_t> source_size() const;
   std::vector<std::string> classes() const;
+  /// The same, but none if they are no longer those of the field "label".
+  std::vector<std::string> classes_of_label() const;
   std::vector<const Stage*> stages() const;
+  /// That of all its stages and its stream together.
+  Affinity affinity() const;
 
   /// A step is what all ranks take together: a global batch, or one sample a rank. These are its
   /// full size, and the fewest samples that still make one for this rank.

@@ -7,6 +7,7 @@ namespace stoker {
 
 void Reader::WindUp::operator()(Executor* executor) const {
   if (!executor->is_inherited()) {
+    executor->end_pass();
     Host::current().wind_up([executor] { delete executor; });
   }
 }

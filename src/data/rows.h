@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <optional>
 
+#include "base/objects.h"
 #include "stoker/base/sample.h"
 
 namespace stoker {
@@ -14,6 +15,9 @@ inline std::optional<std::int64_t> row_count(const Field& field) {
   }
   if (const auto* arrays = std::get_if<std::vector<Array>>(&field.value)) {
     return std::ssize(*arrays);
+  }
+  if (const ObjectList* list = ObjectList::in(field)) {
+    return std::ssize(list->rows());
   }
   const auto* array = std::get_if<Array>(&field.value);
   return array != nullptr && array->shape().rank() > 0 ? std::optional(array->shape()[0])
@@ -31,6 +35,10 @@ inline Sample sample_at(const Batch& batch, std::int64_t row) {
       sample.set({field.name, texts->at(row), field.kind});
     } else if (const auto* arrays = std::get_if<std::vector<Array>>(&field.value)) {
       sample.set({field.name, arrays->at(row), field.kind});
+    } else if (const ObjectList* list = ObjectList::in(field)) {
+      Field entry = list->rows().at(row);
+      entry.name = field.name;
+      sample.set(std::move(entry));
     } else {
       sample.set({field.name, std::get<Array>(field.value).row(row), field.kind});
     }

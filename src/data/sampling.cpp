@@ -2,6 +2,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "data/chain.h"
 #include "data/nesting.h"
 #include "data/scan.h"
 #include "stoker/base/error.h"
@@ -35,6 +36,8 @@ class LateFilter final : public Operation {
   }
   std::string describe() const override { return "filter(" + predicate_->describe() + ")"; }
   int threads_needed() const override { return predicate_->threads_needed(); }
+  bool decodes() const override { return true; }
+  Affinity affinity() const override { return predicate_->affinity(); }
   std::shared_ptr<void> start() const override { return predicate_->start(); }
 
  private:
@@ -45,6 +48,7 @@ Sequence filtered(const Sequence& input, const OperationPointer& predicate) {
   Sequence output = edited(
       input, [predicate](Sample& sample, Context& context) { predicate->apply(sample, context); });
   output.size.reset();
+  output.affinity = combined(output.affinity, predicate->affinity());
   output.stages.push_back(predicate);
   return output;
 }

@@ -95,6 +95,16 @@ std::vector<std::string> Selection::classes() const {
   return names;
 }
 
+std::string Selection::contents_hash() const {
+  std::string hashes;
+  for (const SourcePointer& part : parts_) {
+    hashes += part->contents_hash();
+  }
+  return hashes.empty() || parts_.size() == 1 ? hashes : to_hex(checksum(bytes_of(hashes)));
+}
+
+Affinity Selection::affinity() const { return affinity_of(parts_); }
+
 int Selection::threads_needed() const { return threads_needed_by(parts_); }
 
 std::shared_ptr<void> Selection::start() const { return start_all(parts_); }

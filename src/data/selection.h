@@ -44,7 +44,9 @@ class Selection : public Source {
   std::vector<std::string> classes() const override;
   std::string fingerprint() const override { return varied(&Source::fingerprint); }
   std::string stamp() const override { return varied(&Source::stamp); }
+  std::string contents_hash() const override;
   int threads_needed() const override;
+  Affinity affinity() const override;
   std::shared_ptr<void> start() const override;
 
  private:

@@ -68,7 +68,7 @@ std::optional<Streamed> draw(std::vector<Streamed>& buffer, Random& random) {
 
 Sequence sequence_of(const std::shared_ptr<const Stream>& stream) {
   return {[stream](const Context& context) -> Feed { return CheckedPass(stream, context); },
-          stream->size(), stream->classes()};
+          stream->size(), stream->classes(), stream->affinity()};
 }
 
 Sequence shuffled(const Sequence& input, std::int64_t buffer, int stage) {
@@ -140,12 +140,15 @@ Sequence with_exact_size(const Sequence& input, std::int64_t size) {
 Sequence edited(const Sequence& input, const std::function<void(Sample&, Context&)>& edit) {
   Sequence output = input;
   output.open = [=, open = input.open](const Context& context) -> Feed {
-    return [=, feed = open(context), own = context.with_key(context.key())]() mutable {
+    return [=, feed = open(context), outer = context.with_key(context.key()),
+            key = context.key()]() mutable {
       std::optional<Streamed> next = feed();
       // A hole that fills up a bucket is passed on.
       for (; next && !next->error && !next->sample.is_dropped(); next = feed()) {
         try {
           try {
+            Context own = outer.with_key(key);
+            ++key.position;
             edit(next->sample, own);
           } catch (...) {
             rethrow_at(concat("sample ", next->index));

@@ -30,6 +30,8 @@ struct Sequence {
   std::function<Feed(const Context&)> open;
   std::optional<std::int64_t> size = {};
   std::vector<std::string> classes = {};
+  /// Its feeds are called on one thread, so the consumer's if any part of them needs that.
+  Affinity affinity = Affinity::none;
   /// Those that its feeds call.
   std::vector<std::shared_ptr<const Stage>> stages = {};
 };

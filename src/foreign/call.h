@@ -20,6 +20,7 @@ struct Call {
   std::uint64_t global_seed = 0;
   /// What a source is asked for.
   std::int64_t index = 0;
+  std::int64_t epoch = 0;
   /// One for an operation, and a batch's worth for a collator.
   std::vector<Sample> samples = {};
 };
@@ -30,6 +31,9 @@ class Runner : public Stage {
   /// The result's arrays come from `context`.
   virtual Sample run(const Call& call, Context& context) const = 0;
 };
+
+/// For a runner that waits: throws Interrupted once nobody wants the result.
+void check_wanted(const Context& context);
 
 /// The exception that a function raised, as an object of this process or serialized by another.
 struct Cause {

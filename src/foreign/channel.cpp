@@ -6,8 +6,10 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <array>
 #include <bit>
 #include <cerrno>
+#include <cstring>
 
 #include "stoker/base/error.h"
 
@@ -20,6 +22,22 @@ constexpr std::size_t least_size = std::size_t{1} << 20;
   throw IoError(std::error_code(errno, std::generic_category()), "cannot share ", size,
                 " bytes with a worker process");
 }
+
+/// What goes through the socket: a message's length, with room for one descriptor.
+struct Envelope {
+  explicit Envelope(std::uint64_t& length) : contents{&length, sizeof(length)} {
+    header.msg_iov = &contents;
+    header.msg_iovlen = 1;
+    header.msg_control = control.data();
+    header.msg_controllen = control.size();
+  }
+  Envelope(const Envelope&) = delete;
+  Envelope& operator=(const Envelope&) = delete;
+
+  iovec contents;
+  alignas(cmsghdr) std::array<char, CMSG_SPACE(sizeof(int))> control{};
+  msghdr header{};
+};
 
 }  // namespace
 
@@ -55,21 +73,36 @@ void Channel::append(Bytes bytes) {
   length_ += bytes.size();
 }
 
-bool Channel::send() {
+bool Channel::send(const PrivateDescriptor* file) {
+  Envelope envelope(length_);
+  if (file == nullptr) {
+    envelope.header.msg_controllen = 0;
+  } else {
+    cmsghdr* attached = CMSG_FIRSTHDR(&envelope.header);
+    attached->cmsg_len = CMSG_LEN(sizeof(int));
+    attached->cmsg_level = SOL_SOCKET;
+    attached->cmsg_type = SCM_RIGHTS;
+    const int descriptor = file->get();
+    std::memcpy(CMSG_DATA(attached), &descriptor, sizeof(descriptor));
+  }
   ssize_t sent = 0;
   do {
-    sent = ::send(socket(), &length_, sizeof(length_), MSG_NOSIGNAL);
+    sent = ::sendmsg(socket(), &envelope.header, MSG_NOSIGNAL);
   } while (sent < 0 && errno == EINTR);
   return sent == sizeof(length_);
 }
 
 Channel::Arrival Channel::receive() {
-  const ssize_t received = ::recv(socket(), &length_, sizeof(length_), 0);
+  Envelope envelope(length_);
+  const ssize_t received = ::recvmsg(socket(), &envelope.header, MSG_CMSG_CLOEXEC);
   if (received < 0 && (errno == EAGAIN || errno == EINTR)) {
     return Arrival::nothing_yet;
   }
   if (received != sizeof(length_)) {
     return Arrival::closed;
+  }
+  if (const cmsghdr* attached = CMSG_FIRSTHDR(&envelope.header)) {
+    file_ = std::make_unique<PrivateDescriptor>(load<int>(CMSG_DATA(attached)));
   }
   map(length_);
   return Arrival::message;

@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <memory>
 #include <span>
 
 #include "base/bytes.h"
@@ -27,13 +28,15 @@ class Channel {
   void append(Bytes bytes);
   /// Forgets what was appended.
   void clear() { length_ = 0; }
-  /// Returns false if the other end is gone.
-  bool send();
+  /// Returns false if the other end is gone. That end gets a descriptor of `file`, if there is one.
+  bool send(const PrivateDescriptor* file = nullptr);
 
   enum class Arrival : std::uint8_t { message, nothing_yet, closed };
   /// Waits for a message, for as long as the socket's timeout allows.
   Arrival receive();
   Bytes message() const { return mapping_.first(length_); }
+  /// The file that came with the message, or null.
+  std::unique_ptr<PrivateDescriptor> take_file() { return std::move(file_); }
 
  private:
   void map(std::size_t size);
@@ -42,6 +45,7 @@ class Channel {
   PrivateDescriptor memory_;
   std::span<std::uint8_t> mapping_;
   std::uint64_t length_ = 0;
+  std::unique_ptr<PrivateDescriptor> file_;
 };
 
 }  // namespace stoker::foreign

@@ -4,13 +4,14 @@
 #include <type_traits>
 #include <utility>
 
+#include "base/objects.h"
 #include "stoker/base/error.h"
 #include "stoker/image/codec.h"
 
 namespace stoker::foreign {
 namespace {
 
-enum class Form : std::uint8_t { array, encoded, text, texts, arrays };
+enum class Form : std::uint8_t { array, encoded, text, texts, arrays, object, objects };
 
 class Writer {
  public:
@@ -27,11 +28,12 @@ class Writer {
     channel_.append(bytes_of(value));
   }
 
-  void sample(const Sample& value) {
-    plain(value.fields().size());
-    for (const Field& field : value.fields()) {
+  void fields(const std::vector<Field>& all) {  // NOLINT(misc-no-recursion)
+    plain(all.size());
+    for (const Field& field : all) {
       text(field.name);
       plain(field.kind);
+      plain(field.container);
       value_of(field);
     }
   }
@@ -42,7 +44,16 @@ class Writer {
     channel_.append(array.bytes());
   }
 
-  void value_of(const Field& field) {
+  void object_of(const Field& field) {
+    const ObjectPointer frozen =
+        with_place("field '" + field.name + "'", [&] { return field.object()->frozen(); });
+    plain(Form::object);
+    text(frozen->type_name());
+    plain(frozen->holds_geometry());
+    text(dynamic_cast<const SerializedObject&>(*frozen).bytes());
+  }
+
+  void value_of(const Field& field) {  // NOLINT(misc-no-recursion)
     if (const auto* array = std::get_if<Array>(&field.value)) {
       plain(Form::array);
       contents(*array);
@@ -57,6 +68,11 @@ class Writer {
       plain(Form::texts);
       plain(texts->size());
       std::ranges::for_each(*texts, [&](const std::string& one) { text(one); });
+    } else if (const ObjectList* list = ObjectList::in(field)) {
+      plain(Form::objects);
+      fields(list->rows());
+    } else if (field.object() != nullptr) {
+      object_of(field);
     } else {
       plain(Form::text);
       text(std::get<std::string>(field.value));
@@ -77,12 +93,13 @@ class Parser {
 
   std::string_view text() { return text_of(take(plain<std::size_t>())); }
 
-  Sample sample(Context& context) {
+  Sample sample(Context& context) {  // NOLINT(misc-no-recursion)
     Sample result;
     for (auto count = plain<std::size_t>(); count > 0; --count) {
       const std::string name(text());
       const auto kind = plain<Kind>();
-      result.fields().emplace_back(name, value(name, kind, context), kind);
+      const auto container = plain<Container>();
+      result.fields().emplace_back(name, value(name, kind, context), kind).container = container;
     }
     return result;
   }
@@ -103,8 +120,23 @@ class Parser {
     return result;
   }
 
+  ObjectPointer object(Form form) {  // NOLINT(misc-no-recursion)
+    if (form == Form::objects) {
+      Context own_memory;
+      return std::make_shared<ObjectList>(std::move(sample(own_memory).fields()));
+    }
+    std::string type_name(text());
+    const auto holds_geometry = plain<bool>();
+    return std::make_shared<SerializedObject>(std::move(type_name), holds_geometry,
+                                              std::string(text()));
+  }
+
+  // NOLINTNEXTLINE(misc-no-recursion)
   Field::Value value(std::string_view name, Kind kind, Context& context) {
     const auto form = plain<Form>();
+    if (kind == Kind::object) {
+      return object(form);
+    }
     if (form == Form::array) {
       return array(name, context);
     }
@@ -130,32 +162,36 @@ class Parser {
 
 }  // namespace
 
-void write_call(Channel& channel, const Call& call) {
+void write_call(Channel& channel, const Call& call, std::int64_t setup_number) {
   Writer writer(channel);
+  writer.plain(setup_number);
   writer.plain(call.function);
   writer.plain(call.seed);
   writer.plain(call.global_seed);
   writer.plain(call.index);
+  writer.plain(call.epoch);
   writer.plain(call.samples.size());
   for (const Sample& sample : call.samples) {
-    writer.sample(sample);
+    writer.fields(sample.fields());
   }
 }
 
-Call read_call(Bytes message) {
+std::pair<Call, std::int64_t> read_call(Bytes message) {
   Parser parser(message);
+  const auto setup_number = parser.plain<std::int64_t>();
   Call call{parser.plain<std::int64_t>(), parser.plain<std::uint64_t>(),
-            parser.plain<std::uint64_t>(), parser.plain<std::int64_t>()};
+            parser.plain<std::uint64_t>(), parser.plain<std::int64_t>(),
+            parser.plain<std::int64_t>()};
   Context context;
   call.samples.resize(parser.plain<std::size_t>());
   std::ranges::generate(call.samples, [&] { return parser.sample(context); });
-  return call;
+  return {std::move(call), setup_number};
 }
 
 void write_result(Channel& channel, const Sample& result) {
   Writer writer(channel);
   writer.plain(true);
-  writer.sample(result);
+  writer.fields(result.fields());
 }
 
 void write_failure(Channel& channel, const Failure& failure) {

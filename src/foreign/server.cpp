@@ -50,7 +50,13 @@ std::optional<Call> Server::receive() {
       }
       if (arrival == Channel::Arrival::message) {
         current_ = index;
-        return read_call(channels_[index].message());
+        auto [call, setup_number] = read_call(channels_[index].message());
+        // A setup comes over each of the channels.
+        if (auto file = channels_[index].take_file(); setup_number > setup_number_) {
+          setup_number_ = setup_number;
+          setup_ = std::move(file);
+        }
+        return std::move(call);
       }
     }
   }

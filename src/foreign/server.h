@@ -1,6 +1,7 @@
 #pragma once
 
 #include <deque>
+#include <memory>
 #include <optional>
 #include <vector>
 
@@ -20,6 +21,8 @@ class Server {
 
   /// Waits for a call, or returns nothing if there will be no more.
   std::optional<Call> receive();
+  /// If that call needs a newer setup than the worker has read, its file, and otherwise null.
+  std::unique_ptr<PrivateDescriptor> take_setup() { return std::move(setup_); }
   /// One of these answers it.
   void reply(const Sample& result);
   void reply(const Failure& failure);
@@ -27,6 +30,8 @@ class Server {
  private:
   std::deque<Channel> channels_;
   std::size_t current_ = 0;
+  std::int64_t setup_number_ = 0;
+  std::unique_ptr<PrivateDescriptor> setup_;
 };
 
 }  // namespace stoker::foreign

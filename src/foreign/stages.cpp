@@ -1,15 +1,21 @@
 #include "foreign/stages.h"
 
-#include <mutex>
-#include <optional>
+#include <algorithm>
 #include <utility>
 
-#include "base/fork.h"
-#include "base/host.h"
+#include "base/checksum.h"
 #include "stoker/base/error.h"
 
 namespace stoker::foreign {
 namespace {
+
+constexpr std::int64_t hashed_items = 1024;
+
+/// Such differ from one machine to the next.
+bool is_absolute_path(const Field& field) {
+  const auto* text = std::get_if<std::string>(&field.value);
+  return field.kind == Kind::text && text != nullptr && text->starts_with('/');
+}
 
 /// A stage of the kind `Base` that leaves its work to a function.
 template <typename Base>
@@ -17,11 +23,14 @@ class Delegating : public Base {
  public:
   explicit Delegating(Function function) : function_(std::move(function)) {}
 
-  /// Functions that share a runner ask for its threads once.
+  /// Functions that share a runner ask for its threads, and start it, once.
   int threads_needed() const override {
     return function_.number == 0 ? function_.runner->threads_needed() : 0;
   }
-  std::shared_ptr<void> start() const override { return function_.runner->start(); }
+  std::shared_ptr<void> start() const override {
+    return function_.number == 0 ? function_.runner->start() : nullptr;
+  }
+  Affinity affinity() const override { return function_.runner->affinity(); }
 
  protected:
   const Function& function() const { return function_; }
@@ -36,45 +45,53 @@ class Delegating : public Base {
   Function function_;
 };
 
-class FunctionOperation final : public Delegating<Operation> {
+class SampleFunction : public Delegating<Operation> {
  public:
-  FunctionOperation(Function function, std::int64_t ordinal)
+  SampleFunction(Function function, std::int64_t ordinal)
       : Delegating(std::move(function)), ordinal_(ordinal) {}
 
-  void apply(Sample& sample, Context& context) const override {
-    sample.decode();
-    // Global generators have keys of their own. Were they a random stage, moving a function from
-    // threads to processes would change the draws of the stages after it.
+  std::string describe() const override { return function().name; }
+
+ protected:
+  Sample call_with(const Sample& sample, Context& context) const {
+    // Global generators have keys of their own. Were they a random stage, adding any function
+    // would change the draws of the stages after it.
     RandomKey key = context.key();
     key.use = RandomUse::globals;
     key.stage = ordinal_;
     Call call = new_call(context);
     call.global_seed = Random(key).bits();
     call.samples = {sample};
-    sample.fields() = std::move(function().runner->run(call, context).fields());
+    return function().runner->run(call, context);
   }
-
-  std::string describe() const override { return function().name; }
-  int random_stages() const override { return function().takes_random ? 1 : 0; }
 
  private:
   std::int64_t ordinal_;
 };
 
-class FunctionPredicate final : public Delegating<Operation> {
+class FunctionOperation final : public SampleFunction {
  public:
-  using Delegating::Delegating;
+  using SampleFunction::SampleFunction;
+
+  void apply(Sample& sample, Context& context) const override {
+    sample.decode();
+    sample.fields() = std::move(call_with(sample, context).fields());
+  }
+
+  int random_stages() const override { return function().takes_random ? 1 : 0; }
+  bool decodes() const override { return true; }
+};
+
+class FunctionPredicate final : public SampleFunction {
+ public:
+  using SampleFunction::SampleFunction;
 
   void apply(Sample& sample, Context& context) const override {
     Context own_memory = context.with_key(context.key());
-    Call call = new_call(own_memory);
-    call.samples = {sample};
-    if (!function().runner->run(call, own_memory)["keep"].item<bool>()) {
+    if (!call_with(sample, own_memory)["keep"].item<bool>()) {
       sample.drop();
     }
   }
-
-  std::string describe() const override { return function().name; }
 };
 
 class FunctionCollator final : public Delegating<Collator> {
@@ -90,74 +107,46 @@ class FunctionCollator final : public Delegating<Collator> {
   std::string describe() const override { return function().name; }
 };
 
-/// The right to read a data set in this process. There is one for all of them, since a training
-/// and a validation set are often views of the same files.
-class Turn {
- public:
-  explicit Turn(const Context& context) : lock_(mutex(), std::defer_lock) {
-    do {
-      if (context.is_cancelled()) {
-        throw Interrupted();
-      }
-      check_interrupt();
-    } while (!lock_.try_lock_until(std::chrono::system_clock::now() + poll_interval));
-    is_held_here = true;
-  }
-  Turn(const Turn&) = delete;
-  Turn& operator=(const Turn&) = delete;
-  ~Turn() { is_held_here = false; }
-
-  static inline thread_local bool is_held_here = false;
-
- private:
-  /// Never destroyed. A forked child makes its own, since one of the parent's threads may hold it.
-  static std::timed_mutex& mutex() {
-    struct Current {
-      ForkSafeMutex guard;
-      ProcessMark mark;
-      std::timed_mutex* turn = new std::timed_mutex;
-    };
-    static auto* const current = new Current;
-    const std::lock_guard lock(current->guard);
-    if (current->mark.is_inherited()) {
-      current->mark = ProcessMark();
-      current->turn = new std::timed_mutex;
-    }
-    return *current->turn;
-  }
-
-  std::unique_lock<std::timed_mutex> lock_;
-};
-
 class FunctionSource final : public Delegating<Source> {
  public:
-  FunctionSource(Function function, std::int64_t size, std::vector<std::string> classes)
-      : Delegating(std::move(function)), size_(size), classes_(std::move(classes)) {}
+  FunctionSource(Function function, Items items)
+      : Delegating(std::move(function)), items_(std::move(items)) {}
 
-  std::int64_t size() const override { return size_; }
-  std::vector<std::string> classes() const override { return classes_; }
+  std::int64_t size() const override { return items_.size; }
+  std::vector<std::string> classes() const override { return items_.classes; }
 
   Sample read(std::int64_t index, Context& context) const override {
+    const RandomKey key = context.key();
     Call call = new_call(context);
     call.index = index;
-    std::optional<Turn> turn;
-    if (threads_needed() == 0) {
-      turn.emplace(context);
-    }
+    call.epoch = key.epoch;
+    // A data set takes no generator. This one is for its `set_epoch`, and so alike in all workers.
+    call.seed = Random({key.seed, RandomUse::globals, key.epoch, -1}).bits();
     return function().runner->run(call, context);
   }
 
-  std::shared_ptr<void> start() const override {
-    if (Turn::is_held_here && threads_needed() == 0) {
-      throw UsageError("a data set cannot loop over a flow of another while it is being read, ",
-                       "unless one of them has processes");
+  std::string contents_hash() const override {
+    if (!items_.is_plain) {
+      return {};
     }
-    return Delegating::start();
+    const std::shared_ptr<void> lease = start();
+    Hasher hasher;
+    const std::int64_t count = std::min(size(), hashed_items);
+    for (std::int64_t probe = 0; probe < count; ++probe) {
+      try {
+        Context context;
+        Sample sample = read(probe * size() / count, context);
+        std::erase_if(sample.fields(), is_absolute_path);
+        hasher.add(sample);
+      } catch (const Error&) {  // NOLINT(bugprone-empty-catch)
+        // Reading that sample will report it.
+      }
+    }
+    return hasher.hex();
   }
 
  private:
-  std::int64_t size_;
-  std::vector<std::string> classes_;
+  Items items_;
 };
 
 }  // namespace
@@ -166,16 +155,16 @@ OperationPointer make_operation(Function function, std::int64_t ordinal) {
   return std::make_shared<FunctionOperation>(std::move(function), ordinal);
 }
 
-OperationPointer make_predicate(Function function) {
-  return std::make_shared<FunctionPredicate>(std::move(function));
+OperationPointer make_predicate(Function function, std::int64_t ordinal) {
+  return std::make_shared<FunctionPredicate>(std::move(function), ordinal);
 }
 
 std::shared_ptr<const Collator> make_collator(Function function) {
   return std::make_shared<FunctionCollator>(std::move(function));
 }
 
-DataFlow from_items(Function function, std::int64_t size, std::vector<std::string> classes) {
-  return DataFlow(std::make_shared<FunctionSource>(std::move(function), size, std::move(classes)));
+DataFlow from_items(Function function, Items items) {
+  return DataFlow(std::make_shared<FunctionSource>(std::move(function), std::move(items)));
 }
 
 }  // namespace stoker::foreign

@@ -23,12 +23,18 @@ struct Function {
 OperationPointer make_operation(Function function, std::int64_t ordinal);
 
 /// For `DataFlow::filter`. The function returns one field, "keep".
-OperationPointer make_predicate(Function function);
+OperationPointer make_predicate(Function function, std::int64_t ordinal);
 
 std::shared_ptr<const Collator> make_collator(Function function);
 
-/// A flow whose samples come from calling `function` with an index. Such data sets often keep a
-/// file's position or a cache, so within this process one call is made at a time.
-DataFlow from_items(Function function, std::int64_t size, std::vector<std::string> classes);
+struct Items {
+  std::int64_t size = 0;
+  std::vector<std::string> classes = {};
+  /// Whether reading one has no effects and always gives the same, so that some can be hashed.
+  bool is_plain = false;
+};
+
+/// A flow whose samples come from calling `function` with an index.
+DataFlow from_items(Function function, Items items);
 
 }  // namespace stoker::foreign

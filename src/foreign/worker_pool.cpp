@@ -17,16 +17,10 @@ namespace {
 /// How long a worker has to end by itself.
 constexpr std::chrono::milliseconds grace{200};
 
-void check_wanted(const Context& context) {
-  if (context.is_cancelled()) {
-    throw Interrupted();
-  }
-  check_interrupt();
-}
-
 }  // namespace
 
-WorkerPool::WorkerPool(int processes, const Launch& launch) {
+WorkerPool::WorkerPool(int processes, const Launch& launch)
+    : setup_{launch.setup, launch.setup_hash, 1} {
   for (int number = 0; number < processes; ++number) {
     add_worker(launch);
   }
@@ -35,7 +29,7 @@ WorkerPool::WorkerPool(int processes, const Launch& launch) {
 void WorkerPool::add_worker(const Launch& launch) {
   Worker& worker = workers_.emplace_back();
   std::deque<PrivateDescriptor> far_ends;
-  std::vector<int> descriptors = {launch.setup->get()};
+  std::vector<int> descriptors;
   for (int number = 0; number < channels_per_worker; ++number) {
     std::array<int, 2> ends{};
     if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends.data()) != 0) {
@@ -56,14 +50,28 @@ void WorkerPool::add_worker(const Launch& launch) {
   worker.process = std::make_unique<ChildProcess>(command, launch.environment, descriptors);
 }
 
+std::uint64_t WorkerPool::setup_hash() {
+  const std::lock_guard lock(mutex_);
+  return setup_.hash;
+}
+
+void WorkerPool::change_setup(const Launch& launch) {
+  const std::lock_guard lock(mutex_);
+  setup_ = {launch.setup, launch.setup_hash, setup_.number + 1};
+}
+
 Sample WorkerPool::run(const Call& call, Context& context) {
   const auto release = [this](Line* line) { give_back(*line); };
   const std::unique_ptr<Line, decltype(release)> line(&take_line(context), release);
   await_result(*line, context);
-  write_call(*line->channel, call);
-  if (!line->channel->send()) {
+  std::unique_lock lock(mutex_);
+  const Setup setup = setup_;
+  lock.unlock();
+  write_call(*line->channel, call, setup.number);
+  if (!line->channel->send(line->setup_number == setup.number ? nullptr : setup.file.get())) {
     fail(*line->worker);
   }
+  line->setup_number = setup.number;
   line->owes_result = true;
   await_result(*line, context);
   return read_result(line->channel->message(), context);

@@ -13,13 +13,14 @@
 
 namespace stoker::foreign {
 
-/// How to start a worker. Its arguments are followed by the number of `setup`, and then by those of
-/// the descriptors to give to a Server.
+/// How to start a worker. Its arguments are followed by the descriptors to give to a Server.
 struct Launch {
   std::vector<std::string> command;
   std::vector<std::string> environment;
   /// A file that tells it what its functions are.
-  std::unique_ptr<PrivateDescriptor> setup;
+  std::shared_ptr<const PrivateDescriptor> setup;
+  /// Of that file's contents.
+  std::uint64_t setup_hash = 0;
 };
 
 /// Worker processes that carry out calls. If one dies, this and all later calls fail. Thread-safe.
@@ -35,6 +36,9 @@ class WorkerPool {
 
   Sample run(const Call& call, Context& context);
   bool has_failed();
+  std::uint64_t setup_hash();
+  /// Each worker reads the new file before its next call, which is far quicker than a new start.
+  void change_setup(const Launch& launch);
   /// Ends the workers, within a moment even if they are busy.
   void end();
 
@@ -47,6 +51,14 @@ class WorkerPool {
     bool in_use = false;
     /// Stays true if the caller stops waiting, and the next must then let that result pass.
     bool owes_result = false;
+    /// Of the last setup that was sent over it.
+    std::int64_t setup_number = 0;
+  };
+
+  struct Setup {
+    std::shared_ptr<const PrivateDescriptor> file;
+    std::uint64_t hash = 0;
+    std::int64_t number = 0;
   };
 
   struct Worker {
@@ -64,6 +76,7 @@ class WorkerPool {
   std::condition_variable line_free_;
   std::deque<Worker> workers_;
   std::deque<Line> lines_;
+  Setup setup_;
   std::string failure_;
 };
 

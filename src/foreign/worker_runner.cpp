@@ -44,16 +44,25 @@ std::shared_ptr<WorkerPool> new_pool(int processes, const Launch& launch) {
 
 class WorkerRunner final : public Runner {
  public:
-  WorkerRunner(int processes, std::function<Launch()> launch)
+  WorkerRunner(int processes, Launcher launch)
       : processes_(processes), launch_(std::move(launch)) {}
 
   int threads_needed() const override { return processes_ * WorkerPool::channels_per_worker; }
+  Affinity affinity() const override { return Affinity::epoch; }
 
   std::shared_ptr<void> start() const override {
-    if (std::shared_ptr<WorkerPool> pool = current(); pool && !pool->has_failed()) {
+    std::shared_ptr<WorkerPool> pool = current();
+    const bool is_usable = pool && !pool->has_failed();
+    const std::optional<Launch> launch =
+        launch_(is_usable ? std::optional(pool->setup_hash()) : std::nullopt);
+    if (!launch) {
       return pool;
     }
-    std::shared_ptr<WorkerPool> pool = new_pool(processes_, launch_());
+    if (is_usable) {
+      pool->change_setup(*launch);
+      return pool;
+    }
+    pool = new_pool(processes_, *launch);
     const std::lock_guard lock(mutex_);
     pools_.push_back({pool});
     return pool;
@@ -80,14 +89,14 @@ class WorkerRunner final : public Runner {
   }
 
   int processes_;
-  std::function<Launch()> launch_;
+  Launcher launch_;
   mutable ForkSafeMutex mutex_;
   mutable std::vector<PoolReference> pools_;
 };
 
 }  // namespace
 
-std::shared_ptr<const Runner> make_worker_runner(int processes, std::function<Launch()> launch) {
+std::shared_ptr<const Runner> make_worker_runner(int processes, Launcher launch) {
   if (processes < 1 || processes > max_processes) {
     throw UsageError("processes must be between 0 and ", max_processes, ", not ", processes);
   }

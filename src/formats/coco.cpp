@@ -128,6 +128,14 @@ class CocoSource final : public Source, public std::enable_shared_from_this<Coco
     return hasher.hex();
   }
 
+  std::string contents_hash() const override {
+    return hash_of_files([this](const auto& visit) {
+      for (const CocoIndex::Image& image : index_.images) {
+        visit(root_ / image.file_name);
+      }
+    });
+  }
+
   std::string stamp() const override {
     Hasher hasher;
     hasher.add(fingerprint());

@@ -2,6 +2,9 @@
 
 // What files add to a source's fingerprint and stamp.
 
+#include <functional>
+#include <string>
+
 #include "base/checksum.h"
 #include "base/file.h"
 
@@ -13,5 +16,12 @@ void mark_contents(Hasher& hasher, const File& file);
 
 /// Adds a file's size and time of change, or zeros for a missing file, which reading will report.
 void mark_status(Hasher& hasher, const fs::path& path);
+
+/// Calls its argument with the path of each of a source's files, in order.
+using FileWalk = std::function<void(const std::function<void(const fs::path&)>&)>;
+
+/// Covers the size of every file, and the bytes of all of them up to 256 MiB or 20,000 files.
+/// Beyond that it reads about so many, evenly spread. A missing file is left for reading to report.
+std::string hash_of_files(const FileWalk& walk);
 
 }  // namespace stoker

@@ -84,14 +84,20 @@ std::string LooseFiles::fingerprint() const {
   return hasher.hex();
 }
 
+std::string LooseFiles::contents_hash() const {
+  return hash_of_files([this](const auto& visit) { for_each_file(visit); });
+}
+
 std::string LooseFiles::stamp() const {
   Hasher hasher;
   hasher.add(fingerprint());
-  contents_.files.for_each(
-      [&](const ListedFile& file) { mark_status(hasher, contents_.root / file.path); });
-  contents_.masks.for_each(
-      [&](const ListedFile& mask) { mark_status(hasher, contents_.mask_root / mask.path); });
+  for_each_file([&](const fs::path& path) { mark_status(hasher, path); });
   return hasher.hex();
+}
+
+void LooseFiles::for_each_file(const std::function<void(const fs::path&)>& visit) const {
+  contents_.files.for_each([&](const ListedFile& file) { visit(contents_.root / file.path); });
+  contents_.masks.for_each([&](const ListedFile& mask) { visit(contents_.mask_root / mask.path); });
 }
 
 }  // namespace stoker

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <string>
 #include <vector>
 
@@ -39,10 +40,12 @@ class LooseFiles final : public Source {
   std::vector<std::string> classes() const override { return contents_.classes; }
   /// Covers names and labels. The stamp adds each file's size and time of change.
   std::string fingerprint() const override;
+  std::string contents_hash() const override;
   std::string stamp() const override;
 
  private:
   Sample make_sample(std::int64_t index, bool defers) const;
+  void for_each_file(const std::function<void(const fs::path&)>& visit) const;
 
   Contents contents_;
   std::string array_field_;

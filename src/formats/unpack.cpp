@@ -6,6 +6,7 @@
 
 #include "base/elements.h"
 #include "base/json.h"
+#include "base/objects.h"
 #include "base/picture.h"
 #include "base/progress_bar.h"
 #include "base/text.h"
@@ -48,6 +49,7 @@ class Png final : public Encoded {
 class EncodePixels final : public Operation {
  public:
   void apply(Sample& sample, Context& /*context*/) const override {
+    refuse_objects(sample);
     for (Field& field : sample.fields()) {
       if (field.encoded() != nullptr && dynamic_cast<const Picture*>(field.encoded()) == nullptr) {
         field.value = field.encoded()->decode();
@@ -284,7 +286,7 @@ UnpackResult unpack(const DataFlow& flow, const fs::path& folder, const UnpackOp
   if (flow.plan().is_endless) {
     throw UsageError("unpack takes a flow that has an end");
   }
-  Unpacker unpacker(folder, flow.classes());
+  Unpacker unpacker(folder, flow.plan().classes_of_label());
   Reader reader = flow.map(EncodePixels()).read({.end_epoch = 1, .keep_encoded = true});
   const auto total = flow.has_size() ? std::optional(flow.size()) : std::nullopt;
   ProgressBar bar("samples");

@@ -124,10 +124,10 @@ class RowReader {
     return sample;
   }
 
-  void add_stamps(const Json& row, Hasher& hasher) const {
+  void for_each_file(const Json& row, const std::function<void(const fs::path&)>& visit) const {
     const auto add = [&](const Json& form, const Json& value) {
       if (is_path(form)) {
-        mark_status(hasher, path_of(value));
+        visit(path_of(value));
       }
     };
     for_each_value(row, [&](const StoredField& /*field*/, const Json& form, const Json& value) {
@@ -246,19 +246,27 @@ class UnpackedSource final : public RecordSource {
     return hasher.hex();
   }
 
+  std::string contents_hash() const override {
+    return hash_of_files([this](const auto& visit) { for_each_file(visit); });
+  }
+
   std::string stamp() const override {
     Hasher hasher;
     hasher.add(fingerprint());
     mark_status(hasher, records().files.path(0).parent_path() / unpacked::description_name);
+    for_each_file([&](const fs::path& path) { mark_status(hasher, path); });
+    return hasher.hex();
+  }
+
+  void for_each_file(const std::function<void(const fs::path&)>& visit) const {
     for (std::int64_t index = 0; index < size(); ++index) {
       check_interrupt();
       try {
-        with_row(records(), index, [&](const Json& row) { rows_->add_stamps(row, hasher); });
+        with_row(records(), index, [&](const Json& row) { rows_->for_each_file(row, visit); });
       } catch (const DataError&) {  // NOLINT(bugprone-empty-catch)
         // Reading that sample will report it.
       }
     }
-    return hasher.hex();
   }
 
  private:

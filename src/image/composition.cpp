@@ -161,6 +161,8 @@ int Composition::random_stages() const { return body_->first_stages.back(); }
 
 int Composition::threads_needed() const { return threads_needed_by(body_->operations); }
 
+Affinity Composition::affinity() const { return affinity_of(body_->operations); }
+
 std::shared_ptr<void> Composition::start() const { return start_all(body_->operations); }
 
 RandomApply::RandomApply(const OperationList& operations, double p)

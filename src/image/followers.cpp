@@ -216,6 +216,9 @@ bool is_mask_stack(const Sample& sample, const Field& mask, Size size) {
 
 void move_followers(Sample& sample, Size start, const std::vector<Move>& moves) {
   for (Field& field : sample.fields()) {
+    if (follows_image(field)) {
+      field.container = Container::none;  // What an operation makes is an array.
+    }
     if (field.kind == Kind::mask && sample[field.name].shape() == Shape{0}) {
       field.value = Array({DType::uint8, {0, start.height, start.width}});
     } else if (field.kind == Kind::mask) {
@@ -233,6 +236,7 @@ void widen_masks(Sample& sample) {
   for (Field& field : sample.fields()) {
     if (field.kind == Kind::mask && !is_floating(sample[field.name].dtype())) {
       field.value = converted<std::int64_t>(sample[field.name]);
+      field.container = Container::none;
     }
   }
 }

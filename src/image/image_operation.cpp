@@ -43,10 +43,23 @@ void apply_steps(const StepList& steps, const std::vector<Random>& generators, V
   }
 }
 
+template <typename Steps>
+void check_objects(const Sample& sample, const Steps& steps) {
+  for (const Field& field : sample.fields()) {
+    if (field.kind == Kind::object && field.object()->holds_geometry() &&
+        std::ranges::any_of(steps, &Step::moves_pixels)) {
+      throw UsageError("field '", field.name, "' is a ", field.object()->type_name(),
+                       " with boxes, masks or points, which would not move with the image; make ",
+                       "them fields of their own first, or leave it out with select");
+    }
+  }
+}
+
 }  // namespace
 
 void ImageOperation::apply(Sample& sample, Context& context) const {
   check_fields(sample, steps_);
+  check_objects(sample, steps_);
   thread_local std::vector<Random> generators;
   generators.clear();
   for (const auto& step : steps_) {

@@ -110,7 +110,7 @@ Preview preview(const DataFlow& flow, const PreviewOptions& options) {
   image::Parameters("preview")
       .number("count", options.count, {1, 1024})
       .number("size", options.size, {8, 1024});
-  const std::vector<std::string> classes = flow.classes();
+  const std::vector<std::string> classes = flow.plan().classes_of_label();
   const std::vector<Sample> samples = first_samples(flow, options);
   Preview result;
   std::vector<Array> cells;

@@ -5,6 +5,7 @@
 
 #include "base/checksum.h"
 #include "base/numbers.h"
+#include "base/objects.h"
 #include "base/text.h"
 #include "image/followers.h"
 #include "image/jpeg_storage.h"
@@ -113,6 +114,7 @@ std::string StoreImages::options_text() const {
 }
 
 void StoreImages::apply(Sample& sample, Context& /*context*/) const {
+  refuse_objects(sample);
   for (Field& field : sample.fields()) {
     if (field.encoded() != nullptr && !is_file(field)) {
       field.value = field.encoded()->decode();

@@ -73,14 +73,15 @@ class Packer {
       return *result;
     }
     if (!has_manifest(folder_) || options_.if_exists == IfExists::replace) {
-      return write({{{}, flow_.classes(), {}}, {}});
+      return write({{{}, flow_.plan().classes_of_label(), {}}, {}});
     }
     Manifest manifest = read_manifest(folder_);
     if (options_.if_exists == IfExists::refuse) {
       return match_by_contents(manifest);
     }
-    manifest.info.classes = with_place(
-        folder_.string(), [&] { return merged_classes(manifest.info.classes, flow_.classes()); });
+    manifest.info.classes = with_place(folder_.string(), [&] {
+      return merged_classes(manifest.info.classes, flow_.plan().classes_of_label());
+    });
     return write(manifest);
   }
 
@@ -210,7 +211,7 @@ class Packer {
     PackedSource source{
         .stamp = stamp_, .compress = compress_, .images = store_images_.options_text()};
     Hasher contents;
-    contents.add(join(flow_.classes(), "\n"));
+    contents.add(join(flow_.plan().classes_of_label(), "\n"));
     SizeBudget budget;
     ProgressBar bar("samples");
     Reader reader = flow.map(store_images_).read({.end_epoch = 1, .keep_encoded = true});

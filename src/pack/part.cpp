@@ -50,6 +50,10 @@ Detail encode(const std::shared_ptr<const Encoded>& file, Output& output) {
   return {};
 }
 
+Detail encode(const ObjectPointer& object, Output& /*output*/) {
+  throw UsageError("an object of type ", object->type_name(), " cannot be stored");
+}
+
 template <typename Item>
 Detail encode(const std::vector<Item>& items, Output& output) {
   for (const Item& item : items) {
@@ -132,10 +136,9 @@ std::optional<Field::Value> decode_value(const PartEntry& entry, const Array& pa
 }  // namespace
 
 Encoding encoding_of(const Field& field) {
-  constexpr std::array<Encoding, std::variant_size_v<Field::Value>> by_alternative = {
-      Encoding::array, Encoding::image_file, Encoding::string, Encoding::string_list,
-      Encoding::array_list};
-  return index_of(field.encoded()).empty() ? by_alternative[field.value.index()]
+  constexpr std::array by_alternative = {Encoding::array, Encoding::image_file, Encoding::string,
+                                         Encoding::string_list, Encoding::array_list};
+  return index_of(field.encoded()).empty() ? by_alternative.at(field.value.index())
                                            : Encoding::indexed_jpeg;
 }
 

@@ -19,6 +19,16 @@ std::optional<ArrayType> row_type(const Field& field) {
                    array->type().layout};
 }
 
+ObjectPointer join_objects(const std::vector<Batch>& results, const std::string& name) {
+  std::vector<Field> rows;
+  for (const Batch& result : results) {
+    for (std::int64_t row = 0; row < result.count(); ++row) {
+      rows.push_back(sample_at(result, row).field(name));
+    }
+  }
+  return std::make_shared<ObjectList>(std::move(rows));
+}
+
 Field::Value join_field(const std::vector<Batch>& results, const Field& first, std::int64_t count) {
   const std::string& name = first.name;
   if (std::holds_alternative<std::vector<std::string>>(first.value)) {
@@ -27,6 +37,9 @@ Field::Value join_field(const std::vector<Batch>& results, const Field& first, s
       std::ranges::copy(result.texts(name), std::back_inserter(texts));
     }
     return texts;
+  }
+  if (std::ranges::any_of(results, [&](const Batch& one) { return one.field(name).object(); })) {
+    return join_objects(results, name);
   }
   const std::optional<ArrayType> type = row_type(first);
   const auto is_alike = [&](const Batch& result) { return row_type(result.field(name)) == type; };
@@ -54,7 +67,8 @@ void settle_result(Batch& result, std::int64_t count) {
   if (result.fields().empty()) {
     throw UsageError("the model's result has no fields");
   }
-  for (const Field& field : result.fields()) {
+  for (Field& field : result.fields()) {
+    field.container = Container::none;
     if (const std::optional<std::int64_t> rows = row_count(field); rows != count) {
       throw UsageError("the model's result '", field.name, "' must have a row for each of the ",
                        count, " samples, but ", rows ? concat("has ", *rows) : "is a single value");
@@ -76,7 +90,9 @@ Batch join_results(const std::vector<Batch>& results) {
   }
   if (!results.empty()) {
     for (const Field& field : results.front().fields()) {
-      joined.set({field.name, join_field(results, field, joined.count()), field.kind});
+      Field::Value value = join_field(results, field, joined.count());
+      const Kind kind = Field::suits(value, field.kind) ? field.kind : Kind::object;
+      joined.set({field.name, std::move(value), kind});
     }
   }
   return joined;

@@ -63,6 +63,9 @@ std::string value_text(const Field& field, const std::vector<std::string>& class
     return field.kind == Kind::bytes ? format_bytes(std::ssize(*text))
                                      : shortened(*text, most_caption_bytes);
   }
+  if (!std::holds_alternative<Array>(field.value)) {
+    return field.object() != nullptr ? field.object()->type_name() : "list";
+  }
   const Array& array = std::get<Array>(field.value);
   const std::int64_t count = array.shape().element_count();
   if (field.name == "label" && array.type() == ArrayType{DType::int64, {}}) {

@@ -9,7 +9,10 @@ namespace stoker {
 
 BatchFeed::BatchFeed(const DataFlow& flow, std::int64_t batch_size, Position start,
                      std::optional<std::int64_t> end_pass)
-    : flow_(flow), position_(start), end_pass_(end_pass) {
+    : flow_(flow),
+      position_(start),
+      end_pass_(end_pass),
+      may_change_(flow.plan().affinity() != Affinity::none) {
   set_batch_size(batch_size);
 }
 
@@ -19,6 +22,13 @@ void BatchFeed::set_batch_size(std::int64_t size) {
     Plan plan = flow_.plan();
     plan.batch_size = size;
     flow_ = DataFlow(std::move(plan));
+  }
+}
+
+void BatchFeed::refresh() {
+  // A stream would have to be replayed. The new reader starts first, and so takes over the workers.
+  if (may_change_ && reader_ && position_.sample > 0 && !flow_.plan().stream) {
+    reader_ = flow_.read({.start = position_, .end_epoch = end_pass_});
   }
 }
 

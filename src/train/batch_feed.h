@@ -19,6 +19,10 @@ class BatchFeed {
 
   const DataFlow& flow() const { return flow_; }
   void set_batch_size(std::int64_t size);
+  /// Whether callbacks may change the flow's stages, so that an epoch's data must wait for them.
+  bool may_change() const { return may_change_; }
+  /// Drops what was read ahead within a pass, since the stages may have changed.
+  void refresh();
 
   /// Waits for a moment at most, and returns whether `next` would not wait.
   bool is_ready();
@@ -33,6 +37,7 @@ class BatchFeed {
   DataFlow flow_;
   Position position_;
   std::optional<std::int64_t> end_pass_;
+  bool may_change_;
   std::optional<Reader> reader_;
 };
 

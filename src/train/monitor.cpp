@@ -9,6 +9,7 @@
 
 #include "base/text.h"
 #include "base/thread_pool.h"
+#include "data/chain.h"
 #include "data/plan.h"
 #include "stoker/base/error.h"
 
@@ -37,6 +38,11 @@ double training_seconds(const Times& now, const Times& before) {
 
 std::string remedy(const DataFlow& flow, const std::string& stage) {
   const Plan& plan = flow.plan();
+  if (needs_consumer(plan.affinity())) {
+    return "Python code in this flow runs one call at a time, while the model waits. Give its "
+           "stage "
+           "processes=N, or threads=N if it is thread-safe and releases the GIL.";
+  }
   if (stage == "read") {
     return plan.stream
                ? "A stream is read by one thread: move work to map, or pack it if it is fixed."

@@ -34,6 +34,7 @@ struct Identity {
 };
 
 inline constexpr const char* data_subject = "the data";
+inline constexpr const char* contents_subject = "the hash of the data's contents";
 inline constexpr const char* flow_subject = "the flow";
 inline constexpr const char* optimizer_subject = "the optimizer";
 inline constexpr const char* sync_subject = "sync";

@@ -47,6 +47,7 @@ void Stepper::seed() {
 void Stepper::start_epoch() {
   state_.batch_size = state_.next_batch_size;
   feed_.set_batch_size(state_.batch_size);
+  feed_.refresh();
 }
 
 void Stepper::fetch_batch() {

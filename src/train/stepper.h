@@ -21,7 +21,10 @@ class Stepper {
   const StepOutputs& outputs() const { return outputs_; }
 
   /// Waits for a moment at most, and returns whether `fetch_batch` would not wait.
-  bool is_ready() { return is_idle() || feed_.is_ready(); }
+  /// It starts nothing that `before_epoch` may still change.
+  bool is_ready() {
+    return is_idle() || (state_.step_in_epoch == 0 && feed_.may_change()) || feed_.is_ready();
+  }
 
   /// A step is these, in this order; the second only at the start of an epoch.
   void seed();

@@ -109,6 +109,9 @@ std::optional<Snapshot> find_snapshot(TrainerState& trainer, const Team& team) {
     trainer.identity.frozen =
         digests_of_parameters(trainer.learner, std::not_fn(&ParameterInfo::trainable));
     team.complete(trainer.identity);
+    if (const Plan& plan = trainer.flow.plan(); plan.source && !plan.is_rank_local) {
+      trainer.identity.settings[contents_subject] = plan.source->contents_hash();
+    }
   }
   trainer.identity = with_callbacks(trainer.identity, trainer.callbacks);
   const TrainerOptions& options = trainer.options;

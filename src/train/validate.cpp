@@ -116,7 +116,11 @@ Metrics evaluate(Learner& learner, const DataFlow& flow, const Finish& finish, G
 DataFlow with_classes_of(const DataFlow& flow, const DataFlow& training) {
   const std::vector<std::string> classes = training.classes();
   if (!classes.empty()) {
-    return flow.with_classes(classes);
+    Plan plan = flow.plan();
+    if (flow.classes().empty()) {  // Bare numbers, in the field that has the training labels.
+      plan.label_field = training.plan().label_field;
+    }
+    return DataFlow(std::move(plan)).with_classes(classes);
   }
   return flow.classes().empty() ? flow : flow.with_classes(at_their_numbers(flow.classes()));
 }

@@ -143,7 +143,7 @@ def test_bad_requests_and_those_of_another_shape_fail_alone():
     def model(batch):
         return {"sum": double(batch)["twice"] @ np.ones(2)}
 
-    requests = [[1, 2], [1, 2, 3], [3, 4], [-1, 0], object(), [5, 6]]
+    requests = [[1, 2], [1, 2, 3], [3, 4], [-1, 0], 2**70, [5, 6]]
     with stoker.Predictor(model, max_wait_seconds=NEVER) as predictor:
         futures = [predictor.submit({"id": value}) for value in requests]
     errors = [type(future.exception(0)) for future in futures]

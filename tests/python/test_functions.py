@@ -40,7 +40,7 @@ def test_in_order_each_once_and_the_same_for_any_number_of_processes(tmp_path):
 
 def test_functions_really_run_side_by_side():
     together = threading.Barrier(3, timeout=20)
-    flow = numbers(6).map(lambda sample: {"id": together.wait()}).prefetch(threads=3)
+    flow = numbers(6).map(lambda sample: {"id": together.wait()}, threads=3)
     assert sorted(column(flow.epoch(0))) == [0, 0, 1, 1, 2, 2]
 
     def where(sample):
@@ -65,7 +65,7 @@ def test_global_generators_are_seeded_for_each_sample_and_stage():
 
 
 def test_a_global_generator_on_a_thread_gets_a_warning():
-    flow = numbers(5).map(lambda sample: {"id": np.random.random()}).prefetch(threads=1)
+    flow = numbers(5).map(lambda sample: {"id": np.random.random()}, threads=1)
     with pytest.warns(stoker.StokerWarning, match="global generator of NumPy"):
         list(flow)
 
@@ -181,14 +181,16 @@ def test_an_exception_arrives_in_its_turn_with_its_traceback_and_index(processes
     assert len(list(loop)) == 1
 
 
-@anywhere
+@pytest.mark.parametrize("place", [{}, {"threads": 2}, {"processes": 2}], ids=str)
 @pytest.mark.parametrize("kind", [StopIteration, SystemExit, UnicodeDecodeError])
-def test_no_exception_ends_an_epoch_quietly(tmp_path, processes, kind):
+def test_no_exception_ends_an_epoch_quietly(tmp_path, place, kind):
     def fail(sample):
         raise kind("utf-8", b"", 0, 1, "reason")
 
-    flow = stoker.open(write_classes(tmp_path, 1)).map(fail, processes=processes)
-    with pytest.raises(stoker.FunctionError, match=rf"sample 0, .*blue/0\.png: {kind.__name__}"):
+    flow = stoker.open(write_classes(tmp_path, 1)).map(fail, **place)
+    named = pytest.raises(stoker.FunctionError, match=rf"sample 0, .*blue/0\.png: {kind.__name__}")
+    # On the main thread it may come from a signal's handler, and ends the program as usual.
+    with pytest.raises(SystemExit) if kind is SystemExit and not place else named:
         list(flow)
 
 

@@ -45,7 +45,7 @@ def test_albumentations_moves_masks_and_boxes_alike_wherever_it_runs():
     source = stoker.from_items([scene(count) for count in (0, 1, 50)] * 8)
     flow = source.map(stoker.Albumentations(transform))
     samples = list(flow.prefetch(threads=1))
-    assert_same(samples, list(flow.prefetch(threads=8)))
+    assert_same(samples, list(source.map(stoker.Albumentations(transform), threads=8)))
     assert_same(samples, list(source.map(stoker.Albumentations(transform), processes=2)))
     assert len({sample["image"].tobytes() for sample in [*samples, *flow.epoch(1)]}) == 48
     for sample in samples:

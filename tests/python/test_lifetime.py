@@ -46,11 +46,14 @@ def rows():
 
 items = stoker.from_items(range(64), fields="id")
 FLOWS = {
-    "threads": lambda function: items.map(function),
+    "consumer": lambda function: items.map(function),
+    "nested": lambda function: stoker.concatenate([items.map(function)]),
+    "consumer's stream": lambda function: stoker.from_iterable(lambda: map(function, rows())),
+    "threads": lambda function: items.map(function, threads=4),
     "no threads": lambda function: items.map(function).prefetch(threads=0),
     "processes": lambda function: items.map(function, processes=2),
     "stream": lambda function: stoker.from_iterable(rows).map(function, processes=1),
-    "feeder": lambda function: stoker.from_iterable(lambda: map(function, rows())),
+    "feeder": lambda function: stoker.from_iterable(lambda: map(function, rows()), threads=1),
 }
 make = FLOWS[sys.argv[1]]
 before = resources()
@@ -66,7 +69,10 @@ def check_clean():
     raise AssertionError((before, resources()))
 """
 
-every_flow = pytest.mark.parametrize("kind", ["threads", "processes", "stream", "feeder"])
+ON_CONSUMER = ["consumer", "nested", "consumer's stream"]
+every_flow = pytest.mark.parametrize(
+    "kind", [*ON_CONSUMER, "threads", "processes", "stream", "feeder"]
+)
 
 
 def members_of(group):
@@ -183,7 +189,7 @@ def test_forking_in_the_middle_of_an_epoch(start, kind):
     assert "Error" not in finish(start(kind, script))
 
 
-@pytest.mark.parametrize("kind", ["threads", "no threads", "processes", "feeder"])
+@pytest.mark.parametrize("kind", [*ON_CONSUMER, "threads", "no threads", "processes", "feeder"])
 @pytest.mark.parametrize("use", ["list(flow)", "stoker.pack(flow, Path(sys.argv[0]).parent / 'p')"])
 def test_ctrl_c(start, kind, use, tmp_path):
     process = start(kind, f"flow = make(stuck)\n{use}")
@@ -231,8 +237,22 @@ def test_memory_is_flat_across_epochs_of_tiny_records(start):
             return sample | {"text": "x", "worker": pages() if sample["id"] == 0 else 0}
 
         flow = stoker.from_items(range(10_000), fields="id").map(with_worker, processes=1)
-        flow = flow.map(dict.copy).batch(500)
+        flow = flow.map(dict.copy, threads=2).batch(500)
         sizes = np.array([(sum(batch["worker"][0] for batch in flow), pages()) for _ in range(5)])
         assert (sizes[-1] - sizes[1] < 200).all(), sizes  # One leaked object a sample is 400.
     """
     assert finish(start("threads", script)) == ""
+
+
+def test_calls_on_the_consumers_thread_leak_no_objects(start):
+    script = """
+        stream = stoker.from_iterable(range(1000), fields="id")
+        flow = stream.map(lambda sample: {"list": [1.5], "object": [{}]}).map(dict.copy)
+        blocks = []
+        for _ in range(3):
+            assert sum(1 for _ in flow) == sum(len(one["object"]) for one in flow.batch(50)) == 1000
+            gc.collect()
+            blocks.append(sys.getallocatedblocks())
+        assert blocks[2] - blocks[1] < 500, blocks
+    """
+    assert finish(start("consumer", script)) == ""

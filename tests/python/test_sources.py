@@ -42,7 +42,7 @@ def test_plain_values_come_back_as_they_went_in(value):
 
 
 def test_other_values_become_arrays():
-    assert only([[1, 2], [3, 4]]).dtype == np.int64
+    assert next(iter(stoker.from_items([{"x": [[1, 2], [3, 4]]}]).batch(1)))["x"].dtype == np.int64
     assert only(np.uint8(3), "label").__class__ is int
     assert only(torch.ones(2, requires_grad=True)).dtype == np.float32
     flow = stoker.from_items({"x": torch.tensor([[1.5], [-2]], dtype=torch.bfloat16)}).batch(2)
@@ -77,7 +77,7 @@ def test_pillow_images_keep_their_meaning():
 )
 def test_what_cannot_be_a_field_is_named(value, message):
     with pytest.raises(stoker.DataError, match=f"sample 0: {message}"):
-        only(value)
+        only(value, kinds={"x": "array"})
 
 
 def test_tuples_get_their_names_from_the_user():

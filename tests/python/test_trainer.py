@@ -162,7 +162,7 @@ def test_a_signal_saves_and_raises_even_while_data_is_awaited(tmp_path, number):
                 released.wait()
             yield {"id": index}
 
-    flow = stoker.from_iterable(rows).batch(3)
+    flow = stoker.from_iterable(rows, threads=1).batch(3)
     with pytest.raises(stoker.Stopped, match="at step 7"):
         train(tmp_path / "run", AtStep(7, lambda run: seventh.set()), flow=flow)
     assert stoker.last_weights(tmp_path / "run").parent.name == "step-000000007"

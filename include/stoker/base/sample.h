@@ -16,7 +16,7 @@
 namespace stoker {
 
 /// What a field means, which decides what operations do to it.
-enum class Kind : std::uint8_t { array, image, mask, boxes, points, text, bytes };
+enum class Kind : std::uint8_t { array, image, mask, boxes, points, text, bytes, object };
 
 std::string_view name_of(Kind kind);
 std::optional<Kind> kind_named(std::string_view name);
@@ -33,12 +33,32 @@ class Encoded {
   virtual std::span<const std::uint8_t> bytes() const = 0;
 };
 
+/// A value of another language, such as a graph or a list of chat messages, that a flow only passes
+/// on. No file can hold one.
+class Object {
+ public:
+  virtual ~Object() = default;
+  /// The name of its type, for messages.
+  virtual std::string type_name() const = 0;
+  /// A copy that nothing can change, and that can be sent to a worker process.
+  virtual std::shared_ptr<const Object> frozen() const = 0;
+  /// About how much memory it holds.
+  virtual std::int64_t byte_size() const = 0;
+  /// Whether it is known to hold boxes, masks or points, which no operation could move.
+  virtual bool holds_geometry() const = 0;
+};
+using ObjectPointer = std::shared_ptr<const Object>;
+
+/// What a value was in the language that it came from, and turns back into there: a list or a tuple
+/// of plain values, or a list of arrays. Stages pay no heed to it.
+enum class Container : std::uint8_t { none, list, tuple, arrays };
+
 /// One named value of a sample or a batch.
 struct Field {
   /// Text and bytes are a string in a sample, and a list of strings in a batch. A ragged batch
   /// has a list of arrays.
   using Value = std::variant<Array, std::shared_ptr<const Encoded>, std::string,
-                             std::vector<std::string>, std::vector<Array>>;
+                             std::vector<std::string>, std::vector<Array>, ObjectPointer>;
 
   /// Unless a kind is declared, a string is text, an encoded value is an image, the names "image",
   /// "mask", "masks", "boxes", "points" and "keypoints" give their kind, and the rest are arrays.
@@ -55,12 +75,15 @@ struct Field {
 
   /// The undecoded value, or null if the field holds anything else.
   const Encoded* encoded() const;
+  /// The same for an object.
+  const Object* object() const;
 
   bool operator==(const Field&) const = default;
 
   std::string name;
   Value value;
   Kind kind;
+  Container container = Container::none;
 };
 
 /// Named fields, in the order they were set. Copies share their arrays.

@@ -55,7 +55,8 @@ class DataFlow {
 
   /// Keeps these fields, in this order.
   [[nodiscard]] DataFlow select(const std::vector<std::string>& names) const;
-  /// Gives fields new names. One that implies a kind, such as "image", also gives that.
+  /// Gives fields new names. One that implies a kind, such as "image", also gives that. Class
+  /// names go with "label" to its new name.
   [[nodiscard]] DataFlow rename(const std::map<std::string, std::string>& names) const;
 
   /// The first `count` samples of each epoch, and all after them.
@@ -168,7 +169,7 @@ struct ItemsOptions {
 DataFlow from_items(std::vector<Sample> samples, const ItemsOptions& options = {});
 
 /// A flow over arrays of equal length: sample `i` holds row `i` of each field of `columns`.
-/// The arrays are shared, and must not change while the flow is in use.
+/// The arrays are shared, and may be changed between epochs but not during one.
 DataFlow from_items(Batch columns, const ItemsOptions& options = {});
 
 /// One flow after another. Classes are matched by name. Here and in `zip` and `mix`, each part
@@ -199,6 +200,7 @@ struct IterableOptions {
   /// See Stream.
   std::optional<std::int64_t> size = {};
   std::vector<std::string> classes = {};
+  Affinity affinity = Affinity::none;
 };
 
 /// A flow over a stream. `factory` gives one pass, and may be called before the last has been used.

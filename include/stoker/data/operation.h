@@ -29,6 +29,9 @@ class Operation : public Stage {
   /// ones alone, so that adding a deterministic operation changes no draw.
   virtual int random_stages() const { return 0; }
 
+  /// Whether it starts by decoding every image, which another thread may then do beforehand.
+  virtual bool decodes() const { return false; }
+
   /// One operation that gives the same bytes as this one followed by `next`, but faster. Null if
   /// there is none.
   virtual OperationPointer fuse(const Operation& /*next*/) const { return nullptr; }

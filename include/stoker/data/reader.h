@@ -23,7 +23,8 @@ struct Position {
 
 struct ReadOptions {
   Position start = {};
-  /// The first epoch that will not be read. Without it, threads always run ahead into the next.
+  /// The first epoch that will not be read. Without it, threads run ahead into the next, unless
+  /// a stage's Affinity forbids that.
   std::optional<std::int64_t> end_epoch = {};
   /// Hands single samples over with their images undecoded, for code that only stores them.
   bool keep_encoded = false;
@@ -50,6 +51,7 @@ class Reader {
   std::optional<Sample> peek();
 
   /// Waits up to `limit`, and returns whether `next` would no longer wait for other threads.
+  /// Meanwhile it runs the stages that need the consumer's thread, which may take longer.
   bool wait(std::chrono::milliseconds limit);
 
   /// Where a new reader would start to give the same items. After an epoch's last item, that is

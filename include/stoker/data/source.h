@@ -39,6 +39,10 @@ class Source : public Stage {
   /// run compares it. Empty if there is no way to tell.
   virtual std::string fingerprint() const { return {}; }
 
+  /// A hash of contents that the fingerprint leaves out because they take long to read, such as
+  /// the files that a list names. It too survives a copy, and a resumed run compares it.
+  virtual std::string contents_hash() const { return {}; }
+
   /// Changes whenever the contents may have changed, so that `pack` can skip a source without
   /// reading it. Empty if there is no way to tell.
   virtual std::string stamp() const { return fingerprint(); }

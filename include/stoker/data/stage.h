@@ -1,6 +1,7 @@
 #pragma once
 
 #include <atomic>
+#include <cstdint>
 #include <memory>
 #include <string_view>
 
@@ -40,6 +41,19 @@ class Context {
   const std::atomic<bool>* cancelled_;
 };
 
+/// When and where a stage may be called.
+enum class Affinity : std::uint8_t {
+  /// On any thread and at any time, so also ahead into the next epoch.
+  none,
+  /// The program may change it between epochs. It is not called for an epoch before the consumer
+  /// has asked for that, and it is started again then.
+  epoch,
+  /// As `epoch`, and only on the consumer's thread while that waits, in the order of the samples.
+  consumer,
+  /// As `epoch`. It is made of several stages, of which some need the consumer's thread.
+  consumer_in_part,
+};
+
 /// What sources, operations and collators have in common. The defaults suit all that do their work
 /// on the thread that calls them.
 class Stage {
@@ -49,6 +63,8 @@ class Stage {
   /// How many calls at once it takes to keep this stage busy, if it only waits for work that is
   /// done elsewhere. A flow has at least that many threads by default.
   virtual int threads_needed() const { return 0; }
+
+  virtual Affinity affinity() const { return Affinity::none; }
 
   /// Called when a reader starts. The result is kept while that reads, and if it stops at an
   /// epoch's end, until the flow is gone or another of its readers is left early.

@@ -8,6 +8,7 @@
 
 #include "stoker/base/random.h"
 #include "stoker/base/sample.h"
+#include "stoker/data/stage.h"
 
 namespace stoker {
 
@@ -29,6 +30,8 @@ class Stream {
 
   /// The name of each value of the field "label". Empty if labels are only numbers.
   virtual std::vector<std::string> classes() const { return {}; }
+
+  virtual Affinity affinity() const { return Affinity::none; }
 };
 
 }  // namespace stoker

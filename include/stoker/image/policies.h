@@ -55,6 +55,7 @@ class Composition : public Operation {
   std::string describe() const override;
   int random_stages() const override;
   int threads_needed() const override;
+  Affinity affinity() const override;
   std::shared_ptr<void> start() const override;
 
   /// For the classes below.

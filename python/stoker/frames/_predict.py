@@ -23,7 +23,7 @@ class PredictJob(MapJob):
     threads: int | None
 
     def run(self, rows: Rows, keep: Sequence[str] | None = ()) -> Rows:
-        functions, schema = Functions(0), Schema(kinds=self.kinds)
+        functions, schema = Functions(threads=self.threads or 0), Schema(kinds=self.kinds)
 
         def wrap(function: Any) -> Any:
             added = functions.add(UserFunction(function, schema, collates=False))
@@ -71,6 +71,7 @@ def predict(
         kinds: Of the fields whose names do not tell, as for `from_items`.
         device: By default the one that the module is on; on Spark, the task's GPU if it has one.
         threads: For the operations. By default one for each core of the machine, or of the task.
+            Python functions among them are called one at a time unless it is given.
     """
     bound, by_name = as_mapping(inputs), isinstance(inputs, Mapping)
     if not bound:

@@ -1,5 +1,6 @@
 """Batches as tensors on a device."""
 
+import dataclasses
 import os
 from collections.abc import Callable, Iterator, Mapping, MutableMapping
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -45,12 +46,12 @@ def to_tensor(array: NumpyArray) -> torch.Tensor:
 
 
 def map_tensors(change: Callable[[Any], Any], value: Any) -> Any:
-    """Also for a DataLoader's batches, which may be nested, or objects that have `to`."""
+    """Also within dicts, lists, tuples and data classes, and for objects that have `to`."""
     if type(value) is dict:
         return {name: map_tensors(change, entry) for name, entry in value.items()}
     if isinstance(value, np.ndarray):
         return change(to_tensor(value)) if value.dtype in DTYPES else value
-    if hasattr(value, "to") and not isinstance(value, MutableMapping):
+    if callable(getattr(value, "to", None)) and not isinstance(value, MutableMapping):
         return change(value)
     if isinstance(value, Mapping):
         changed = copy(value) if isinstance(value, MutableMapping) else {}
@@ -59,7 +60,18 @@ def map_tensors(change: Callable[[Any], Any], value: Any) -> Any:
     if isinstance(value, list | tuple):
         entries = [map_tensors(change, entry) for entry in value]
         return value._make(entries) if hasattr(value, "_make") else type(value)(entries)
-    return value
+    is_record = dataclasses.is_dataclass(value) and not isinstance(value, type)
+    return _map_record(change, value) if is_record else value
+
+
+def _map_record(change: Callable[[Any], Any], record: Any) -> Any:
+    changed = record
+    for field in dataclasses.fields(record):
+        old = getattr(record, field.name, None)
+        if (new := map_tensors(change, old)) is not old:
+            changed = copy(record) if changed is record else changed
+            object.__setattr__(changed, field.name, new)  # It may be frozen.
+    return changed
 
 
 class Copier:

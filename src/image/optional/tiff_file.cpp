@@ -8,27 +8,19 @@
 #include <cstdarg>
 #include <cstdio>
 #include <optional>
+#include <utility>
 
+#include "base/fork.h"
 #include "stoker/base/error.h"
 
 namespace stoker::image {
 namespace {
 
-// libtiff has one pair of handlers for the whole process. Ours pass on what is said while this
-// thread is not listening, since that is meant for some other user of the library.
 thread_local bool is_listening = false;
 thread_local std::array<char, 256> first_complaint{};
-std::atomic<TIFFErrorHandler> other_error_handler = nullptr;
-std::atomic<TIFFErrorHandler> other_warning_handler = nullptr;
 
 template <bool is_error>
-void on_message(const char* module, const char* format, va_list arguments) {
-  if (!is_listening) {
-    if (const TIFFErrorHandler other = is_error ? other_error_handler : other_warning_handler) {
-      other(module, format, arguments);
-    }
-    return;
-  }
+void note_message(const char* format, va_list arguments) {
   std::array<char, first_complaint.size()> text{};
   std::vsnprintf(text.data(), text.size(), format, arguments);
   // The fax and JPEG codecs only warn of a "premature" end, and make the rest up.
@@ -36,6 +28,42 @@ void on_message(const char* module, const char* format, va_list arguments) {
       is_error || std::string_view(text.data()).find("remature") != std::string::npos;
   if (matters && first_complaint[0] == 0) {
     first_complaint = text;
+  }
+}
+
+// libtiff has one pair of handlers for the whole process. Ours are in place only while some thread
+// listens, and pass on what is said on the others, which is meant for another user of the library.
+std::atomic<TIFFErrorHandler> other_error_handler = nullptr;
+std::atomic<TIFFErrorHandler> other_warning_handler = nullptr;
+
+template <bool is_error>
+void on_any_message(const char* module, const char* format, va_list arguments) {
+  if (is_listening) {
+    note_message<is_error>(format, arguments);
+  } else if (const TIFFErrorHandler other =
+                 is_error ? other_error_handler : other_warning_handler) {
+    other(module, format, arguments);
+  }
+}
+
+void count_listener(const TiffLibrary& library, int change) {
+  static auto* const mutex = new ForkSafeMutex;  // Threads may use it while the process exits.
+  static int listeners = 0;
+  const std::lock_guard lock(*mutex);
+  const bool had_none = listeners == 0;
+  listeners += change;
+  if (had_none) {
+    other_error_handler = library.set_error_handler(on_any_message<true>);
+    other_warning_handler = library.set_warning_handler(on_any_message<false>);
+  } else if (listeners == 0) {
+    library.set_error_handler(other_error_handler);
+    library.set_warning_handler(other_warning_handler);
+  }
+}
+
+void set_listening(bool listens) {
+  if (std::exchange(is_listening, listens) != listens) {
+    count_listener(TiffLibrary::get(), listens ? 1 : -1);
   }
 }
 
@@ -53,8 +81,6 @@ std::optional<TiffLibrary> load_library() {
     is_whole = is_whole && function != nullptr;
   };
   TiffLibrary functions{};
-  decltype(&TIFFSetErrorHandler) set_error_handler = nullptr;
-  decltype(&TIFFSetWarningHandler) set_warning_handler = nullptr;
   find(functions.open, "TIFFClientOpen");
   find(functions.close, "TIFFClose");
   find(functions.get_field, "TIFFGetField");
@@ -63,13 +89,11 @@ std::optional<TiffLibrary> load_library() {
   find(functions.read_strip, "TIFFReadEncodedStrip");
   find(functions.read_tile, "TIFFReadEncodedTile");
   find(functions.read_rgba, "TIFFReadRGBAImageOriented");
-  find(set_error_handler, "TIFFSetErrorHandler");
-  find(set_warning_handler, "TIFFSetWarningHandler");
+  find(functions.set_error_handler, "TIFFSetErrorHandler");
+  find(functions.set_warning_handler, "TIFFSetWarningHandler");
   if (!is_whole) {
     return std::nullopt;
   }
-  other_error_handler = set_error_handler(on_message<true>);
-  other_warning_handler = set_warning_handler(on_message<false>);
   return functions;
 }
 
@@ -100,12 +124,12 @@ TiffFile::TiffFile(Bytes file) : bytes_(file), handle_(nullptr, TiffLibrary::get
 }
 
 void TiffFile::listen() {
-  is_listening = true;
+  set_listening(true);
   first_complaint[0] = 0;
 }
 
 std::string TiffFile::stop_listening() {
-  is_listening = false;
+  set_listening(false);
   return first_complaint.data();
 }
 

@@ -23,6 +23,8 @@ struct TiffLibrary {
   decltype(&TIFFReadEncodedStrip) read_strip;
   decltype(&TIFFReadEncodedTile) read_tile;
   decltype(&TIFFReadRGBAImageOriented) read_rgba;
+  decltype(&TIFFSetErrorHandler) set_error_handler;
+  decltype(&TIFFSetWarningHandler) set_warning_handler;
 };
 
 /// The first page of a TIFF file in memory, which it borrows. Use it on the thread that made it.
@@ -45,7 +47,13 @@ class TiffFile {
   template <typename Calls>
   void decode(const Calls& calls) {
     listen();
-    const bool succeeded = calls();
+    bool succeeded = false;
+    try {
+      succeeded = calls();
+    } catch (...) {
+      stop_listening();
+      throw;
+    }
     if (const std::string complaint = stop_listening(); !succeeded || !complaint.empty()) {
       fail(complaint);
     }

@@ -1,0 +1,62 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "stoker/base/sample.h"
+
+/// The objects that the core makes itself.
+namespace stoker {
+
+/// An object in the form that its language gave it. The bytes only ever come from this process or
+/// its workers, and never from a file, since restoring them can run code.
+class SerializedObject final : public Object, public std::enable_shared_from_this<Object> {
+ public:
+  SerializedObject(std::string type_name, bool holds_geometry, std::string bytes)
+      : type_name_(std::move(type_name)),
+        holds_geometry_(holds_geometry),
+        bytes_(std::move(bytes)) {}
+
+  const std::string& bytes() const { return bytes_; }
+
+  std::string type_name() const override { return type_name_; }
+  ObjectPointer frozen() const override { return shared_from_this(); }
+  std::int64_t byte_size() const override { return std::ssize(bytes_); }
+  bool holds_geometry() const override { return holds_geometry_; }
+
+ private:
+  std::string type_name_;
+  bool holds_geometry_;
+  std::string bytes_;
+};
+
+/// A batch's field whose samples do not stack: the field of each sample, as it was.
+class ObjectList final : public Object {
+ public:
+  explicit ObjectList(std::vector<Field> rows) : rows_(std::move(rows)) {}
+
+  /// Null if the field holds anything else.
+  static const ObjectList* in(const Field& field);
+  const std::vector<Field>& rows() const { return rows_; }
+
+  std::string type_name() const override { return "list"; }
+  ObjectPointer frozen() const override;
+  std::int64_t byte_size() const override;
+  bool holds_geometry() const override;
+
+ private:
+  std::vector<Field> rows_;
+};
+
+/// About how much memory a field holds.
+std::int64_t bytes_in(const Field& field);
+
+/// Replaces each object by its frozen copy. An error names the field.
+void freeze_objects(std::vector<Field>& fields);
+
+/// Throws UsageError, naming the field, if the sample has an object. For what writes files.
+void refuse_objects(const Sample& sample);
+
+}  // namespace stoker
