@@ -39,9 +39,8 @@ double training_seconds(const Times& now, const Times& before) {
 std::string remedy(const DataFlow& flow, const std::string& stage) {
   const Plan& plan = flow.plan();
   if (needs_consumer(plan.affinity())) {
-    return "Python code in this flow runs one call at a time, while the model waits. Give its "
-           "stage "
-           "processes=N, or threads=N if it is thread-safe and releases the GIL.";
+    return "Try giving this flow's Python code processes=N, or threads=N if it is thread-safe: it "
+           "now runs one call at a time, while the model waits.";
   }
   if (stage == "read") {
     return plan.stream

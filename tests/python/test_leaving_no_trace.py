@@ -1,53 +1,59 @@
 """Importing Stoker and looping over a flow leave the process as it was, and it exits well."""
 
-import subprocess
-
 import pytest
 from helpers import photo, python_script, run
 
 EXIT = """
-    import sys, threading, time
+    import os, sys, threading, time
     import numpy as np
     import stoker
     from stoker import image
 
-    case, path, delay = sys.argv[1:]
+    case, small, huge, patience = sys.argv[1:]
     started = threading.Event()
 
     def slow(sample):
         started.set()
         while case == "busy":
             np.ones((300, 300)) @ np.ones((300, 300))
-        time.sleep(600 if case == "stuck" else 0)
-        return sample
+        time.sleep(600)
 
     class Lingering:
-        # It lets go of the GIL while the interpreter is being finalized.
-        def __del__(self, sleep=time.sleep, seconds=float(delay)):
-            sleep(seconds)
+        # Draws out the interpreter's finalization, until the flow's threads have ended.
+        def __init__(self):
+            self.sleep, self.list, self.rounds = time.sleep, os.listdir, range(int(patience))
+            self.threads = self.list("/proc/self/task")
 
-    photos = stoker.open_images([path] * 3).map(slow, threads=2)
-    if case == "decoding":
-        photos = stoker.open_images([path] * 3)
-    loop = iter(photos.map(image.RandomApply([image.GaussianBlur(9)], p=1)).prefetch(threads=2))
-    if case == "decoding":
-        next(loop)
-    else:
-        threading.Thread(target=next, args=[loop], daemon=True).start()
-        started.wait()
-    sys.lingering = Lingering()
+        def __del__(self):
+            for _ in self.rounds:
+                if self.list("/proc/self/task") != self.threads:
+                    self.sleep(0.01)
+
+    def start():
+        photos = stoker.open_images([small, huge]).prefetch(threads=2)
+        if case == "decoding":
+            loop = iter(photos.map(image.GaussianBlur(9)))
+            next(loop)
+            time.sleep(0.05)
+        else:
+            loop = iter(photos.take(1).map(slow, threads=2))
+            threading.Thread(target=next, args=[loop], daemon=True).start()
+            started.wait()
+        return loop
+
+    sys.dropped_last = [Lingering(), start()]  # A list drops its entries from the end.
     print("done")
 """
 
 
-@pytest.mark.parametrize("case", ["decoding", "busy", "stuck"])
-def test_the_exit_status_is_0_whatever_threads_are_doing(tmp_path, case):
-    photo(64, 64).resize((5000, 5000) if case == "decoding" else (64, 64)).save(tmp_path / "a.jpg")
-    command = [*python_script(tmp_path, EXIT), case, tmp_path / "a.jpg"]
-    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "text": True}
-    scripts = [subprocess.Popen([*command, delay], **pipes) for delay in ("0", "0.3", "2")]
-    results = [(script.communicate(timeout=300)[0], script.returncode) for script in scripts]
-    assert results == [("done\n", 0)] * 3
+@pytest.mark.parametrize(("case", "patience"), [("decoding", 6000), ("busy", 30), ("stuck", 30)])
+def test_the_exit_status_is_0_whatever_threads_are_doing(tmp_path, case, patience):
+    paths = [tmp_path / "small.jpg", tmp_path / "huge.jpg"]
+    for path, side in zip(paths, (64, 5000), strict=True):
+        photo(64, 64).resize((side, side)).save(path)
+    for rounds in (0, patience):
+        result = run(*python_script(tmp_path, EXIT), case, *paths, rounds)
+        assert (result.stdout, result.stderr) == ("done\n", "")
 
 
 def test_the_process_is_as_it_was(tmp_path):
