@@ -131,7 +131,7 @@ Field BatchBuilder::finished(Column& column, std::int64_t count) const {
 Array BatchBuilder::with_other_numbers(const Column& column) const {
   const auto& stacked = std::get<Array>(column.field.value);
   const DType other = column.other_numbers.begin()->second.dtype();
-  const Array result(
+  Array result(
       {is_floating(other) ? other : stacked.dtype(), stacked.shape(), stacked.type().layout});
   for (std::int64_t row = 0; row < rows_; ++row) {
     if (const auto found = column.other_numbers.find(row); is_added_[row] == 1) {
