@@ -121,7 +121,7 @@ class Functions:
     """Tasks that run in one place. The core refers to this weakly, so its flows must keep it."""
 
     sigterm_is_handled = False
-    """While it is, new workers sit out that signal, which job schedulers send to every process."""
+    """While it is, workers sit out that signal, which job schedulers send to every process."""
 
     def __init__(self, *, threads: int = 0, processes: int = 0, is_watched: bool = True) -> None:
         """Without threads or processes, tasks run on the consumer's thread. On threads, those that

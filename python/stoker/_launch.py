@@ -9,6 +9,7 @@ The tasks are pickled before each epoch, and sent again if they have changed.
 import mmap
 import os
 import pickle
+import signal
 import sys
 from collections.abc import Sequence
 from io import BytesIO
@@ -98,7 +99,7 @@ def _pickled(tasks: Sequence[Task]) -> list[memoryview]:
     return [stream.getbuffer(), *(buffer.raw() for buffer in buffers)]
 
 
-def _write_setup(pieces: list[memoryview]) -> int:
+def _write_setup(pieces: list[memoryview], sits_out_sigterm: bool) -> int:
     """Writes the pieces, then a pickle of where they lie, and then the size of that."""
     with open(os.memfd_create("stoker"), "wb") as file:
         spans = []
@@ -106,27 +107,34 @@ def _write_setup(pieces: list[memoryview]) -> int:
             file.write(bytes(-file.tell() % _ALIGNMENT))
             spans.append(slice(file.tell(), file.tell() + piece.nbytes))
             file.write(piece)
-        file.write(file.write(pickle.dumps((sys.argv, spans))).to_bytes(_SIZE_BYTES))
+        size = file.write(pickle.dumps((sys.argv, spans, sits_out_sigterm)))
+        file.write(size.to_bytes(_SIZE_BYTES))
         return os.dup(file.fileno())
+
+
+def choose_signal(number: signal.Signals, sits_out: bool) -> None:
+    """A worker starts with it blocked. Subprocesses would inherit SIG_IGN, but not a handler."""
+    signal.signal(number, (lambda *_: None) if sits_out else signal.SIG_DFL)
+    signal.pthread_sigmask(signal.SIG_UNBLOCK, [number])
 
 
 def read_setup(descriptor: int) -> Sequence[Task]:
     memory = memoryview(mmap.mmap(descriptor, 0, access=mmap.ACCESS_COPY))
     size = int.from_bytes(memory[-_SIZE_BYTES:])
-    sys.argv, spans = pickle.loads(memory[-_SIZE_BYTES - size :])
+    sys.argv, spans, sits_out_sigterm = pickle.loads(memory[-_SIZE_BYTES - size :])
+    choose_signal(signal.SIGTERM, sits_out_sigterm)
     tasks, classes = pickle.loads(memory[spans[0]], buffers=[memory[at] for at in spans[1:]])
     learn(classes)
     return list(tasks)
 
 
 def prepare(tasks: Sequence[Task], known_hash: int | None, sits_out_sigterm: bool) -> Launch | None:
-    pieces, setup_hash = _pickled(tasks), 0
+    pieces, setup_hash = _pickled(tasks), int(sits_out_sigterm)
     for piece in pieces:
         setup_hash = _core.checksum(np.frombuffer(piece, np.uint8), setup_hash)
     if setup_hash == known_hash:
         return None
     command = [sys.executable, "-u", "-c", _BOOTSTRAP, ":".join(map(str, sys.path))]
-    command.append("SIGINT,SIGTERM" if sits_out_sigterm else "SIGINT")
     environment = {
         "PYTHONHASHSEED": "0",  # Otherwise the order of a set would depend on the worker.
         **os.environ,
@@ -134,4 +142,4 @@ def prepare(tasks: Sequence[Task], known_hash: int | None, sits_out_sigterm: boo
         "OPENCV_FOR_THREADS_NUM": "1",
     }
     variables = [f"{name}={value}" for name, value in environment.items()]
-    return command, variables, _write_setup(pieces), setup_hash
+    return command, variables, _write_setup(pieces, sits_out_sigterm), setup_hash

@@ -9,7 +9,7 @@ from typing import Any
 from stoker import _core
 from stoker._errors import describe, serialize
 from stoker._functions import Call, Task
-from stoker._launch import read_setup
+from stoker._launch import choose_signal, read_setup
 from stoker._randomness import Loan
 from stoker._values import Flattened
 
@@ -37,10 +37,7 @@ class WorkersTasks:
 
 
 def main() -> None:
-    # These are for the main process. Unlike SIG_IGN, a handler is not passed on to subprocesses.
-    for name in sys.argv.pop(1).split(","):
-        signal.signal(signal.Signals[name], lambda *_: None)
-    signal.pthread_sigmask(signal.SIG_UNBLOCK, [signal.SIGINT])
+    choose_signal(signal.SIGINT, sits_out=True)  # It is for the main process.
     server = _core.Server([*map(int, sys.argv[1:])])
     tasks = WorkersTasks()
     while True:

@@ -255,6 +255,14 @@ def test_a_stock_data_loader_trains_validates_and_resumes(tmp_path, workers):
     assert not torch.equal(next(iter(flow))[0], next(iter(flow))[0])
 
 
+def test_a_data_loader_that_draws_from_random_and_numpy_resumes(tmp_path):
+    class Noisy(TensorDataset):
+        def __getitem__(self, index):
+            return INPUTS[index] + random.random() + np.random.rand(), LABELS[index]
+
+    assert_resumes(learner_with, tmp_path, lambda: DataLoader(Noisy(INPUTS), 6, shuffle=True))
+
+
 def test_a_data_loader_of_unknown_length_is_weighted_by_its_batches():
     class Rows(torch.utils.data.IterableDataset):
         def __iter__(self):

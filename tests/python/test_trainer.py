@@ -238,7 +238,8 @@ def test_a_learner_goes_on_under_a_new_trainer_as_in_a_notebook(tmp_path):
         fit(learner, "run", None)
 
 
-def test_workers_sit_out_a_sigterm_that_is_sent_to_all(tmp_path):
+@pytest.mark.parametrize("start_early", [False, True])
+def test_workers_sit_out_a_sigterm_that_is_sent_to_all(tmp_path, start_early):
     def terminate_all(sample):
         if (tmp_path / "armed").exists() and sample["id"] == 0:
             os.kill(os.getpid(), signal.SIGTERM)
@@ -246,6 +247,8 @@ def test_workers_sit_out_a_sigterm_that_is_sent_to_all(tmp_path):
         return sample
 
     validation = stoker.from_items({"id": range(9)}).map(terminate_all, processes=1).batch(3)
+    if start_early:
+        assert len(list(validation)) == 3
     arm = AtStep(1, lambda run: (tmp_path / "armed").touch())
     with pytest.raises(stoker.Stopped, match=r"at step 5\. The run is saved"):
         train(tmp_path / "run", arm, stoker.Validate(validation, prefix="more"))
