@@ -45,8 +45,7 @@ void train(const std::vector<std::string>& arguments) {
   try {
     history = trainer.add(stoker::Validate(flow.batch(8))).fit({.epochs = 3});
   } catch (const stoker::Stopped& stopped) {
-    std::cerr << stoker::concat("rank ", rank, " caught signal ", stopped.signal(), "
-");
+    std::cerr << stoker::concat("rank ", rank, " caught signal ", stopped.signal(), "\n");
   }
   std::cout << stoker::concat(std::setprecision(9), trainer.progress().step, " ",
                               history.last("val/loss").value_or(0), " ",
