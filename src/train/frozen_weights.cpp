@@ -12,6 +12,8 @@ namespace stoker {
 namespace {
 
 constexpr std::int64_t max_sampled_values = 1 << 20;
+// Far fewer would all look alike.
+constexpr std::int64_t min_telling_values = 256;
 // Chance gets this far once in 500 million times.
 constexpr double max_standard_errors = 6;
 
@@ -60,7 +62,10 @@ std::vector<std::string> swapped_weights(const Snapshot& snapshot, const Learner
       names.push_back(name);
     }
   }
-  if (!names.empty() && (snapshot.loop.user_seed == 0 || learner.user_seed() == 0)) {
+  const bool can_tell = std::ranges::any_of(names, [&](const std::string& name) {
+    return snapshot.weights.at(name).shape().element_count() >= min_telling_values;
+  });
+  if (can_tell && (snapshot.loop.user_seed == 0 || learner.user_seed() == 0)) {
     const NamedArrays weights = learner.weights();
     std::erase_if(names, [&](const std::string& name) {
       return look_drawn_alike(snapshot.weights.at(name), weights.at(name));

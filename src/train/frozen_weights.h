@@ -11,7 +11,7 @@ namespace stoker {
 /// learner has other values for. `identity` gets the checksums that the run began with.
 ///
 /// A program that seeds nothing cannot draw a layer's first weights again. So for it, those that
-/// look like another draw from the same distribution do not count.
+/// look like another draw from the same distribution do not count, if they are enough to tell.
 std::vector<std::string> swapped_weights(const Snapshot& snapshot, const Learner& learner,
                                          Identity& identity);
 

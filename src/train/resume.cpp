@@ -187,7 +187,8 @@ std::optional<Snapshot> find_resume_point(const std::filesystem::path& run_dir, 
   std::vector<std::string> found = differences(snapshot->identity, identity);
   if (const auto swapped = swapped_weights(*snapshot, learner, identity); !swapped.empty()) {
     found.push_back(concat("the frozen weights ", quoted_list(swapped), " have other values than ",
-                           "the run's, which are those that a resume loads"));
+                           "the run's, which are those that a resume loads; if they start ",
+                           "at random, seed them"));
   }
   const std::string changes = join(found, "\n  ");
   if (!changes.empty() && resume != Resume::force) {

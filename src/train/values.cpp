@@ -83,7 +83,9 @@ Values::Values(Learner& learner, std::vector<Variable*> variables, const DataFlo
 std::map<std::string, double> Values::all() const {
   std::map<std::string, double> values;
   for (const auto& [name, groups] : learner_.hyperparameters()) {
-    values[name] = highest(groups);
+    // Setting a value to itself must change nothing, and release 0.1 saved ratios above 1.
+    const auto ratios = state_.ratios.find(name);
+    values[name] = highest(groups) / (ratios == state_.ratios.end() ? 1 : highest(ratios->second));
   }
   for (const Variable* variable : variables_) {
     values[variable->value_name()] = variable->value();
