@@ -38,7 +38,10 @@ def same(sample):
 def stuck(sample):
     if sample["id"] > 0:
         os.write(1, b"stuck\\n")
-        time.sleep(600)
+        # Python misses a signal that comes just as a sleep begins, until that sleep is over.
+        naps = 600 if threading.current_thread() is threading.main_thread() else 1
+        for _ in range(naps):
+            time.sleep(600 / naps)
     return sample
 
 def rows():

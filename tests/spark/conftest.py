@@ -1,4 +1,5 @@
 import os
+import signal
 import socket
 import sys
 
@@ -27,6 +28,8 @@ def spark(tmp_path_factory):
             "spark.connect.grpc.binding.port": port,
         }
         builder = SparkSession.builder.master("local-cluster[3,1,1536]")
+        on_interrupt = signal.getsignal(signal.SIGINT)
         session = builder.config(map={key: str(one) for key, one in settings.items()}).getOrCreate()
+        signal.signal(signal.SIGINT, on_interrupt)  # Spark's own would stay for all later tests.
         yield session
         session.stop()
