@@ -2,7 +2,10 @@
 #include <unistd.h>
 
 #include <csignal>
+#include <fstream>
+#include <thread>
 
+#include "base/sanitizer.h"
 #include "support/support.h"
 
 namespace stoker {
@@ -10,11 +13,29 @@ namespace {
 
 using Forking = FolderTest;
 
+/// Older releases of AddressSanitizer leave their allocator's locks held in the child if another
+/// thread is allocating. So under it, this first waits until all others sleep.
+pid_t fork_among_threads() {
+#ifdef STOKER_ADDRESS_SANITIZER
+  for (int quiet_looks = 0; quiet_looks < 3;) {
+    std::this_thread::sleep_for(std::chrono::milliseconds(5));
+    int awake = 0;
+    for (const fs::directory_entry& thread : fs::directory_iterator("/proc/self/task")) {
+      std::string status;
+      std::getline(std::ifstream(thread.path() / "stat"), status);
+      awake += status.find(") S ") == std::string::npos ? 1 : 0;
+    }
+    quiet_looks = awake == 1 ? quiet_looks + 1 : 0;
+  }
+#endif
+  return fork();
+}
+
 TEST_F(Forking, AChildGoesOnReadingFromAnyPositionAndSoDoesItsParent) {
   const DataFlow flow = numbers(6).shuffle().batch(2);
   Reader reader = flow.read();
   for (int taken = 0; taken < 6; ++taken, reader.next()) {
-    const pid_t child = fork();
+    const pid_t child = fork_among_threads();
     if (child == 0) {
       alarm(20);
       Reader expected = flow.read();
