@@ -1,5 +1,5 @@
-# Has `target` compile its sources of each folder as one unit, which takes a fraction of the time,
-# since headers and templates are compiled once. Private names must then differ within a folder.
+# Has `target` compile the sources under each top folder as one unit, which takes a fraction of the
+# time, since headers and templates are compiled once. Private names must then differ within one.
 # A file that sets a macro or a pragma is left to itself.
 function(stoker_unite_folders target)
   if(NOT STOKER_UNITY_BUILD)
@@ -12,9 +12,8 @@ function(stoker_unite_folders target)
   foreach(source IN LISTS sources)
     file(STRINGS ${source} directives REGEX "^#(define|undef|pragma)")
     if(NOT directives)
-      cmake_path(GET source PARENT_PATH folder)
-      cmake_path(RELATIVE_PATH folder)
-      string(MAKE_C_IDENTIFIER ${folder} folder)
+      cmake_path(RELATIVE_PATH source OUTPUT_VARIABLE relative)
+      string(REGEX MATCH "^[^/]+" folder ${relative})
       set_source_files_properties(${source} PROPERTIES UNITY_GROUP ${folder})
     endif()
   endforeach()

@@ -3,9 +3,10 @@ execute_process(COMMAND ${Python_EXECUTABLE} -m nanobind --cmake_dir
 set_property(DIRECTORY PROPERTY COMPILE_OPTIONS "")  # Our warnings are not for nanobind's sources.
 find_package(nanobind CONFIG REQUIRED)
 
-file(GLOB sources CONFIGURE_DEPENDS bindings/*.cpp)
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS bindings/*.cpp)
 nanobind_add_module(_core STABLE_ABI NB_SUPPRESS_WARNINGS ${sources})
 stoker_unite_folders(_core)
+target_include_directories(_core PRIVATE bindings)
 target_compile_options(_core PRIVATE ${stoker_compile_options})
 target_compile_definitions(_core PRIVATE STOKER_VERSION="${PROJECT_VERSION}")
 target_link_libraries(_core PRIVATE stoker::core stoker_private)

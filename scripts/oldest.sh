@@ -27,8 +27,8 @@ selection=(
   tests/python/test_functions.py
   tests/python/test_torch.py::test_the_trainer_equals_a_hand_written_loop
   tests/python/test_torch.py::test_a_stock_data_loader_trains_validates_and_resumes
-  tests/train/test_steps.py
-  tests/train/test_combinations.py
+  tests/train/learner/test_steps.py
+  tests/train/loop/test_combinations.py
   tests/ranks/test_launcher.py::test_sigterm_to_torchrun_its_ranks_and_their_workers_at_once_saves
   tests/spark/test_frames_on_spark.py::test_case
   tests/spark/test_frames_on_spark.py::test_vectors_are_read_and_other_columns_pass_through

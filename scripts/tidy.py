@@ -19,7 +19,9 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
 BUILD = ROOT / "build"
-INCLUDE_FOLDERS = [ROOT / "include", ROOT / "src", ROOT / "tests", ROOT / "examples"]
+INCLUDE_FOLDERS = [
+    ROOT / name for name in ("include", "src", "python/bindings", "tests", "examples")
+]
 CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "stoker" / "clang-tidy"
 MAX_FILES_TOGETHER = 24
 

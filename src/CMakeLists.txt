@@ -5,16 +5,15 @@ target_include_directories(stoker_private SYSTEM INTERFACE
   ${STOKER_JSON_DIR} ${STOKER_CLI11_DIR} ${STOKER_RANDOM123_DIR} ${STOKER_STB_DIR}
   ${STOKER_PROTOZERO_DIR})
 
-file(GLOB sources CONFIGURE_DEPENDS
-  base/*.cpp data/*.cpp foreign/*.cpp image/*.cpp pack/*.cpp formats/*.cpp report/*.cpp train/*.cpp
-  group/*.cpp predict/*.cpp frames/*.cpp cli/*.cpp)
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
+list(FILTER sources EXCLUDE REGEX "/src/(torch|mpi)/[^/]+$")  # Targets of their own.
 # A reader that needs a library of its own has a twin that refuses its files by name.
-set(readers absent)
+set(unused_readers optional)
 if(STOKER_WITH_FORMATS)
-  set(readers optional)
+  set(unused_readers absent)
 endif()
-file(GLOB reader_sources CONFIGURE_DEPENDS image/${readers}/*.cpp formats/${readers}/*.cpp)
-add_library(stoker_core STATIC ${sources} ${reader_sources})
+list(FILTER sources EXCLUDE REGEX "/${unused_readers}/[^/]+$")
+add_library(stoker_core STATIC ${sources})
 add_library(stoker::core ALIAS stoker_core)
 stoker_unite_folders(stoker_core)
 set_target_properties(stoker_core PROPERTIES EXPORT_NAME core)

@@ -18,7 +18,7 @@ target_link_libraries(stoker_test_support PUBLIC
 function(stoker_add_tests name)
   cmake_parse_arguments(PARSE_ARGV 1 test "" "" "FOLDERS;LIBRARIES")
   list(TRANSFORM test_FOLDERS APPEND /*_test.cpp)
-  file(GLOB sources CONFIGURE_DEPENDS ${test_FOLDERS})
+  file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${test_FOLDERS})
   if(STOKER_SANITIZER)
     # It replaces operator new and pthread_mutex_lock, which a sanitizer must replace itself.
     list(FILTER sources EXCLUDE REGEX steady_state_test)
@@ -30,7 +30,7 @@ function(stoker_add_tests name)
   gtest_discover_tests(${name} DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 120)
 endfunction()
 
-stoker_add_tests(core_tests FOLDERS base data image pack formats group train predict frames)
+stoker_add_tests(core_tests FOLDERS base io data image pack formats group train predict frames)
 if(STOKER_SANITIZER STREQUAL address)
   add_subdirectory(fuzz)
 endif()
@@ -55,5 +55,5 @@ set_target_properties(transform PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURR
 
 set(STOKER_SHARED_DATA ${PROJECT_SOURCE_DIR}/../shared/data CACHE PATH
     "Public data for the tests that can use it")
-set_source_files_properties(image/decode_test.cpp PROPERTIES
+set_source_files_properties(image/codecs/decode_test.cpp PROPERTIES
   COMPILE_DEFINITIONS STOKER_SHARED_DATA="${STOKER_SHARED_DATA}")

@@ -1,6 +1,6 @@
 #include <map>
 
-#include "base/allocator.h"
+#include "base/memory/allocator.h"
 #include "cli/program.h"
 #include "commands.h"
 

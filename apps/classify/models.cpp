@@ -12,7 +12,7 @@
 #include <map>
 #include <vector>
 
-#include "base/text.h"
+#include "base/encoding/text.h"
 #include "stoker/base/error.h"
 #include "stoker/torch/tensors.h"
 

@@ -1,8 +1,8 @@
 #include <algorithm>
 #include <iostream>
 
-#include "base/json.h"
-#include "base/text.h"
+#include "base/encoding/json.h"
+#include "base/encoding/text.h"
 #include "commands.h"
 #include "models.h"
 #include "stoker/formats/open.h"

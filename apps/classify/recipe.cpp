@@ -4,7 +4,7 @@
 #include <array>
 #include <cmath>
 
-#include "base/sealed_json.h"
+#include "io/sealed_file.h"
 #include "stoker/stoker.h"
 
 namespace classify {

@@ -5,8 +5,8 @@
 #include <iostream>
 #include <utility>
 
-#include "base/json.h"
-#include "base/text.h"
+#include "base/encoding/json.h"
+#include "base/encoding/text.h"
 #include "commands.h"
 #include "models.h"
 #include "stoker/stoker.h"

@@ -6,11 +6,11 @@
 
 #include <algorithm>
 
-#include "choices.h"
-#include "errors.h"
-#include "frames/interchange.h"
-#include "frames/reduction.h"
-#include "frames/shapes.h"
+#include "convert/choices.h"
+#include "convert/errors.h"
+#include "frames/columns/interchange.h"
+#include "frames/columns/shapes.h"
+#include "frames/operations/reduction.h"
 #include "parts.h"
 
 namespace stoker::python {

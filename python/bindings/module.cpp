@@ -1,5 +1,5 @@
 #include "cli/main.h"
-#include "errors.h"
+#include "convert/errors.h"
 #include "parts.h"
 
 namespace stoker::python {

@@ -8,9 +8,9 @@
 #include <atomic>
 #include <cstdint>
 
-#include "interpreter.h"
+#include "convert/interpreter.h"
+#include "convert/values.h"
 #include "stoker/data/data_flow.h"
-#include "values.h"
 
 namespace stoker::python {
 

@@ -1,8 +1,8 @@
 // Prediction. `stoker._predict` has the objects that these call.
 #include <nanobind/stl/shared_ptr.h>
 
-#include "base/file.h"
-#include "errors.h"
+#include "convert/errors.h"
+#include "io/file.h"
 #include "parts.h"
 #include "predict/batcher.h"
 

@@ -6,8 +6,8 @@
 #include <cstdint>
 #include <type_traits>
 
-#include "base/bytes.h"
-#include "base/elements.h"
+#include "base/encoding/bytes.h"
+#include "base/values/elements.h"
 
 namespace stoker {
 

@@ -7,8 +7,8 @@
 #include <cstdlib>
 #include <utility>
 
-#include "base/host.h"
-#include "base/text.h"
+#include "base/encoding/text.h"
+#include "base/threads/host.h"
 #include "stoker/base/error.h"
 
 namespace stoker {

@@ -3,9 +3,9 @@
 #include <mutex>
 #include <utility>
 
-#include "base/fork.h"
-#include "base/host.h"
-#include "base/text.h"
+#include "base/encoding/text.h"
+#include "base/threads/fork.h"
+#include "base/threads/host.h"
 
 namespace stoker {
 namespace {

@@ -3,12 +3,12 @@
 #include <ctime>
 #include <iostream>
 
-#include "base/json.h"
+#include "base/encoding/json.h"
+#include "base/encoding/text.h"
 #include "base/progress_bar.h"
 #include "base/stopwatch.h"
-#include "base/text.h"
 #include "cli/commands.h"
-#include "data/plan.h"
+#include "data/plan/plan.h"
 #include "stoker/base/error.h"
 #include "stoker/formats/open.h"
 #include "stoker/image/operations.h"

@@ -1,7 +1,7 @@
 #include <iostream>
 
-#include "base/json.h"
-#include "base/text.h"
+#include "base/encoding/json.h"
+#include "base/encoding/text.h"
 #include "cli/commands.h"
 #include "pack/manifest.h"
 #include "pack/record.h"

@@ -1,9 +1,9 @@
 #include <iostream>
 
-#include "base/file.h"
-#include "base/json.h"
-#include "base/text.h"
+#include "base/encoding/json.h"
+#include "base/encoding/text.h"
 #include "cli/commands.h"
+#include "io/file.h"
 #include "stoker/formats/open.h"
 
 namespace stoker::cli {

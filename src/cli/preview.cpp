@@ -2,9 +2,9 @@
 
 #include <iostream>
 
-#include "base/file.h"
-#include "base/text.h"
+#include "base/encoding/text.h"
 #include "cli/commands.h"
+#include "io/file.h"
 #include "stoker/base/error.h"
 #include "stoker/formats/open.h"
 #include "stoker/image/codec.h"

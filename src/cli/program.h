@@ -5,7 +5,7 @@
 #include <exception>
 #include <iostream>
 
-#include "base/text.h"
+#include "base/encoding/text.h"
 #include "stoker/base/error.h"
 
 namespace stoker::cli {

@@ -2,7 +2,7 @@
 
 #include <iostream>
 
-#include "base/text.h"
+#include "base/encoding/text.h"
 #include "cli/commands.h"
 
 namespace stoker::cli {

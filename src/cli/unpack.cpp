@@ -2,8 +2,8 @@
 
 #include <iostream>
 
-#include "base/json.h"
-#include "base/text.h"
+#include "base/encoding/json.h"
+#include "base/encoding/text.h"
 #include "cli/commands.h"
 
 namespace stoker::cli {

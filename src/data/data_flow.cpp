@@ -1,9 +1,9 @@
 #include "stoker/data/data_flow.h"
 
-#include "base/sealed_json.h"
-#include "data/bucketing.h"
+#include "base/encoding/sealed_json.h"
 #include "data/iteration.h"
-#include "data/padding.h"
+#include "data/stages/bucketing.h"
+#include "data/stages/padding.h"
 
 namespace stoker {
 namespace {

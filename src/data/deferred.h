@@ -5,7 +5,7 @@
 #include <mutex>
 #include <utility>
 
-#include "base/picture.h"
+#include "base/values/picture.h"
 
 namespace stoker {
 

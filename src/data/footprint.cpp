@@ -1,6 +1,6 @@
 #include "data/footprint.h"
 
-#include "base/objects.h"
+#include "base/values/objects.h"
 
 namespace stoker {
 

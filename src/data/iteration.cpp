@@ -2,7 +2,7 @@
 
 #include <utility>
 
-#include "data/executor.h"
+#include "data/executor/executor.h"
 #include "stoker/base/error.h"
 
 namespace stoker {

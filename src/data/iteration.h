@@ -3,8 +3,8 @@
 #include <cstdint>
 #include <memory>
 
-#include "base/fork.h"
-#include "data/pipeline.h"
+#include "base/threads/fork.h"
+#include "data/executor/pipeline.h"
 
 namespace stoker {
 

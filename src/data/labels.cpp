@@ -4,8 +4,8 @@
 #include <set>
 #include <utility>
 
-#include "base/elements.h"
-#include "base/text.h"
+#include "base/encoding/text.h"
+#include "base/values/elements.h"
 #include "stoker/base/error.h"
 
 namespace stoker {

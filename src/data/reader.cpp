@@ -1,7 +1,7 @@
 #include "stoker/data/reader.h"
 
-#include "base/host.h"
-#include "data/executor.h"
+#include "base/threads/host.h"
+#include "data/executor/executor.h"
 
 namespace stoker {
 

@@ -3,7 +3,7 @@
 #include <cstdint>
 #include <optional>
 
-#include "base/objects.h"
+#include "base/values/objects.h"
 #include "stoker/base/sample.h"
 
 namespace stoker {

@@ -4,7 +4,7 @@
 #include <iomanip>
 #include <ostream>
 
-#include "base/text.h"
+#include "base/encoding/text.h"
 
 namespace stoker {
 

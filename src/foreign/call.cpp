@@ -2,7 +2,7 @@
 
 #include <exception>
 
-#include "base/host.h"
+#include "base/threads/host.h"
 #include "stoker/base/error.h"
 
 namespace stoker::foreign {

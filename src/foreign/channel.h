@@ -5,8 +5,8 @@
 #include <memory>
 #include <span>
 
-#include "base/bytes.h"
-#include "base/fork.h"
+#include "base/encoding/bytes.h"
+#include "base/threads/fork.h"
 
 namespace stoker::foreign {
 

@@ -7,7 +7,7 @@
 #include <string>
 #include <vector>
 
-#include "base/fork.h"
+#include "base/threads/fork.h"
 
 namespace stoker::foreign {
 

@@ -2,8 +2,8 @@
 
 #include <utility>
 
-#include "base/permits.h"
-#include "data/visit.h"
+#include "base/threads/permits.h"
+#include "data/executor/visit.h"
 #include "stoker/base/error.h"
 
 namespace stoker::foreign {

@@ -4,7 +4,7 @@
 #include <type_traits>
 #include <utility>
 
-#include "base/objects.h"
+#include "base/values/objects.h"
 #include "stoker/base/error.h"
 #include "stoker/image/codec.h"
 

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <utility>
 
-#include "base/checksum.h"
+#include "base/encoding/checksum.h"
 #include "stoker/base/error.h"
 
 namespace stoker::foreign {

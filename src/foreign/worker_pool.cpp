@@ -6,7 +6,7 @@
 #include <array>
 #include <cerrno>
 
-#include "base/host.h"
+#include "base/threads/host.h"
 #include "data/failure.h"
 #include "foreign/message.h"
 #include "stoker/base/error.h"

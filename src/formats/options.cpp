@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <array>
 
-#include "base/text.h"
+#include "base/encoding/text.h"
 #include "stoker/base/error.h"
 
 namespace stoker {

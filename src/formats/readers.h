@@ -4,9 +4,9 @@
 
 #include <memory>
 
-#include "base/file.h"
-#include "formats/listing.h"
+#include "formats/files/listing.h"
 #include "formats/options.h"
+#include "io/file.h"
 #include "stoker/data/source.h"
 
 namespace stoker {

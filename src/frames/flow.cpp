@@ -3,11 +3,11 @@
 #include <atomic>
 #include <utility>
 
-#include "base/checksum.h"
-#include "base/elements.h"
-#include "base/host.h"
-#include "frames/keys.h"
-#include "frames/samples.h"
+#include "base/encoding/checksum.h"
+#include "base/threads/host.h"
+#include "base/values/elements.h"
+#include "frames/blocks/samples.h"
+#include "frames/operations/keys.h"
 
 namespace stoker::frames {
 namespace {

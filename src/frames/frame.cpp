@@ -4,10 +4,10 @@
 #include <utility>
 
 #include "data/rows.h"
-#include "frames/blocks.h"
-#include "frames/interchange.h"
-#include "frames/outputs.h"
-#include "frames/stacking.h"
+#include "frames/blocks/blocks.h"
+#include "frames/blocks/outputs.h"
+#include "frames/blocks/stacking.h"
+#include "frames/columns/interchange.h"
 
 namespace stoker::frames {
 namespace {

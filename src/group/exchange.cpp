@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "base/bytes.h"
+#include "base/encoding/bytes.h"
 
 namespace stoker {
 namespace {

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cstdlib>
 
-#include "base/text.h"
+#include "base/encoding/text.h"
 #include "group/launcher.h"
 #include "stoker/base/error.h"
 

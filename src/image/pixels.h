@@ -5,8 +5,8 @@
 #include <cstdint>
 #include <vector>
 
+#include "base/memory/sanitizer.h"
 #include "base/numbers.h"
-#include "base/sanitizer.h"
 #include "stoker/image/operation.h"
 
 namespace stoker::image {

@@ -3,7 +3,7 @@
 #include <memory>
 #include <new>
 
-#include "base/text.h"
+#include "base/encoding/text.h"
 #include "pack/part.h"
 #include "stoker/base/error.h"
 

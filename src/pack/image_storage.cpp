@@ -3,14 +3,14 @@
 #include <algorithm>
 #include <utility>
 
-#include "base/checksum.h"
+#include "base/encoding/checksum.h"
+#include "base/encoding/text.h"
 #include "base/numbers.h"
-#include "base/objects.h"
-#include "base/text.h"
-#include "image/followers.h"
-#include "image/jpeg_storage.h"
-#include "image/plain_png.h"
-#include "image/view.h"
+#include "base/values/objects.h"
+#include "image/codecs/jpeg/jpeg_storage.h"
+#include "image/codecs/plain_png.h"
+#include "image/fusion/followers.h"
+#include "image/fusion/view.h"
 #include "stoker/base/error.h"
 #include "stoker/image/codec.h"
 

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "base/checksum.h"
+#include "base/encoding/checksum.h"
 #include "pack/manifest.h"
 #include "pack/pack_lock.h"
 #include "pack/pack_source.h"

@@ -2,7 +2,7 @@
 
 #include <vector>
 
-#include "base/file.h"
+#include "io/file.h"
 #include "stoker/pack/pack.h"
 
 namespace stoker {

@@ -2,9 +2,9 @@
 
 #include <algorithm>
 
-#include "base/checksum.h"
-#include "base/sealed_json.h"
-#include "base/text.h"
+#include "base/encoding/checksum.h"
+#include "base/encoding/text.h"
+#include "io/sealed_file.h"
 #include "pack/format.h"
 
 namespace stoker {

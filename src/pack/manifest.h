@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "base/file.h"
+#include "io/file.h"
 #include "stoker/pack/pack.h"
 
 namespace stoker {

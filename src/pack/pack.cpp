@@ -5,10 +5,10 @@
 #include <optional>
 #include <set>
 
+#include "base/encoding/text.h"
 #include "base/progress_bar.h"
-#include "base/text.h"
 #include "data/failure.h"
-#include "data/plan.h"
+#include "data/plan/plan.h"
 #include "pack/image_storage.h"
 #include "pack/manifest.h"
 #include "pack/pack_lock.h"

@@ -4,7 +4,7 @@
 #include <set>
 #include <utility>
 
-#include "base/sealed_json.h"
+#include "io/sealed_file.h"
 #include "pack/format.h"
 #include "pack/manifest.h"
 #include "stoker/base/error.h"

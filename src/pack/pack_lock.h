@@ -2,7 +2,7 @@
 
 #include <optional>
 
-#include "base/file.h"
+#include "io/file.h"
 
 namespace stoker {
 

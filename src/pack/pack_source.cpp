@@ -4,7 +4,7 @@
 #include <array>
 #include <utility>
 
-#include "base/text.h"
+#include "base/encoding/text.h"
 #include "data/deferred.h"
 #include "pack/format.h"
 #include "pack/record.h"

@@ -5,7 +5,7 @@
 #include <optional>
 #include <vector>
 
-#include "base/file.h"
+#include "io/file.h"
 #include "stoker/pack/pack.h"
 
 namespace stoker {

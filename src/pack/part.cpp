@@ -2,9 +2,9 @@
 
 #include <array>
 
-#include "base/bytes.h"
+#include "base/encoding/bytes.h"
 #include "base/numbers.h"
-#include "image/decoder.h"
+#include "image/codecs/decoder.h"
 #include "stoker/base/error.h"
 #include "stoker/image/codec.h"
 

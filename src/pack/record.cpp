@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <cstring>
 
-#include "base/checksum.h"
-#include "base/sample_maker.h"
-#include "base/text.h"
+#include "base/encoding/checksum.h"
+#include "base/encoding/text.h"
+#include "base/values/sample_maker.h"
 #include "pack/part.h"
 #include "stoker/base/error.h"
 

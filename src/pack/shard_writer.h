@@ -3,8 +3,8 @@
 #include <cstdint>
 #include <vector>
 
-#include "base/checksum.h"
-#include "base/file.h"
+#include "base/encoding/checksum.h"
+#include "io/file.h"
 #include "stoker/pack/pack.h"
 
 namespace stoker {

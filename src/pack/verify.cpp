@@ -1,8 +1,8 @@
 #include <algorithm>
 
-#include "base/checksum.h"
-#include "base/host.h"
+#include "base/encoding/checksum.h"
 #include "base/progress_bar.h"
+#include "base/threads/host.h"
 #include "pack/pack_source.h"
 #include "stoker/base/error.h"
 

@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <thread>
 
-#include "base/host.h"
-#include "data/batch_builder.h"
-#include "data/chain.h"
+#include "base/threads/host.h"
+#include "data/executor/batch_builder.h"
+#include "data/plan/chain.h"
 #include "data/rows.h"
 #include "predict/request_queue.h"
 #include "predict/results.h"

@@ -5,7 +5,7 @@
 #include <memory>
 #include <vector>
 
-#include "base/fork.h"
+#include "base/threads/fork.h"
 #include "stoker/predict/predictor.h"
 
 namespace stoker {

@@ -1,6 +1,6 @@
 #include "stoker/predict/predict.h"
 
-#include "data/plan.h"
+#include "data/plan/plan.h"
 #include "data/rows.h"
 #include "predict/results.h"
 #include "stoker/base/error.h"

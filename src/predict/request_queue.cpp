@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "base/host.h"
-#include "base/text.h"
+#include "base/encoding/text.h"
+#include "base/threads/host.h"
 #include "stoker/base/error.h"
 
 namespace stoker {

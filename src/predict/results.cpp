@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "base/text.h"
+#include "base/encoding/text.h"
 #include "data/rows.h"
 #include "stoker/base/error.h"
 

@@ -4,19 +4,19 @@
 #include <optional>
 #include <utility>
 
-#include "base/text.h"
-#include "data/plan.h"
+#include "base/encoding/text.h"
+#include "data/plan/plan.h"
 #include "group/exchange.h"
 #include "stoker/base/error.h"
 #include "stoker/train/callbacks.h"
-#include "train/activity.h"
-#include "train/inspect.h"
-#include "train/loop.h"
-#include "train/parameter_server.h"
-#include "train/resume.h"
-#include "train/shared_history.h"
-#include "train/shared_snapshot.h"
-#include "train/stop_signals.h"
+#include "train/callbacks/inspect.h"
+#include "train/checkpoint/resume.h"
+#include "train/distributed/parameter_server.h"
+#include "train/distributed/shared_history.h"
+#include "train/distributed/shared_snapshot.h"
+#include "train/loop/activity.h"
+#include "train/loop/loop.h"
+#include "train/loop/stop_signals.h"
 
 namespace stoker {
 namespace {

@@ -5,9 +5,9 @@
 #include <vector>
 
 #include "stoker/train/trainer.h"
-#include "train/callback_list.h"
-#include "train/modes.h"
-#include "train/run_state.h"
+#include "train/callbacks/callback_list.h"
+#include "train/checkpoint/run_state.h"
+#include "train/learner/modes.h"
 
 namespace stoker {
 

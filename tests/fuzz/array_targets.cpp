@@ -1,6 +1,6 @@
 // Files that hold arrays: idx, CIFAR, NumPy's, and sound.
-#include "formats/audio.h"
-#include "formats/npy.h"
+#include "formats/arrays/npy.h"
+#include "formats/files/audio.h"
 #include "formats/readers.h"
 #include "fuzz/reading.h"
 #include "fuzz/target.h"

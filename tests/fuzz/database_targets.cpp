@@ -3,9 +3,9 @@
 
 #include <numeric>
 
-#include "base/crc32c.h"
-#include "formats/database_readers.h"
-#include "formats/tar.h"
+#include "base/encoding/crc32c.h"
+#include "formats/archives/tar.h"
+#include "formats/databases/database_readers.h"
 #include "fuzz/reading.h"
 #include "fuzz/target.h"
 #include "fuzz/writing.h"

@@ -1,10 +1,10 @@
 // A pack's shards and manifest, and the folder that `unpack` makes of one.
-#include "base/checksum.h"
-#include "base/sealed_json.h"
-#include "formats/unpacked.h"
+#include "base/encoding/checksum.h"
+#include "formats/unpack/unpacked.h"
 #include "fuzz/reading.h"
 #include "fuzz/target.h"
 #include "fuzz/writing.h"
+#include "io/sealed_file.h"
 #include "pack/format.h"
 #include "pack/pack_source.h"
 #include "support/jpeg_writer.h"

@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "base/numbers.h"
-#include "data/plan.h"
+#include "data/plan/plan.h"
 #include "fuzz/target.h"
 
 namespace stoker::fuzz {

@@ -4,8 +4,8 @@
 
 #include <string_view>
 
-#include "base/file.h"
-#include "image/decoder.h"
+#include "image/codecs/decoder.h"
+#include "io/file.h"
 #include "stoker/data/source.h"
 #include "stoker/formats/open.h"
 

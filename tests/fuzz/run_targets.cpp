@@ -1,9 +1,9 @@
 // What a run saves: weights, a flow's position, and the logs that the report is made of.
 #include "fuzz/reading.h"
 #include "fuzz/target.h"
-#include "report/details_file.h"
-#include "report/hub.h"
-#include "report/metrics_file.h"
+#include "report/files/details_file.h"
+#include "report/files/metrics_file.h"
+#include "report/log/hub.h"
 #include "support/support.h"
 
 namespace stoker::fuzz {

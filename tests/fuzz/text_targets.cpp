@@ -1,7 +1,7 @@
 // Text that names other files: lists, and COCO's JSON.
 #include <cctype>
 
-#include "base/text.h"
+#include "base/encoding/text.h"
 #include "fuzz/reading.h"
 #include "fuzz/target.h"
 #include "fuzz/writing.h"

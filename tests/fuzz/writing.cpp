@@ -3,7 +3,7 @@
 #define ZLIB_CONST
 #include <zlib.h>
 
-#include "formats/npy.h"
+#include "formats/arrays/npy.h"
 #include "support/support.h"
 
 namespace stoker::fuzz {

@@ -1,7 +1,7 @@
 #include <hwy/targets.h>
 
-#include "image/jpeg_storage.h"
-#include "image/view.h"
+#include "image/codecs/jpeg/jpeg_storage.h"
+#include "image/fusion/view.h"
 #include "support/jpeg_writer.h"
 #include "support/support.h"
 

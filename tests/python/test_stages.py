@@ -1,4 +1,4 @@
-"""What each stage gives. tests/data/chains_test.cpp checks the promises of their chains."""
+"""What each stage gives. tests/data/plan/chains_test.cpp checks the promises of their chains."""
 
 from collections import Counter
 

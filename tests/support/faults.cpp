@@ -11,7 +11,7 @@
 #include <fstream>
 #include <map>
 
-#include "base/sealed_json.h"
+#include "io/sealed_file.h"
 
 namespace stoker {
 namespace {

@@ -5,8 +5,8 @@
 #include <functional>
 #include <iosfwd>
 
-#include "base/file.h"
-#include "base/json.h"
+#include "base/encoding/json.h"
+#include "io/file.h"
 
 namespace stoker {
 

@@ -5,7 +5,7 @@
 
 #include <jpeglib.h>
 
-#include "base/bytes.h"
+#include "base/encoding/bytes.h"
 
 namespace stoker {
 

@@ -6,7 +6,7 @@
 #include <fstream>
 #include <numeric>
 
-#include "base/checksum.h"
+#include "base/encoding/checksum.h"
 
 namespace stoker {
 

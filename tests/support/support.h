@@ -8,7 +8,7 @@
 #include <string>
 #include <vector>
 
-#include "base/file.h"
+#include "io/file.h"
 #include "stoker/stoker.h"
 
 namespace stoker {

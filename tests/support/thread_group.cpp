@@ -5,7 +5,7 @@
 #include <mutex>
 #include <thread>
 
-#include "base/elements.h"
+#include "base/values/elements.h"
 #include "support/support.h"
 
 namespace stoker {

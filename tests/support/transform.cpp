@@ -3,8 +3,8 @@
 // {"paths": [...], "operations": [[name, parameters...], ...]}.
 #include <iostream>
 
-#include "base/json.h"
-#include "image/view.h"
+#include "base/encoding/json.h"
+#include "image/fusion/view.h"
 #include "stoker/stoker.h"
 
 namespace stoker {

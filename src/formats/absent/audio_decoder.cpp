@@ -1,4 +1,4 @@
-#include "formats/audio.h"
+#include "formats/files/audio.h"
 #include "stoker/base/error.h"
 
 namespace stoker {

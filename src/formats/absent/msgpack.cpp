@@ -1,4 +1,4 @@
-#include "formats/item.h"
+#include "formats/records/item.h"
 #include "stoker/base/error.h"
 
 namespace stoker {

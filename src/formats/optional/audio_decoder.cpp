@@ -4,7 +4,7 @@
 #include <cstdio>
 #include <memory>
 
-#include "formats/audio.h"
+#include "formats/files/audio.h"
 #include "formats/size_limits.h"
 
 namespace stoker {

@@ -2,7 +2,7 @@
 #include <limits>
 #include <msgpack.hpp>
 
-#include "formats/item.h"
+#include "formats/records/item.h"
 #include "stoker/base/error.h"
 
 namespace stoker {

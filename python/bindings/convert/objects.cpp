@@ -1,0 +1,54 @@
+#include "convert/objects.h"
+
+#include "base/values/objects.h"
+#include "convert/errors.h"
+#include "convert/values.h"
+
+namespace stoker::python {
+namespace {
+
+// Nothing tells an object's size without going through it. This keeps few of them waiting.
+constexpr std::int64_t supposed_bytes = std::int64_t{256} << 10;
+
+class PythonObject final : public Object {
+ public:
+  PythonObject(nb::handle value, bool holds_geometry)
+      : value_(share(nb::borrow(value))),
+        type_name_(from_str(value.type().attr("__name__"))),
+        holds_geometry_(holds_geometry) {}
+
+  nb::object value() const { return shared_object(value_); }
+
+  std::string type_name() const override { return type_name_; }
+  std::int64_t byte_size() const override { return supposed_bytes; }
+  bool holds_geometry() const override { return holds_geometry_; }
+
+  ObjectPointer frozen() const override {
+    return in_function([&] {
+      const auto bytes = nb::cast<nb::bytes>(call(from_package("_objects", "dump"), value()));
+      return std::make_shared<SerializedObject>(type_name_, holds_geometry_,
+                                                std::string(bytes.c_str(), bytes.size()));
+    });
+  }
+
+ private:
+  std::shared_ptr<void> value_;
+  std::string type_name_;
+  bool holds_geometry_;
+};
+
+}  // namespace
+
+ObjectPointer to_object(nb::handle value, bool holds_geometry) {
+  return std::make_shared<PythonObject>(value, holds_geometry);
+}
+
+nb::object from_object(const Object& object) {
+  if (const auto* live = dynamic_cast<const PythonObject*>(&object)) {
+    return live->value();
+  }
+  return call(from_package("_objects", "load"),
+              to_bytes(dynamic_cast<const SerializedObject&>(object).bytes()));
+}
+
+}  // namespace stoker::python

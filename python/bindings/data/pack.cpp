@@ -1,0 +1,86 @@
+#include "stoker/pack/pack.h"
+
+#include "convert/choices.h"
+#include "pack/join.h"
+#include "parts.h"
+
+namespace stoker::python {
+namespace {
+
+IfExists to_if_exists(const std::string& name) {
+  return choose<IfExists>(
+      "if_exists", name,
+      {{"refuse", IfExists::refuse}, {"replace", IfExists::replace}, {"append", IfExists::append}});
+}
+
+PackResult pack_flow(const DataFlow& flow, const fs::path& path, const std::string& if_exists,
+                     bool skip_bad, const std::vector<std::string>& compress,
+                     std::int64_t shard_bytes, bool progress, bool keep_files, bool raw,
+                     std::optional<int> max_side, int quality) {
+  return pack(flow, path,
+              {to_if_exists(if_exists), skip_bad, compress, shard_bytes, progress, keep_files, raw,
+               max_side, quality});
+}
+
+StrList verify_pack(const fs::path& path, bool progress) {
+  return to_strs([&] {
+    const WithoutGil released;
+    return verify(path, {progress});
+  }());
+}
+
+void bind_info(nb::module_& module) {
+  nb::class_<FieldInfo> field(module, "FieldInfo", "One field of a pack.");
+  field.def_ro("name", &FieldInfo::name)
+      .def_prop_ro("kind", [](const FieldInfo& self) { return to_str(name_of(self.kind)); })
+      .def_ro("encodings", &FieldInfo::encodings)
+      .def_ro("type", &FieldInfo::type, "'uint8[28, 28]' if all values agree, or else empty.");
+  show_attributes(field, {"name", "kind", "encodings", "type"});
+
+  nb::class_<ShardInfo> shard(module, "ShardInfo", "One file of a pack.");
+  shard.def_ro("file", &ShardInfo::file)
+      .def_ro("records", &ShardInfo::records)
+      .def_ro("bytes", &ShardInfo::bytes)
+      .def_ro("checksum", &ShardInfo::checksum);
+  show_attributes(shard, {"file", "records", "bytes"});
+
+  nb::class_<PackInfo> info(module, "PackInfo", "What a pack's manifest says.");
+  info.def_ro("fields", &PackInfo::fields)
+      .def_prop_ro("classes", [](const PackInfo& self) { return to_strs(self.classes); })
+      .def_ro("shards", &PackInfo::shards)
+      .def_prop_ro("records", &PackInfo::records)
+      .def_prop_ro("bytes", &PackInfo::bytes)
+      .def_prop_ro("checksum", &PackInfo::checksum);
+  show_attributes(info, {"records", "bytes", "fields"});
+}
+
+}  // namespace
+
+void bind_pack(nb::module_& module) {
+  bind_info(module);
+  nb::class_<PackResult> result(module, "PackResult", "What a call of `pack` did.");
+  result.def(nb::init<bool, std::int64_t, std::int64_t, std::vector<std::string>>())
+      .def_ro("written", &PackResult::written, "False if the pack held these samples already.")
+      .def_ro("records", &PackResult::records, "How many the pack has now.")
+      .def_ro("source_records", &PackResult::source_records, "How many are from this source.")
+      .def_prop_ro(
+          "skipped", [](const PackResult& self) { return to_strs(self.skipped); },
+          "The place and cause of each sample that was left out.");
+  show_attributes(result, {"written", "records", "source_records", "skipped"});
+
+  module.def("pack", pack_flow, "flow"_a, "path"_a, "if_exists"_a, "skip_bad"_a, "compress"_a,
+             "shard_bytes"_a, "progress"_a, "keep_files"_a, "raw"_a, "max_side"_a.none(),
+             "quality"_a, ReleasesGil());
+  module.def(
+      "join_packs",
+      [](const std::vector<fs::path>& parts, const fs::path& path, const std::string& if_exists) {
+        return join_packs(parts, path, to_if_exists(if_exists));
+      },
+      ReleasesGil());
+  module.def("check_local", check_local);
+  module.def("pack_info", pack_info, "path"_a, ReleasesGil(), "Reads a pack's manifest alone.");
+  module.def("verify", verify_pack, "path"_a, nb::kw_only(), "progress"_a = false,
+             "Checks every byte of a pack. Returns what is damaged; nothing if all is well.");
+}
+
+}  // namespace stoker::python

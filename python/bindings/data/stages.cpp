@@ -1,0 +1,114 @@
+#include <nanobind/stl/map.h>
+#include <nanobind/stl/pair.h>
+#include <nanobind/stl/set.h>
+#include <nanobind/stl/shared_ptr.h>
+#include <nanobind/stl/tuple.h>
+
+#include "convert/choices.h"
+#include "parts.h"
+
+namespace stoker::python {
+namespace {
+
+using Flow = const DataFlow&;
+using Count = std::optional<std::int64_t>;
+using Text = const std::string&;
+using NoiseArgument =
+    std::tuple<std::string, std::vector<std::int64_t>, std::string, double, double>;
+
+DataFlow make_synthetic(std::int64_t size, const std::vector<NoiseArgument>& arguments) {
+  std::vector<Noise> fields;
+  fields.reserve(arguments.size());
+  for (const auto& [name, shape, dtype, low, high] : arguments) {
+    fields.push_back({name, Shape(shape), dtype_named(dtype), low, high});
+  }
+  return synthetic(size, fields);
+}
+
+/// Those that go through the data set release the GIL.
+void bind_choosing(nb::class_<DataFlow>& flow) {
+  flow.def(
+          "shuffle",
+          [](Flow self, Count buffer, std::int64_t block) {
+            return self.shuffle({buffer, block});
+          },
+          "buffer"_a.none(), "block"_a)
+      .def("take", &DataFlow::take)
+      .def("skip", &DataFlow::skip)
+      .def("repeat", &DataFlow::repeat, "times"_a.none())
+      .def("with_size", &DataFlow::with_size)
+      .def("shard", &DataFlow::shard)
+      .def("rank_local", &DataFlow::rank_local)
+      .def(
+          "split",
+          [](Flow self, double share, std::uint64_t seed, Text field) {
+            return self.split(share, {seed, field});
+          },
+          ReleasesGil())
+      .def(
+          "balance",
+          [](Flow self, Text field, Count size) {
+            return self.balance({field, size});
+          },
+          "field"_a, "size"_a.none(), ReleasesGil())
+      .def(
+          "bucket",
+          [](Flow self, Text field, const std::vector<std::int64_t>& boundaries) {
+            return self.bucket(field, {boundaries});
+          },
+          ReleasesGil());
+}
+
+}  // namespace
+
+std::vector<OperationPointer> shared_with_core(const std::vector<OperationPointer>& operations) {
+  std::vector<OperationPointer> shared;
+  shared.reserve(operations.size());
+  for (const OperationPointer& operation : operations) {
+    shared.emplace_back(share(nb::cast(operation)), operation.get());
+  }
+  return shared;
+}
+
+void bind_stages(nb::module_& module, nb::class_<DataFlow>& flow) {
+  bind_choosing(flow);
+  flow.def("seed", &DataFlow::seed)
+      .def("map",
+           [](const DataFlow& self, const std::vector<OperationPointer>& operations) {
+             return self.map(shared_with_core(operations));
+           })
+      .def("select", &DataFlow::select)
+      .def("rename", &DataFlow::rename)
+      .def(
+          "cache", [](Flow self, Count max_bytes) { return self.cache({max_bytes}); },
+          "max_bytes"_a.none())
+      .def("skip_bad",
+           [](Flow self, std::int64_t limit, bool functions) {
+             return self.skip_bad({limit, functions});
+           })
+      .def("batch",
+           [](Flow self, std::int64_t size, bool drop_last,
+              const std::map<std::string, double>& pad, const std::set<std::string>& ragged) {
+             return self.batch(size, {drop_last, pad, ragged});
+           })
+      .def(
+          "prefetch",
+          [](Flow self, std::optional<int> threads, std::optional<int> depth) {
+            return self.prefetch({threads, depth});
+          },
+          "threads"_a.none(), "depth"_a.none())
+      .def("with_classes",
+           [](Flow self, const StrList& classes) { return self.with_classes(from_strs(classes)); });
+
+  module.def("concatenate", concatenate);
+  module.def("zip", zip);
+  module.def(
+      "mix",
+      [](const std::vector<DataFlow>& flows, const std::vector<double>& weights, Count size) {
+        return mix(flows, {weights, size});
+      },
+      "flows"_a, "weights"_a, "size"_a.none());
+  module.def("synthetic", make_synthetic);
+}
+
+}  // namespace stoker::python

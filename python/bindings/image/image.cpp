@@ -1,0 +1,214 @@
+#include <nanobind/stl/pair.h>
+#include <nanobind/stl/shared_ptr.h>
+
+#include "base/encoding/bytes.h"
+#include "base/encoding/text.h"
+#include "base/values/picture.h"
+#include "convert/arrays.h"
+#include "image/operations.h"
+#include "stoker/image/codec.h"
+#include "stoker/image/preview.h"
+
+namespace stoker::python {
+namespace {
+
+/// One number for all channels, or one for each.
+using PerChannel = std::optional<std::variant<double, std::vector<double>>>;
+using Parts = std::vector<std::vector<OperationPointer>>;
+
+std::vector<double> values_of(const PerChannel& values, double otherwise) {
+  if (!values) {
+    return {otherwise};
+  }
+  const double* single = std::get_if<double>(&*values);
+  return single == nullptr ? std::get<1>(*values) : std::vector{*single};
+}
+
+std::string name_of_dtype(nb::handle dtype) {
+  return from_str(call(from_package("_values", "name_of_dtype"), dtype));
+}
+
+image::Decode make_decode(const std::string& color, bool orient, nb::handle dtype,
+                          bool dct_scaling) {
+  using image::Color;
+  return image::Decode(
+      {choose<Color>("color", color,
+                     {{"rgb", Color::rgb}, {"grey", Color::grey}, {"keep", Color::keep}}),
+       orient,
+       choose<DType>("dtype", name_of_dtype(dtype),
+                     {{"uint8", DType::uint8}, {"uint16", DType::uint16}}),
+       dct_scaling});
+}
+
+image::ToTensor make_to_tensor(const PerChannel& mean, const PerChannel& deviation,
+                               nb::handle dtype, bool channels_last) {
+  const image::ToTensorOptions options{
+      choose<DType>("dtype", name_of_dtype(dtype),
+                    {{"float32", DType::float32}, {"uint8", DType::uint8}}),
+      channels_last};
+  return mean || deviation ? image::ToTensor(values_of(mean, 0), values_of(deviation, 1), options)
+                           : image::ToTensor(options);
+}
+
+void bind_conversions(nb::module_& module) {
+  bind_operation(
+      module, "Decode",
+      "Chooses how images are decoded. It is needed only to change the defaults, and comes first.\n"
+      "`color` is 'rgb', 'grey' or 'keep'; `orient` turns images upright by their EXIF data.\n"
+      "`dtype` is 'uint8', or 'uint16' to keep all of a 16-bit file. `dct_scaling` lets a\n"
+      "JPEG that is about to be shrunk be decoded smaller, which is faster and not exact.",
+      make_decode, nb::kw_only(), "color"_a = "rgb", "orient"_a = true, "dtype"_a = "uint8",
+      "dct_scaling"_a = false);
+  bind_operation(module, "ToTensor",
+                 "Gives channels x height x width: (level / 255 - mean) / std as float32, or the\n"
+                 "levels themselves as uint8.",
+                 make_to_tensor, "mean"_a = nb::none(), "std"_a = nb::none(), nb::kw_only(),
+                 "dtype"_a = "float32", "channels_last"_a = false);
+  bind_operation(
+      module, "Standardize",
+      "After ToTensor, gives each image, or each of its channels, a mean of 0 and a deviation of "
+      "1.\n"
+      "With `min_max` it scales the least and greatest value to 0 and 1 instead.",
+      +[](bool per_channel, bool min_max) {
+        return image::Standardize({per_channel, min_max});
+      },
+      nb::kw_only(), "per_channel"_a = false, "min_max"_a = false);
+}
+
+void bind_mixing(nb::module_& module) {
+  bind_operation(
+      module, "MixUp",
+      "After ToTensor and batch, blends each image with the one before it, by a share drawn from\n"
+      "Beta(alpha, alpha). 'label' becomes float32, with a share for each class.",
+      +[](std::int64_t classes, double alpha) { return image::MixUp(classes, alpha); },
+      "num_classes"_a, nb::kw_only(), "alpha"_a = 1.0);
+  bind_operation(
+      module, "CutMix", "As MixUp, but it pastes a rectangle of the other image.",
+      +[](std::int64_t classes, double alpha) { return image::CutMix(classes, alpha); },
+      "num_classes"_a, nb::kw_only(), "alpha"_a = 1.0);
+}
+
+std::vector<image::OperationList> lists_of(const Parts& parts) {
+  std::vector<image::OperationList> lists(parts.size());
+  for (std::size_t part = 0; part < parts.size(); ++part) {
+    lists[part].operations = shared_with_core(parts[part]);
+  }
+  return lists;
+}
+
+/// `stoker._composition` has the classes, since their parts may be Python functions.
+void bind_compositions(nb::module_& module) {
+  using FieldNames = const std::vector<std::string>&;
+  module.def("random_apply", [](const Parts& parts, double p) {
+    return make_operation(image::RandomApply(lists_of(parts).at(0), p));
+  });
+  module.def("one_of", [](const Parts& parts, const std::vector<double>& weights) {
+    return make_operation(image::OneOf(lists_of(parts), weights));
+  });
+  module.def("random_order", [](const Parts& parts) {
+    return make_operation(image::RandomOrder(lists_of(parts)));
+  });
+  module.def("only", [](const Parts& parts, FieldNames fields) {
+    return make_operation(image::Only(fields, lists_of(parts).at(0)));
+  });
+  module.def("views", [](const Parts& parts, FieldNames names) {
+    std::vector<std::pair<std::string, image::OperationList>> views;
+    for (const image::OperationList& list : lists_of(parts)) {
+      views.emplace_back(names.at(views.size()), list);
+    }
+    return make_operation(image::Views(views));
+  });
+}
+
+std::pair<nb::any, StrList> draw(const DataFlow& flow, int count, int size, std::int64_t epoch) {
+  const Preview grid = [&] {
+    const WithoutGil released;
+    return preview(flow, {count, size, epoch});
+  }();
+  return {nb::borrow<nb::any>(to_numpy(grid.pixels)), to_strs(grid.captions)};
+}
+
+Array decode(const EncodedImage& image) {
+  const WithoutGil released;
+  return image.file->decode();
+}
+
+nb::bytes file_contents_of(const EncodedImage& image) {
+  return to_bytes(text_of(image.file->bytes()));
+}
+
+bool is_mask(const EncodedImage& image) {
+  const auto* picture = dynamic_cast<const Picture*>(image.file.get());
+  return picture != nullptr && picture->kind() == Kind::mask;
+}
+
+template <Kind kind>
+EncodedImage from_bytes(const nb::bytes& data) {
+  const std::string_view bytes(data.c_str(), data.size());
+  return {kind == Kind::mask ? image::mask_from_bytes(bytes) : image::from_bytes(bytes)};
+}
+
+void bind_encoded(nb::module_& module) {
+  using State = std::pair<nb::bytes, bool>;
+  nb::class_<EncodedImage>(module, "Encoded", "An image file that is decoded when it is needed.")
+      .def("tobytes", file_contents_of, "The file's contents.")
+      .def(
+          "decode",
+          [](const EncodedImage& self) { return nb::borrow<nb::any>(to_numpy(decode(self))); },
+          "The pixels, upright, as uint8 of height x width x 3; of a mask, its stored numbers.")
+      .def_prop_ro(
+          "shape",
+          [](const EncodedImage& self) {
+            const Shape shape = self.file->shape();
+            return nb::typed<nb::tuple, int, nb::ellipsis>(
+                nb::tuple(nb::cast(std::vector(shape.extents().begin(), shape.extents().end()))));
+          },
+          "The shape that `decode` gives; of an image, from the file's header alone.")
+      .def("__getstate__",
+           [](const EncodedImage& self) { return State(file_contents_of(self), is_mask(self)); })
+      .def("__setstate__",
+           [](EncodedImage* self, const State& state) {
+             new (self) EncodedImage(state.second ? from_bytes<Kind::mask>(state.first)
+                                                  : from_bytes<Kind::image>(state.first));
+           })
+      .def("__repr__", [](const EncodedImage& self) {
+        return concat("<Encoded ", is_mask(self) ? "mask" : "image", " of ",
+                      format_bytes(std::ssize(self.file->bytes())), ">");
+      });
+}
+
+void bind_files(nb::module_& module) {
+  bind_encoded(module);
+  module.def("from_bytes", from_bytes<Kind::image>, "data"_a,
+             "An image file's contents, as the value of an image field.");
+  module.def(
+      "from_file",
+      [](const std::filesystem::path& path) { return EncodedImage{image::from_file(path)}; },
+      "path"_a, ReleasesGil(), "An image file, as the value of an image field.");
+  module.def("mask_from_bytes", from_bytes<Kind::mask>, "data"_a,
+             "An image file's contents, as the value of a mask field.");
+  module.def(
+      "mask_from_file",
+      [](const std::filesystem::path& path) { return EncodedImage{image::mask_from_file(path)}; },
+      "path"_a, ReleasesGil(),
+      "An image file, as the value of a mask field: its palette indices or levels, unchanged.");
+  module.def(
+      "encode_png", [](nb::handle pixels) { return to_bytes(image::encode_png(view_of(pixels))); },
+      "pixels"_a, "The PNG file of a uint8 array of height x width x 1, 3 or 4 channels.");
+}
+
+}  // namespace
+
+void bind_image(nb::module_& module) {
+  bind_geometry(module);
+  bind_color(module);
+  bind_conversions(module);
+  bind_mixing(module);
+  bind_compositions(module);
+  module.def("preview", draw);
+  bind_files(module);
+  module.attr("imagenet_mean") = nb::tuple(nb::cast(image::imagenet_mean));
+  module.attr("imagenet_std") = nb::tuple(nb::cast(image::imagenet_std));
+}
+
+}  // namespace stoker::python

@@ -1,0 +1,35 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <vector>
+
+#include "data/plan/plan.h"
+
+namespace stoker {
+
+/// The samples of one item, chosen but not yet loaded.
+struct Choice {
+  /// The position of the first row, and the flow's position once the item is handed over.
+  Position start;
+  Position after;
+  std::int64_t rows = 0;
+  /// The rows that a stream has given. Those of a source are found by their positions.
+  std::vector<Streamed> streamed = {};
+};
+
+/// Decides which samples make each of this rank's items, epoch after epoch. One thread uses it.
+class Chooser {
+ public:
+  virtual ~Chooser() = default;
+
+  /// The next item, or nothing, once, at the end of each epoch. After it throws it is of no use.
+  virtual std::optional<Choice> next() = 0;
+};
+
+/// `plan` must have its order settled, and outlive the result. `context` gives the seed.
+std::unique_ptr<Chooser> make_chooser(const Plan& plan, const Position& start,
+                                      const Context& context);
+
+}  // namespace stoker

@@ -1,0 +1,400 @@
+#include "data/executor/executor.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "base/stopwatch.h"
+#include "base/threads/host.h"
+#include "base/values/sample_maker.h"
+#include "data/executor/relay.h"
+#include "data/executor/visit.h"
+#include "data/footprint.h"
+#include "stoker/base/warning.h"
+
+namespace stoker {
+
+Executor::Executor(std::shared_ptr<Pipeline> pipeline, const ReadOptions& options)
+    : pipeline_(std::move(pipeline)),
+      plan_(pipeline_->ordered()),
+      options_(options),
+      seed_(options.seed.value_or(plan_.seed)),
+      thread_count_(plan_.thread_count()),
+      affinity_(plan_.affinity()),
+      has_feeder_(plan_.stream && thread_count_ > 0 && !needs_consumer(plan_.stream->affinity)),
+      pace_(plan_),
+      least_depth_(pace_.depth()),
+      max_held_bytes_(static_cast<std::int64_t>(pace_.max_bytes())),
+      buffers_(2 * pace_.depth() + 4, pace_.max_bytes()),
+      leases_(pipeline_->start()),
+      chooser_(make_chooser(plan_, options.start, Context({seed_}, &cancelled_))),
+      read_ahead_(plan_, seed_, options.end_epoch),
+      delivered_(options.start),
+      current_epoch_(options.start.epoch),
+      scheduled_epoch_(options.start.epoch),
+      open_epoch_(affinity_ == Affinity::none ? INT64_MAX : options.start.epoch),
+      relay_(needs_consumer(affinity_) && thread_count_ > 0 ? std::make_unique<Relay>(*this)
+                                                            : nullptr),
+      threads_(thread_count_) {
+  if (has_feeder_) {
+    feeder_ = std::jthread([this] { feed(); });
+  } else if (schedules_ahead()) {
+    schedule();
+  }
+}
+
+Executor::~Executor() {
+  {
+    const std::lock_guard lock(mutex_);
+    cancelled_ = true;
+  }
+  room_.notify_all();
+  const bool ended_an_epoch = delivered_.sample == 0 && delivered_.epoch > options_.start.epoch;
+  pipeline_->keep(ended_an_epoch ? leases_ : nullptr);
+}
+
+void Executor::end_pass() {
+  if (plan_.stream && !has_feeder_) {
+    chooser_.reset();
+  }
+}
+
+std::unique_ptr<Executor> Executor::successor() const {
+  ReadOptions options = options_;
+  options.start = delivered_;
+  auto executor = std::make_unique<Executor>(pipeline_, options);
+  if (current_epoch_ != delivered_.epoch) {
+    // The last item of the epoch was handed over, but not yet its end.
+    const std::lock_guard lock(executor->mutex_);
+    executor->window_.emplace_front();
+    executor->current_epoch_ = current_epoch_;
+  }
+  return executor;
+}
+
+bool Executor::wants_job() const {
+  if (failure_ || scheduled_epoch_ > open_epoch_ ||
+      (options_.end_epoch && scheduled_epoch_ >= *options_.end_epoch)) {
+    return false;
+  }
+  if (thread_count_ == 0) {
+    return window_.empty();
+  }
+  // An epoch's end takes no memory, so one of them rides for free.
+  return std::ssize(window_) < pace_.depth() ||
+         (std::ssize(window_) == pace_.depth() && std::ranges::count(window_, nullptr) > 0);
+}
+
+bool Executor::is_ready() const {
+  return window_.empty() ? !wants_job() : !window_.front() || window_.front()->done;
+}
+
+void Executor::open_epoch() {
+  if (current_epoch_ <= open_epoch_ || current_epoch_ >= options_.end_epoch.value_or(INT64_MAX)) {
+    return;
+  }
+  leases_ = pipeline_->start();
+  {
+    const std::lock_guard lock(mutex_);
+    open_epoch_ = current_epoch_;
+  }
+  room_.notify_all();
+  if (schedules_ahead()) {
+    schedule();
+  }
+}
+
+bool Executor::wait(std::chrono::milliseconds limit) {
+  open_epoch();
+  std::unique_lock lock(mutex_);
+  if (thread_count_ == 0 || is_ready()) {
+    return true;
+  }
+  const Stopwatch waiting;
+  bool ready = false;
+  if (relay_) {
+    lock.unlock();
+    ready = relay_->serve(limit);
+  } else {
+    ready = progress_.wait_for(lock, limit, [&] { return is_ready(); });
+    lock.unlock();
+  }
+  pipeline_->record_wait(waiting.seconds());
+  return ready;
+}
+
+std::optional<Sample> Executor::next() {
+  while (const std::shared_ptr<Job> job = take_job()) {
+    delivered_ = job->choice.after;
+    report_skipped(*job);
+    if (job->error) {
+      std::rethrow_exception(std::exchange(job->error, nullptr));
+    }
+    // An empty batch is still a step, which other ranks may be taking.
+    if (plan_.batched() || !job->result.is_dropped()) {
+      return std::move(job->result);
+    }
+  }
+  return std::nullopt;
+}
+
+void Executor::report_skipped(const Job& job) {
+  const auto count = std::ssize(job.skipped) - std::ranges::count(job.skipped, "");
+  pipeline_->record_delivery(job.result.count(), count);
+  for (const std::string& reason : job.skipped) {
+    if (reason.empty()) {
+      continue;
+    }
+    if (const std::int64_t limit = plan_.skip_bad.value_or(SkipBadOptions()).limit;
+        ++skipped_in_epoch_ > limit) {
+      throw DataError(reason, "; that is more than the ", limit,
+                      " bad samples an epoch that skip_bad allows");
+    }
+    warn("skipped " + reason);
+  }
+}
+
+std::shared_ptr<Job> Executor::take_job() {
+  if (thread_count_ == 0) {
+    open_epoch();
+    const Stopwatch waiting;
+    const Visit visit;
+    schedule();
+    if (!window_.empty() && window_.front()) {
+      work_on(*window_.front());
+    }
+    pipeline_->record_wait(waiting.seconds());
+  }
+  do {
+    check_interrupt();
+  } while (!wait(poll_interval));
+
+  std::unique_lock lock(mutex_);
+  if (window_.empty()) {
+    if (failure_) {
+      std::rethrow_exception(failure_);
+    }
+    return nullptr;
+  }
+  std::shared_ptr<Job> job = std::move(window_.front());
+  window_.pop_front();
+  const bool runs_low = std::ssize(window_) <= pace_.refill_level();
+  held_bytes_ -= job ? job->held_bytes : 0;
+  jobs_taken_ += job ? 1 : 0;
+  if (relay_) {
+    relay_->launch();
+  }
+  lock.unlock();
+  room_.notify_all();
+  if (job) {
+    read_ahead_.note(job->choice, job->used_disk);
+  }
+  if (schedules_ahead() && runs_low) {
+    schedule();
+  }
+  if (!job) {
+    delivered_ = {++current_epoch_, 0};
+    skipped_in_epoch_ = 0;
+  }
+  return job;
+}
+
+std::optional<Sample> Executor::peek() {
+  const std::lock_guard lock(mutex_);
+  const Job* job = window_.empty() ? nullptr : window_.front().get();
+  const bool is_at_hand = job != nullptr && job->done && !job->error && !job->result.is_dropped();
+  return is_at_hand ? std::optional(job->result) : std::nullopt;
+}
+
+void Executor::feed() {
+  while (!cancelled_) {
+    schedule();
+    std::unique_lock lock(mutex_);
+    room_.wait(lock, [&] { return cancelled_ || wants_job(); });
+  }
+  chooser_.reset();  // A pass ends on the thread that has read it.
+}
+
+void Executor::schedule() {
+  for (std::unique_lock lock(mutex_); wants_job() && !cancelled_;) {
+    add_job(lock);
+  }
+}
+
+void Executor::add_job(std::unique_lock<std::mutex>& lock) {
+  const Pace pace = pace_;
+  lock.unlock();
+  std::shared_ptr<Job> job;
+  std::exception_ptr failure;
+  try {
+    const Stopwatch reading;
+    std::optional<Choice> choice = chooser_->next();
+    if (plan_.stream) {
+      pipeline_->record_reading(reading.seconds());
+    }
+    job = choice ? make_job(std::move(*choice), pace) : nullptr;
+  } catch (...) {
+    failure = std::current_exception();
+  }
+  if (job && !relay_) {
+    threads_.submit([this, job] { work_on(*job); }, pace.threads_for(job->choice.rows));
+  }
+  lock.lock();
+  if (job && relay_) {
+    relay_->add(job);
+  }
+  if (failure) {
+    failure_ = std::move(failure);
+  } else {
+    scheduled_epoch_ += job ? 0 : 1;
+    window_.push_back(std::move(job));
+  }
+  if (has_feeder_ && (relay_ || is_ready())) {
+    progress_.notify_one();
+  }
+}
+
+std::shared_ptr<Job> Executor::make_job(Choice choice, const Pace& pace) {
+  auto job = std::make_shared<Job>();
+  const std::int64_t rows = choice.rows;
+  job->choice = std::move(choice);
+  job->announced = read_ahead_.choose_with(job->choice, pace.depth());
+  job->number = jobs_made_++;
+  job->run_length = pace.run_length();
+  job->done = rows == 0;
+  job->result.set_count(0);  // It stays so if the slice is empty.
+  job->skipped.resize(plan_.skip_bad ? rows : 0);
+  if (plan_.batch.collate) {
+    job->loaded.resize(rows);
+  } else if (plan_.batched()) {
+    job->builder.emplace(rows, buffers_, [this, &job = *job](std::int64_t row) {
+      return pipeline_->place_of(ticket_of(job, row));
+    });
+  }
+  return job;
+}
+
+// The window's length was chosen by earlier items, and these may be far larger.
+bool Executor::has_room_for(const Job& job) const {
+  return held_bytes_ <= max_held_bytes_ || job.number < jobs_taken_ + least_depth_;
+}
+
+void Executor::work_on(Job& job) {
+  if (!has_room_for(job)) {
+    std::unique_lock lock(mutex_);
+    room_.wait(lock, [&] { return has_room_for(job) || cancelled_; });
+  }
+  const Stopwatch working;
+  Pipeline::Tally tally = pipeline_->new_tally();
+  const std::int64_t rows_taken = load_runs(job, tally);
+  if (rows_taken > 0 && account_for(job, rows_taken, tally, working.seconds())) {
+    finish(job);
+  }
+}
+
+bool Executor::account_for(Job& job, std::int64_t rows_done, const Pipeline::Tally& tally,
+                           double seconds) {
+  // Recorded first, so that the statistics cover every item that has been handed over.
+  pipeline_->record(tally);
+  job.seconds += seconds;
+  if (has_used_disk()) {
+    job.used_disk = true;
+  }
+  return !cancelled_ && rows_done > 0 &&
+         job.rows_done.fetch_add(rows_done) + rows_done == job.choice.rows;
+}
+
+/// Returns how many rows it took, whether or not it loaded them.
+std::int64_t Executor::load_runs(Job& job, Pipeline::Tally& tally) {
+  BatchBuilder::Slots slots(job.builder ? &*job.builder : nullptr);
+  std::int64_t rows_taken = 0;
+  while (!cancelled_) {
+    // Read first: a run that is taken after a failure cannot come before the row that failed.
+    bool is_futile = job.failed;
+    const std::int64_t first = job.next_row.fetch_add(job.run_length);
+    const std::int64_t end = std::min(first + job.run_length, job.choice.rows);
+    if (first >= end) {
+      break;
+    }
+    if (first == 0) {
+      read_ahead_.announce(job.announced);
+    }
+    for (std::int64_t row = first; row < end && !is_futile && !cancelled_; ++row) {
+      is_futile = !load_row(job, ticket_of(job, row, &slots), tally);
+    }
+    rows_taken += end - first;
+  }
+  return rows_taken;
+}
+
+Ticket Executor::ticket_of(Job& job, std::int64_t row, BatchBuilder::Slots* slots) const {
+  const auto [epoch, first] = job.choice.start;
+  return {.context = Context({seed_, RandomUse::sample, epoch, first + row}, &cancelled_),
+          .index = first + row,
+          .streamed = plan_.stream ? &job.choice.streamed[row] : nullptr,
+          .builder = job.builder ? &*job.builder : nullptr,
+          .slots = job.builder ? slots : nullptr,
+          .row = row,
+          .keep_encoded = options_.keep_encoded && !plan_.batched(),
+          .skipped = plan_.skip_bad ? &job.skipped[row] : nullptr};
+}
+
+/// Returns whether it succeeded.
+bool Executor::load_row(Job& job, const Ticket& ticket, Pipeline::Tally& tally) {
+  try {
+    keep_row(job, ticket.row, pipeline_->load(ticket, tally));
+    return true;
+  } catch (...) {
+    fail_row(job, ticket.row, std::current_exception());
+    return false;
+  }
+}
+
+void Executor::keep_row(Job& job, std::int64_t row, Sample&& sample) const {
+  if (job.builder) {
+    recycle(std::move(sample));
+  } else {
+    (plan_.batched() ? job.loaded[row] : job.result) = std::move(sample);
+  }
+}
+
+// The first row's error wins, whichever thread was quicker.
+void Executor::fail_row(Job& job, std::int64_t row, std::exception_ptr error) {
+  const std::lock_guard lock(mutex_);
+  if (!job.error || row < job.error_row) {
+    std::swap(job.error, error);
+    job.error_row = row;
+  }
+  job.failed = true;
+}
+
+void Executor::finish(Job& job) {
+  // All rows are done, so until `done` is set the job is this thread's alone.
+  const Stopwatch finishing;
+  if (plan_.batched() && !job.error) {
+    try {
+      const Ticket ticket = ticket_of(job, 0);
+      job.result =
+          job.builder ? job.builder->finish() : pipeline_->collate(std::move(job.loaded), ticket);
+      pipeline_->finish(job.result, ticket);
+    } catch (...) {
+      job.error = std::current_exception();
+    }
+  }
+  const double seconds = job.seconds + finishing.seconds();
+  // What another library has made may be of any size.
+  const std::int64_t bytes = job.result.attachment() ? INT64_MAX : bytes_in(job.result);
+  std::unique_lock lock(mutex_);
+  job.done = true;
+  job.held_bytes = std::min(bytes, max_held_bytes_ + 1);
+  held_bytes_ += job.held_bytes;
+  if (!job.error && !job.result.is_dropped()) {
+    pace_.note(job.choice.rows, seconds, bytes);
+  }
+  const bool is_due = is_ready();
+  lock.unlock();
+  if (is_due) {
+    progress_.notify_one();
+  }
+}
+
+}  // namespace stoker

@@ -1,0 +1,52 @@
+#include "data/executor/pace.h"
+
+#include <algorithm>
+#include <cmath>
+
+namespace stoker {
+namespace {
+
+constexpr double seconds_a_run = 200e-6;
+constexpr double least_seconds_a_row = 1e-8;
+
+// What is prepared ahead for each thread stays within all three.
+constexpr double seconds_ahead = 2e-3;
+constexpr std::size_t bytes_ahead = std::size_t{4} << 20;
+constexpr int items_ahead = 16;
+
+/// A stream keeps its depth, since it may be live, and would then go stale.
+bool has_fixed_depth(const Plan& plan) { return plan.prefetch.depth || plan.stream; }
+
+}  // namespace
+
+Pace::Pace(const Plan& plan)
+    : threads_(plan.thread_count()),
+      least_depth_(plan.depth()),
+      greatest_depth_(std::max(least_depth_, has_fixed_depth(plan) ? 0 : items_ahead * threads_)),
+      depth_(least_depth_),
+      seconds_a_row_(HUGE_VAL) {}
+
+void Pace::note(std::int64_t rows, double seconds, std::int64_t bytes) {
+  // One slow item is more likely a thread that was pushed aside than a change in the data.
+  seconds_a_row_ =
+      std::clamp(seconds / static_cast<double>(rows), least_seconds_a_row, 2 * seconds_a_row_);
+  most_rows_ = std::max(most_rows_, rows);
+  most_bytes_ = std::max(most_bytes_, bytes);
+  run_length_ = std::max<std::int64_t>(std::llround(seconds_a_run / seconds_a_row_), 1);
+  const double by_time =
+      threads_ * seconds_ahead / (seconds_a_row_ * static_cast<double>(most_rows_));
+  const double by_memory = static_cast<double>(max_bytes()) / static_cast<double>(most_bytes_);
+  depth_ = static_cast<int>(
+      std::clamp<double>(std::min(by_time, by_memory), least_depth_, greatest_depth_));
+}
+
+int Pace::threads_for(std::int64_t rows) const {
+  // A deep window has work for all threads without their meeting in each item.
+  const int items = depth_ > least_depth_ ? refill_level() : 1;
+  const std::int64_t runs = (rows + run_length_ - 1) / run_length_;
+  return static_cast<int>(std::min<std::int64_t>(runs, (threads_ + items - 1) / items));
+}
+
+std::size_t Pace::max_bytes() const { return threads_ * bytes_ahead; }
+
+}  // namespace stoker

@@ -1,0 +1,42 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+
+#include "data/plan/plan.h"
+
+namespace stoker {
+
+/// Fits the way that work is handed out to what it costs. Waking a thread, or sharing a batch with
+/// another, takes as long as loading many small samples. So those are taken in runs, and their
+/// batches are prepared further ahead and several at a time. Nothing but speed depends on it.
+class Pace {
+ public:
+  explicit Pace(const Plan& plan);
+
+  /// Learns from an item that was made of `rows` samples.
+  void note(std::int64_t rows, double seconds, std::int64_t bytes);
+
+  /// How many rows of a batch a thread takes at a time.
+  std::int64_t run_length() const { return run_length_; }
+  /// How many threads share the making of an item of `rows` samples.
+  int threads_for(std::int64_t rows) const;
+  /// How many items are prepared ahead.
+  int depth() const { return depth_; }
+  /// More are started when no more than this many are left.
+  int refill_level() const { return (least_depth_ + depth_) / 2; }
+  /// The most memory that items take if there are more of them than the plan asks for.
+  std::size_t max_bytes() const;
+
+ private:
+  int threads_;
+  int least_depth_;
+  int greatest_depth_;
+  int depth_;
+  std::int64_t run_length_ = 1;
+  double seconds_a_row_;
+  std::int64_t most_rows_ = 1;
+  std::int64_t most_bytes_ = 1;
+};
+
+}  // namespace stoker

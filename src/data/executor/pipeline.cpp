@@ -1,0 +1,256 @@
+#include "data/executor/pipeline.h"
+
+#include <utility>
+
+#include "data/failure.h"
+#include "data/labels.h"
+
+namespace stoker {
+namespace {
+
+Context context_of(const Ticket& ticket, RandomUse use, int stage = 0) {
+  RandomKey key = ticket.context.key();
+  key.use = use;
+  key.stage = stage;
+  return ticket.context.with_key(key);
+}
+
+class RowContext final : public Context {
+ public:
+  RowContext(const Context& context, BatchBuilder::Slots* slots, std::int64_t row)
+      : Context(context), slots_(slots), row_(row) {}
+
+  Array allocate(std::string_view field, const ArrayType& type) override {
+    return slots_ == nullptr ? Array(type) : slots_->get(field, type, row_);
+  }
+
+ private:
+  BatchBuilder::Slots* slots_;
+  std::int64_t row_;
+};
+
+[[noreturn]] void rethrow_at_batch(const Ticket& ticket) {
+  const RandomKey& key = ticket.context.key();
+  rethrow_at(concat("the batch at position ", key.position, " of epoch ", key.epoch));
+}
+
+Plan checked(Plan plan) {
+  if (!plan.source && !plan.stream) {
+    throw UsageError("a flow needs a source");
+  }
+  return plan;
+}
+
+}  // namespace
+
+Pipeline::Pipeline(Plan plan)
+    : plan_(checked(std::move(plan))),
+      ordered_(with_order_settled(plan_)),
+      sample_stages_(plan_.sample_operations),
+      batch_stages_(plan_.batch_operations) {
+  stats_.stages.push_back({"read"});
+  for (const Chain::Link& link : sample_stages_.links()) {
+    stats_.stages.push_back({link.operation->describe()});
+  }
+  // Whatever no operation has decoded is decoded here.
+  const auto& collator = plan_.batch.collate;
+  stats_.stages.push_back({plan_.batched() && !collator ? "decode and batch" : "decode"});
+  if (collator) {
+    stats_.stages.push_back({"collate=" + collator->describe()});
+  }
+  for (const Chain::Link& link : batch_stages_.links()) {
+    stats_.stages.push_back({link.operation->describe()});
+  }
+}
+
+void Pipeline::keep(std::shared_ptr<void> leases) {
+  const std::lock_guard lock(mutex_);
+  std::swap(kept_, leases);  // The old ones end outside the lock.
+}
+
+Located Pipeline::locate(const Ticket& ticket) const {
+  return {ordered_.source.get(), ticket.streamed != nullptr ? ticket.streamed->index : ticket.index,
+          context_of(ticket, RandomUse::source).key()};
+}
+
+std::string Pipeline::place_of(const Ticket& ticket) const {
+  const Located origin = origin_of(locate(ticket));
+  return origin.source == nullptr ? concat("sample ", origin.index)
+                                  : origin.source->place(origin.index);
+}
+
+Sample Pipeline::read(const Ticket& ticket) const {
+  Context context = context_of(ticket, RandomUse::source);
+  Sample sample = ticket.streamed != nullptr ? std::move(ticket.streamed->sample)
+                                             : ordered_.source->read(ticket.index, context);
+  widen_labels(sample);
+  return sample;
+}
+
+void Pipeline::prepare(Sample& sample, const Leg& leg, const Ticket& ticket, Tally& tally) const {
+  if (leg.begin == 0 && ticket.streamed != nullptr && ticket.streamed->error) {
+    std::rethrow_exception(ticket.streamed->error);  // It names its place already.
+  }
+  try {
+    std::size_t step = leg.begin;
+    if (step == 0) {
+      sample = read(ticket);
+      tally.lap(step++);
+    }
+    const std::vector<Chain::Link>& links = sample_stages_.links();
+    for (; step < leg.end && step <= links.size() && !sample.is_dropped(); ++step) {
+      const Chain::Link& link = links[step - 1];
+      RowContext context(context_of(ticket, RandomUse::sample, link.first_random_stage),
+                         step == links.size() ? ticket.slots : nullptr, ticket.row);
+      link.operation->apply(sample, context);
+      tally.lap(step);
+    }
+    const bool is_last = leg.end == step_count();
+    const bool decodes = is_last ? !ticket.keep_encoded
+                                 : !leg.is_consumers && links[leg.end - 1].operation->decodes();
+    if (decodes && !sample.is_dropped()) {
+      sample.decode();
+    }
+  } catch (...) {
+    rethrow_at_sample(locate(ticket), sample.origin());
+  }
+}
+
+std::vector<Pipeline::Leg> Pipeline::legs() const {
+  const bool reads_on_consumer = plan_.stream ? needs_consumer(plan_.stream->affinity)
+                                              : plan_.source->affinity() == Affinity::consumer;
+  std::vector<Leg> legs;
+  if (reads_on_consumer) {
+    legs.push_back({.begin = 0, .end = 1, .is_consumers = true});
+  }
+  const auto add_other_steps = [&](std::size_t end, std::size_t last_work) {
+    const std::size_t begin = legs.empty() ? 0 : legs.back().end;
+    legs.push_back({.begin = begin, .end = end, .is_light = begin == last_work});
+  };
+  const std::vector<Chain::Link>& links = sample_stages_.links();
+  for (std::size_t step = 1; step <= links.size(); ++step) {
+    if (links[step - 1].operation->affinity() == Affinity::consumer) {
+      add_other_steps(step, step);
+      legs.push_back({.begin = step, .end = step + 1, .is_consumers = true});
+    }
+  }
+  add_other_steps(step_count(), step_count() - 1);
+  return legs;
+}
+
+bool Pipeline::finishes_on_consumer() const {
+  const auto& collator = plan_.batch.collate;
+  return (collator && needs_consumer(collator->affinity())) ||
+         needs_consumer(affinity_of(plan_.batch_operations));
+}
+
+bool Pipeline::may_skip(const Error& error) const {
+  const bool is_functions = dynamic_cast<const FunctionError*>(&error) != nullptr &&
+                            dynamic_cast<const WorkerError*>(&error) == nullptr;
+  return plan_.skip_bad && (is_bad_input(error) || (is_functions && plan_.skip_bad->functions));
+}
+
+Sample Pipeline::load(const Ticket& ticket, Tally& tally) const {
+  Sample sample;
+  advance(sample, {.end = step_count()}, ticket, tally);
+  return sample;
+}
+
+void Pipeline::advance(Sample& sample, const Leg& leg, const Ticket& ticket, Tally& tally) const {
+  try {
+    prepare(sample, leg, ticket, tally);
+  } catch (const Error& error) {
+    if (!may_skip(error)) {
+      throw;
+    }
+    *ticket.skipped = error.what();
+    sample.drop();
+  }
+  if (leg.end < step_count()) {
+    tally.lap(step_count() - 1);  // For any decoding.
+    return;
+  }
+  // Samples that do not stack are never skipped, since it is chance which of them comes first.
+  if (ticket.builder != nullptr && !sample.is_dropped()) {
+    try {
+      ticket.builder->add(sample, ticket.row);
+    } catch (...) {
+      rethrow_at_sample(locate(ticket), sample.origin());
+    }
+  }
+  tally.lap(step_count() - 1);
+  ++tally.samples;
+}
+
+Batch Pipeline::collate(std::vector<Sample> samples, const Ticket& ticket) {
+  std::erase_if(samples, [](const Sample& sample) { return sample.is_dropped(); });
+  std::int64_t count = 0;
+  for (const Sample& sample : samples) {
+    count += sample.count();
+  }
+  try {
+    Tally tally = new_tally();
+    Context context = context_of(ticket, RandomUse::collate);
+    Batch batch = count == 0 ? Batch() : plan_.batch.collate->collate(std::move(samples), context);
+    batch.set_count(count);
+    tally.lap(sample_stages_.links().size() + 2);
+    record(tally);
+    return batch;
+  } catch (...) {
+    rethrow_at_batch(ticket);
+  }
+}
+
+void Pipeline::finish(Batch& batch, const Ticket& ticket) {
+  if (batch_stages_.links().empty() || batch.count() == 0) {
+    return;
+  }
+  if (batch.attachment()) {
+    throw UsageError("map cannot change batches that another library has made, as a DataLoader's");
+  }
+  Tally tally = new_tally();
+  try {
+    std::size_t stage = tally.seconds.size() - batch_stages_.links().size();
+    for (const Chain::Link& link : batch_stages_.links()) {
+      Context context = context_of(ticket, RandomUse::batch, link.first_random_stage);
+      link.operation->apply(batch, context);
+      tally.lap(stage++);
+    }
+  } catch (...) {
+    rethrow_at_batch(ticket);
+  }
+  record(tally);
+}
+
+Pipeline::Tally Pipeline::new_tally() const { return {std::vector<double>(stats_.stages.size())}; }
+
+void Pipeline::record(const Tally& tally) {
+  const std::lock_guard lock(mutex_);
+  stats_.samples_loaded += tally.samples;
+  for (std::size_t stage = 0; stage < tally.seconds.size(); ++stage) {
+    stats_.stages[stage].seconds += tally.seconds[stage];
+  }
+}
+
+void Pipeline::record_reading(double seconds) {
+  const std::lock_guard lock(mutex_);
+  stats_.stages.front().seconds += seconds;
+}
+
+void Pipeline::record_wait(double seconds) {
+  const std::lock_guard lock(mutex_);
+  stats_.seconds_waited += seconds;
+}
+
+void Pipeline::record_delivery(std::int64_t samples, std::int64_t skipped) {
+  const std::lock_guard lock(mutex_);
+  stats_.samples_delivered += samples;
+  stats_.samples_skipped += skipped;
+}
+
+FlowStats Pipeline::stats() const {
+  const std::lock_guard lock(mutex_);
+  return stats_;
+}
+
+}  // namespace stoker

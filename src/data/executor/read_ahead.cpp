@@ -1,0 +1,86 @@
+#include "data/executor/read_ahead.h"
+
+#include <sys/resource.h>
+
+#include <algorithm>
+#include <exception>
+#include <map>
+#include <utility>
+
+namespace stoker {
+namespace {
+
+// Beyond those in the making. It is about as many requests as a disk's queue holds.
+constexpr std::int64_t rows_ahead = 256;
+// A source waits once a call for its index, so single samples are announced in groups.
+constexpr std::int64_t least_rows_announced = 64;
+constexpr std::int64_t rows_until_warm = 1024;
+
+}  // namespace
+
+bool has_used_disk() {
+  thread_local std::int64_t blocks_read = 0;
+  rusage usage{};
+  getrusage(RUSAGE_THREAD, &usage);
+  return std::exchange(blocks_read, usage.ru_inblock) != usage.ru_inblock;
+}
+
+ReadAhead::ReadAhead(const Plan& plan, std::uint64_t seed, std::optional<std::int64_t> end_epoch)
+    : plan_(plan), seed_(seed), end_epoch_(end_epoch.value_or(INT64_MAX)) {}
+
+void ReadAhead::note(const Choice& item, bool used_disk) {
+  if (!plan_.stream) {
+    patience_ = used_disk ? rows_until_warm : std::max<std::int64_t>(patience_ - item.rows, 0);
+  }
+}
+
+std::vector<Choice> ReadAhead::choose_with(const Choice& newest, int depth) {
+  if (patience_ == 0) {
+    chooser_.reset();
+    return {};
+  }
+  lead_ -= newest.rows;
+  std::vector<Choice> items;
+  if (!chooser_ || lead_ < 0) {
+    items.push_back(newest);
+    chooser_ = make_chooser(plan_, newest.after, Context());
+    lead_ = 0;
+  }
+  const std::int64_t wanted = rows_ahead + depth * newest.rows;
+  for (const bool is_due = lead_ < wanted; is_due && lead_ < wanted + least_rows_announced;) {
+    std::optional<Choice> item = chooser_->next();
+    lead_ += item ? item->rows : 0;
+    if (item && item->start.epoch < end_epoch_) {
+      items.push_back(std::move(*item));
+    }
+  }
+  return items;
+}
+
+void ReadAhead::announce(const std::vector<Choice>& items) const {
+  try {
+    std::map<const Source*, std::vector<std::int64_t>> by_source;
+    for (const Located& read : reads_of(items)) {
+      by_source[read.source].push_back(read.index);
+    }
+    for (auto& [source, indices] : by_source) {
+      std::ranges::sort(indices);
+      source->will_read_each(indices);
+    }
+  } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch)
+    // It was only a hint.
+  }
+}
+
+std::vector<Located> ReadAhead::reads_of(const std::vector<Choice>& items) const {
+  std::vector<Located> reads;
+  for (const Choice& item : items) {
+    const auto [epoch, first] = item.start;
+    for (std::int64_t index = first; index < first + item.rows; ++index) {
+      add_reads_of({plan_.source.get(), index, {seed_, RandomUse::source, epoch, index}}, reads);
+    }
+  }
+  return reads;
+}
+
+}  // namespace stoker

@@ -1,0 +1,41 @@
+#include "data/plan/chain.h"
+
+#include <utility>
+
+#include "stoker/base/error.h"
+
+namespace stoker {
+
+Chain::Chain(const std::vector<OperationPointer>& operations) {
+  for (const OperationPointer& operation : operations) {
+    if (!operation) {
+      throw UsageError("an operation is null");
+    }
+    OperationPointer fused = links_.empty() ? nullptr : links_.back().operation->fuse(*operation);
+    if (fused) {
+      links_.back().operation = std::move(fused);
+    } else {
+      links_.push_back({operation, random_stages_});
+    }
+    random_stages_ += operation->random_stages();
+  }
+}
+
+std::string Chain::describe() const {
+  std::string text;
+  for (const Link& link : links_) {
+    text += (text.empty() ? "" : ", ") + link.operation->describe();
+  }
+  return text;
+}
+
+void Chain::apply(Sample& sample, const Context& context, int first_stage) const {
+  for (auto link = links_.begin(); link != links_.end() && !sample.is_dropped(); ++link) {
+    RandomKey key = context.key();
+    key.stage += first_stage + link->first_random_stage;
+    Context own = context.with_key(key);
+    link->operation->apply(sample, own);
+  }
+}
+
+}  // namespace stoker

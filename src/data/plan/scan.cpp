@@ -1,0 +1,82 @@
+#include "data/plan/scan.h"
+
+#include <algorithm>
+
+#include "base/values/elements.h"
+
+namespace stoker {
+namespace {
+
+constexpr std::int64_t samples_at_a_time = 256;
+
+class Glancing final : public Selection {
+ public:
+  explicit Glancing(const SourcePointer& source) : Selection(source, "") {}
+  Sample read(std::int64_t index, Context& context) const override {
+    return glance(index, context);
+  }
+  /// None, since that would fetch the images too.
+  void add_reads(std::int64_t /*index*/, const RandomKey& /*key*/,
+                 std::vector<Located>& /*reads*/) const override {}
+};
+
+/// Leaves nothing of a sample but its key, followed by its index.
+class ToKey final : public Operation {
+ public:
+  explicit ToKey(KeyFunction key) : key_(std::move(key)) {}
+
+  void apply(Sample& sample, Context& context) const override {
+    Key key = key_(sample);
+    key.push_back(context.key().position);
+    sample.fields() = {{"key", Array::of(key)}};
+  }
+  std::string describe() const override { return "key"; }
+
+ private:
+  KeyFunction key_;
+};
+
+}  // namespace
+
+Groups scan(const Plan& plan, const std::vector<OperationPointer>& operations, bool glances,
+            const KeyFunction& key) {
+  const Plan inner{.source = glances ? std::make_shared<Glancing>(plan.source) : plan.source,
+                   .sample_operations = operations,
+                   .skip_bad = plan.skip_bad,
+                   .prefetch = plan.prefetch};
+  const DataFlow flow =
+      DataFlow(inner).map(ToKey(key)).batch(samples_at_a_time, {.ragged = {"key"}});
+  Groups groups;
+  for (const Batch& batch : flow.epoch(0)) {
+    for (std::int64_t row = 0; row < batch.count(); ++row) {
+      const std::span<std::int64_t> values = batch.arrays("key")[row].values<std::int64_t>();
+      groups[Key(values.begin(), values.end() - 1)].push_back(values.back());
+    }
+  }
+  return groups;
+}
+
+Groups scan_labels(const Plan& plan, std::string_view stage, const std::string& field) {
+  if (plan.stream || plan.reorders) {
+    throw UsageError(stage, " needs a fixed set of samples; ",
+                     plan.stream ? "pack the stream first" : "put it before " + plan.history);
+  }
+  if (!plan.sample_operations.empty()) {
+    throw UsageError(stage, " goes by the stored '", field,
+                     "', so put it before map, or after cache");
+  }
+  return with_place(stage, [&] {
+    return scan(plan, {}, /*glances=*/true,
+                [field](const Sample& sample) { return Key{whole_number(sample.field(field))}; });
+  });
+}
+
+std::int64_t whole_number(const Field& field) {
+  const auto* array = std::get_if<Array>(&field.value);
+  if (array == nullptr || array->shape().element_count() != 1 || is_floating(array->dtype())) {
+    throw UsageError("field '", field.name, "' must hold one whole number");
+  }
+  return converted<std::int64_t>(*array).item<std::int64_t>();
+}
+
+}  // namespace stoker

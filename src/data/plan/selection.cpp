@@ -1,0 +1,169 @@
+#include "data/plan/selection.h"
+
+#include <utility>
+
+#include "base/encoding/checksum.h"
+#include "data/failure.h"
+#include "data/plan/chain.h"
+
+namespace stoker {
+namespace {
+
+class Edited final : public Selection {
+ public:
+  Edited(const SourcePointer& source, std::string variation, std::vector<std::string> classes,
+         std::function<void(Sample&)> edit)
+      : Selection(source, std::move(variation)),
+        classes_(std::move(classes)),
+        edit_(std::move(edit)) {}
+
+  Sample read(std::int64_t index, Context& context) const override {
+    return changed(Selection::read(index, context));
+  }
+  Sample glance(std::int64_t index, Context& context) const override {
+    return changed(Selection::glance(index, context));
+  }
+  std::vector<std::string> classes() const override { return classes_; }
+
+ private:
+  Sample changed(Sample sample) const {
+    if (!sample.is_dropped()) {
+      edit_(sample);
+    }
+    return sample;
+  }
+
+  std::vector<std::string> classes_;
+  std::function<void(Sample&)> edit_;
+};
+
+Sample get(Sample (Source::*method)(std::int64_t, Context&) const, const Located& at,
+           const Context& outer) {
+  if (at.source == nullptr) {
+    Sample hole;
+    hole.drop();
+    return hole;
+  }
+  Context context = outer.with_key(at.key);
+  return (at.source->*method)(at.index, context);
+}
+
+}  // namespace
+
+Selection::Selection(std::vector<SourcePointer> parts, std::int64_t size, std::string variation,
+                     Locate locate)
+    : parts_(std::move(parts)),
+      size_(size),
+      variation_(std::move(variation)),
+      locate_(std::move(locate)) {}
+
+Selection::Selection(const SourcePointer& source, std::string variation)
+    : Selection({source}, source->size(), std::move(variation),
+                [source](std::int64_t index, const RandomKey& key) {
+                  return Located{source.get(), index, key};
+                }) {}
+
+Sample Selection::read(std::int64_t index, Context& context) const {
+  return get(&Source::read, locate(index, context.key()), context);
+}
+
+Sample Selection::glance(std::int64_t index, Context& context) const {
+  return get(&Source::glance, locate(index, context.key()), context);
+}
+
+void Selection::add_reads(std::int64_t index, const RandomKey& key,
+                          std::vector<Located>& reads) const {
+  add_reads_of(locate(index, key), reads);
+}
+
+void Selection::will_read(std::int64_t begin, std::int64_t end) const {
+  // Only if neighbours stay near each other, as after take or a filter that keeps much.
+  const Located first = locate(begin, {});
+  const Located last = locate(end - 1, {});
+  const std::int64_t span = last.index + 1 - first.index;
+  if (first.source != nullptr && first.source == last.source && span >= end - begin &&
+      span <= 4 * (end - begin)) {
+    first.source->will_read(first.index, last.index + 1);
+  }
+}
+
+std::vector<std::string> Selection::classes() const {
+  std::vector<std::string> names;
+  for (auto part = parts_.begin(); part != parts_.end() && names.empty(); ++part) {
+    names = (*part)->classes();
+  }
+  return names;
+}
+
+std::string Selection::contents_hash() const {
+  std::string hashes;
+  for (const SourcePointer& part : parts_) {
+    hashes += part->contents_hash();
+  }
+  return hashes.empty() || parts_.size() == 1 ? hashes : to_hex(checksum(bytes_of(hashes)));
+}
+
+Affinity Selection::affinity() const { return affinity_of(parts_); }
+
+int Selection::threads_needed() const { return threads_needed_by(parts_); }
+
+std::shared_ptr<void> Selection::start() const { return start_all(parts_); }
+
+std::string Selection::varied(std::string (Source::*mark)() const) const {
+  std::string marks;
+  for (const SourcePointer& part : parts_) {
+    const std::string own = (*part.*mark)();
+    if (own.empty()) {
+      return {};
+    }
+    marks += own;
+  }
+  return to_hex(checksum(bytes_of(marks + variation_)));
+}
+
+Located origin_of(Located sample) {
+  while (const auto* selection = dynamic_cast<const Selection*>(sample.source)) {
+    const Located inner = selection->locate(sample.index, sample.key);
+    if (inner.source == nullptr) {
+      break;
+    }
+    sample = inner;
+  }
+  return sample;
+}
+
+void add_reads_of(const Located& sample, std::vector<Located>& reads) {
+  if (const auto* selection = dynamic_cast<const Selection*>(sample.source)) {
+    selection->add_reads(sample.index, sample.key, reads);
+  } else if (sample.source != nullptr) {
+    reads.push_back(sample);
+  }
+}
+
+void rethrow_at_sample(const Located& sample, const std::string& file_name) {
+  const auto [source, index, key] = origin_of(sample);
+  const std::string numbered = concat("sample ", index);
+  const std::string own = source == nullptr ? numbered : source->place(index);
+  const std::string place = own.ends_with(file_name) ? own : concat(own, " (", file_name, ")");
+  // Whoever mends a function wants to call it on that sample again.
+  const bool has_index = own == numbered || own.ends_with(concat("record ", index));
+  rethrow_at(place, has_index ? place : concat(numbered, ", ", place));
+}
+
+SourcePointer listed(const SourcePointer& source, std::vector<std::int64_t> indices) {
+  const std::int64_t size = std::ssize(indices);
+  const std::string mark = to_hex(checksum(memory_of(indices.data(), indices.size())));
+  return std::make_shared<Selection>(
+      std::vector{source}, size, mark,
+      [source, indices = std::move(indices)](std::int64_t index, const RandomKey& key) {
+        return Located{source.get(), indices[index], key};
+      });
+}
+
+SourcePointer edited(const SourcePointer& source, std::string variation,
+                     std::vector<std::string> classes, std::function<void(Sample&)> edit) {
+  return std::make_shared<Edited>(source, std::move(variation), std::move(classes),
+                                  std::move(edit));
+}
+
+}  // namespace stoker

@@ -1,0 +1,140 @@
+// The stages that change fields without decoding them.
+#include <algorithm>
+#include <set>
+
+#include "base/encoding/checksum.h"
+#include "base/encoding/text.h"
+#include "data/labels.h"
+#include "data/plan/plan.h"
+#include "stoker/base/error.h"
+
+namespace stoker {
+namespace {
+
+using Edit = std::function<void(Sample&)>;
+
+class EditOperation final : public Operation {
+ public:
+  EditOperation(std::string description, Edit edit)
+      : description_(std::move(description)), edit_(std::move(edit)) {}
+
+  void apply(Sample& sample, Context& /*context*/) const override { edit_(sample); }
+  std::string describe() const override { return description_; }
+
+ private:
+  std::string description_;
+  Edit edit_;
+};
+
+Plan with_source_edited(Plan plan, const std::string& variation, std::vector<std::string> classes,
+                        const Edit& edit) {
+  if (plan.stream) {
+    plan.stream = edited(*plan.stream, [edit](Sample& sample, Context&) { edit(sample); });
+    plan.stream->classes = std::move(classes);
+  } else {
+    plan.source = edited(plan.source, variation, std::move(classes), edit);
+  }
+  return plan;
+}
+
+/// Edits the source if it can, so that the fields still count as stored ones. `classes` are those
+/// of the result.
+DataFlow with_edit(const Plan& plan, const std::string& description,
+                   const std::vector<std::string>& classes, const std::string& label_field,
+                   const Edit& edit) {
+  if (plan.batched() || plan.buckets || !plan.sample_operations.empty()) {
+    const auto nothing = [](Sample& /*sample*/) {};
+    // A change to the classes or their field is part of the source's fingerprint.
+    const bool keeps_classes =
+        classes == plan.classes() && (classes.empty() || label_field == plan.label_field);
+    Plan next = keeps_classes ? plan : with_source_edited(plan, "", classes, nothing);
+    next.label_field = label_field;
+    return DataFlow(std::move(next)).map(EditOperation(description, edit));
+  }
+  Plan next = with_source_edited(plan, description, classes, edit);
+  next.label_field = label_field;
+  next.history += "." + description;  // Not counted, so that it changes no later draw.
+  return DataFlow(std::move(next));
+}
+
+void check_distinct(std::string_view stage, const std::vector<std::string>& names) {
+  if (names.empty() || std::set(names.begin(), names.end()).size() != names.size()) {
+    throw UsageError(stage, ": the fields must be one or more, with different names, not ",
+                     quoted_list(names));
+  }
+}
+
+void keep_only(const std::vector<std::string>& names, Sample& sample) {
+  for (const std::string& name : names) {
+    with_place("select", [&] { sample.field(name); });
+  }
+  std::vector<Field>& fields = sample.fields();
+  auto kept = fields.begin();
+  for (const std::string& name : names) {
+    std::rotate(kept, std::ranges::find(kept, fields.end(), name, &Field::name), fields.end());
+    ++kept;
+  }
+  fields.erase(kept, fields.end());
+}
+
+/// A name that implies a kind gives it. Otherwise the field keeps its own.
+void rename_field(Field& field, const std::string& name) {
+  const Kind implied = Field(name, Array()).kind;
+  const bool keeps_kind = implied == Kind::array || field.kind == Kind::object;
+  const Container container = field.container;
+  field = Field(name, std::move(field.value), keeps_kind ? field.kind : implied);
+  field.container = container;
+}
+
+std::string label_field_after(const std::map<std::string, std::string>& names, const Plan& plan) {
+  const auto is_new_label = [](const auto& entry) { return entry.second == "label"; };
+  if (plan.classes().empty() && std::ranges::any_of(names, is_new_label)) {
+    return "label";
+  }
+  const auto found = names.find(plan.label_field);
+  return found == names.end() ? plan.label_field : found->second;
+}
+
+}  // namespace
+
+DataFlow DataFlow::select(const std::vector<std::string>& names) const {
+  check_distinct("select", names);
+  const bool keeps_label = std::find(names.begin(), names.end(), plan().label_field) != names.end();
+  return with_edit(plan(), "select(" + join(names, ", ") + ")",
+                   keeps_label ? classes() : std::vector<std::string>(),
+                   keeps_label ? plan().label_field : "label",
+                   [names](Sample& sample) { keep_only(names, sample); });
+}
+
+DataFlow DataFlow::rename(const std::map<std::string, std::string>& names) const {
+  std::vector<std::string> pairs;
+  pairs.reserve(names.size());
+  for (const auto& [from, to] : names) {
+    pairs.push_back(concat(from, " to ", to));
+  }
+  const auto edit = [names](Sample& sample) {
+    for (const auto& entry : names) {
+      with_place("rename", [&] { sample.field(entry.first); });
+    }
+    for (Field& field : sample.fields()) {
+      if (const auto found = names.find(field.name); found != names.end()) {
+        rename_field(field, found->second);
+      }
+    }
+    check_distinct("rename", sample.names());
+  };
+  return with_edit(plan(), "rename(" + join(pairs, ", ") + ")", classes(),
+                   label_field_after(names, plan()), edit);
+}
+
+DataFlow DataFlow::with_classes(const std::vector<std::string>& classes) const {
+  if (plan().classes() == classes) {
+    return DataFlow(plan());
+  }
+  const Relabelling relabelling(plan().classes(), classes, plan().label_field);
+  const std::string mark = to_hex(checksum(bytes_of(join(classes, "\n"))));
+  return with_edit(plan(), "with_classes(" + mark + ")", classes, plan().label_field,
+                   [relabelling](Sample& sample) { relabelling.apply(sample); });
+}
+
+}  // namespace stoker

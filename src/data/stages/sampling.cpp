@@ -1,0 +1,188 @@
+// The stages that choose samples by what they hold.
+#include <algorithm>
+#include <cmath>
+
+#include "data/plan/chain.h"
+#include "data/plan/nesting.h"
+#include "data/plan/scan.h"
+#include "stoker/base/error.h"
+
+namespace stoker {
+namespace {
+
+class Predicate final : public Operation {
+ public:
+  explicit Predicate(std::function<bool(const Sample&)> keep) : keep_(std::move(keep)) {}
+
+  void apply(Sample& sample, Context& /*context*/) const override {
+    if (!keep_(sample)) {
+      sample.drop();
+    }
+  }
+  std::string describe() const override { return "function"; }
+
+ private:
+  std::function<bool(const Sample&)> keep_;
+};
+
+/// A predicate among the operations. Like any function there, it sees images decoded.
+class LateFilter final : public Operation {
+ public:
+  explicit LateFilter(OperationPointer predicate) : predicate_(std::move(predicate)) {}
+
+  void apply(Sample& sample, Context& context) const override {
+    sample.decode();
+    predicate_->apply(sample, context);
+  }
+  std::string describe() const override { return "filter(" + predicate_->describe() + ")"; }
+  int threads_needed() const override { return predicate_->threads_needed(); }
+  bool decodes() const override { return true; }
+  Affinity affinity() const override { return predicate_->affinity(); }
+  std::shared_ptr<void> start() const override { return predicate_->start(); }
+
+ private:
+  OperationPointer predicate_;
+};
+
+Sequence filtered(const Sequence& input, const OperationPointer& predicate) {
+  Sequence output = edited(
+      input, [predicate](Sample& sample, Context& context) { predicate->apply(sample, context); });
+  output.size.reset();
+  output.affinity = combined(output.affinity, predicate->affinity());
+  output.stages.push_back(predicate);
+  return output;
+}
+
+SourcePointer random_part(const SourcePointer& source, const Span& part, std::uint64_t seed) {
+  const Permutation order(source->size(), {seed, RandomUse::split});
+  return std::make_shared<Selection>(std::vector{source}, part.size(),
+                                     concat("split ", seed, " ", part.begin, " ", part.end),
+                                     [=](std::int64_t index, const RandomKey& key) {
+                                       return Located{source.get(), order(part.begin + index), key};
+                                     });
+}
+
+using SourcePair = std::pair<SourcePointer, SourcePointer>;
+
+SourcePair split_at_random(const SourcePointer& source, double share, std::uint64_t seed) {
+  const std::int64_t total = source->size();
+  const std::int64_t held_out =
+      std::clamp<std::int64_t>(std::llround(share * static_cast<double>(total)), 1, total - 1);
+  return {random_part(source, {held_out, total}, seed), random_part(source, {0, held_out}, seed)};
+}
+
+/// Rounds the running total, so that small classes cannot add up to a wrong share. A class is never
+/// held out whole.
+SourcePair split_by_class(const SourcePointer& source, const Groups& classes, double share,
+                          std::uint64_t seed) {
+  std::vector<std::int64_t> rest;
+  std::vector<std::int64_t> held_out;
+  for (const auto& [label, members] : classes) {
+    const std::int64_t size = std::ssize(members);
+    const auto seen = static_cast<double>(std::ssize(rest) + std::ssize(held_out) + size);
+    const auto count = std::min<std::int64_t>(
+        {std::llround(share * seen) - std::ssize(held_out), size - 1,
+         static_cast<std::int64_t>(std::ceil(share * static_cast<double>(size)))});
+    const Permutation order(size, {seed, RandomUse::split, 0, label[0]});
+    for (std::int64_t place = 0; place < size; ++place) {
+      (place < count ? held_out : rest).push_back(members[order(place)]);
+    }
+  }
+  if (held_out.empty()) {
+    throw DataError("split: the classes are too small to hold out a share of ", share);
+  }
+  std::ranges::sort(rest);
+  std::ranges::sort(held_out);
+  return {listed(source, std::move(rest)), listed(source, std::move(held_out))};
+}
+
+/// Rounds of one sample from each class, in random order. Each class goes through its samples in
+/// turn, from one epoch to the next, and is shuffled anew whenever it starts again.
+Selection::Locate balancing(const SourcePointer& source, Groups groups, std::int64_t size,
+                            int stage) {
+  auto classes = std::make_shared<std::vector<std::vector<std::int64_t>>>();
+  for (auto& group : groups) {
+    classes->push_back(std::move(group.second));
+  }
+  return [=](std::int64_t index, const RandomKey& key) {
+    const std::int64_t count = std::ssize(*classes);
+    const __int128_t taken = static_cast<__int128_t>(key.epoch) * size + index;
+    const auto round = static_cast<std::int64_t>(taken / count % INT64_MAX);
+    const Permutation turns(count, {key.seed, RandomUse::balance, round, -1, stage});
+    const std::int64_t label = turns(static_cast<std::int64_t>(taken % count));
+    const std::vector<std::int64_t>& members = (*classes)[label];
+    const std::int64_t length = std::ssize(members);
+    const Permutation order(length, {key.seed, RandomUse::balance, round / length, label, stage});
+    return Located{source.get(), members[order(round % length)], key};
+  };
+}
+
+}  // namespace
+
+DataFlow DataFlow::filter(std::function<bool(const Sample&)> keep) const {
+  return filter(std::make_shared<Predicate>(std::move(keep)));
+}
+
+DataFlow DataFlow::filter(const OperationPointer& predicate) const {
+  plan().check_can_choose("filter");
+  Plan next = plan();
+  if (next.is_mapped || !next.sample_operations.empty()) {
+    next.sample_operations.push_back(std::make_shared<LateFilter>(predicate));
+    next.may_drop = next.filters_late = true;
+    return DataFlow(std::move(next));
+  }
+  if (next.reorders) {
+    next = streamed(std::move(next));
+  }
+  if (next.stream) {
+    next.stream = filtered(*next.stream, predicate);
+  } else {
+    Groups kept = scan(next, {predicate}, /*glances=*/true, [](const Sample&) { return Key(); });
+    next.source = listed(next.source, std::move(kept[{}]));
+  }
+  next.record("filter(" + predicate->describe() + ")");
+  return DataFlow(std::move(next));
+}
+
+std::pair<DataFlow, DataFlow> DataFlow::split(double share, const SplitOptions& options) const {
+  if (!(share > 0 && share < 1)) {
+    throw UsageError("split: the share must lie between 0 and 1, not ", share);
+  }
+  if (plan().stream || plan().reorders || plan().buckets) {
+    throw UsageError("split needs a fixed set of samples, or its parts would overlap; ",
+                     plan().stream ? "pack the stream first" : "split before choosing samples");
+  }
+  const SourcePointer& source = plan().source;
+  if (source->size() < 2) {
+    throw DataError("split: ", source->size(), " samples are too few for two parts");
+  }
+  std::pair parts(plan(), plan());
+  std::tie(parts.first.source, parts.second.source) =
+      options.stratify.empty()
+          ? split_at_random(source, share, options.seed)
+          : split_by_class(source, scan_labels(plan(), "split", options.stratify), share,
+                           options.seed);
+  return {DataFlow(std::move(parts.first)), DataFlow(std::move(parts.second))};
+}
+
+DataFlow DataFlow::balance(const BalanceOptions& options) const {
+  plan().check_can_choose("balance");
+  if (const std::int64_t size = options.size.value_or(1); size < 1) {
+    throw UsageError("balance: the size must be at least 1, not ", size);
+  }
+  Groups classes = scan_labels(plan(), "balance", options.field);
+  if (classes.empty()) {
+    throw DataError("balance: there are no samples");
+  }
+  Plan next = plan();
+  const std::int64_t size = options.size.value_or(next.source->size());
+  next.record(concat("balance(", options.field, ", ", size, ")"));
+  next.source = std::make_shared<Selection>(
+      std::vector{next.source}, size, next.history,
+      balancing(next.source, std::move(classes), size, next.selections));
+  next.reorders = true;
+  next.shuffle.reset();  // The order is random already, and more evenly so.
+  return DataFlow(std::move(next));
+}
+
+}  // namespace stoker

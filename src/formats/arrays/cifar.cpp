@@ -1,0 +1,237 @@
+// The binary version of CIFAR. A file has no header, only records: one label byte (CIFAR-10) or a
+// coarse and a fine one (CIFAR-100), and then the red, green and blue planes of 32 x 32 pixels.
+#include <algorithm>
+#include <array>
+#include <optional>
+
+#include "base/encoding/text.h"
+#include "base/values/sample_maker.h"
+#include "formats/files/file_marks.h"
+#include "formats/readers.h"
+#include "stoker/base/error.h"
+
+namespace stoker {
+namespace {
+
+constexpr std::int64_t image_side = 32;
+constexpr std::int64_t pixel_bytes = 3 * image_side * image_side;
+
+struct Edition {
+  std::uint64_t label_bytes;
+  int class_count;
+  std::string_view names_file;
+
+  std::uint64_t record_size() const { return label_bytes + pixel_bytes; }
+
+  bool has_valid_labels(Bytes record) const {
+    constexpr int coarse_count = 20;
+    return record[label_bytes - 1] < class_count && record[0] < coarse_count;
+  }
+};
+
+constexpr Edition cifar10 = {1, 10, "batches.meta.txt"};
+constexpr Edition cifar100 = {2, 100, "fine_label_names.txt"};
+
+/// With no signature to go by, the size must be right and the first records' labels in range.
+bool fits(const Edition& edition, const File& file) {
+  constexpr std::uint64_t records_to_check = 64;
+  const std::uint64_t records = file.size() / edition.record_size();
+  if (records == 0 || file.size() % edition.record_size() != 0) {
+    return false;
+  }
+  std::array<std::uint8_t, 2> labels{};
+  for (std::uint64_t record = 0; record < std::min(records, records_to_check); ++record) {
+    file.read_at(record * edition.record_size(), labels);
+    if (!edition.has_valid_labels(labels)) {
+      return false;
+    }
+  }
+  return true;
+}
+
+const Edition* edition_of(const fs::path& path) {
+  const File file(path);
+  return fits(cifar10, file) ? &cifar10 : fits(cifar100, file) ? &cifar100 : nullptr;
+}
+
+bool has_batch_name(const std::string& name) {
+  return name.starts_with("data_batch_") || name.starts_with("test_batch");
+}
+
+[[noreturn]] void refuse_batch(const fs::path& path) {
+  if (read_start(path, 1) == "\x80") {
+    throw DataError(path.string(), ": this is the Python version of CIFAR, a pickle, which could ",
+                    "run code; download the binary version, such as cifar-10-binary.tar.gz");
+  }
+  throw DataError(path.string(), ": damaged CIFAR batch: its ", File(path).size(),
+                  " bytes are not whole records with labels in range");
+}
+
+std::vector<std::string> read_class_names(const fs::path& folder, const Edition& edition) {
+  const fs::path path = folder / edition.names_file;
+  std::vector<std::string> names;
+  if (!is_present(path)) {
+    return names;
+  }
+  const std::string text = to_utf8(read_start(path, 1 << 16));
+  for (const std::string_view line : split_lines(text)) {
+    if (!trim(line).empty()) {
+      names.emplace_back(trim(line));
+    }
+  }
+  if (std::ssize(names) != edition.class_count) {
+    throw DataError(path.string(), ": there are ", names.size(), " names for ", edition.class_count,
+                    " classes");
+  }
+  return names;
+}
+
+Array interleaved(const std::uint8_t* planes) {
+  constexpr std::int64_t plane_size = image_side * image_side;
+  Array pixels({DType::uint8, {image_side, image_side, 3}});
+  std::uint8_t* output = pixels.data();
+  for (std::int64_t at = 0; at < plane_size; ++at) {
+    *output++ = planes[at];
+    *output++ = planes[plane_size + at];
+    *output++ = planes[2 * plane_size + at];
+  }
+  return pixels;
+}
+
+class CifarSource final : public Source {
+ public:
+  CifarSource(const std::vector<fs::path>& paths, const Edition& edition)
+      : edition_(edition), classes_(read_class_names(paths[0].parent_path(), edition)) {
+    for (const fs::path& path : paths) {
+      const File& file = *files_.emplace_back(std::make_unique<File>(path));
+      if (!fits(edition, file)) {
+        refuse_batch(path);
+      }
+      starts_.push_back(starts_.back() + file.size() / edition.record_size());
+    }
+  }
+
+  std::int64_t size() const override { return starts_.back(); }
+
+  Sample read(std::int64_t index, Context& /*context*/) const override {
+    const std::size_t batch = batch_of(index);
+    std::array<std::uint8_t, pixel_bytes + 2> record{};
+    files_[batch]->read_at((index - starts_[batch]) * edition_.record_size(),
+                           std::span(record).first(edition_.record_size()));
+    if (!edition_.has_valid_labels(record)) {
+      throw DataError("damaged CIFAR record: its label is out of range");
+    }
+    SampleMaker sample;
+    sample.add("image", interleaved(&record.at(edition_.label_bytes)), Kind::image);
+    sample.add("label", Array::scalar<std::int64_t>(record.at(edition_.label_bytes - 1)),
+               Kind::array);
+    if (edition_.label_bytes == 2) {
+      sample.add("coarse_label", Array::scalar<std::int64_t>(record[0]), Kind::array);
+    }
+    return sample.finish();
+  }
+
+  void will_read(std::int64_t begin, std::int64_t end) const override {
+    const std::uint64_t size = edition_.record_size();
+    for (std::int64_t count = 0; begin < end; begin += count) {
+      const std::size_t batch = batch_of(begin);
+      count = std::min(end, starts_[batch + 1]) - begin;
+      files_[batch]->will_read((begin - starts_[batch]) * size, count * size);
+    }
+  }
+
+  std::string place(std::int64_t index) const override {
+    const std::size_t batch = batch_of(index);
+    return concat(files_[batch]->path().string(), ", record ", index - starts_[batch]);
+  }
+
+  std::vector<std::string> classes() const override { return classes_; }
+
+  std::string fingerprint() const override {
+    Hasher hasher;
+    hasher.add(join(classes_, "\n"));
+    for (const auto& file : files_) {
+      mark_contents(hasher, *file);
+    }
+    return hasher.hex();
+  }
+
+  std::string stamp() const override {
+    Hasher hasher;
+    hasher.add(fingerprint());
+    for (const auto& file : files_) {
+      mark_status(hasher, file->path());
+    }
+    return hasher.hex();
+  }
+
+ private:
+  std::size_t batch_of(std::int64_t index) const {
+    return std::ranges::upper_bound(starts_, index) - starts_.begin() - 1;
+  }
+
+  Edition edition_;
+  std::vector<std::string> classes_;
+  std::vector<std::unique_ptr<File>> files_;
+  /// The number of each file's first record, and then the count of all.
+  std::vector<std::int64_t> starts_ = {0};
+};
+
+/// Other data sets have a train.bin too, so CIFAR-100's files must also look the part.
+bool is_batch(const fs::path& path) {
+  const std::string name = path.filename();
+  if (name == "train" || name == "test") {
+    return read_start(path, 1) == "\x80" && is_present(path.parent_path() / "meta");
+  }
+  if (name == "train.bin" || name == "test.bin") {
+    return is_present(path.parent_path() / cifar100.names_file) || edition_of(path) != nullptr;
+  }
+  return has_batch_name(name) && (name.ends_with(".bin") || !path.has_extension());
+}
+
+}  // namespace
+
+OpenedSource try_read_cifar(const fs::path& path, const OpenOptions& options) {
+  const Edition* edition = edition_of(path);
+  if (edition == nullptr && is_batch(path)) {
+    refuse_batch(path);
+  }
+  // A text or idx file may have such a size by chance.
+  const std::string start = read_start(path, pixel_bytes);
+  if (edition == nullptr || (path.extension() != ".bin" &&
+                             (looks_like_text(start) || start.starts_with(std::string(2, '\0'))))) {
+    return nullptr;
+  }
+  refuse_other_options(options, "one CIFAR batch");
+  return std::make_shared<CifarSource>(std::vector{path}, *edition);
+}
+
+OpenedSource try_read_cifar_folder(const fs::path& folder, const Listing& listing,
+                                   const OpenOptions& options) {
+  std::map<std::string, std::vector<fs::path>> splits;
+  for (const std::string& name : listing.other_files) {
+    if (is_batch(folder / name)) {
+      splits[name.starts_with("test") ? "test" : "train"].push_back(folder / name);
+    }
+  }
+  if (splits.empty()) {
+    return nullptr;
+  }
+  refuse_other_options(options, "a folder of CIFAR batches", {"split"});
+  const auto split = options.split.empty() ? splits.begin() : splits.find(options.split);
+  if (split == splits.end()) {
+    throw UsageError(folder.string(), ": there is no split '", options.split, "', only ",
+                     quoted_keys(splits));
+  }
+  const Edition* edition = edition_of(split->second[0]);
+  if (edition == nullptr) {
+    refuse_batch(split->second[0]);
+  }
+  if (options.split.empty() && splits.size() > 1) {
+    throw DataError(folder.string(), ": there are CIFAR batches for training and for testing; ",
+                    "set the option 'split' to 'train' or 'test'");
+  }
+  return std::make_shared<CifarSource>(split->second, *edition);
+}
+
+}  // namespace stoker

@@ -1,0 +1,227 @@
+// NumPy arrays as the columns of a data set: one .npy file, an .npz archive, or a folder of a few.
+#include <algorithm>
+#include <optional>
+
+#include "base/encoding/text.h"
+#include "base/values/sample_maker.h"
+#include "formats/arrays/npy_column.h"
+#include "formats/files/file_marks.h"
+#include "formats/readers.h"
+#include "stoker/base/error.h"
+
+namespace stoker {
+namespace {
+
+constexpr std::size_t max_arrays = 1024;
+
+/// An array that has not been opened yet.
+struct Stored {
+  std::string name;
+  fs::path file;
+  std::optional<ZipMember> member = {};
+  std::string field = name;
+
+  std::string place() const {
+    return member ? concat(file.string(), ", array '", name, "'") : file.string();
+  }
+
+  NpyHeader read_header() const {
+    const std::string start = member ? read_zip_start(file, *member, max_npy_header_bytes)
+                                     : read_start(file, max_npy_header_bytes);
+    return parse_npy_header(bytes_of(start), member ? member->size : File(file).size());
+  }
+
+  FileRange open() const {
+    if (member) {
+      return open_zip_member(file, *member);
+    }
+    const auto opened = std::make_shared<const File>(file);
+    return {opened, 0, opened->size()};
+  }
+};
+
+/// Each field is an array's name, or "field=array". Those of `savez(file, x, y)` have no names but
+/// "arr_0" and "arr_1", so there the fields may also name them in order.
+std::vector<Stored> choose(const std::vector<Stored>& arrays,
+                           const std::vector<std::string>& fields) {
+  std::vector<Stored> chosen;
+  for (const std::string& field : fields) {
+    const std::size_t equals = field.find('=');
+    const std::string name = field.substr(equals + 1);
+    auto found = std::ranges::find(arrays, name, &Stored::name);
+    if (found == arrays.end() && equals == std::string::npos && fields.size() == arrays.size()) {
+      found = std::ranges::find(arrays, concat("arr_", chosen.size()), &Stored::name);
+    }
+    if (found == arrays.end()) {
+      std::vector<std::string> names(arrays.size());
+      std::ranges::transform(arrays, names.begin(), &Stored::name);
+      throw UsageError("there is no array '", name, "', only ", quoted_list(names));
+    }
+    if (std::ranges::count(chosen, field.substr(0, equals), &Stored::field) > 0) {
+      throw UsageError("the field '", field.substr(0, equals), "' is named twice");
+    }
+    chosen.emplace_back(*found).field = field.substr(0, equals);
+  }
+  return fields.empty() ? arrays : chosen;
+}
+
+/// Suggests the arrays that have the most rows, which are the training set's.
+[[noreturn]] void refuse_lengths(const std::vector<Stored>& arrays,
+                                 const std::vector<NpyHeader>& headers) {
+  const auto rows_of = [](const NpyHeader& header) {
+    return header.shape.rank() == 0 ? -1 : header.shape[0];
+  };
+  const std::int64_t most = rows_of(std::ranges::max(headers, {}, rows_of));
+  std::vector<std::string> shapes;
+  std::vector<std::string> longest;
+  for (std::size_t index = 0; index < arrays.size(); ++index) {
+    shapes.push_back(concat(arrays[index].name, " ", headers[index].shape));
+    if (rows_of(headers[index]) == most) {
+      longest.push_back(arrays[index].name);
+    }
+  }
+  throw DataError("the arrays differ in length: ", join(shapes, ", "),
+                  "; choose those that belong together with the option 'fields', such as ",
+                  quoted_list(longest), ", where 'image=", longest[0], "' also renames one");
+}
+
+class NumpySource final : public Source {
+ public:
+  NumpySource(fs::path path, std::vector<Stored> arrays)
+      : path_(std::move(path)), arrays_(std::move(arrays)) {
+    std::vector<NpyHeader> headers;
+    for (const Stored& array : arrays_) {
+      headers.push_back(with_place(array.place(), [&] { return array.read_header(); }));
+    }
+    rows_ = headers[0].shape[0];
+    const auto fits = [&](const NpyHeader& header) {
+      return header.shape.rank() > 0 && header.shape[0] == rows_;
+    };
+    if (headers.size() > 1 && !std::ranges::all_of(headers, fits)) {
+      with_place(path_.string(), [&] { refuse_lengths(arrays_, headers); });
+    }
+    for (std::size_t index = 0; index < headers.size(); ++index) {
+      with_place(arrays_[index].place(), [&] {
+        NpyColumn::check(headers[index]);  // Before anything is inflated.
+        columns_.emplace_back(headers[index], arrays_[index].open());
+      });
+      kinds_.push_back(columns_.back().kind_as(arrays_[index].field));
+    }
+  }
+
+  std::int64_t size() const override { return rows_; }
+
+  Sample read(std::int64_t index, Context& /*context*/) const override {
+    SampleMaker sample;
+    for (std::size_t column = 0; column < columns_.size(); ++column) {
+      sample.add(arrays_[column].field, columns_[column].read(index), kinds_[column]);
+    }
+    return sample.finish();
+  }
+
+  void will_read(std::int64_t begin, std::int64_t end) const override {
+    for (const NpyColumn& column : columns_) {
+      column.will_read(begin, end);
+    }
+  }
+
+  std::string place(std::int64_t index) const override {
+    return concat(path_.string(), ", row ", index);
+  }
+
+  std::string fingerprint() const override {
+    Hasher hasher;
+    for (const Stored& array : arrays_) {
+      hasher.add(array.field);
+      if (array.member) {
+        hasher.add(concat(array.member->size, " ", array.member->crc));
+      } else {
+        mark_contents(hasher, File(array.file));
+      }
+    }
+    return hasher.hex();
+  }
+
+  std::string stamp() const override {
+    Hasher hasher;
+    hasher.add(fingerprint());
+    for (const Stored& array : arrays_) {
+      mark_status(hasher, array.file);
+    }
+    return hasher.hex();
+  }
+
+ private:
+  fs::path path_;
+  std::vector<Stored> arrays_;
+  std::vector<NpyColumn> columns_;
+  std::vector<Kind> kinds_;
+  std::int64_t rows_ = 0;
+};
+
+OpenedSource read_arrays(const fs::path& path, const std::vector<Stored>& arrays,
+                         const OpenOptions& options) {
+  refuse_other_options(options, "NumPy arrays", {"fields"});
+  std::vector<Stored> chosen =
+      with_place(path.string(), [&] { return choose(arrays, options.fields); });
+  if (chosen.size() > max_arrays) {
+    throw DataError(path.string(), ": there are ", chosen.size(), " arrays, and each would be a ",
+                    "field, of which the limit is ", max_arrays, "; if each is a sample, unzip ",
+                    "the file and open the folder");
+  }
+  return std::make_shared<NumpySource>(path, std::move(chosen));
+}
+
+}  // namespace
+
+OpenedSource try_read_numpy(const fs::path& path, const OpenOptions& options) {
+  const std::string start = read_start(path, 8);
+  if (is_npy(bytes_of(start))) {
+    refuse_other_options(options, "an .npy file", {"fields"});
+    return std::make_shared<NumpySource>(
+        path, std::vector<Stored>{{only_field_name(options, "data"), path}});
+  }
+  if (!start.starts_with("PK\x03\x04")) {
+    return nullptr;
+  }
+  constexpr std::string_view suffix = ".npy";
+  std::vector<Stored> arrays;
+  for (const ZipMember& member : with_place(path.string(), [&] { return list_zip(path); })) {
+    if (!member.name.ends_with(suffix)) {
+      return nullptr;
+    }
+    arrays.push_back({member.name.substr(0, member.name.size() - suffix.size()), path, member});
+  }
+  return arrays.empty() ? nullptr : read_arrays(path, arrays, options);
+}
+
+OpenedSource try_read_numpy_folder(const fs::path& folder, const Listing& listing,
+                                   const OpenOptions& options) {
+  constexpr std::size_t max_files = 32;
+  if (listing.samples.size() > max_files || !listing.folders.empty()) {
+    return nullptr;
+  }
+  std::vector<Stored> arrays;
+  for (const SampleFile& file : listing.samples) {
+    if (file.medium == Medium::array) {
+      arrays.push_back({fs::path(file.path).stem(), folder / file.path});
+    }
+  }
+  const auto names_labels = [](const Stored& array) {
+    return has_word(array.name, {"y", "label", "labels", "target", "targets"});
+  };
+  const bool are_columns = options.fields.size() > 1 || std::ranges::any_of(arrays, names_labels);
+  const auto is_numbered = [](const Stored& array) {
+    return parse_integer(array.name).has_value();
+  };
+  if (!are_columns || arrays.empty() || 2 * arrays.size() <= listing.samples.size()) {
+    return nullptr;
+  }
+  if (options.fields.empty() && std::ranges::any_of(arrays, is_numbered)) {
+    throw DataError(folder.string(), ": its .npy files look like samples with their labels beside ",
+                    "them; open a list that has each sample's path and label");
+  }
+  return read_arrays(folder, arrays, options);
+}
+
+}  // namespace stoker

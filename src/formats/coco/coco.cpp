@@ -1,0 +1,243 @@
+// COCO's JSON of instances or keypoints, with a sample for each image.
+#include <algorithm>
+#include <atomic>
+
+#include "base/encoding/text.h"
+#include "data/deferred.h"
+#include "formats/archives/gzip.h"
+#include "formats/coco/coco_objects.h"
+#include "formats/files/file_marks.h"
+#include "formats/readers.h"
+#include "stoker/base/error.h"
+#include "stoker/base/warning.h"
+#include "stoker/image/codec.h"
+
+namespace stoker {
+namespace {
+
+/// Whether the file starts with one of COCO's keys.
+bool starts_like_coco(const fs::path& path) {
+  std::string start = to_utf8(read_inflated_start(path, 256));
+  std::erase_if(start, [](char letter) { return letter >= 0 && letter <= ' '; });
+  return std::ranges::any_of(
+      std::array{"info", "licenses", "images", "annotations", "categories"},
+      [&](const char* key) { return start.starts_with(concat("{\"", key, "\":")); });
+}
+
+/// Where the images of "annotations/instances_val2017.json" may be, the likeliest first.
+std::vector<fs::path> usual_roots(const fs::path& path) {
+  const fs::path own = fs::absolute(path).lexically_normal().parent_path();
+  const std::string stem = path.stem();
+  const std::string split = stem.substr(stem.find_last_of("_-") + 1);
+  std::vector<fs::path> roots;
+  for (const fs::path& base : {own, own.parent_path()}) {
+    roots.insert(roots.end(), {base / split, base / "images" / split, base / split / "images"});
+  }
+  for (const fs::path& base : {own, own.parent_path()}) {
+    roots.insert(roots.end(), {base, base / "images", base / "data"});
+  }
+  return roots;
+}
+
+/// One of the first few images is enough, so that a missing one is reported as that.
+fs::path find_root(const fs::path& path, const CocoIndex& index, const fs::path& given) {
+  const std::span first =
+      std::span(index.images).first(std::min<std::size_t>(index.images.size(), 16));
+  for (const fs::path& root : given.empty() ? usual_roots(path) : std::vector{given}) {
+    if (first.empty() || std::ranges::any_of(first, [&](const CocoIndex::Image& image) {
+          return is_present(root / image.file_name);
+        })) {
+      return root;
+    }
+  }
+  throw DataError("its images, such as '", first[0].file_name, "', are not ",
+                  given.empty() ? "in the usual places" : "in " + given.string(),
+                  "; name their folder in the option 'root'");
+}
+
+std::vector<std::string> choose_fields(const CocoIndex& index,
+                                       const std::vector<std::string>& wanted) {
+  std::vector<std::string> fields = {"image", "boxes", "labels", "area", "iscrowd"};
+  if (index.segmented_count > 0) {
+    fields.emplace_back("masks");
+  }
+  if (index.keypoint_count > 0) {
+    fields.emplace_back("keypoints");
+  }
+  fields.emplace_back("image_id");
+  for (const std::string& name : wanted) {
+    if (std::ranges::count(fields, name) == 0) {
+      throw UsageError("there is no field '", name, "', only ", quoted_list(fields));
+    }
+  }
+  return wanted.empty() ? fields : wanted;
+}
+
+/// Lets masks wait behind a Deferred until they are drawn.
+class Drawn final : public Picture {
+ public:
+  explicit Drawn(Array masks) : Picture(Kind::mask), masks_(std::move(masks)) {}
+  Array decode() const override { return masks_.copy(); }
+  Array decode_as_mask(const Encoded* /*image*/, bool /*orient*/) const override {
+    return decode();
+  }
+  Bytes bytes() const override { return masks_.bytes(); }
+
+ private:
+  Array masks_;
+};
+
+class CocoSource final : public Source, public std::enable_shared_from_this<CocoSource> {
+ public:
+  CocoSource(const fs::path& path, const OpenOptions& options)
+      : file_(path),
+        index_(index_coco(file_)),
+        root_(find_root(path, index_, options.root)),
+        fields_(choose_fields(index_, options.fields)),
+        has_whole_ids_(std::ranges::all_of(
+            index_.images, [](const auto& image) { return parse_integer(image.id).has_value(); })) {
+    if (std::ranges::count(fields_, "masks") > 0 &&
+        index_.segmented_count < index_.annotation_count) {
+      warn(concat(path.string(), ": ", index_.annotation_count - index_.segmented_count, " of ",
+                  index_.annotation_count, " annotations have no segmentation, so their masks ",
+                  "are empty"));
+    }
+  }
+
+  std::int64_t size() const override { return std::ssize(index_.images); }
+
+  Sample read(std::int64_t index, Context& /*context*/) const override {
+    return make_sample(index_.images.at(index), /*defers=*/false);
+  }
+
+  Sample glance(std::int64_t index, Context& /*context*/) const override {
+    return make_sample(index_.images.at(index), /*defers=*/true);
+  }
+
+  std::string place(std::int64_t index) const override {
+    const CocoIndex::Image& image = index_.images.at(index);
+    return concat(file_.path().string(), ", image ", image.id, ", ", image.file_name);
+  }
+
+  std::vector<std::string> classes() const override { return index_.classes; }
+
+  std::string fingerprint() const override {
+    Hasher hasher;
+    hasher.add(join(fields_, "\n"));
+    mark_contents(hasher, file_);
+    return hasher.hex();
+  }
+
+  std::string contents_hash() const override {
+    return hash_of_files([this](const auto& visit) {
+      for (const CocoIndex::Image& image : index_.images) {
+        visit(root_ / image.file_name);
+      }
+    });
+  }
+
+  std::string stamp() const override {
+    Hasher hasher;
+    hasher.add(fingerprint());
+    mark_status(hasher, file_.path());
+    for (const CocoIndex::Image& image : index_.images) {
+      mark_status(hasher, root_ / image.file_name);
+    }
+    return hasher.hex();
+  }
+
+ private:
+  Sample make_sample(const CocoIndex::Image& image, bool defers) const {
+    const std::vector<Field> objects = read_coco_objects(file_, index_, image);
+    const auto self = shared_from_this();
+    const auto file = [self, &image] { return self->read_image(image); };
+    const auto masks = [self, &image] { return std::make_shared<Drawn>(self->read_masks(image)); };
+    Sample sample;
+    for (const std::string& name : fields_) {
+      if (name == "image") {
+        sample.set({name, defers ? std::make_shared<Deferred>(file) : file()});
+      } else if (name == "masks") {
+        sample.set(defers ? Field(name, std::make_shared<Deferred>(masks, Kind::mask))
+                          : Field(name, read_masks(image)));
+      } else if (name == "image_id") {
+        sample.set(has_whole_ids_ ? Field(name, parse_integer(image.id).value())
+                                  : Field(name, unquoted(image.id)));
+      } else {
+        sample.set(*std::ranges::find(objects, name, &Field::name));
+      }
+    }
+    sample.set_origin(image.file_name);
+    return sample;
+  }
+
+  static std::string unquoted(const std::string& id) {
+    return id.starts_with('"') ? id.substr(1, id.size() - 2) : id;
+  }
+
+  /// Annotations of an image that has since been resized or turned would be silently off.
+  std::shared_ptr<const Encoded> read_image(const CocoIndex::Image& image) const {
+    std::shared_ptr<const Encoded> file =
+        image::from_bytes(read_sample_file(root_ / image.file_name));
+    const Shape shape = file->shape();
+    if (image.height == 0 || (shape[0] == image.height && shape[1] == image.width)) {
+      return file;
+    }
+    const std::string sizes = concat("is ", shape[1], " x ", shape[0], " pixels, but annotated as ",
+                                     image.width, " x ", image.height);
+    if (shape[0] != image.width || shape[1] != image.height) {
+      throw DataError("the image ", sizes);
+    }
+    if (!has_warned_.exchange(true)) {
+      warn(concat(file_.path().string(), ": ", image.file_name, " ", sizes, "; if annotations ",
+                  "ignore EXIF orientation, start the flow with Decode and turn 'orient' off"));
+    }
+    return file;
+  }
+
+  Array read_masks(const CocoIndex::Image& image) const {
+    const Shape shape = image.height > 0 && image.width > 0 ? Shape{image.height, image.width}
+                                                            : read_image(image)->shape();
+    return read_coco_masks(file_, image, shape[0], shape[1]);
+  }
+
+  File file_;
+  CocoIndex index_;
+  fs::path root_;
+  std::vector<std::string> fields_;
+  bool has_whole_ids_;
+  mutable std::atomic<bool> has_warned_ = false;
+};
+
+}  // namespace
+
+OpenedSource try_read_coco(const fs::path& path, const OpenOptions& options) {
+  if (!starts_like_coco(path) && lower_case(path.extension().string()) != ".json") {
+    return nullptr;
+  }
+  if (read_start(path, 2) == "\x1F\x8B") {
+    throw DataError(path.string(), ": COCO JSON is read in parts, so it must be gunzipped first");
+  }
+  if (!trim(to_utf8(read_start(path, 256))).starts_with('{')) {
+    throw DataError(path.string(), ": this JSON is not COCO's, which is one object; to read its ",
+                    "lines, set the format to 'text'");
+  }
+  refuse_other_options(options, "COCO JSON", {"fields", "root"});
+  return with_place(path.string(), [&] { return std::make_shared<CocoSource>(path, options); });
+}
+
+void refuse_coco_folder(const fs::path& folder) {
+  const fs::path annotations = folder / "annotations";
+  if (type_of(annotations) != fs::file_type::directory) {
+    return;
+  }
+  std::vector<std::string> names = list_entries(annotations).other_files;
+  std::erase_if(names, [&](const std::string& name) {
+    return !name.ends_with(".json") || !starts_like_coco(annotations / name);
+  });
+  if (!names.empty()) {
+    throw DataError(folder.string(), ": this is a COCO data set; open one of the files in ",
+                    annotations.string(), ": ", quoted_list(names));
+  }
+}
+
+}  // namespace stoker

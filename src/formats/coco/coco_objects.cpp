@@ -1,0 +1,119 @@
+#include "formats/coco/coco_objects.h"
+
+#include <algorithm>
+#include <functional>
+
+#include "base/encoding/json.h"
+#include "formats/coco/coco_masks.h"
+#include "formats/size_limits.h"
+
+namespace stoker {
+namespace {
+
+void for_each_annotation(const File& file, const CocoIndex::Image& image,
+                         const std::function<void(const Json&)>& visit) {
+  std::string text;
+  for (const auto& [offset, size] : image.annotations) {
+    text.resize(size);
+    file.read_at(offset, memory_of(text.data(), text.size()));
+    try {
+      read_json(text, visit);
+    } catch (Error& error) {
+      error.add_place(concat("the annotation at byte ", offset));
+      throw;
+    }
+  }
+}
+
+/// A member's value, or null if it is missing.
+const Json& member(const Json& object, const char* key) {
+  static const Json null;
+  return object.contains(key) ? object[key] : null;
+}
+
+/// The objects of one image, a list for each field.
+struct Objects {
+  std::vector<float> boxes;
+  std::vector<std::int64_t> labels;
+  std::vector<float> areas;
+  std::vector<std::int64_t> crowds;
+  std::vector<float> keypoints;
+
+  void add(const Json& annotation, const CocoIndex& index) {
+    const auto box = annotation.at("bbox").get<std::vector<double>>();
+    if (box.size() != 4 || box[2] < 0 || box[3] < 0) {
+      throw DataError("the bbox ", to_text(annotation["bbox"]), " is not x, y, width and height");
+    }
+    for (const double edge : {box[0], box[1], box[0] + box[2], box[1] + box[3]}) {
+      boxes.push_back(static_cast<float>(edge));
+    }
+    labels.push_back(annotation.at("category_id").get<std::int64_t>());
+    if (!index.category_ids.empty() &&
+        !std::ranges::binary_search(index.category_ids, labels.back())) {
+      throw DataError("no category has the id ", labels.back());
+    }
+    const Json& area = member(annotation, "area");
+    areas.push_back(area.is_null() ? static_cast<float>(box[2] * box[3]) : area.get<float>());
+    const Json& crowd = member(annotation, "iscrowd");
+    crowds.push_back(crowd.is_null() ? 0 : crowd.get<int>());
+    const Json& points = member(annotation, "keypoints");
+    if (points.size() % 3 != 0) {
+      throw DataError("the keypoints are not triples of x, y and visibility");
+    }
+    for (const Json& value : points) {
+      keypoints.push_back(value.get<float>());
+    }
+    keypoints.resize(labels.size() * index.keypoint_count * 3);
+  }
+};
+
+void draw_segmentation(const Json& segmentation, const Array& plane) {
+  if (segmentation.empty()) {
+    return;
+  }
+  if (!segmentation.is_object()) {
+    for (const Json& polygon : segmentation) {
+      draw_polygon(polygon.get<std::vector<double>>(), plane);
+    }
+    return;
+  }
+  const Shape size(segmentation.at("size").get<std::vector<std::int64_t>>());
+  if (size != plane.shape()) {
+    throw DataError("its mask is ", size, ", but its image is ", plane.shape());
+  }
+  const Json& counts = segmentation.at("counts");
+  draw_runs(counts.is_string() ? parse_runs(counts.get<std::string>())
+                               : counts.get<std::vector<std::int64_t>>(),
+            plane);
+}
+
+}  // namespace
+
+std::vector<Field> read_coco_objects(const File& file, const CocoIndex& index,
+                                     const CocoIndex::Image& image) {
+  const std::int64_t count = std::ssize(image.annotations);
+  const Shape points_shape{count, index.keypoint_count, 3};
+  check_value_size("its keypoints have", points_shape.element_count() * sizeof(float));
+  Objects objects;
+  for_each_annotation(file, image, [&](const Json& annotation) { objects.add(annotation, index); });
+  return {{"boxes", Array::of(objects.boxes, {count, 4})},
+          {"labels", Array::of(objects.labels)},
+          {"area", Array::of(objects.areas)},
+          {"iscrowd", Array::of(objects.crowds)},
+          {"keypoints", Array::of(objects.keypoints, points_shape)}};
+}
+
+Array read_coco_masks(const File& file, const CocoIndex::Image& image, std::int64_t height,
+                      std::int64_t width) {
+  const ArrayType type{DType::uint8, {std::ssize(image.annotations), height, width}};
+  check_value_size("its masks have", type.byte_size());
+  Array masks(type);
+  std::ranges::fill(masks.bytes(), 0);
+  std::int64_t row = 0;
+  for_each_annotation(file, image, [&](const Json& annotation) {
+    draw_segmentation(member(annotation, "segmentation"), masks.row(row++));
+  });
+  return masks;
+}
+
+}  // namespace stoker

@@ -1,0 +1,127 @@
+#include "formats/coco/json_scanner.h"
+
+#include <algorithm>
+
+#include "base/threads/host.h"
+#include "formats/size_limits.h"
+
+namespace stoker {
+namespace {
+
+/// For what is taken whole, which a parser then makes many times larger.
+constexpr std::size_t max_text_size = std::size_t{64} << 20;
+
+bool is_blank(char letter) {
+  return letter == ' ' || letter == '\n' || letter == '\r' || letter == '\t';
+}
+
+bool ends_value(char letter) {
+  return letter == ',' || letter == ':' || letter == ']' || letter == '}' || is_blank(letter);
+}
+
+}  // namespace
+
+JsonScanner::JsonScanner(const File& file) : file_(file), file_size_(file.size()) {
+  constexpr std::string_view byte_order_mark = "\xEF\xBB\xBF";
+  if (refill() && buffer_.starts_with(byte_order_mark)) {
+    at_ = byte_order_mark.size();
+  }
+}
+
+bool JsonScanner::refill() {
+  constexpr std::uint64_t buffer_size = std::uint64_t{1} << 18;
+  check_interrupt();
+  buffer_offset_ += buffer_.size();
+  buffer_.resize(std::min(buffer_size, file_size_ - buffer_offset_));
+  file_.read_at(buffer_offset_, memory_of(buffer_.data(), buffer_.size()));
+  at_ = 0;
+  return !buffer_.empty();
+}
+
+void JsonScanner::fail(std::string_view cause) {
+  throw DataError("invalid JSON at byte ", offset(), ": ",
+                  offset() == file_size_ ? "the file is truncated" : cause);
+}
+
+char JsonScanner::peek() {
+  while (is_blank(current())) {
+    ++at_;
+  }
+  return current();
+}
+
+bool JsonScanner::accept(char letter) {
+  const bool is_there = peek() == letter;
+  at_ += is_there ? 1 : 0;
+  return is_there;
+}
+
+void JsonScanner::expect(char letter) {
+  if (!accept(letter)) {
+    fail(concat("expected '", letter, "'"));
+  }
+}
+
+void JsonScanner::for_each_member(const std::function<void(const std::string& key)>& visit) {
+  expect('{');
+  if (accept('}')) {
+    return;
+  }
+  do {
+    if (peek() != '"') {
+      fail("expected a key");
+    }
+    const std::string key = take();
+    expect(':');
+    visit(key.substr(1, key.size() - 2));
+  } while (accept(','));
+  expect('}');
+}
+
+void JsonScanner::for_each_element(const std::function<void()>& visit) {
+  expect('[');
+  if (accept(']')) {
+    return;
+  }
+  do {
+    peek();
+    visit();
+  } while (accept(','));
+  expect(']');
+}
+
+std::string JsonScanner::take() {
+  std::string text;
+  pass_value(&text);
+  return text;
+}
+
+void JsonScanner::pass_value(std::string* text) {
+  if (ends_value(peek())) {
+    fail("expected a value");
+  }
+  std::size_t depth = 0;
+  bool is_in_string = false;
+  bool is_escaped = false;
+  for (char letter = current(); depth > 0 || is_in_string || !ends_value(letter);
+       ++at_, letter = current()) {
+    if (letter == '\0') {
+      fail("found a zero byte");
+    }
+    if (is_in_string) {
+      is_in_string = is_escaped || letter != '"';
+      is_escaped = !is_escaped && letter == '\\';
+    } else if (letter == '"') {
+      is_in_string = true;
+    } else if (letter == ']' || letter == '}') {
+      --depth;
+    } else if ((letter == '[' || letter == '{') && ++depth > max_nesting_depth) {
+      fail(concat("brackets are nested more than ", max_nesting_depth, " deep"));
+    }
+    if (text != nullptr && (*text += letter).size() > max_text_size) {
+      fail(concat("one entry has more than ", max_text_size >> 20, " MiB"));
+    }
+  }
+}
+
+}  // namespace stoker

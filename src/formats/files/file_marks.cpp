@@ -1,0 +1,66 @@
+#include "formats/files/file_marks.h"
+
+#include <sys/stat.h>
+
+#include <algorithm>
+#include <vector>
+
+#include "base/numbers.h"
+#include "base/threads/host.h"
+#include "stoker/base/error.h"
+
+namespace stoker {
+
+void mark_contents(Hasher& hasher, const File& file) {
+  constexpr std::uint64_t piece_size = std::uint64_t{1} << 20;
+  constexpr std::uint64_t max_pieces = 64;
+  const std::uint64_t size = file.size();
+  hasher.add(static_cast<std::int64_t>(size));
+  std::vector<std::uint8_t> buffer;
+  for (std::uint64_t at = 0; at < size; at += std::max(piece_size, size / max_pieces)) {
+    check_interrupt();
+    buffer.resize(std::min(piece_size, size - at));
+    file.read_at(at, buffer);
+    hasher.add_bytes(buffer);
+  }
+}
+
+void mark_status(Hasher& hasher, const fs::path& path) {
+  check_interrupt();
+  struct stat status {};
+  ::stat(path.c_str(), &status);
+  hasher.add(status.st_size);
+  hasher.add(status.st_mtim.tv_sec);
+  hasher.add(status.st_mtim.tv_nsec);
+}
+
+std::string hash_of_files(const FileWalk& walk) {
+  constexpr std::int64_t max_bytes_read = std::int64_t{256} << 20;
+  constexpr std::int64_t max_files_read = 20'000;
+  Hasher hasher;
+  std::int64_t files = 0;
+  std::int64_t bytes = 0;
+  walk([&](const fs::path& path) {
+    check_interrupt();
+    struct stat status {};
+    ::stat(path.c_str(), &status);
+    hasher.add(status.st_size);
+    bytes += status.st_size;
+    ++files;
+  });
+  const std::int64_t stride = std::max<std::int64_t>(
+      {divide_up(bytes, max_bytes_read), divide_up(files, max_files_read), 1});
+  std::int64_t number = 0;
+  walk([&](const fs::path& path) {
+    try {
+      if (std::error_code ignored; number++ % stride == 0 && fs::is_regular_file(path, ignored)) {
+        mark_contents(hasher, File(path));
+      }
+    } catch (const Error&) {  // NOLINT(bugprone-empty-catch)
+      // Reading that sample will report it.
+    }
+  });
+  return hasher.hex();
+}
+
+}  // namespace stoker

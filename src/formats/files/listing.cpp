@@ -1,0 +1,125 @@
+#include "formats/files/listing.h"
+
+#include <algorithm>
+
+#include "base/encoding/text.h"
+#include "base/threads/host.h"
+#include "formats/size_limits.h"
+#include "pack/manifest.h"
+
+namespace stoker {
+namespace {
+
+/// What file managers, archivers and notebooks leave lying about.
+bool is_clutter(std::string_view name) {
+  return name.starts_with('.') || name == "__MACOSX" || name == "@eaDir" || name == "__pycache__" ||
+         name == "$RECYCLE.BIN" || name == "System Volume Information" || name == "lost+found";
+}
+
+void collect(const fs::path& folder, const std::string& prefix,  // NOLINT(misc-no-recursion)
+             std::vector<fs::path>& ancestors, const SampleVisitor& visit) {
+  std::error_code ignored;
+  if (std::ranges::any_of(ancestors, [&](const fs::path& ancestor) {
+        return fs::equivalent(ancestor, folder, ignored);
+      })) {
+    return;
+  }
+  if (ancestors.size() > max_nesting_depth) {
+    throw DataError(folder.string(), ": folders are nested more than ", max_nesting_depth, " deep");
+  }
+  const Listing listing = list_entries(folder);
+  for (const auto& [name, medium] : listing.samples) {
+    visit({prefix + name, medium});
+  }
+  ancestors.push_back(folder);
+  for (const std::string& name : listing.folders) {
+    collect(folder / name, prefix + name + "/", ancestors, visit);
+  }
+  ancestors.pop_back();
+}
+
+}  // namespace
+
+Listing list_entries(const fs::path& folder) {
+  Listing listing;
+  visit_folder(folder, [&](const fs::directory_entry& entry) {
+    check_interrupt();
+    const std::string name = entry.path().filename();
+    std::error_code broken_link;
+    if (is_clutter(name)) {
+      return;
+    }
+    if (entry.is_directory(broken_link)) {
+      if (!is_pack_folder(entry.path())) {
+        listing.folders.push_back(name);
+      }
+    } else if (const std::optional<Medium> medium = medium_of(entry.path())) {
+      listing.samples.push_back({name, *medium});
+    } else if (broken_link && !entry.path().has_extension()) {
+      // It may have been a class, and the labels of those after it would shift.
+      throw IoError(broken_link, entry.path().string(), ": cannot follow the link");
+    } else {
+      listing.other_files.push_back(name);
+    }
+  });
+  std::ranges::sort(listing.samples, {}, &SampleFile::path);
+  std::ranges::sort(listing.folders);
+  std::ranges::sort(listing.other_files);
+  return listing;
+}
+
+void visit_samples(const fs::path& folder, const fs::path& top, const SampleVisitor& visit) {
+  std::vector<fs::path> ancestors = {top};
+  collect(folder, "", ancestors, visit);
+}
+
+std::vector<std::string> find_images(const fs::path& folder) {
+  std::vector<std::string> images;
+  visit_samples(folder, {}, [&](const SampleFile& file) {
+    if (file.medium == Medium::image) {
+      images.push_back(file.path);
+    }
+  });
+  return images;
+}
+
+bool has_word(std::string_view name, std::initializer_list<std::string_view> words) {
+  std::string spaced = " " + lower_case(name) + " ";
+  std::ranges::replace_if(
+      spaced, [](char letter) { return letter < 'a' || letter > 'z'; }, ' ');
+  return std::ranges::any_of(words, [&](std::string_view word) {
+    return spaced.find(concat(" ", word, " ")) != std::string::npos;
+  });
+}
+
+bool names_masks(const std::string& name) {
+  return has_word(name, {"mask", "masks", "label", "labels", "annotation", "annotations", "ann",
+                         "gt", "groundtruth", "segmentation", "segmentations", "segmentationclass",
+                         "segmentationobject", "trimaps", "truth", "target", "targets"});
+}
+
+void refuse_splits(const fs::path& folder, const Listing& listing) {
+  constexpr std::size_t max_splits = 4;
+  const auto names_held_out = [](const std::string& name) {
+    return has_word(name, {"val", "valid", "validation", "dev", "eval", "test", "testing"});
+  };
+  const auto held_out = std::ranges::count_if(listing.folders, names_held_out);
+  const bool has_partner = held_out > 0;
+  // Among many classes there may well be "bullet train" and "test tube", but they hold images.
+  const auto is_split = [&](const std::string& name) {
+    return list_entries(folder / name).folders.empty()
+               ? has_partner && listing.folders.size() <= max_splits
+               : has_partner || listing.folders.size() == 1;
+  };
+  for (const std::string& name : listing.folders) {
+    const bool is_one_of_few = held_out > 1 && held_out == std::ssize(listing.folders) &&
+                               listing.folders.size() <= max_splits;
+    if (is_one_of_few || (has_word(name, {"train", "training"}) && is_split(name))) {
+      throw DataError(folder.string(), ": the folders ", quoted_list(listing.folders),
+                      " are splits and not classes; open one of them, such as ",
+                      (folder / name).string());
+    }
+  }
+}
+
+}  // namespace stoker

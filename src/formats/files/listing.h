@@ -1,0 +1,49 @@
+#pragma once
+
+// Looking through folders as people have them.
+
+#include <functional>
+#include <initializer_list>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "formats/files/media.h"
+
+namespace stoker {
+
+struct SampleFile {
+  /// Relative to the folder that was asked about.
+  std::string path;
+  Medium medium;
+};
+
+/// A folder's own entries, by name, without packs, hidden files and what tools leave lying about.
+struct Listing {
+  std::vector<SampleFile> samples;
+  std::vector<std::string> folders;
+  std::vector<std::string> other_files;
+};
+
+Listing list_entries(const fs::path& folder);
+
+using SampleVisitor = std::function<void(const SampleFile&)>;
+
+/// Visits the files of every medium at any depth. Each folder's own come first, sorted by name. A
+/// link that leads back up, as far as `top`, is not followed.
+void visit_samples(const fs::path& folder, const fs::path& top, const SampleVisitor& visit);
+
+/// The images among those.
+std::vector<std::string> find_images(const fs::path& folder);
+
+/// Whether a name has one of these among its words, as "seg_test" and "test1" have "test".
+bool has_word(std::string_view name, std::initializer_list<std::string_view> words);
+
+/// Whether a folder or a column of files with this name holds masks.
+bool names_masks(const std::string& name);
+
+/// Throws DataError if the folders are "train" and "val" or the like, which would otherwise pass
+/// for two classes, or be mixed.
+void refuse_splits(const fs::path& folder, const Listing& listing);
+
+}  // namespace stoker

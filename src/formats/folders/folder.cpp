@@ -1,0 +1,132 @@
+#include <algorithm>
+#include <array>
+#include <utility>
+
+#include "base/encoding/text.h"
+#include "formats/files/loose_files.h"
+#include "formats/files/shards.h"
+#include "formats/readers.h"
+#include "stoker/base/error.h"
+#include "stoker/base/warning.h"
+
+namespace stoker {
+namespace {
+
+/// A folder's files, kept apart until it is known which medium is the most frequent.
+class FilesByMedium {
+ public:
+  void add(Medium medium, const ListedFile& file) {
+    lists_.at(static_cast<std::size_t>(medium)).add(file);
+  }
+
+  /// Of that medium. The other files are left out with a warning.
+  LooseFiles::Contents take_contents(const fs::path& folder, LooseFiles::Extra extra) {
+    auto* main = std::ranges::max_element(lists_, {}, &FileList::size);
+    const auto medium = static_cast<Medium>(main - lists_.begin());
+    LooseFiles::Contents contents{folder, std::exchange(*main, {}), extra, medium};
+    std::vector<std::string> others;
+    for (const FileList& list : lists_) {
+      list.for_each([&](const ListedFile& file) { others.push_back(file.path); });
+    }
+    if (!others.empty()) {
+      warn(concat(folder.string(), ": left out, for not being ", plural_of(medium), ": ",
+                  quoted_list(others)));
+    }
+    return contents;
+  }
+
+ private:
+  std::array<FileList, 3> lists_;
+};
+
+LooseFiles::Contents read_unlabelled(const fs::path& folder) {
+  FilesByMedium files;
+  visit_samples(folder, {}, [&](const SampleFile& file) { files.add(file.medium, {file.path}); });
+  return files.take_contents(folder, LooseFiles::Extra::nothing);
+}
+
+LooseFiles::Contents read_classes(const fs::path& folder, const Listing& listing) {
+  FilesByMedium files;
+  for (std::int64_t label = 0; label < std::ssize(listing.folders); ++label) {
+    const std::string& name = listing.folders[label];
+    visit_samples(folder / name, folder, [&](const SampleFile& file) {
+      files.add(file.medium, {concat(name, "/", file.path), label});
+    });
+  }
+  LooseFiles::Contents contents = files.take_contents(folder, LooseFiles::Extra::label);
+  std::vector<std::string> empty_classes = listing.folders;
+  contents.files.for_each([&](const ListedFile& file) { empty_classes[file.label].clear(); });
+  std::erase(empty_classes, "");
+  for (const std::string& name : listing.folders) {
+    contents.classes.push_back(to_utf8(name));
+  }
+  std::vector<std::string> strays;
+  for (const SampleFile& file : listing.samples) {
+    strays.push_back(file.path);
+  }
+  if (!contents.files.empty() && !empty_classes.empty()) {
+    warn(concat(folder.string(), ": classes without ", plural_of(contents.medium), ": ",
+                quoted_list(empty_classes)));
+  }
+  if (!contents.files.empty() && !strays.empty()) {
+    warn(
+        concat(folder.string(), ": left out, for being in no class folder: ", quoted_list(strays)));
+  }
+  return contents;
+}
+
+/// Those that would pass for classes, but are none.
+void refuse_other_folders(const fs::path& folder, const Listing& listing) {
+  constexpr std::size_t max_folders = 8;
+  const std::vector<std::string>& names = listing.folders;
+  if (names.size() <= max_folders && std::ranges::count(names, "images", lower_case) > 0) {
+    throw DataError(folder.string(), ": the folder 'images' is not a class; open that folder, or ",
+                    "a list of its files. Beside it are ",
+                    quoted_list(names.size() > 1 ? names : listing.other_files));
+  }
+  if (names.size() == 1 && listing.samples.empty()) {
+    const Listing inner = list_entries(folder / names[0]);
+    if (inner.samples.empty() && inner.folders.size() > 1) {
+      throw DataError(folder.string(), ": all its samples would be of the one class '", names[0],
+                      "'; open ", (folder / names[0]).string(), ", or set the format to 'classes'");
+    }
+  }
+}
+
+LooseFiles::Contents read_contents(const fs::path& folder, const Listing& listing, Format format) {
+  if (format == Format::unlabelled) {
+    return read_unlabelled(folder);
+  }
+  if (format == Format::classes) {
+    return read_classes(folder, listing);
+  }
+  refuse_coco_folder(folder);
+  refuse_splits(folder, listing);
+  refuse_other_folders(folder, listing);
+  warn_of_shards(folder, listing.other_files);
+  LooseFiles::Contents contents = read_classes(folder, listing);
+  if (contents.files.empty()) {
+    return read_unlabelled(folder);
+  }
+  return contents;
+}
+
+}  // namespace
+
+OpenedSource read_folder(const fs::path& folder, const Listing& listing,
+                         const OpenOptions& options) {
+  LooseFiles::Contents contents = read_contents(folder, listing, options.format);
+  if (contents.files.empty()) {
+    throw DataError(folder.string(), ": there are no images, WAV or .npy files in ",
+                    options.format == Format::classes ? "class folders here" : "this folder",
+                    listing.other_files.empty()
+                        ? ""
+                        : "; to read another kind of file, name the file itself. Here are " +
+                              quoted_list(listing.other_files));
+  }
+  refuse_other_options(options, concat("a folder of ", plural_of(contents.medium)),
+                       {"format", contents.medium == Medium::array ? "fields" : ""});
+  return std::make_shared<LooseFiles>(std::move(contents), only_field_name(options, "data"));
+}
+
+}  // namespace stoker

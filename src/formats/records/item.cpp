@@ -1,0 +1,147 @@
+#include "formats/records/item.h"
+
+#include <algorithm>
+#include <array>
+#include <atomic>
+
+#include "base/encoding/text.h"
+#include "formats/arrays/npy.h"
+#include "formats/records/records.h"
+#include "stoker/base/error.h"
+
+namespace stoker {
+namespace {
+
+std::atomic<Unpickler> installed_unpickler = nullptr;
+
+const Item* find(const Item::List& entries, std::string_view key) {
+  for (std::size_t at = 0; at + 1 < entries.size(); at += 2) {
+    const auto* name = entries[at].as<Item::String>();
+    if (name != nullptr && name->contents == key) {
+      return &entries[at + 1];
+    }
+  }
+  return nullptr;
+}
+
+template <typename T>
+const T& part_of_array(const Item* item) {
+  const T* value = item == nullptr ? nullptr : item->as<T>();
+  if (value == nullptr) {
+    throw DataError("the description of a NumPy array is damaged");
+  }
+  return *value;
+}
+
+/// NumPy's name for an element type, such as "<f4".
+DType dtype_named(std::string_view code) {
+  constexpr std::array<std::pair<std::string_view, DType>, 12> types = {{{"b1", DType::boolean},
+                                                                         {"u1", DType::uint8},
+                                                                         {"i1", DType::int8},
+                                                                         {"u2", DType::uint16},
+                                                                         {"i2", DType::int16},
+                                                                         {"u4", DType::uint32},
+                                                                         {"i4", DType::int32},
+                                                                         {"u8", DType::uint64},
+                                                                         {"i8", DType::int64},
+                                                                         {"f2", DType::float16},
+                                                                         {"f4", DType::float32},
+                                                                         {"f8", DType::float64}}};
+  for (const auto& [name, dtype] : types) {
+    if (code.find_first_of("<>|=") == 0 && code.substr(1) == name) {
+      return dtype;
+    }
+  }
+  throw DataError("NumPy arrays of type '", printable(code), "' are not supported, only numbers");
+}
+
+Array numpy_array(const Item::List& entries) {
+  if (find(entries, "type")->as<Item::String>() == nullptr) {
+    throw DataError("NumPy arrays of objects or structures are not supported, only numbers");
+  }
+  const std::string& code = part_of_array<Item::String>(find(entries, "type")).contents;
+  std::vector<std::int64_t> extents;
+  if (part_of_array<bool>(find(entries, "nd"))) {
+    for (const Item& extent : part_of_array<Item::List>(find(entries, "shape"))) {
+      extents.push_back(part_of_array<std::int64_t>(&extent));
+    }
+  }
+  const ArrayType type{dtype_named(code), Shape(extents)};
+  const std::string& data = part_of_array<Item::String>(find(entries, "data")).contents;
+  if (data.size() != type.byte_size()) {
+    throw DataError("an array of ", type, " is stored in ", data.size(), " bytes");
+  }
+  Array array = Array::from_bytes(type, data.data(), data.size());
+  make_native({.shape = type.shape,
+               .dtype = type.dtype,
+               .element_size = size_of(type.dtype),
+               .is_big_endian = code[0] == '>'},
+              array.bytes());
+  return array;
+}
+
+Item map_of(Item::List entries) {
+  const bool has_data = find(entries, "data") != nullptr;
+  if (has_data && find(entries, "nd") != nullptr && find(entries, "type") != nullptr) {
+    return Item::of(numpy_array(entries));
+  }
+  if (has_data && find(entries, "complex") != nullptr && entries.size() == 4) {
+    throw DataError("complex numbers are not supported");
+  }
+  return {Item::Map{std::move(entries)}};
+}
+
+/// The opcode for the protocol, and a protocol from 2 on. In msgpack that would be an empty map
+/// with bytes after it.
+bool is_pickle(Bytes record) { return record.size() > 2 && record[0] == 0x80 && record[1] >= 2; }
+
+}  // namespace
+
+void ItemBuilder::add(Item item) {
+  if (++values_ > max_values) {
+    throw DataError("the record has more than the limit of ", max_values, " single values");
+  }
+  open_.back().push_back(std::move(item));
+}
+
+void ItemBuilder::add_string(std::string_view contents, bool is_text) {
+  // A pickle can refer to one string any number of times.
+  check_record_size(string_bytes_ += contents.size());
+  add({Item::String{std::string(contents), is_text}});
+}
+
+void ItemBuilder::open() {
+  if (open_.size() > max_depth) {
+    throw DataError("the record is nested deeper than the limit of ", max_depth, " levels");
+  }
+  open_.emplace_back();
+}
+
+void ItemBuilder::close(bool is_map) {
+  Item::List items = std::move(open_.back());
+  open_.pop_back();
+  add(is_map ? map_of(std::move(items)) : Item{std::move(items)});
+}
+
+Item ItemBuilder::finish() { return std::move(open_.at(0).at(0)); }
+
+void set_unpickler(Unpickler unpickler) { installed_unpickler = unpickler; }
+
+bool is_serialized(Bytes record) {
+  const int first = record.empty() ? 0 : record[0];
+  return is_pickle(record) || (first > 0x80 && first <= 0x9F) || (first >= 0xDC && first <= 0xDF);
+}
+
+Item deserialize(Bytes record) {
+  if (!is_pickle(record)) {
+    return parse_msgpack(record);
+  }
+  const Unpickler unpickler = installed_unpickler;
+  if (unpickler == nullptr) {
+    throw UsageError("its records are pickles, which only Stoker's Python package reads; run ",
+                     "`python -m stoker pack SOURCE OUT`, and use that pack from anywhere");
+  }
+  return unpickler(record);
+}
+
+}  // namespace stoker

@@ -1,0 +1,125 @@
+#include "formats/records/records.h"
+
+#include <algorithm>
+
+#include "base/encoding/checksum.h"
+#include "base/encoding/text.h"
+#include "base/threads/host.h"
+#include "formats/archives/gzip.h"
+#include "formats/files/file_marks.h"
+#include "stoker/base/error.h"
+
+namespace stoker {
+namespace {
+
+// A process may have as few as 1,024 files open, and may read several data sets.
+constexpr std::size_t max_open_files = 200;
+constexpr std::uint64_t window_bytes = 4096;
+constexpr std::int64_t fingerprinted_records = 64;
+
+void append(const File& from, File& to) {
+  std::vector<std::uint8_t> buffer(std::size_t{1} << 20);
+  for (std::uint64_t at = 0, size = from.size(); at < size; at += buffer.size()) {
+    check_interrupt();
+    buffer.resize(std::min<std::uint64_t>(buffer.size(), size - at));
+    from.read_at(at, buffer);
+    to.write(buffer);
+  }
+}
+
+}  // namespace
+
+void check_record_size(std::uint64_t size) {
+  if (size > max_record_bytes) {
+    throw DataError("a record of ", size, " bytes is beyond the limit of ", max_record_bytes);
+  }
+}
+
+std::size_t DataFiles::add(const fs::path& path) {
+  Entry entry{path, open_inflated(path)};
+  entry.size = entry.file->size();
+  if (entry.file->path() == path) {
+    entry.file = entries_.size() < max_open_files ? entry.file : nullptr;
+  } else if (!inflated_) {
+    inflated_ = entry.file;
+  } else {
+    entry.start = inflated_->size();
+    append(*entry.file, *inflated_);
+    entry.file = inflated_;
+  }
+  entries_.push_back(std::move(entry));
+  return entries_.size() - 1;
+}
+
+void DataFiles::check(const Extent& extent) const {
+  const std::uint64_t total = size(extent.file);
+  if (extent.size > total || extent.offset > total - extent.size) {
+    throw DataError("the file was cut short: ", extent.size, " bytes should follow byte ",
+                    extent.offset, ", but it has ", total, " in all");
+  }
+}
+
+Array DataFiles::read(const Extent& extent) const {
+  check_record_size(extent.size);
+  check(extent);
+  const Entry& entry = entries_[extent.file];
+  Array bytes(byte_type(extent.size));
+  (entry.file ? entry.file : std::make_shared<File>(entry.path))
+      ->read_at(entry.start + extent.offset, bytes.bytes());
+  return bytes;
+}
+
+Bytes Window::at(std::uint64_t offset, std::uint64_t size) {
+  files_.check({file_, offset, size});
+  if (offset < start_ || offset + size > start_ + held_.bytes().size()) {
+    check_interrupt();
+    held_ = files_.read(
+        {file_, offset, std::max(size, std::min(window_bytes, files_.size(file_) - offset))});
+    start_ = offset;
+  }
+  return held_.bytes().subspan(offset - start_, size);
+}
+
+std::string Records::place(std::int64_t index) const {
+  const std::size_t file = extents.at(index).file;
+  const auto first = std::ranges::lower_bound(extents, file, {}, &Extent::file);
+  return concat(files.path(file).string(), ", record ", index - (first - extents.begin()));
+}
+
+Sample RecordSource::read(std::int64_t index, Context& /*context*/) const {
+  return decode_(records_, index);
+}
+
+std::string RecordSource::fingerprint() const {
+  Hasher hasher;
+  for (const Extent& extent : records_.extents) {
+    hasher.add(static_cast<std::int64_t>(extent.size));
+  }
+  const std::int64_t count = std::min(size(), fingerprinted_records);
+  for (std::int64_t probe = 0; probe < count; ++probe) {
+    try {
+      hasher.add(decode_(records_, probe * size() / count));
+    } catch (const DataError&) {  // NOLINT(bugprone-empty-catch)
+      // Reading that record will report it.
+    }
+  }
+  return hasher.hex();
+}
+
+std::string RecordSource::stamp() const {
+  Hasher hasher;
+  hasher.add(fingerprint());
+  for (std::size_t file = 0; file < records_.files.count(); ++file) {
+    mark_status(hasher, records_.files.path(file));
+  }
+  return hasher.hex();
+}
+
+void refuse_fields(const std::vector<std::string>& fields) {
+  if (!fields.empty()) {
+    throw UsageError("its records have names of their own, so the fields ", quoted_list(fields),
+                     " do not apply; use select or rename on the flow");
+  }
+}
+
+}  // namespace stoker

@@ -1,0 +1,115 @@
+#include "formats/unpack/output_folder.h"
+
+#include <algorithm>
+#include <array>
+#include <cerrno>
+
+#include "base/encoding/text.h"
+#include "formats/records/foreign_fields.h"
+#include "stoker/base/error.h"
+
+namespace stoker {
+namespace {
+
+// File systems allow 255 bytes for a name, and this leaves room for a number.
+constexpr std::size_t max_name_bytes = 230;
+constexpr std::size_t max_extension_bytes = 12;
+constexpr std::size_t max_path_bytes = 1024;
+
+/// With its dot, or empty.
+std::string extension_of(const std::string& name) {
+  const std::string extension = fs::path(name).extension();
+  return extension.size() <= max_extension_bytes ? extension : "";
+}
+
+/// One part of a path, made visible, printable and short enough.
+std::string safe_name(std::string_view wanted) {
+  std::string name =
+      is_utf8(wanted) ? std::string(wanted) : to_utf8(concat("__", wanted)).substr(2);
+  std::ranges::replace_if(
+      name, [](std::uint8_t letter) { return letter < ' ' || letter == 0x7F || letter == '\\'; },
+      '_');
+  if (name.starts_with('.')) {
+    name[0] = '_';
+  }
+  if (name.size() <= max_name_bytes) {
+    return name;
+  }
+  const std::string extension = extension_of(name);
+  name.resize(max_name_bytes - extension.size());
+  while (!is_utf8(name)) {
+    name.pop_back();
+  }
+  return name + extension;
+}
+
+/// Of a path that is too long, the end is kept.
+std::string safe_path(std::string_view wanted) {
+  std::string path;
+  while (!wanted.empty() && path.size() + max_name_bytes < max_path_bytes) {
+    const std::size_t start = wanted.rfind('/') + 1;
+    const std::string_view name = wanted.substr(start);
+    if (!name.empty() && name != "." && name != "..") {
+      path.insert(0, safe_name(name) + (path.empty() ? "" : "/"));
+    }
+    wanted = wanted.substr(0, start == 0 ? 0 : start - 1);
+  }
+  return path.empty() ? "_" : path;
+}
+
+}  // namespace
+
+OutputFolder::OutputFolder(fs::path folder, std::string_view first_file,
+                           std::vector<std::string> reserved)
+    : folder_(std::move(folder)), reserved_(std::move(reserved)) {
+  check_local(folder_);
+  if (!is_present(folder_)) {
+    create_folder(folder_);
+  }
+  if (type_of(folder_) != fs::file_type::directory || !list_folder(folder_).empty() ||
+      !claim(std::string(first_file))) {
+    throw UsageError(folder_.string(), ": this is not an empty folder; remove it, or choose ",
+                     "another path");
+  }
+}
+
+std::unique_ptr<File> OutputFolder::claim(const std::string& name) const {
+  const fs::path path = folder_ / name;
+  try {
+    create_folder_unsynced(path.parent_path());
+    return std::make_unique<File>(path, File::Mode::create_new);
+  } catch (const IoError& error) {
+    constexpr std::array bad_names = {EEXIST, ENOTDIR, EISDIR, EINVAL, EILSEQ, ENAMETOOLONG};
+    if (std::ranges::count(bad_names, error.code().value()) == 0) {
+      throw;
+    }
+    return nullptr;
+  }
+}
+
+std::string OutputFolder::add(std::string_view wanted, const std::vector<Bytes>& pieces) {
+  std::string path = safe_path(wanted);
+  if (std::ranges::count(reserved_, lower_case(path.substr(0, path.find('/')))) > 0) {
+    path.insert(0, "_");
+  }
+  const std::string extension = extension_of(path);
+  const std::string stem = path.substr(0, path.size() - extension.size());
+  // The last two are for a path that leads through a file.
+  const std::array candidates = {path, concat(stem, "~", files_, extension),
+                                 concat("~", files_, extension), concat("~~", files_)};
+  for (const std::string& name : candidates) {
+    if (const std::unique_ptr<File> file = claim(name)) {
+      for (const Bytes piece : pieces) {
+        file->write(piece);
+        bytes_ += std::ssize(piece);
+      }
+      ++files_;
+      return name;
+    }
+  }
+  throw IoError((folder_ / path).string(), ": cannot create this file under any name");
+}
+
+void OutputFolder::sync() const { File(folder_).sync_file_system(); }
+
+}  // namespace stoker

@@ -1,0 +1,138 @@
+#include "stoker/image/codec.h"
+
+#include <algorithm>
+#include <array>
+
+#include "base/memory/recycling.h"
+#include "image/codecs/decoder.h"
+#include "image/fusion/view.h"
+#include "io/file.h"
+#include "stoker/base/error.h"
+
+namespace stoker::image {
+namespace {
+
+using namespace std::string_view_literals;
+
+template <std::size_t offset, typename... Starts>
+bool has(Bytes file, const Starts&... starts) {
+  return file.size() >= offset && (text_of(file).substr(offset).starts_with(starts) || ...);
+}
+
+struct Format {
+  std::string_view name;
+  bool (*matches)(Bytes start);
+  /// Null for a format that is only known so that it can be refused by name.
+  std::unique_ptr<Decoder> (*open)(Bytes file) = nullptr;
+};
+
+constexpr std::array<Format, 16> formats = {{
+    {"JPEG", [](Bytes start) { return has<0>(start, "\xFF\xD8\xFF"); }, open_jpeg},
+    {"PNG", [](Bytes start) { return has<0>(start, "\x89PNG\r\n\x1A\n"); }, open_png},
+    {"WebP", [](Bytes start) { return has<8>(start, "WEBPVP8"); }, open_webp},
+    {"BMP", is_bmp, open_bmp},
+    {"TIFF", [](Bytes start) { return has<0>(start, "II*\0"sv, "MM\0*"sv, "II+\0"sv, "MM\0+"sv); },
+     open_tiff},
+    {"GIF", [](Bytes start) { return has<0>(start, "GIF87a", "GIF89a"); }, open_gif},
+    {"PNM", is_pnm, open_pnm},
+    {"HEIC", [](Bytes start) { return has<4>(start, "ftyphei", "ftyphev", "ftypmif1"); }},
+    {"AVIF", [](Bytes start) { return has<4>(start, "ftypavif", "ftypavis"); }},
+    {"JPEG 2000",
+     [](Bytes start) { return has<4>(start, "jP  \r\n") || has<0>(start, "\xFF\x4F\xFF\x51"); }},
+    {"JPEG XL", [](Bytes start) { return has<4>(start, "JXL \r\n") || has<0>(start, "\xFF\x0A"); }},
+    {"OpenEXR", [](Bytes start) { return has<0>(start, "v/1\x01"); }},
+    {"Photoshop", [](Bytes start) { return has<0>(start, "8BPS\0"sv); }},
+    {"PAM", [](Bytes start) { return has<0>(start, "P7\n"); }},
+    {"PFM", [](Bytes start) { return has<0>(start, "PF\n", "Pf\n"); }},
+    {"DICOM", [](Bytes start) { return has<128>(start, "DICM"); }},
+}};
+
+const Format* find_format(Bytes start) {
+  const auto* found =
+      std::ranges::find_if(formats, [&](const Format& format) { return format.matches(start); });
+  return found == formats.end() ? nullptr : found;
+}
+
+Array array_of(std::string_view bytes) {
+  return Array::from_bytes(byte_type(bytes.size()), bytes.data(), bytes.size());
+}
+
+}  // namespace
+
+std::string_view format_of(Bytes start) {
+  const Format* format = find_format(start);
+  return format == nullptr ? "" : format->name;
+}
+
+std::unique_ptr<Decoder> open_decoder(Bytes file) {
+  constexpr std::string_view supported = "JPEG, PNG, WebP, BMP, TIFF, GIF or PNM";
+  if (file.empty()) {
+    throw DataError("the file is empty");
+  }
+  const Format* format = find_format(file);
+  if (format == nullptr) {
+    throw DataError("the file is not a ", supported, " image");
+  }
+  if (format->open == nullptr) {
+    throw DataError(format->name, " images are not supported; convert them to ", supported);
+  }
+  return format->open(file);
+}
+
+void throw_truncated(std::string_view format) {
+  throw DataError("damaged ", format, ": the file is truncated");
+}
+
+Pixels Decoder::decode(const Rect& region) {
+  const Raster stored = raster();
+  if (stored.palette.empty() && stored.max_level == 255) {
+    decoded_ = stored.samples;
+    return pixels_of(decoded_).part(region);
+  }
+  decoded_ = colors_of(stored, region, DType::uint8);
+  return pixels_of(decoded_);
+}
+
+void validate(Bytes file) {
+  const std::unique_ptr<Decoder> decoder = open_decoder(file);
+  decoder->decode(whole(decoder->header().size));
+}
+
+std::unique_ptr<Decoder> ImageFile::open() const {
+  return index_ ? open_indexed_jpeg(bytes(), index()) : open_decoder(bytes());
+}
+
+Array ImageFile::decode() const {
+  return kind() == Kind::mask ? decode_as_mask(nullptr, true) : View(*this).to_array();
+}
+
+Shape ImageFile::shape() const {
+  return kind() == Kind::mask ? decode().shape() : View(*this).array_type().shape;
+}
+
+std::shared_ptr<const Encoded> from_bytes(Array bytes) {
+  return std::allocate_shared<ImageFile>(RecyclingAllocator<ImageFile>(), std::move(bytes),
+                                         Kind::image);
+}
+
+std::shared_ptr<const Encoded> from_bytes(std::string_view bytes) {
+  return from_bytes(array_of(bytes));
+}
+
+std::shared_ptr<const Encoded> from_file(const std::filesystem::path& path) {
+  return from_bytes(read_bytes(path));
+}
+
+std::shared_ptr<const Encoded> mask_from_bytes(Array bytes) {
+  return std::make_shared<const ImageFile>(std::move(bytes), Kind::mask);
+}
+
+std::shared_ptr<const Encoded> mask_from_bytes(std::string_view bytes) {
+  return mask_from_bytes(array_of(bytes));
+}
+
+std::shared_ptr<const Encoded> mask_from_file(const std::filesystem::path& path) {
+  return mask_from_bytes(read_bytes(path));
+}
+
+}  // namespace stoker::image

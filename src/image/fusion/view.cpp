@@ -1,0 +1,238 @@
+#include "image/fusion/view.h"
+
+#include <cmath>
+
+#include "image/kernels/deep.h"
+#include "image/kernels/kernels.h"
+#include "stoker/base/error.h"
+
+namespace stoker::image {
+namespace {
+
+/// The source is reduced by `factor`, in squares that start `lead` pixels before it. Returns the
+/// first of its pixels that the taps need.
+int compute_taps(const Axis& axis, Interpolation interpolation, int factor, int lead, Taps& taps) {
+  const int begin = axis.source_begin + lead;
+  taps.compute(axis.source_length, axis.scaled_length, axis.visible_begin, axis.visible_end,
+               axis.flipped, interpolation, {factor, begin % factor});
+  return begin / factor + taps.input_begin;
+}
+
+}  // namespace
+
+View::View(const Field& field) {
+  if (const auto* file = dynamic_cast<const ImageFile*>(field.encoded())) {
+    open(*file);
+  } else if (const Encoded* encoded = field.encoded()) {
+    reset(encoded->decode());
+  } else if (const auto* array = std::get_if<Array>(&field.value)) {
+    reset(*array);
+  } else {
+    throw UsageError("field '", field.name, "' is a list, and not one image");
+  }
+}
+
+void View::open(const ImageFile& file) {
+  decoder_ = file.open();
+  header_ = decoder_->header();
+  set_size(header_.orientation.upright_size(header_.size));
+}
+
+void View::reset(const Array& pixels) {
+  const Raster source(as_image(pixels));
+  decoder_.reset();
+  header_ = {source.size(), source.channels() < 3, {}};
+  channels_ = pixels.shape().rank() == 2 ? 3 : source.channels();
+  array_ = source.samples;
+  set_size(source.size());
+  changed_ = false;
+}
+
+void View::replace(const Array& pixels) {
+  reset(pixels);
+  owns_array_ = true;
+}
+
+const Array& View::pixels() {
+  if (is_deep()) {
+    throw UsageError("this takes 8-bit images only; 16-bit ones can be cropped, padded, flipped, ",
+                     "resized, made grey and made tensors");
+  }
+  if (changed_ || !owns_array_) {
+    replace(to_array());
+  }
+  return array_;
+}
+
+void View::note(const Affine& forward, Size size, double mask_fill) {
+  if (log_ != nullptr) {
+    log_->push_back({forward, size, mask_fill});
+  }
+}
+
+void View::set_size(Size size) {
+  horizontal_ = Axis(size.width);
+  vertical_ = Axis(size.height);
+}
+
+void View::set_decoding(const DecodeOptions& options) {
+  if (changed_) {
+    replace(to_array());
+  }
+  if (!options.orient) {
+    if (!decoder_) {
+      throw UsageError("Decode(orient=false) needs an image that is still encoded; put it first");
+    }
+    header_.orientation = {};
+    set_size(header_.size);
+  }
+  if (options.dtype != dtype()) {
+    change_depth(options.dtype);
+  }
+  set_color(options.color);
+  dct_scaling_ = options.dct_scaling;
+}
+
+void View::change_depth(DType dtype) {
+  const Raster stored = decoder_ ? decoder_->raster() : Raster(array_);
+  const bool grey = header_.grey;
+  replace(header_.orientation.turn(colors_of(stored, whole(header_.size), dtype)));
+  header_.grey = grey;
+}
+
+void View::set_color(Color color) {
+  if (changed_) {
+    replace(to_array());
+  }
+  const bool grey = color == Color::grey || (color == Color::keep && header_.grey);
+  channels_ = grey ? 1 : 3;
+  changed_ = true;
+}
+
+void View::crop(const Rect& rect, Fill fill) {
+  check_size(rect.height, rect.width);
+  note(Affine::shift(-rect.x, -rect.y), {rect.height, rect.width}, fill.mask);
+  const bool pads = rect.x < 0 || rect.y < 0 || rect.x + rect.width > size().width ||
+                    rect.y + rect.height > size().height;
+  if (pads && is_padded() && fill.level != fill_) {
+    replace(to_array());
+  }
+  fill_ = pads ? fill.level : fill_;
+  horizontal_.crop(rect.x, rect.width);
+  vertical_.crop(rect.y, rect.height);
+  changed_ = true;
+}
+
+void View::resize(Size size, Interpolation interpolation) {
+  check_size(size.height, size.width);
+  if (size != this->size()) {
+    note(Affine::scale(static_cast<double>(size.width) / this->size().width,
+                       static_cast<double>(size.height) / this->size().height),
+         size);
+    const bool is_flipped = horizontal_.flipped || vertical_.flipped;
+    if (is_scaled() || is_padded() || (is_flipped && interpolation == Interpolation::nearest)) {
+      replace(to_array());
+    }
+    interpolation_ = interpolation;
+    horizontal_.resize(size.width);
+    vertical_.resize(size.height);
+  }
+  changed_ = true;
+}
+
+void View::flip(bool vertical) {
+  Axis& axis = vertical ? vertical_ : horizontal_;
+  axis.flipped = !axis.flipped;
+  changed_ = true;
+  note(vertical ? Affine::scale(1, -1).then(Affine::shift(0, size().height))
+                : Affine::scale(-1, 1).then(Affine::shift(size().width, 0)),
+       size());
+}
+
+void View::warp(const Affine& forward, Size size, Interpolation interpolation, Fill fill) {
+  check_size(size.height, size.width);
+  const double x = std::round(std::clamp(forward.x0, -1e8, 1e8));
+  const double y = std::round(std::clamp(forward.y0, -1e8, 1e8));
+  if (forward == Affine::shift(x, y)) {
+    crop({static_cast<int>(-x), static_cast<int>(-y), size.width, size.height}, fill);
+    return;
+  }
+  note(forward, size, fill.mask);
+  replace(warped(pixels(), forward.inverse(), size, interpolation, fill.level));
+}
+
+Pixels View::fetch(const Rect& region) {
+  if (!decoder_) {
+    return with_channels(pixels_of(array_).part(region), channels_);
+  }
+  const Orientation& orientation = header_.orientation;
+  const Pixels stored = decoder_->decode(orientation.stored_region(region, header_.size));
+  return with_channels(orientation.turn(stored), channels_);
+}
+
+View::Squares View::reduce_source() {
+  const int most = std::min(horizontal_.source_length / horizontal_.scaled_length,
+                            vertical_.source_length / vertical_.scaled_length);
+  if (!dct_scaling_ || !decoder_ || most < 2 || interpolation_ == Interpolation::nearest) {
+    return {};
+  }
+  const int factor = decoder_->reduce(most);
+  const Rect stored = whole(header_.size);
+  header_.size = reduced(header_.size, factor);
+  // The last squares overhang the stored image, and turning it may put them first.
+  const Size squares =
+      header_.orientation.upright_size({header_.size.height * factor, header_.size.width * factor});
+  const Rect upright = header_.orientation.inverse().stored_region(stored, squares);
+  return {factor, upright.x, upright.y};
+}
+
+void View::write(const OutputFormat& format, void* output) {
+  RenderJob job;
+  job.size = size();
+  job.fill = fill_;
+  job.format = format;
+  job.output = output;
+  job.input.channels = channels_;
+  const int width = horizontal_.visible_length();
+  const int height = vertical_.visible_length();
+  if (width == 0 || height == 0) {
+    carry_out(job, {});
+    return;
+  }
+  job.visible = {horizontal_.padding_before(), vertical_.padding_before(), width, height};
+  Rect needed{horizontal_.source_begin + horizontal_.visible_begin,
+              vertical_.source_begin + vertical_.visible_begin, width, height};
+  if (is_scaled()) {
+    thread_local Taps columns;
+    thread_local Taps rows;
+    const auto [factor, left, top] = reduce_source();
+    const int x = compute_taps(horizontal_, interpolation_, factor, left, columns);
+    const int y = compute_taps(vertical_, interpolation_, factor, top, rows);
+    job.horizontal = &columns;
+    job.vertical = &rows;
+    needed = {x, y, columns.input_end - columns.input_begin, rows.input_end - rows.input_begin};
+  } else {
+    job.flip_horizontal = horizontal_.flipped;
+    job.flip_vertical = vertical_.flipped;
+  }
+  carry_out(job, needed);
+}
+
+void View::carry_out(RenderJob& job, const Rect& needed) {
+  if (is_deep()) {
+    render_deep(job, deep_part(array_, needed, channels_));
+    return;
+  }
+  if (needed != Rect()) {
+    job.input = fetch(needed);
+  }
+  render(job);
+}
+
+Array View::to_array() {
+  Array array(array_type());
+  write({}, array.data());
+  return array;
+}
+
+}  // namespace stoker::image

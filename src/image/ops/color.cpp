@@ -1,0 +1,141 @@
+// The operations that change colour and sharpness.
+#include "stoker/image/color.h"
+
+#include <algorithm>
+#include <cmath>
+#include <numeric>
+
+#include "image/fusion/step.h"
+#include "image/kernels/kernels.h"
+#include "image/ops/adjustments.h"
+#include "image/ops/parameters.h"
+#include "stoker/base/error.h"
+
+namespace stoker::image {
+namespace {
+
+constexpr Range any_factor = {0, 1000};
+constexpr Range unchanged = {1, 1};
+
+Range factors_of(const Spread& spread) { return range_of(spread, 1, 0); }
+
+void jitter(View& view, const ColorJitterOptions& options, Random& random) {
+  struct Change {
+    void (*adjust)(View&, double);
+    Range range;
+    double neutral;
+  };
+  std::array<Change, 4> changes = {{{adjust_brightness, factors_of(options.brightness), 1},
+                                    {adjust_contrast, factors_of(options.contrast), 1},
+                                    {adjust_saturation, factors_of(options.saturation), 1},
+                                    {adjust_hue, range_of(options.hue), 0}}};
+  for (std::int64_t done = 0; done < std::ssize(changes); ++done) {
+    std::swap(changes[done], changes[random.integer(done, std::ssize(changes))]);
+    if (const double amount = draw(changes[done].range, random); amount != changes[done].neutral) {
+      changes[done].adjust(view, amount);
+    }
+  }
+}
+
+void light(View& view, double deviation, const LightingOptions& options, Random& random) {
+  if (view.channels() != 3) {
+    throw DataError("Lighting needs RGB images, and this one has ", view.channels(), " channels");
+  }
+  std::array<double, 3> offsets{};
+  for (std::size_t component = 0; component < 3; ++component) {
+    const double amount = 255 * deviation * random.normal() * options.eigenvalues[component];
+    for (std::size_t channel = 0; channel < 3; ++channel) {
+      offsets[channel] += amount * options.eigenvectors[channel][component];
+    }
+  }
+  map_levels(view, [&](int channel, int level) { return level + offsets[channel] + 0.5; });
+}
+
+std::string describe_lighting(double deviation, const LightingOptions& options) {
+  Parameters parameters = Parameters("Lighting").number("std", deviation, not_negative);
+  const LightingOptions usual;
+  for (std::size_t row = 0; row < 3; ++row) {
+    parameters.number("eigenvalue", options.eigenvalues[row], finite, usual.eigenvalues[row]);
+    for (std::size_t column = 0; column < 3; ++column) {
+      parameters.number("eigenvector", options.eigenvectors[row][column], finite,
+                        usual.eigenvectors[row][column]);
+    }
+  }
+  return parameters.text();
+}
+
+std::string describe_grayscale(int channels) {
+  if (channels != 1 && channels != 3) {
+    throw UsageError("Grayscale: channels must be 1 or 3, not ", channels);
+  }
+  return concat("Grayscale(", channels, ")");
+}
+
+std::string describe_blur(int kernel_size, const Range& sigma) {
+  if (kernel_size % 2 == 0) {
+    throw UsageError("GaussianBlur: kernel_size must be odd, not ", kernel_size);
+  }
+  return Parameters("GaussianBlur")
+      .number("kernel_size", kernel_size, {1, 1001})
+      .range("sigma", sigma, {1e-6, 1e6})
+      .text();
+}
+
+void blur(View& view, int kernel_size, double sigma) {
+  // Beyond five sigma the weights are too small to change a level.
+  const int reach = std::min(kernel_size / 2, static_cast<int>(5 * sigma));
+  std::vector<float> taps;
+  for (int distance = -reach; distance <= reach; ++distance) {
+    taps.push_back(static_cast<float>(std::exp(-distance * distance / (2 * sigma * sigma))));
+  }
+  const float total = std::accumulate(taps.begin(), taps.end(), 0.0F);
+  view.replace(convolved(view.pixels(), {taps, 1 / (total * total)}));
+}
+
+}  // namespace
+
+ColorJitter::ColorJitter(const ColorJitterOptions& options)
+    : ImageOperation(make_step(
+          Parameters("ColorJitter")
+              .range("brightness", factors_of(options.brightness), any_factor, unchanged)
+              .range("contrast", factors_of(options.contrast), any_factor, unchanged)
+              .range("saturation", factors_of(options.saturation), any_factor, unchanged)
+              .range("hue", range_of(options.hue), {-0.5, 0.5}, Range{})
+              .text(),
+          true, [=](View& view, Random& random) { jitter(view, options, random); },
+          Effect::changes_levels)) {}
+
+RandomGamma::RandomGamma(Spread gamma)
+    : ImageOperation(make_step(
+          Parameters("RandomGamma").range("gamma", factors_of(gamma), positive).text(), true,
+          [=](View& view, Random& random) {
+            map_levels(view, [power = draw(factors_of(gamma), random)](int /*channel*/, int level) {
+              return 255.999 * std::pow(level / 255.0, power);
+            });
+          },
+          Effect::changes_levels)) {}
+
+Lighting::Lighting(double std, const LightingOptions& options)
+    : ImageOperation(make_step(
+          describe_lighting(std, options), true,
+          [=](View& view, Random& random) { light(view, std, options, random); },
+          Effect::changes_levels)) {}
+
+Grayscale::Grayscale(int channels)
+    : ImageOperation(make_step(
+          describe_grayscale(channels), false,
+          [=](View& view, Random& /*unused*/) {
+            view.set_color(Color::grey);
+            if (channels == 3) {
+              view.set_color(Color::rgb);
+            }
+          },
+          Effect::changes_levels)) {}
+
+GaussianBlur::GaussianBlur(int kernel_size, Range sigma)
+    : ImageOperation(make_step(
+          describe_blur(kernel_size, sigma), true,
+          [=](View& view, Random& random) { blur(view, kernel_size, draw(sigma, random)); },
+          Effect::changes_levels)) {}
+
+}  // namespace stoker::image

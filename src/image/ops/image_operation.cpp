@@ -1,0 +1,117 @@
+#include <algorithm>
+
+#include "base/encoding/text.h"
+#include "base/values/picture.h"
+#include "image/fusion/followers.h"
+#include "image/fusion/step.h"
+#include "stoker/base/error.h"
+
+namespace stoker::image {
+namespace {
+
+using StepList = std::vector<std::shared_ptr<const Step>>;
+
+bool is_image(const Field& field) { return field.kind == Kind::image; }
+
+void check_fields(const Sample& sample, const StepList& steps) {
+  if (std::ranges::none_of(sample.fields(), is_image)) {
+    throw UsageError(steps.front()->description(), " found no image among the fields ",
+                     quoted_list(sample.names()),
+                     "; name a field 'image', or declare it to be of kind image");
+  }
+}
+
+/// The same draw moves two images alike only if they have the same size when it is made. `sizes`
+/// gets the first image's size before each step.
+void apply_steps(const StepList& steps, const std::vector<Random>& generators, View& view,
+                 const std::string& name, std::vector<Size>& sizes) {
+  for (std::size_t index = 0; index < steps.size(); ++index) {
+    const Step& step = *steps[index];
+    const Size size = view.size();
+    if (sizes.size() == index) {
+      sizes.push_back(size);
+    } else if (step.is_random() && step.moves_pixels() && size != sizes[index]) {
+      throw DataError(step.description(), " moves a sample's images together, but '", name, "' is ",
+                      size.height, " x ", size.width, " and the first is ", sizes[index].height,
+                      " x ", sizes[index].width);
+    }
+    if (view.is_deep()) {  // The step that refuses such an image has to be named.
+      with_place(step.description(), [&] { step.apply(view, generators[index]); });
+    } else {
+      step.apply(view, generators[index]);
+    }
+  }
+}
+
+template <typename Steps>
+void check_objects(const Sample& sample, const Steps& steps) {
+  for (const Field& field : sample.fields()) {
+    if (field.kind == Kind::object && field.object()->holds_geometry() &&
+        std::ranges::any_of(steps, &Step::moves_pixels)) {
+      throw UsageError("field '", field.name, "' is a ", field.object()->type_name(),
+                       " with boxes, masks or points, which would not move with the image; make ",
+                       "them fields of their own first, or leave it out with select");
+    }
+  }
+}
+
+}  // namespace
+
+void ImageOperation::apply(Sample& sample, Context& context) const {
+  check_fields(sample, steps_);
+  check_objects(sample, steps_);
+  thread_local std::vector<Random> generators;
+  generators.clear();
+  for (const auto& step : steps_) {
+    generators.push_back(step->is_random() ? context.next_random() : Random({}));
+  }
+  const bool has_followers = std::ranges::any_of(sample.fields(), follows_image);
+  if (has_followers) {
+    decode_masks(sample, std::ranges::none_of(steps_, &Step::ignores_orientation));
+  }
+  std::vector<Move> moves;
+  thread_local std::vector<Size> sizes;
+  sizes.clear();
+  for (Field& field : sample.fields()) {
+    if (is_image(field)) {
+      View view(field);
+      view.log_moves(has_followers && sizes.empty() ? &moves : nullptr);
+      apply_steps(steps_, generators, view, field.name, sizes);
+      field.value = steps_.back()->write(view, field.name, context);
+    }
+  }
+  if (has_followers && std::ranges::any_of(steps_, &Step::moves_pixels)) {
+    move_followers(sample, sizes.front(), moves);
+  }
+  if (has_followers && steps_.back()->ends_run()) {
+    widen_masks(sample);
+  }
+}
+
+std::string ImageOperation::describe() const {
+  std::vector<std::string> descriptions;
+  descriptions.reserve(steps_.size());
+  for (const auto& step : steps_) {
+    descriptions.push_back(step->description());
+  }
+  return join(descriptions, " + ");
+}
+
+int ImageOperation::random_stages() const {
+  return static_cast<int>(std::ranges::count_if(steps_, &Step::is_random));
+}
+
+OperationPointer ImageOperation::fuse(const Operation& next) const {
+  const auto* following = dynamic_cast<const ImageOperation*>(&next);
+  if (following == nullptr) {
+    return nullptr;
+  }
+  if (steps_.back()->ends_run()) {
+    throw UsageError(following->describe(), " must come before ToTensor");
+  }
+  auto fused = std::make_shared<ImageOperation>(*this);
+  fused->steps_.insert(fused->steps_.end(), following->steps_.begin(), following->steps_.end());
+  return fused;
+}
+
+}  // namespace stoker::image

@@ -1,0 +1,26 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <limits>
+
+#include "base/encoding/json.h"
+#include "io/file.h"
+
+namespace stoker::reporting {
+
+inline constexpr std::uint64_t whole_file = std::numeric_limits<std::uint64_t>::max();
+
+struct LinesRead {
+  /// Where the last line that was taken ends.
+  std::uint64_t size = 0;
+  /// How many lines were passed over, because they are not what `take` expects.
+  std::int64_t damaged = 0;
+};
+
+/// Gives `take` the JSON lines that end within a file's first `limit` bytes, until it returns
+/// false. A last line without an end is still being written, or was cut short, and is left out.
+LinesRead read_json_lines(const fs::path& path, std::uint64_t limit,
+                          const std::function<bool(Json line)>& take);
+
+}  // namespace stoker::reporting

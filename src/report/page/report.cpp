@@ -1,0 +1,50 @@
+#include "stoker/report/report.h"
+
+#include "base/encoding/text.h"
+#include "report/files/details_file.h"
+#include "report/files/metrics_file.h"
+#include "report/page/page.h"
+
+namespace stoker {
+namespace {
+
+reporting::Digest read_run(const fs::path& folder) {
+  check_local(folder);
+  if (!is_present(folder)) {
+    throw_missing(folder);
+  }
+  if (!is_present(folder / metrics_name)) {
+    throw UsageError(folder.string(), ": this is not a run folder, since it has no ", metrics_name);
+  }
+  reporting::Digest digest;
+  if (const fs::path details = folder / reporting::details_name; is_present(details)) {
+    reporting::read_details(details, [&](Json entry) { digest.add_entry(std::move(entry)); });
+  }
+  read_metrics(folder / metrics_name, [&](const LogRecord& record) { digest.add_scalars(record); });
+  return digest;
+}
+
+}  // namespace
+
+fs::path report(const std::vector<fs::path>& run_dirs, const fs::path& output) {
+  if (run_dirs.empty()) {
+    throw UsageError("a report needs at least one run folder");
+  }
+  fs::path path =
+      !output.empty() ? output : (run_dirs.size() == 1 ? run_dirs[0] : "") / reporting::page_name;
+  check_local(path);
+  if (const std::string end = lower_case(path.extension().string());
+      end != ".html" && end != ".htm") {
+    throw UsageError(path.string(), ": the report is a web page, so its name must end in .html");
+  }
+  std::vector<reporting::Digest> digests(run_dirs.size());
+  std::vector<reporting::ShownRun> runs;
+  for (std::size_t index = 0; index < run_dirs.size(); ++index) {
+    digests[index] = read_run(run_dirs[index]);
+    runs.push_back({run_dirs[index], &digests[index]});
+  }
+  reporting::write_page(runs, path);
+  return path;
+}
+
+}  // namespace stoker

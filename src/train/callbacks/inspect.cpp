@@ -1,0 +1,72 @@
+#include "train/callbacks/inspect.h"
+
+#include <utility>
+
+#include "report/files/entries.h"
+#include "stoker/train/callbacks.h"
+
+namespace stoker {
+namespace {
+
+constexpr double seconds_between_looks = 300;
+constexpr std::int64_t max_elements = 100'000'000;
+
+}  // namespace
+
+void LightInspection::before_run(Run& run) {
+  std::int64_t elements = 0;
+  for (const ParameterInfo& parameter : run.learner().parameters()) {
+    elements += parameter.shape.element_count();
+  }
+  is_wanted_ = elements <= max_elements && run.group().rank() == 0;
+  next_seconds_ = 0;
+}
+
+void LightInspection::after_backward(Run& run) {
+  const Progress& progress = run.progress();
+  if (is_wanted_ &&
+      (progress.finished() || (progress.epoch_done && progress.seconds >= next_seconds_))) {
+    run.show_network(run.learner().layers(nullptr));
+    next_seconds_ = progress.seconds + seconds_between_looks;
+  }
+}
+
+Inspect::Inspect(const Intervals& intervals) : trigger_(intervals) {}
+
+void Inspect::before_step(Run& run) {
+  Progress next = run.progress();
+  ++next.step;
+  next.epoch_done = ++next.step_in_epoch == next.steps_per_epoch;
+  is_due_ = trigger_.is_due(next);
+  // Where the last step cannot be foreseen, the activations are those of the epoch's first.
+  const bool may_end_unforeseen = next.steps_per_epoch == 0 || next.minutes > 0;
+  if ((is_due_ || (may_end_unforeseen && next.step_in_epoch == 1)) && run.group().rank() == 0) {
+    run.learner().note_activations();
+    has_activations_ = true;
+  }
+}
+
+void Inspect::after_backward(Run& run) {
+  const Progress& progress = run.progress();
+  const bool has_ended = progress.epoch_done || progress.finished();
+  if (!(is_due_ || (has_ended && trigger_.is_due(progress))) || run.group().rank() > 0) {
+    return;
+  }
+  const bool with_activations = std::exchange(has_activations_, false) && run.batch().count() > 0;
+  const std::vector<Layer> layers = run.learner().layers(with_activations ? &run.batch() : nullptr);
+  run.show_network(layers);
+  for (const Layer& layer : layers) {
+    const auto log_all = [&](const std::string& role, const NamedArrays& arrays) {
+      for (const auto& [name, array] : arrays) {
+        run.log_histogram(reporting::tag_of(layer, role, name), array);
+      }
+    };
+    log_all("weights", layer.weights);
+    log_all("gradients", layer.gradients);
+    if (layer.activation) {
+      log_all("activations", {{"", *layer.activation}});
+    }
+  }
+}
+
+}  // namespace stoker

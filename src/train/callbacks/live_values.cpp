@@ -1,0 +1,118 @@
+#include <algorithm>
+#include <charconv>
+#include <utility>
+
+#include "base/encoding/text.h"
+#include "group/exchange.h"
+#include "io/file.h"
+#include "stoker/base/error.h"
+#include "stoker/base/warning.h"
+#include "stoker/train/schedules.h"
+
+namespace stoker {
+namespace {
+
+constexpr std::size_t max_file_size = 1 << 16;
+
+std::string blank_form(const Run& run) {
+  std::string text = "# To set a value, remove its # and save. It holds while its line is here.\n";
+  for (const auto& [name, value] : run.values()) {
+    text += concat("# ", name, ": ", format_exact(value), "\n");
+  }
+  return text;
+}
+
+double number_in(std::string_view text) {
+  double value = 0;
+  const char* end = text.data() + text.size();
+  const auto result = std::from_chars(text.data(), end, value);
+  if (result.ec != std::errc() || result.ptr != end) {
+    throw UsageError("'", text, "' is not a number");
+  }
+  return value;
+}
+
+}  // namespace
+
+LiveValues::LiveValues(fs::path file) : given_file_(std::move(file)) {}
+
+void LiveValues::before_run(Run& run) {
+  if (given_file_.empty() && run.run_dir().empty()) {
+    throw UsageError("LiveValues needs a file, or a run folder");
+  }
+  file_ = given_file_.empty() ? run.run_dir() / "values.txt" : given_file_;
+  if (run.group().rank() == 0 && !is_present(file_)) {
+    replace_file(file_, blank_form(run));
+  }
+  text_.clear();
+  held_.clear();
+  read(run);
+}
+
+void LiveValues::before_step(Run& run) {
+  if (run.progress().seconds - read_at_seconds_ >= 1) {
+    read(run);
+  }
+  for (const auto& [name, value] : held_) {
+    run.set_value(name, value);
+  }
+}
+
+// Nothing that a person does to the file may end the run.
+void LiveValues::read(Run& run) {
+  read_at_seconds_ = run.progress().seconds;
+  Parcel shared;
+  try {
+    shared.json = run.group().rank() == 0 ? to_utf8(read_start(file_, max_file_size)) : "";
+  } catch (const Error&) {
+    shared.json = text_;  // Editors remove a file for a moment when they save it.
+  }
+  std::string text = broadcast_parcel(run.group(), shared).json;
+  if (text == text_) {
+    return;
+  }
+  text_ = std::move(text);
+  std::map<std::string, double> held;
+  int number = 0;
+  for (const std::string_view line : split_lines(text_)) {
+    ++number;
+    try {
+      take_line(run, trim(line.substr(0, line.find('#'))), held);
+    } catch (const UsageError& error) {
+      if (run.group().rank() == 0) {
+        warn(concat(file_.string(), ", line ", number, " is ignored: ", error.what()));
+      }
+    }
+  }
+  for (const auto& [name, value] : held_) {
+    if (!held.contains(name)) {
+      run.announce(concat(file_.string(), " no longer holds ", name, "."));
+    }
+  }
+  held_ = std::move(held);
+}
+
+void LiveValues::take_line(Run& run, std::string_view line,
+                           std::map<std::string, double>& held) const {
+  if (line.empty()) {
+    return;
+  }
+  const std::size_t split = line.find_last_of(":=");
+  if (split == std::string_view::npos) {
+    throw UsageError("expected 'name: value'");
+  }
+  const std::string name(trim(line.substr(0, split)));
+  const auto before = held_.find(name);
+  if (before != held_.end()) {
+    held.insert(*before);  // It stays if the new value is refused.
+  }
+  const double value = number_in(trim(line.substr(split + 1)));
+  run.set_value(name, value);
+  held[name] = value;
+  if (before == held_.end() || before->second != value) {
+    run.announce(concat(file_.string(), " holds ", name, " at ", format_exact(value),
+                        ", from step ", format_count(run.progress().step + 1), "."));
+  }
+}
+
+}  // namespace stoker

@@ -1,0 +1,182 @@
+#include <algorithm>
+#include <utility>
+
+#include "base/encoding/text.h"
+#include "base/values/elements.h"
+#include "data/plan/plan.h"
+#include "group/exchange.h"
+#include "stoker/base/error.h"
+#include "stoker/train/callbacks.h"
+#include "train/callbacks/metric_feed.h"
+#include "train/callbacks/scores.h"
+#include "train/checkpoint/run_state.h"
+#include "train/distributed/team.h"
+#include "train/loop/activity.h"
+#include "train/loop/batch_feed.h"
+#include "train/loop/journal.h"
+
+namespace stoker {
+namespace {
+
+constexpr std::int64_t max_numbered_class = 1'000'000;
+
+void check_flow(const DataFlow& flow) {
+  if (!flow.plan().batched() || flow.plan().sharded) {
+    throw UsageError("a flow to evaluate must be batched, and not sharded");
+  }
+  if (flow.plan().is_endless) {
+    throw UsageError("a flow to evaluate must have an end");
+  }
+  if (is_empty(flow) && !flow.plan().is_rank_local) {
+    throw DataError("the flow to evaluate gives no batch from its ", flow.plan().describe_size());
+  }
+}
+
+/// Classes that are named by numbers, each placed at its number so that it matches a bare label.
+std::vector<std::string> at_their_numbers(const std::vector<std::string>& names) {
+  std::vector<std::string> classes;
+  for (const std::string& name : names) {
+    const std::int64_t number = parse_integer(name).value_or(-1);
+    if (number < 0 || number > max_numbered_class) {
+      throw DataError("the training labels are bare numbers, so the classes ", quoted_list(names),
+                      " cannot be matched to them; give the training data class names");
+    }
+    while (std::ssize(classes) <= number) {
+      classes.push_back(std::to_string(classes.size()));
+    }
+    classes[number] = name;  // It may be spelled "007".
+  }
+  return classes;
+}
+
+/// Returns whether there was any batch.
+bool visit_share(const DataFlow& flow, const Group& group,
+                 const std::function<void(const Batch&)>& visit) {
+  bool has_batch = false;
+  if (!is_empty(flow)) {
+    for (const Batch& batch : share_of(flow, group.rank(), group.size()).epoch(0)) {
+      has_batch = true;
+      if (batch.count() > 0) {
+        visit(batch);
+      }
+    }
+  }
+  return has_batch;
+}
+
+Totals totals_of(Learner& learner, const DataFlow& flow, Group& group, MetricFeed& feed) {
+  learner.start_pass(/*training=*/false);
+  Scorer scorer;
+  const Array ranks_with_batches = Array::scalar<std::int64_t>(0);
+  RandomKey key{flow.plan().seed, RandomUse::evaluation, 0, 0, group.rank()};
+  const auto score = [&](const Batch& batch) {
+    learner.seed(Random(key).bits());
+    ++key.position;
+    StepOutputs outputs = learner.evaluate(batch);
+    feed.add(outputs);
+    scorer.add({std::move(outputs), batch.count()});
+  };
+  together(group, [&] {
+    run_then([&] { fill(ranks_with_batches, visit_share(flow, group, score) ? 1 : 0); },
+             [&] { feed.close(); });
+    scorer.read_all();
+  });
+  group.all_reduce(ranks_with_batches);
+  if (ranks_with_batches.item<std::int64_t>() == 0) {
+    throw DataError("the ", flow.plan().stream ? "stream" : "flow", " to evaluate gives no batch");
+  }
+  return scorer.totals(group);
+}
+
+struct Evaluation {
+  Totals totals;
+  Metrics metrics;
+};
+
+Evaluation evaluation_of(Learner& learner, const DataFlow& flow, const ValidateOptions& options,
+                         Group& group) {
+  check_flow(flow);
+  Evaluation result;
+  MetricFeed feed(options.metrics, group);
+  during(learner, Activity::evaluation, [&] {
+    result.totals = totals_of(learner, flow, group, feed);
+    result.metrics = feed.compute();
+    result.metrics.merge(metrics_of(result.totals, options.finish));
+  });
+  return result;
+}
+
+}  // namespace
+
+Metrics evaluate(Learner& learner, const DataFlow& flow, const Finish& finish, Group& group,
+                 const std::vector<std::shared_ptr<Metric>>& metrics) {
+  return evaluation_of(learner, flow, {.finish = finish, .metrics = metrics}, group).metrics;
+}
+
+DataFlow with_classes_of(const DataFlow& flow, const DataFlow& training) {
+  const std::vector<std::string> classes = training.classes();
+  if (!classes.empty()) {
+    Plan plan = flow.plan();
+    if (flow.classes().empty()) {  // Bare numbers, in the field that has the training labels.
+      plan.label_field = training.plan().label_field;
+    }
+    return DataFlow(std::move(plan)).with_classes(classes);
+  }
+  return flow.classes().empty() ? flow : flow.with_classes(at_their_numbers(flow.classes()));
+}
+
+Validate::Validate(DataFlow flow, ValidateOptions options)
+    : flow_(std::move(flow)),
+      matched_(flow_),
+      options_(std::move(options)),
+      trigger_({options_.every_steps, options_.every_epochs, options_.every_minutes}) {
+  with_place("Validate", [&] { check_flow(flow_); });
+}
+
+std::string Validate::settings() const {
+  // Not the batch size, on which the results do not depend.
+  Plan unbatched = flow_.plan();
+  unbatched.batch_size = 0;
+  return concat(options_.prefix, " of ", describe_data(flow_), ", ", unbatched.describe());
+}
+
+void Validate::before_run(Run& run) {
+  trigger_.before_run(run.progress());
+  with_place("Validate", [&] {
+    matched_ = with_classes_of(flow_, run.flow());
+    // A bad sample should be found now, and not at the cost of the first epoch.
+    if (run.progress().step == 0) {
+      together(run.group(), [&] { visit_share(matched_, run.group(), [](const Batch&) {}); });
+    }
+  });
+}
+
+void Validate::after_step(Run& run) {
+  if (trigger_.after_step(run.progress())) {
+    run.announce(
+        concat("Step ", format_count(run.progress().step), "  ", format_metrics(validate(run))));
+  }
+}
+
+void Validate::after_epoch(Run& run) {
+  if (trigger_.after_epoch(run.progress())) {
+    validate(run);
+  }
+}
+
+Metrics Validate::validate(Run& run) const {
+  Evaluation result;
+  with_average(run.learner(),
+               [&] { result = evaluation_of(run.learner(), matched_, options_, run.group()); });
+  Metrics logged;
+  for (const auto& [name, value] : result.metrics) {
+    logged[options_.prefix + "/" + name] = value;
+    run.log(options_.prefix + "/" + name, value);
+  }
+  if (const std::optional<Confusion> confusion = confusion_in(result.totals, matched_.classes())) {
+    run.log_confusion(options_.prefix + "/confusion", *confusion);
+  }
+  return logged;
+}
+
+}  // namespace stoker

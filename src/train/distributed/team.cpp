@@ -1,0 +1,217 @@
+#include "train/distributed/team.h"
+
+#include <algorithm>
+
+#include "base/encoding/checksum.h"
+#include "base/encoding/text.h"
+#include "base/numbers.h"
+#include "base/threads/thread_pool.h"
+#include "data/plan/plan.h"
+#include "group/exchange.h"
+#include "stoker/base/warning.h"
+#include "stoker/train/callbacks.h"
+#include "train/checkpoint/resume.h"
+
+namespace stoker {
+namespace {
+
+/// All that would make ranks drift apart or wait for each other in vain, if it differed.
+Identity shared_setup(const TrainerState& trainer, const std::string& sync) {
+  const TrainerOptions& options = trainer.options;
+  Identity setup =
+      with_callbacks(identify(trainer.learner, trainer.flow, options), trainer.callbacks);
+  setup.facts.erase(best_subject);
+  if (trainer.flow.plan().is_rank_local) {
+    setup.facts[data_subject] = "rank-local";
+    setup.facts.erase(flow_subject);
+  }
+  setup.facts[sync_subject] = sync;
+  setup.facts["the length"] = describe_length(trainer.progress);
+  setup.facts["the run folder"] = options.run_dir.empty() ? "" : "given";
+  setup.facts["log_every"] = concat(options.log_every);
+  setup.facts["non_finite"] = options.non_finite == NonFinite::skip ? "skip" : "fail";
+  setup.facts["resume"] = options.resume == Resume::force ? "force" : "";
+  for (const Validate* validate : trainer.callbacks.all<Validate>()) {
+    setup.facts["Validate"] += "(" + validate->trigger().describe() + ")";
+  }
+  setup.facts["the number of LiveValues"] = concat(trainer.callbacks.all<LiveValues>().size());
+  return setup;
+}
+
+}  // namespace
+
+DataFlow share_of(const DataFlow& flow, int worker, int workers) {
+  if (flow.plan().is_rank_local && worker > 0) {
+    return flow.seed(Random({flow.plan().seed, RandomUse::step, -1, worker}).bits());
+  }
+  return flow.plan().is_rank_local || workers == 1 ? flow : flow.shard(worker, workers);
+}
+
+Team::Team(TrainerState& trainer) : trainer_(trainer), flow_(trainer.flow) {
+  if (all().size() == 1) {
+    return;
+  }
+  const Sync& sync = trainer.options.sync;
+  server_ = std::get_if<ParameterServer>(&sync);
+  if (const auto* local = std::get_if<LocalSteps>(&sync)) {
+    averaging_interval_ = local->every_steps;
+  }
+  check_alike();
+  check_intervals();
+  compare_callbacks();
+  warn_of_unused_data();
+  share_machine();
+  if (trainer.flow.plan().is_rank_local) {
+    gather_extents();
+  }
+  if (!serves()) {
+    flow_ = share_of(trainer.flow, all().rank() - (server_ ? 1 : 0), workers());
+  }
+}
+
+void Team::check_alike() const {
+  Identity own;
+  together(all(), [&] { own = shared_setup(trainer_, describe_sync()); });
+  const Json first = broadcast_parcel(all(), {Json::array({own.facts, own.hyperparameters})}).json;
+  together(all(), [&] {
+    const std::vector<std::string> found = differences(
+        {first.at(0), first.at(1)}, own, "is", concat("on rank 0, but on rank ", all().rank()));
+    if (!found.empty()) {
+      throw UsageError("the ranks are not set up for the same run:\n  ", join(found, "\n  "));
+    }
+  });
+}
+
+void Team::check_intervals() const {
+  const auto check = [&](const auto& callbacks) {
+    for (const auto* callback : callbacks) {
+      if (averaging_interval_ > 0 && callback->every_steps() % averaging_interval_ != 0) {
+        throw UsageError(callback->name(), ": every_steps must be a multiple of LocalSteps' ",
+                         averaging_interval_, ", since in between each rank has other weights");
+      }
+    }
+  };
+  check(trainer_.callbacks.all<Validate>());
+  check(trainer_.callbacks.all<Ema>());
+}
+
+void Team::compare_callbacks() {
+  const CallbackList& callbacks = trainer_.callbacks;
+  Json own = {callbacks.are_all_built_in(), callbacks.settings(/*measuring=*/false)};
+  for (const Checkpoint* checkpoint : callbacks.all<Checkpoint>()) {
+    own.push_back(checkpoint->trigger().describe());
+  }
+  asks_alike_ = std::ranges::count(gather_json(all(), own), own) == all().size() && reduces() &&
+                callbacks.are_all_built_in();
+}
+
+void Team::warn_of_unused_data() const {
+  const auto has_own_samples = [](const DataFlow& flow) {
+    return flow.plan().is_rank_local && flow.plan().source_size() != 0;
+  };
+  if (serves() && has_own_samples(trainer_.flow)) {
+    warn("the parameter server takes no steps, so rank 0's rank-local samples are not trained on");
+  }
+  for (const Validate* validate : trainer_.callbacks.all<Validate>()) {
+    if (server_ && !serves() && has_own_samples(validate->flow())) {
+      warn(concat("the parameter server validates by itself, so rank ", all().rank(),
+                  "'s rank-local samples are not scored"));
+    }
+  }
+}
+
+void Team::share_machine() const {
+  // Cut to the bits that a double holds.
+  const auto cores = static_cast<double>(checksum(bytes_of(name_of_cores())) >> 11);
+  const auto sharers = std::ranges::count(gather_numbers(all(), {cores}), std::vector{cores});
+  share_cores(static_cast<int>(sharers));
+  trainer_.learner.limit_threads(available_cores());
+}
+
+Team::Extent Team::extent_of(const DataFlow& flow) {
+  const Plan& plan = flow.plan();
+  return {plan.source_size(), plan.batch_size, plan.batch.drop_last, describe_data(flow)};
+}
+
+void Team::gather_extents() {
+  const Extent own = extent_of(trainer_.flow);
+  for (const Json& one :
+       gather_json(all(), {own.samples.value_or(-1), own.batch_size, own.drops_last, own.data})) {
+    const std::int64_t samples = one.at(0);
+    extents_.push_back(
+        {samples < 0 ? std::nullopt : std::optional(samples), one.at(1), one.at(2), one.at(3)});
+  }
+  extents_.erase(extents_.begin(), extents_.end() - workers());
+  if (std::ranges::all_of(extents_, [](const Extent& one) {
+        return one.samples && *one.samples < (one.drops_last ? one.batch_size : 1);
+      })) {
+    throw DataError("Trainer: the flow gives no batch on any rank that trains");
+  }
+}
+
+std::int64_t Team::steps_per_epoch(std::int64_t batch_size) const {
+  const TrainerOptions& options = trainer_.options;
+  if (options.steps_per_epoch) {
+    return *options.steps_per_epoch;
+  }
+  const Plan& plan = flow_.plan();
+  const Extent shared{plan.source_size(), plan.batch_size, plan.batch.drop_last};
+  std::int64_t most = 0;
+  for (const Extent& extent : extents_.empty() ? std::span(&shared, 1) : std::span(extents_)) {
+    if (!extent.samples) {
+      return 0;
+    }
+    const std::int64_t size = batch_size > 0 ? batch_size : extent.batch_size;
+    most = std::max(most,
+                    extent.drops_last ? *extent.samples / size : divide_up(*extent.samples, size));
+  }
+  return divide_up(most, options.accumulate);
+}
+
+std::string Team::describe_sync() const {
+  if (server_) {
+    return concat("a parameter server, with a push every ", server_->every_steps, " steps");
+  }
+  if (averaging_interval_ > 0) {
+    return averaging_interval_ == 1
+               ? "averaging the weights at every step"
+               : concat("averaging the weights every ", averaging_interval_, " steps");
+  }
+  return "all-reduce";
+}
+
+std::string Team::describe() const {
+  return all().size() == 1 ? "" : concat(all().size(), " ranks, by ", describe_sync());
+}
+
+std::string Team::describe_size() const {
+  std::int64_t samples = 0;
+  for (const Extent& extent : extents_) {
+    if (!extent.samples) {
+      return "a stream on each rank";
+    }
+    samples += *extent.samples;
+  }
+  return extents_.empty() ? flow_.plan().describe_size() : concat(samples, " samples");
+}
+
+void Team::complete(Identity& identity) const {
+  // As it was asked for, so that a run of several ranks can go on on one.
+  if (const auto* local = std::get_if<LocalSteps>(&trainer_.options.sync)) {
+    identity.facts[sync_subject] = concat("LocalSteps(", local->every_steps, ")");
+  } else if (const auto* server = std::get_if<ParameterServer>(&trainer_.options.sync)) {
+    identity.facts[sync_subject] = concat("ParameterServer(", server->every_steps, ")");
+  }
+  if (has_own_positions()) {
+    identity.facts[ranks_subject] = concat(all().size());
+  }
+  if (!extents_.empty()) {
+    Hasher all_data;
+    for (const Extent& extent : extents_) {
+      all_data.add(extent.data);
+    }
+    identity.facts[data_subject] = concat(describe_size(), " (", all_data.hex(), ")");
+  }
+}
+
+}  // namespace stoker

@@ -1,0 +1,63 @@
+#include "train/loop/batch_feed.h"
+
+#include <utility>
+
+#include "base/threads/host.h"
+#include "data/plan/plan.h"
+
+namespace stoker {
+
+BatchFeed::BatchFeed(const DataFlow& flow, std::int64_t batch_size, Position start,
+                     std::optional<std::int64_t> end_pass)
+    : flow_(flow),
+      position_(start),
+      end_pass_(end_pass),
+      may_change_(flow.plan().affinity() != Affinity::none) {
+  set_batch_size(batch_size);
+}
+
+void BatchFeed::set_batch_size(std::int64_t size) {
+  if (size > 0 && size != flow_.plan().batch_size) {
+    reader_.reset();
+    Plan plan = flow_.plan();
+    plan.batch_size = size;
+    flow_ = DataFlow(std::move(plan));
+  }
+}
+
+void BatchFeed::refresh() {
+  // A stream would have to be replayed. The new reader starts first, and so takes over the workers.
+  if (may_change_ && reader_ && position_.sample > 0 && !flow_.plan().stream) {
+    reader_ = flow_.read({.start = position_, .end_epoch = end_pass_});
+  }
+}
+
+Reader& BatchFeed::reader() {
+  if (reader_) {
+    return *reader_;
+  }
+  // With another batch size or a shorter flow, the rest of this pass may not make a batch.
+  const std::optional<std::int64_t> size = flow_.plan().source_size();
+  if (size && position_.sample > 0 && !flow_.plan().step_at(position_.sample, *size)) {
+    position_ = {position_.epoch + 1, 0};
+  }
+  return reader_.emplace(flow_.read({.start = position_, .end_epoch = end_pass_}));
+}
+
+bool BatchFeed::is_ready() { return is_empty(flow_) || reader().wait(poll_interval); }
+
+std::optional<Batch> BatchFeed::next() {
+  std::optional<Batch> batch = is_empty(flow_) ? std::nullopt : reader().next();
+  if (!batch) {
+    position_ = {position_.epoch + 1, 0};
+    return batch;
+  }
+  Reader& batches = reader();
+  position_ = batches.position();
+  if (position_.sample == 0) {
+    batches.next();  // The mark at the pass's end.
+  }
+  return batch;
+}
+
+}  // namespace stoker

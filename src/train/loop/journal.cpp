@@ -1,0 +1,108 @@
+#include "train/loop/journal.h"
+
+#include <ctime>
+#include <iomanip>
+
+#include "base/encoding/text.h"
+#include "base/threads/host.h"
+#include "report/files/details_file.h"
+#include "stoker/base/error.h"
+#include "train/checkpoint/checkpoints.h"
+
+namespace stoker {
+namespace {
+
+std::int64_t steps_shown(const Progress& progress) {
+  return progress.has_length() ? progress.steps_done() : progress.step;
+}
+
+}  // namespace
+
+Journal::Journal(const fs::path& run_dir, bool quiet) : quiet_(quiet) {
+  if (run_dir.empty()) {
+    return;
+  }
+  const fs::path lock_path = run_dir / "run.lock";
+  for (const char* name : {"metrics.jsonl", "checkpoints"}) {
+    if (is_present(run_dir / name) && !is_present(lock_path) && !has_checkpoints(run_dir)) {
+      throw UsageError(run_dir.string(), ": '", name,
+                       "' is there already and is not Stoker's; choose another run folder");
+    }
+  }
+  reporting::check_details(run_dir / reporting::details_name);  // Before anything is changed.
+  create_folder(run_dir);
+  if (!lock_.emplace(lock_path, File::Mode::append).try_lock()) {
+    throw UsageError(run_dir.string(), ": another process is training in this run folder");
+  }
+  if (lock_->size() > 0 && !has_checkpoints(run_dir)) {
+    throw UsageError(run_dir.string(), ": this folder holds a run whose checkpoints were removed, ",
+                     "so it cannot go on; choose another folder or remove this one");
+  }
+  log_.emplace(run_dir / "log.txt", File::Mode::append);
+}
+
+bool Journal::holds_folder() const {
+  has_lost_lock_ = has_lost_lock_ || (lock_ && !lock_->is_still_at_path());
+  return lock_ && !has_lost_lock_;
+}
+
+void Journal::check_folder() const {
+  if (lock_ && !holds_folder()) {
+    throw TrainingError(lock_->path().parent_path().string(),
+                        ": the run folder was removed, moved or taken over during training, since ",
+                        "its run.lock is no longer this job's; nothing more was written there");
+  }
+}
+
+void Journal::note_checkpoint() {
+  if (lock_ && lock_->size() == 0) {
+    lock_->write(bytes_of("This run has saved a checkpoint.\n"));
+  }
+}
+
+void Journal::note(const std::string& message) {
+  if (log_ && holds_folder()) {
+    const std::time_t now = std::time(nullptr);
+    std::tm local{};
+    log_->write(bytes_of(
+        concat(std::put_time(localtime_r(&now, &local), "%F %T  "), printable(message), "\n")));
+  }
+}
+
+void Journal::announce(const std::string& message) {
+  note(message);
+  if (bar_) {
+    bar_->clear();
+  }
+  if (!quiet_) {
+    Host::current().write_console(printable(message) + "\n");
+  }
+}
+
+bool Journal::progress_due(const Progress& progress) {
+  // Timed from the end of the first step, whose one-off costs would spoil the estimate.
+  return !quiet_ && (bar_ ? *bar_ : bar_.emplace("steps", steps_shown(progress))).due();
+}
+
+void Journal::show_progress(const Progress& progress, const Metrics& recent) {
+  if (bar_) {
+    bar_->update(epoch_title(progress), steps_shown(progress),
+                 progress.has_length() ? std::optional(progress.total_steps()) : std::nullopt,
+                 format_metrics(recent));
+  }
+}
+
+std::string epoch_title(const Progress& progress) {
+  return concat("Epoch ", progress.epoch + 1,
+                progress.epochs > 0 ? concat("/", progress.epochs) : "");
+}
+
+std::string format_metrics(const Metrics& metrics) {
+  std::vector<std::string> parts;
+  for (const auto& [name, value] : metrics) {
+    parts.push_back(concat(name, " ", std::showpoint, std::setprecision(4), value));
+  }
+  return join(parts, "  ");
+}
+
+}  // namespace stoker

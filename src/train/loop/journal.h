@@ -1,0 +1,51 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+
+#include "base/progress_bar.h"
+#include "io/file.h"
+#include "stoker/train/callback.h"
+
+namespace stoker {
+
+/// Where one `fit` tells of itself: the console, and the run folder's log if there is one. It holds
+/// that folder's lock, so that no two processes train into it.
+class Journal {
+ public:
+  Journal(const fs::path& run_dir, bool quiet);
+
+  /// False without a folder, and for good once its lock has been removed, moved or replaced.
+  /// Another job may then be training there, so nothing in it may be changed any more.
+  bool holds_folder() const;
+  /// Throws TrainingError in that second case.
+  void check_folder() const;
+
+  /// Marks the folder as holding results. From then on it is never started afresh, as it is after
+  /// an attempt that ended before its first checkpoint.
+  void note_checkpoint();
+
+  void announce(const std::string& message);
+  /// For the log alone.
+  void note(const std::string& message);
+
+  /// Whether `show_progress` would show anything now. The first call starts the clock.
+  bool progress_due(const Progress& progress);
+  void show_progress(const Progress& progress, const Metrics& recent);
+
+ private:
+  bool quiet_;
+  std::optional<File> lock_;
+  mutable bool has_lost_lock_ = false;
+  std::optional<File> log_;
+  std::optional<ProgressBar> bar_;
+};
+
+/// "Epoch 3/90"
+std::string epoch_title(const Progress& progress);
+
+/// "loss 0.3125  accuracy 0.8906"
+std::string format_metrics(const Metrics& metrics);
+
+}  // namespace stoker

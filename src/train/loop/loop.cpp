@@ -1,0 +1,255 @@
+// The steps and what they log. What happens between them is in meeting.cpp.
+#include "train/loop/loop.h"
+
+#include <utility>
+
+#include "base/encoding/text.h"
+#include "base/numbers.h"
+#include "data/plan/plan.h"
+#include "group/exchange.h"
+#include "stoker/base/error.h"
+#include "train/callbacks/pictures.h"
+#include "train/checkpoint/checkpoints.h"
+
+namespace stoker {
+
+Loop::Loop(TrainerState& trainer, const Team& team, Synchronizer& synchronizer, Journal& journal,
+           Hub& hub)
+    : trainer_(trainer),
+      team_(team),
+      synchronizer_(synchronizer),
+      journal_(journal),
+      hub_(hub),
+      recorder_(hub, state_, team.group(), learner_.has_own_update()),
+      values_(learner_, trainer.callbacks.all<Variable>(), trainer.flow, state_) {
+  // A resume by force may have changed the size of a step.
+  if (!options_.steps_per_epoch && !team.has_own_positions()) {
+    const std::int64_t step_size = stepper_.flow().plan().batch_size * options_.accumulate;
+    state_.step_in_epoch = divide_up(state_.position.sample, step_size);
+  }
+  locate();
+}
+
+void Loop::locate() {
+  progress_.step = state_.step;
+  progress_.epoch = state_.epoch;
+  progress_.step_in_epoch = state_.step_in_epoch;
+  progress_.epoch_done = false;
+  progress_.seconds = state_.seconds;
+  progress_.finished_early = state_.finished_early;
+  progress_.steps_per_epoch = team_.steps_per_epoch(state_.batch_size);
+}
+
+void Loop::run() {
+  introduce();
+  call(&Callback::before_run);
+  modes_.after_hooks();
+  try {
+    train();
+  } catch (const std::exception&) {
+    write_page();  // Now it is needed most.
+    throw;
+  }
+  call(&Callback::after_run);
+  recorder_.close(progress_, /*with_means=*/false);
+  recorder_.catch_up();
+  together(group(), [&] {
+    journal_.check_folder();
+    write_page();
+    if (progress_.finished() && writes()) {
+      note_finish(run_dir(), hub_.commit());
+    }
+  });
+}
+
+void Loop::introduce() {
+  const std::string table = learner_.parameters().empty() ? "" : parameter_table(learner_);
+  const std::string totals = table.substr(table.rfind('\n') + 1);
+  if (state_.step == 0 && !table.empty()) {
+    journal_.note("The model has these parameters:\n" + table.substr(0, table.rfind('\n')));
+    announce(concat("Training ", totals, ", for ", describe_length(progress_), "."));
+  }
+  if (team_.all().size() > 1) {
+    announce(concat("Running on ", team_.describe(), "."));
+  }
+  if (writes()) {
+    std::map<std::string, std::string> facts = {{"Data", team_.describe_size()},
+                                                {"Ranks", team_.describe()},
+                                                {"Flow", flow().describe()},
+                                                {"Model", totals},
+                                                {"Optimizer", learner_.optimizer_name()},
+                                                {"Step", describe_policy(learner_, options_)},
+                                                {"Length", describe_length(progress_)}};
+    for (const auto& [name, value] : trainer_.identity.hyperparameters) {
+      facts["Starting " + name] = stands_for("lr", name) ? format_exact(value.at(0)) : "";
+    }
+    facts.merge(trainer_.callbacks.settings(/*measuring=*/false));
+    std::erase_if(facts, [](const auto& fact) { return fact.second.empty(); });
+    hub_.show_facts(facts);
+  }
+}
+
+void Loop::train() {
+  while (!synchronizer_.is_meeting() || meet()) {
+    advance();
+  }
+  save();
+  if (!progress_.finished()) {
+    announce(concat("Stopped at step ", format_count(state_.step),
+                    run_dir().empty() || state_.step == first_step_ ? "." : ", and saved."));
+  }
+  if (state_.step > first_step_) {
+    announce(monitor_.sum_up_run());
+  }
+}
+
+// One step, with the start or end of the epoch if it lies there. So a checkpoint never falls
+// between an epoch's last step and its end.
+void Loop::advance() {
+  locate();
+  // Before the hooks, so that their draws repeat after a resume too.
+  stepper_.seed();
+  if (state_.step_in_epoch == 0) {
+    start_epoch();
+  }
+  stepper_.fetch_batch();
+  if (state_.step == first_step_ && !batch().fields().empty()) {
+    hub_.show_inputs(batch(), flow().classes());
+  }
+  call(&Callback::before_step);
+  modes_.before_step();
+  take_step();
+  if (state_.step == first_step_ + 1) {
+    check_first_step();
+  }
+  call(&Callback::after_step);
+  if (progress_.epoch_done) {  // Those at its end must know whether the run finishes with it.
+    checkpoint_requested_ = agree_on_requests().checkpoint;
+  }
+  log_step();
+  if (progress_.epoch_done) {
+    end_epoch();
+  }
+  modes_.after_hooks();
+}
+
+void Loop::check_first_step() {
+  together(group(), [&] {
+    modes_.check_step();
+    if (state_.step == 1 && !run_dir().empty()) {
+      learner_.optimizer_state();  // Only now has it any. If that cannot be saved, this says so.
+    }
+  });
+}
+
+void Loop::start_epoch() {
+  call(&Callback::before_epoch);
+  modes_.start_epoch();
+  stepper_.start_epoch();
+  locate();
+}
+
+void Loop::take_step() {
+  monitor_.enter(Phase::step);
+  progress_.epoch_done = synchronizer_.compute(stepper_);
+  count_step(state_, progress_.epoch_done);
+  ++progress_.step;
+  ++progress_.step_in_epoch;
+  progress_.seconds = state_.seconds;
+  StepPolicy& policy = stepper_.policy();
+  if (policy.settle()) {
+    call(&Callback::after_backward);
+    monitor_.enter(Phase::step);
+    policy.apply();
+  } else if (team_.serves()) {
+    call(&Callback::after_backward);
+  }
+  for (BatchOutputs& outputs : policy.take_outputs()) {
+    recorder_.add(state_.step, std::move(outputs));
+  }
+  monitor_.count_step(synchronizer_.conclude(stepper_));
+  progress_.seconds = state_.seconds;
+  // Read before the callbacks, which may set the next step's values.
+  if (state_.step % options_.log_every == 0) {
+    step_values_ = values_.to_log();
+    step_values_.merge(policy.to_log());
+  }
+}
+
+void Loop::log_step() {
+  const bool is_due = state_.step % options_.log_every == 0;
+  if (is_due) {
+    add_to_record(step_values_);
+  }
+  if (!progress_.epoch_done && ((is_due && monitor_.has_news()) || progress_.finished())) {
+    add_to_record(monitor_.figures(learner_, progress_));
+    if (progress_.finished() || monitor_.has_early_advice()) {
+      advise();
+    }
+  }
+  recorder_.close(progress_,
+                  /*with_means=*/is_due || (progress_.finished() && !progress_.epoch_done));
+  if (journal_.progress_due(progress_)) {
+    journal_.show_progress(progress_, recorder_.latest_means());
+  }
+}
+
+void Loop::end_epoch() {
+  monitor_.enter(Phase::step);  // On a GPU, this waits for the last steps.
+  recorder_.catch_up();
+  for (const auto& [name, value] :
+       merged(group(), std::exchange(state_.this_epoch, {})).results()) {
+    log("train/" + name, value);
+  }
+  call(&Callback::after_epoch);
+  Metrics shown = logged();
+  if (state_.skipped_steps > 0) {
+    shown["skipped_steps"] = static_cast<double>(state_.skipped_steps);
+  }
+  announce(concat(epoch_title(progress_), "  ", format_metrics(shown), "  (",
+                  monitor_.sum_up_epoch(progress_), ")"));
+  add_to_record(monitor_.figures(learner_, progress_));
+  advise();
+  recorder_.close(progress_, /*with_means=*/false);
+}
+
+void Loop::add_to_record(const Metrics& values) {
+  recorder_.record().values.insert(values.begin(), values.end());
+}
+
+void Loop::advise() {
+  if (const std::string advice = monitor_.advice(stepper_.flow()); !advice.empty()) {
+    announce(advice);
+    log_text("advice", advice);
+  }
+}
+
+void Loop::log(const std::string& name, double value) {
+  check_record({.values = {{name, value}}});
+  recorder_.record().values[name] = value;
+}
+
+void Loop::log_histogram(const std::string& name, const Array& values) {
+  recorder_.record().histograms[name] = Histogram::of(values);
+}
+
+void Loop::log_image(const std::string& name, const Array& pixels) {
+  const Array picture = with_place(name, [&] { return as_picture(pixels); });
+  check_record({.images = {{name, picture}}});
+  recorder_.record().images[name] = picture;
+}
+
+void Loop::log_text(const std::string& name, const std::string& text) {
+  recorder_.record().texts[name] = text;
+}
+
+void Loop::log_confusion(const std::string& name, const Confusion& confusion) {
+  check_record({.confusions = {{name, confusion}}});
+  recorder_.record().confusions[name] = {confusion.classes, confusion.counts.copy()};
+}
+
+void Loop::show_network(const std::vector<Layer>& layers) {
+  hub_.show_network(state_.step, layers);
+}
+
+}  // namespace stoker

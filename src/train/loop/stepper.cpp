@@ -1,0 +1,98 @@
+#include "train/loop/stepper.h"
+
+#include "data/plan/plan.h"
+#include "stoker/base/error.h"
+
+namespace stoker {
+namespace {
+
+std::optional<std::int64_t> end_pass(const TrainerState& trainer) {
+  if (trainer.options.steps_per_epoch || trainer.progress.epochs == 0) {
+    return std::nullopt;
+  }
+  const LoopState& loop = trainer.loop;
+  return loop.position.epoch - (loop.has_ended_pass ? 1 : 0) + trainer.progress.epochs - loop.epoch;
+}
+
+Batch empty_batch() {
+  Batch batch;
+  batch.drop();
+  return batch;
+}
+
+}  // namespace
+
+void throw_no_batch(const DataFlow& flow, std::int64_t epoch) {
+  throw DataError("Trainer: ", flow.plan().stream ? "the stream" : "the flow",
+                  " gives no batch in epoch ", epoch);
+}
+
+Stepper::Stepper(TrainerState& trainer, const Team& team, Monitor& monitor)
+    : learner_(trainer.learner),
+      options_(trainer.options),
+      state_(trainer.loop),
+      team_(team),
+      monitor_(monitor),
+      seed_(trainer.flow.plan().seed),
+      policy_(learner_, options_, state_, team.reduces() ? &team.all() : nullptr),
+      feed_(team.flow(), state_.batch_size, state_.position, end_pass(trainer)),
+      batch_(empty_batch()) {}
+
+void Stepper::seed() {
+  const auto user_seed = static_cast<std::int64_t>(state_.user_seed);
+  learner_.seed(
+      Random({seed_, RandomUse::step, user_seed, state_.step, team_.all().rank()}).bits());
+}
+
+void Stepper::start_epoch() {
+  state_.batch_size = state_.next_batch_size;
+  feed_.set_batch_size(state_.batch_size);
+  feed_.refresh();
+}
+
+void Stepper::fetch_batch() {
+  batch_ = empty_batch();  // First, so that its memory can serve another.
+  has_had_batch_ = false;
+  if (is_idle()) {
+    return;
+  }
+  const Position start = feed_.position();
+  if (start.sample == 0) {
+    learner_.start_pass(/*training=*/true);
+  }
+  monitor_.enter(Phase::data);
+  if (std::optional<Batch> batch = feed_.next()) {
+    batch_ = std::move(*batch);
+    has_had_batch_ = true;
+  } else if (!flow().plan().is_rank_local || team_.workers() == 1) {
+    throw_no_batch(flow(), start.epoch);
+  }
+}
+
+void Stepper::add_batches(const std::function<void()>& when_known) {
+  samples_ = 0;
+  outputs_.clear();
+  for (std::int64_t batches = 1;; ++batches) {
+    monitor_.enter(Phase::step);
+    if (batch_.count() > 0) {  // All its samples may have been dropped, or gone to other ranks.
+      outputs_ = policy_.forward(batch_);
+      samples_ += batch_.count();
+    }
+    if (batches == options_.accumulate || feed_.position().sample == 0) {
+      break;
+    }
+    policy_.backward(/*is_last=*/false);
+    fetch_batch();
+  }
+  state_.position = feed_.position();
+  state_.has_ended_pass = !options_.steps_per_epoch && state_.position.sample == 0;
+  when_known();
+  policy_.backward(/*is_last=*/true);
+}
+
+bool Stepper::ends_epoch() const {
+  return options_.steps_per_epoch ? state_.step_in_epoch + 1 >= *options_.steps_per_epoch
+                                  : state_.has_ended_pass;
+}
+
+}  // namespace stoker

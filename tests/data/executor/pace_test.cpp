@@ -1,0 +1,60 @@
+#include "data/executor/pace.h"
+
+#include "support/support.h"
+
+namespace stoker {
+namespace {
+
+Pace pace_after(const DataFlow& flow, double seconds, std::int64_t bytes) {
+  Pace pace(flow.batch(100).prefetch({.threads = 4}).plan());
+  pace.note(100, seconds, bytes);
+  return pace;
+}
+
+TEST(Pace, CostlySamplesAreTakenOneAtATimeAndTwoBatchesAhead) {
+  const Pace pace = pace_after(numbers(1), 0.1, 1000);
+  EXPECT_EQ(pace.run_length(), 1);
+  EXPECT_EQ(pace.depth(), 2);
+  EXPECT_EQ(pace.refill_level(), 2);
+  EXPECT_EQ(pace.threads_for(100), 4);
+}
+
+TEST(Pace, CheapBatchesAreTakenWholeAndStartedSeveralAtATime) {
+  const Pace pace = pace_after(numbers(1), 50e-6, 1000);
+  EXPECT_GE(pace.run_length(), 100);
+  EXPECT_EQ(pace.depth(), 64);
+  EXPECT_EQ(pace.refill_level(), 33);
+  EXPECT_EQ(pace.threads_for(100), 1);
+}
+
+TEST(Pace, TheDepthGrowsNeitherBeyondItsMemoryNorForAStreamNorIfItWasGiven) {
+  EXPECT_EQ(pace_after(numbers(1), 50e-6, 2 << 20).depth(), 8);
+  EXPECT_EQ(pace_after(streamed_numbers([](std::int64_t) { return 1; }), 50e-6, 1000).depth(), 2);
+  EXPECT_EQ(pace_after(numbers(1).prefetch({.depth = 3}), 50e-6, 1000).depth(), 3);
+}
+
+TEST(Pace, FollowsSamplesThatBecomeCostly) {
+  Pace pace = pace_after(numbers(1), 50e-6, 1000);
+  for (int batch = 0; batch < 12; ++batch) {
+    pace.note(100, 0.1, 1000);
+  }
+  EXPECT_EQ(pace.run_length(), 1);
+  EXPECT_EQ(pace.depth(), 2);
+}
+
+TEST(Pace, TheFirstRowsErrorWinsWhenRowsAreTakenInRuns) {
+  const auto picky = [](const Sample& sample) {
+    const auto id = sample["id"].item<std::int64_t>();
+    return id % 4000 >= 2777 && id % 3 == 2 ? throw DataError("bad") : sample;
+  };
+  Reader reader =
+      numbers(80'000).map(picky).batch(2000).prefetch({.threads = 4, .depth = 2}).read();
+  for (int first = 0; first < 80'000; first += 4000) {
+    EXPECT_EQ(reader.next().value().count(), 2000);
+    const int bad = first + 2777 + (3 - first % 3) % 3;
+    EXPECT_EQ(error_of<DataError>([&] { reader.next(); }), concat("sample ", bad, ": bad"));
+  }
+}
+
+}  // namespace
+}  // namespace stoker
