@@ -13,4 +13,5 @@ clang-format --dry-run --Werror "${sources[@]}"
 .venv/bin/ruff format --check
 .venv/bin/ruff check
 .venv/bin/mypy
+.venv/bin/lint-imports --no-cache
 .venv/bin/python scripts/tidy.py "${sources[@]}"

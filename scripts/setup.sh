@@ -46,7 +46,7 @@ for group in "$@"; do
     wheel) python+=(auditwheel patchelf) ;; # Debian 12's patchelf is too old for auditwheel.
     lint)
       debian+=(clang-format clang-tidy git)
-      python+=(ruff mypy) ;;
+      python+=(ruff mypy import-linter) ;;
     *) echo "setup.sh: there is no group '$group'" >&2; exit 2 ;;
   esac
 done

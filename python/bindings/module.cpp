@@ -18,6 +18,8 @@ int run_command(const StrList& arguments) {
 void bind_all(nb::module_& module) {
   module.doc() = "The compiled core. Use it through the stoker package, which is the API.";
   module.def("version", [] { return STOKER_VERSION; });
+  module.def("set_helpers", set_helpers, "helpers"_a,
+             nb::sig("def set_helpers(helpers: dict[str, typing.Any]) -> None"));
   // A flow that is alive at exit is no leak.
   nb::set_leak_warnings(false);
   become_host();

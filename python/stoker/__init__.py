@@ -6,23 +6,19 @@ Importing it needs NumPy alone. `stoker.torch` is the adapter for PyTorch.
 from importlib import import_module as _import_module
 from types import ModuleType as _ModuleType
 
-from stoker import _core, image
-from stoker._albumentations import Albumentations
-from stoker._builtin_callbacks import (
-    Checkpoint,
-    EarlyStop,
-    Ema,
-    Inspect,
-    KeepBest,
-    LiveValues,
-    Periodic,
-    Plateau,
-    Schedule,
-    Validate,
-    Variable,
+from stoker import _core, _core_helpers, image
+from stoker._base.errors import (
+    DataError,
+    Error,
+    FunctionError,
+    GroupError,
+    IoError,
+    StokerWarning,
+    Stopped,
+    TrainingError,
+    UsageError,
 )
-from stoker._callbacks import Callback, Run, Trigger
-from stoker._combining import concatenate, mix, zip
+from stoker._base.values import bfloat16
 from stoker._core import (
     Confusion,
     Cursor,
@@ -46,35 +42,43 @@ from stoker._core import (
     pack_info,
     verify,
 )
-from stoker._curves import Curve, cosine, linear, one_cycle, piecewise, warmup
-from stoker._errors import (
-    DataError,
-    Error,
-    FunctionError,
-    GroupError,
-    IoError,
-    StokerWarning,
-    Stopped,
-    TrainingError,
-    UsageError,
-)
-from stoker._files import Safetensors, load_safetensors, pack, save_safetensors
-from stoker._flow import DataFlow, Epoch
-from stoker._group import Group, alone, world
-from stoker._learner import Layer, Learner, ModuleInfo, ParameterInfo, with_average
-from stoker._metrics import Metric
-from stoker._outputs import Mean, Raw, Sum
+from stoker._data.albumentations import Albumentations
+from stoker._data.combining import concatenate, mix, zip
+from stoker._data.flow import DataFlow, Epoch
+from stoker._data.preview import Preview, preview
+from stoker._data.sources import Noise, from_items, synthetic
+from stoker._data.streams import from_iterable
+from stoker._group.group import Group, alone
+from stoker._group.world import world
+from stoker._open import open, open_images
+from stoker._pack import pack, unpack
 from stoker._predict import Predictor, predict, predict_batches
-from stoker._preview import Preview, preview
-from stoker._report import Sink, report
-from stoker._sources import Noise, from_items, open, open_images, synthetic
-from stoker._streams import from_iterable
-from stoker._sync import AllReduce, LocalSteps, ParameterServer, Pushed
-from stoker._trainer import Trainer, evaluate, parameter_table, with_classes_of
-from stoker._unpack import unpack
-from stoker._values import bfloat16
+from stoker._train.builtin_callbacks import (
+    Checkpoint,
+    EarlyStop,
+    Ema,
+    Inspect,
+    KeepBest,
+    LiveValues,
+    Periodic,
+    Plateau,
+    Schedule,
+    Validate,
+    Variable,
+)
+from stoker._train.callbacks import Callback, Run, Trigger
+from stoker._train.curves import Curve, cosine, linear, one_cycle, piecewise, warmup
+from stoker._train.learner import Layer, Learner, ModuleInfo, ParameterInfo, with_average
+from stoker._train.metrics import Metric
+from stoker._train.outputs import Mean, Raw, Sum
+from stoker._train.report import Sink, report
+from stoker._train.safetensors import Safetensors, load_safetensors, save_safetensors
+from stoker._train.sync import AllReduce, LocalSteps, ParameterServer, Pushed
+from stoker._train.trainer import Trainer, evaluate, parameter_table, with_classes_of
 
 __version__ = _core.version()
+
+_core_helpers.install()
 
 
 def __getattr__(name: str) -> _ModuleType:

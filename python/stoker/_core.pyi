@@ -9,6 +9,7 @@ from collections.abc import Callable, Mapping, Sequence, Set
 from typing import Any, overload
 
 def version() -> str: ...
+def set_helpers(helpers: dict[str, Any]) -> None: ...
 
 class StageStats:
     """The time spent in one stage of a flow."""

@@ -9,11 +9,13 @@ from contextlib import ExitStack
 from typing import Any, Self, cast
 
 from stoker import _core
-from stoker._composition import Function, Mappable, to_native
-from stoker._errors import DataError, FunctionError, UsageError
-from stoker._flow import DataFlow, as_flow
-from stoker._functions import Functions, UserFunction
-from stoker._values import Flattened, Kind, Schema, is_instance
+from stoker._base.errors import DataError, FunctionError, UsageError
+from stoker._base.values import Flattened, Kind, Schema, is_instance
+from stoker._data.as_flow import as_flow
+from stoker._data.composition import Function, Mappable, to_native
+from stoker._data.flow import DataFlow
+from stoker._workers.functions import Functions
+from stoker._workers.tasks import UserFunction
 
 Fields = dict[str, Any]
 Model = Callable[[Fields], Any]

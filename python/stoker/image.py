@@ -8,7 +8,6 @@ what they do in torchvision. Neighbouring operations fuse: only the pixels that 
 decoded, and they are resized, flipped and normalized in one pass, without the GIL.
 """
 
-from stoker._composition import OneOf, Only, RandomApply, RandomOrder, Views
 from stoker._core import (
     CenterCrop,
     ColorJitter,
@@ -46,6 +45,7 @@ from stoker._core import (
     mask_from_bytes,
     mask_from_file,
 )
+from stoker._data.composition import OneOf, Only, RandomApply, RandomOrder, Views
 
 __all__ = [
     "CenterCrop",

@@ -15,7 +15,7 @@ from helpers import ROOT, run
 from torch_helpers import assert_equal
 
 import stoker
-from stoker.torch._attempts import store_of_attempt
+from stoker._group.attempts import store_of_attempt
 
 ENVIRONMENT = {name: one for name, one in os.environ.items() if not name.endswith("_NUM_THREADS")}
 ENVIRONMENT |= {

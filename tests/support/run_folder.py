@@ -7,7 +7,7 @@ import numpy as np
 
 import stoker
 from stoker import _core
-from stoker._report import native_sink
+from stoker._train.report import native_sink
 
 MARKUP = """</script><img src=x onerror="document.title='run'">'&amp;<!--"""
 

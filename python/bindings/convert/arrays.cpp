@@ -93,7 +93,7 @@ nb::object to_numpy(const Array& array) {
   nb::object result = nb::cast(nb::ndarray<nb::numpy>(array.data(), extents.size(), shape.data(),
                                                       owner, array.strides().data(), dtype));
   if (array.dtype() == DType::bfloat16) {
-    return result.attr("view")(from_package("_values", "bfloat16"));
+    return result.attr("view")(helper("bfloat16"));
   }
   if (array.dtype() == DType::int64 || array.dtype() == DType::uint64) {
     // They arrive as "long long", which NumPy and torch tell from the usual 64-bit types.

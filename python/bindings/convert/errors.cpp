@@ -29,8 +29,7 @@ void set_error(const char* type, const Error& error, int number = 0) {
     PyErr_SetNone(PyExc_SystemExit);  // Ends a daemon thread quietly, as the exit soon would.
     return;
   }
-  raise_object(
-      call(from_package("_errors", "build"), type, to_str(error.what()), number, cause_of(error)));
+  raise_object(call(helper("build_error"), type, to_str(error.what()), number, cause_of(error)));
 }
 
 void translate(const std::exception_ptr& thrown) {
@@ -42,8 +41,7 @@ void translate(const std::exception_ptr& thrown) {
     }
     set_error("UsageError", Error("the flow cannot go on, because the interpreter is exiting"));
   } catch (const Stopped& stopped) {
-    raise_object(
-        call(from_package("_errors", "stopped"), to_str(stopped.what()), stopped.signal()));
+    raise_object(call(helper("stopped"), to_str(stopped.what()), stopped.signal()));
   } catch (const DataError& error) {
     set_error("DataError", error);
   } catch (const UsageError& error) {
@@ -94,7 +92,7 @@ void rethrow_as_failure(const nb::python_error& error) {
   if (is_main_thread() && !error.matches(PyExc_Exception)) {
     throw Interrupted{std::current_exception()};
   }
-  const nb::object described = call(from_package("_errors", "describe"), error.value());
+  const nb::object described = call(helper("describe_error"), error.value());
   const foreign::Failure failure{
       from_str(described[0]), from_str(described[1]), {.object = share(nb::borrow(error.value()))}};
   failure.raise();

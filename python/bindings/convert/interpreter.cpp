@@ -28,6 +28,7 @@ constexpr std::chrono::milliseconds wait_at_exit{100};
 std::atomic<bool> exiting = false;
 /// The threads that are inside a WithGil.
 std::atomic<int> visitors = 0;
+nb::object helpers;
 
 /// An exiting interpreter ends any other thread that asks for the GIL, by unwinding its stack. That
 /// would run destructors without the GIL, or abort the process, so the thread sleeps instead.
@@ -110,7 +111,7 @@ class PythonHost final : public Host {
     bool has_entered = false;
     call_quietly([&] {
       has_entered = true;
-      call(from_package("_errors", "write_console"), to_str(text));
+      call(helper("write_console"), to_str(text));
     });
     if (!has_entered) {
       Host::write_console(text);
@@ -140,7 +141,7 @@ void become_host() {
   Host::use(*host);
   set_warning_handler([](const std::string& message) {
     const WithGil gil;
-    call(from_package("_errors", "warn"), to_str(message));
+    call(helper("warn"), to_str(message));
   });
   pthread_atfork(nullptr, nullptr, [] { visitors = 0; });
 }
@@ -212,9 +213,9 @@ nb::object WeakObject::get() const {
   return object;
 }
 
-nb::object from_package(const char* module, const char* name) {
-  return nb::module_::import_((std::string("stoker.") + module).c_str()).attr(name);
-}
+void set_helpers(const nb::dict& given) { helpers = given; }
+
+nb::object helper(const char* name) { return helpers[name]; }
 
 }  // namespace stoker::python
 

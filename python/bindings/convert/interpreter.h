@@ -79,7 +79,8 @@ class WeakObject {
   std::shared_ptr<void> reference_;
 };
 
-/// Something from the package's Python side.
-nb::object from_package(const char* module, const char* name);
+/// What the core needs from Python, by name. `stoker._core_helpers` hands it all down on import.
+void set_helpers(const nb::dict& given);
+nb::object helper(const char* name);
 
 }  // namespace stoker::python

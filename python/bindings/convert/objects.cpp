@@ -25,7 +25,7 @@ class PythonObject final : public Object {
 
   ObjectPointer frozen() const override {
     return in_function([&] {
-      const auto bytes = nb::cast<nb::bytes>(call(from_package("_objects", "dump"), value()));
+      const auto bytes = nb::cast<nb::bytes>(call(helper("dump_object"), value()));
       return std::make_shared<SerializedObject>(type_name_, holds_geometry_,
                                                 std::string(bytes.c_str(), bytes.size()));
     });
@@ -47,7 +47,7 @@ nb::object from_object(const Object& object) {
   if (const auto* live = dynamic_cast<const PythonObject*>(&object)) {
     return live->value();
   }
-  return call(from_package("_objects", "load"),
+  return call(helper("load_object"),
               to_bytes(dynamic_cast<const SerializedObject&>(object).bytes()));
 }
 

@@ -90,7 +90,7 @@ nb::object value_to_python(const Field& field) {  // NOLINT(misc-no-recursion)
   return field.container == Container::tuple ? nb::tuple(contents) : contents;
 }
 
-/// A value that `stoker._values` has paired with what it was: its tag.
+/// A value that `stoker._base.values` has paired with what it was: its tag.
 struct Tagged {
   explicit Tagged(nb::handle entry)
       : value(nb::isinstance<nb::tuple>(entry) ? nb::object(entry[0]) : nb::borrow(entry)),

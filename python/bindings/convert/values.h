@@ -30,8 +30,8 @@ struct EncodedImage {
 /// A dict of the fields, or the attachment if there is one.
 nb::object to_python(const Sample& sample);
 
-/// Copies the result of `stoker._values.flatten`. A field without a declared kind keeps the kind
-/// and the memory layout that it has in `earlier`.
+/// Copies the result of `stoker._base.values.flatten`. A field without a declared kind keeps the
+/// kind and the memory layout that it has in `earlier`.
 Sample to_sample(nb::handle flattened, Context& context, const Sample& earlier = {});
 
 /// The same, but sharing the arrays.

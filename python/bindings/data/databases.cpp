@@ -45,7 +45,7 @@ void add_to(ItemBuilder& builder, nb::handle value) {  // NOLINT(misc-no-recursi
 Item unpickle(Bytes record) {
   return in_function([&] {
     ItemBuilder builder;
-    add_to(builder, call(from_package("_pickled", "load"), to_bytes(text_of(record))));
+    add_to(builder, call(helper("load_record"), to_bytes(text_of(record))));
     return builder.finish();
   });
 }

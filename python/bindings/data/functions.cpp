@@ -1,4 +1,4 @@
-// Python functions as stages. `stoker._functions` has the objects that these call.
+// Python functions as stages. `stoker._workers.functions` has the objects that these call.
 #include <nanobind/stl/shared_ptr.h>
 
 #include "base/encoding/checksum.h"
@@ -15,14 +15,15 @@
 namespace stoker::python {
 namespace {
 
-/// `stoker._randomness.Loan` for this thread's Visit, which ends with that. None outside of one.
+/// `stoker._base.randomness.Loan` for this thread's Visit, which ends with that. None outside of
+/// one.
 nb::object current_loan() {
   const Visit* visit = Visit::current();
   if (visit == nullptr) {
     return nb::none();
   }
   if (!visit->belongings()) {
-    const std::shared_ptr<void> loan = share(call(from_package("_randomness", "Loan")));
+    const std::shared_ptr<void> loan = share(call(helper("Loan")));
     visit->belongings() = {loan.get(), [loan](void* /*same*/) {
                              call_quietly([&] { call(shared_object(loan).attr("close")); });
                            }};

@@ -25,7 +25,7 @@ std::vector<double> values_of(const PerChannel& values, double otherwise) {
 }
 
 std::string name_of_dtype(nb::handle dtype) {
-  return from_str(call(from_package("_values", "name_of_dtype"), dtype));
+  return from_str(call(helper("name_of_dtype"), dtype));
 }
 
 image::Decode make_decode(const std::string& color, bool orient, nb::handle dtype,
@@ -96,7 +96,7 @@ std::vector<image::OperationList> lists_of(const Parts& parts) {
   return lists;
 }
 
-/// `stoker._composition` has the classes, since their parts may be Python functions.
+/// `stoker._data.composition` has the classes, since their parts may be Python functions.
 void bind_compositions(nb::module_& module) {
   using FieldNames = const std::vector<std::string>&;
   module.def("random_apply", [](const Parts& parts, double p) {

@@ -1,4 +1,5 @@
-// Callbacks, built in or written in Python. `stoker._callbacks` has the objects that these call.
+// Callbacks, built in or written in Python. `stoker._train.callbacks` has the objects that these
+// call.
 #include "stoker/train/callbacks.h"
 
 #include <nanobind/stl/map.h>

@@ -59,10 +59,9 @@ Combiner to_combiner(nb::handle combine) {
   }
   return [function = WeakObject(combine)](const Pushed& parameter) {
     const WithGil gil;
-    return view_of(call(from_package("_sync", "call_combiner"), function.get(),
-                        to_str(parameter.name), parameter.worker, parameter.workers,
-                        to_numpy(parameter.current), to_numpy(parameter.pushed),
-                        to_numpy(parameter.pulled)))
+    return view_of(call(helper("call_combiner"), function.get(), to_str(parameter.name),
+                        parameter.worker, parameter.workers, to_numpy(parameter.current),
+                        to_numpy(parameter.pushed), to_numpy(parameter.pulled)))
         .copy();
   };
 }

@@ -19,7 +19,7 @@ double to_number(nb::handle value) {
   return nb::cast<double>(call(reinterpret_cast<PyObject*>(&PyFloat_Type), value));
 }
 
-/// Of a `stoker._outputs.Output`.
+/// Of a `stoker._train.outputs.Output`.
 StepOutput to_declared_output(nb::handle output) {
   const auto ask = [kept = share(nb::borrow(output))](const char* method, auto convert) {
     return [=] {
@@ -42,7 +42,7 @@ StepOutput to_declared_output(nb::handle output) {
 class PythonLearner final : public Learner {
  public:
   explicit PythonLearner(nb::handle bridge)
-      : bridge_(bridge), output_class_(share(from_package("_outputs", "Output"))) {}
+      : bridge_(bridge), output_class_(share(helper("Output"))) {}
 
   void seed(std::uint64_t seed) override {
     ++deliveries;

@@ -1,4 +1,4 @@
-// Logged values, sinks and reports. `stoker._report` has the objects that these call.
+// Logged values, sinks and reports. `stoker._train.report` has the objects that these call.
 #include "stoker/report/report.h"
 
 #include <nanobind/stl/map.h>
@@ -46,9 +46,7 @@ T cast_to(nb::handle value) {
   return nb::cast<T>(value);
 }
 
-Array own_array(nb::handle value) {
-  return view_of(call(from_package("_values", "to_array"), value)).copy();
-}
+Array own_array(nb::handle value) { return view_of(call(helper("to_array"), value)).copy(); }
 
 class PythonSink final : public Sink {
  public:
@@ -84,7 +82,7 @@ void bind_values(nb::module_& module) {
       .def_static(
           "of",
           [](nb::handle values) {
-            const Array array = view_of(call(from_package("_values", "to_array"), values));
+            const Array array = view_of(call(helper("to_array"), values));
             const WithoutGil released;
             return Histogram::of(array);
           },

@@ -69,7 +69,7 @@ Finish to_finish(nb::handle function) {
   };
 }
 
-/// Refers weakly to a `stoker._metrics.MetricBridge`.
+/// Refers weakly to a `stoker._train.metrics.MetricBridge`.
 class PythonMetric final : public Metric {
  public:
   explicit PythonMetric(nb::handle bridge) : bridge_(bridge) {}

@@ -9,11 +9,11 @@ from typing import Any
 
 import pyarrow as arrow
 
-from stoker._errors import UsageError
-from stoker._flow import DataFlow
-from stoker._values import Kind, Schema
-from stoker.frames._engine import engine_of
-from stoker.frames._local import LocalEngine, ParquetEngine, StreamEngine
+from stoker._base.errors import UsageError
+from stoker._base.values import Kind, Schema
+from stoker._data.flow import DataFlow
+from stoker.frames._dispatch import engine_of
+from stoker.frames._engines.local import LocalEngine, ParquetEngine, StreamEngine
 from stoker.frames._rows import Rows
 
 

@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 import pyarrow as arrow
 
-from stoker._errors import UsageError
-from stoker._values import Flattened, flatten_plainly, name_of_dtype
+from stoker._base.errors import UsageError
+from stoker._base.values import Flattened, flatten_plainly, name_of_dtype
 from stoker.frames._rows import UNKNOWN, Rows
 
 Function = Callable[..., Mapping[str, Any]]
@@ -114,7 +114,7 @@ class Call:
     def __call__(self, *arguments: dict[str, Any]) -> Flattened:
         prepare = read_only
         if self.takes_tensors:
-            from stoker.torch._frames import own_tensor
+            from stoker.frames._torch import own_tensor
 
             prepare = own_tensor
         endings = _PAIR_ENDINGS if len(arguments) == 2 else ("",)

@@ -6,8 +6,12 @@ from dataclasses import dataclass, field
 from typing import Any, Literal, Self
 
 from stoker import _core
-from stoker._values import Flattened
+from stoker._base.values import Flattened, Kind, Schema
+from stoker._data.composition import Mappable, to_native
+from stoker._workers.functions import Functions
+from stoker._workers.tasks import UserFunction
 from stoker.frames._functions import Cell
+from stoker.frames._model import task_cores
 from stoker.frames._rows import Rows, rows_of_native
 
 Nulls = Literal["error", "skip"]
@@ -66,3 +70,25 @@ class AggregateJob(Job):
 
     def run(self, rows: Rows) -> Rows:
         return rows_of_native(self.frame_of(rows).aggregate(self, self.function, self.by))
+
+
+@dataclass(frozen=True, kw_only=True)
+class PredictJob(MapJob):
+    operations: Sequence[Mappable]
+    kinds: Mapping[str, Kind]
+    error_column: str
+    threads: int | None
+
+    def run(self, rows: Rows, keep: Sequence[str] | None = ()) -> Rows:
+        functions, schema = Functions(threads=self.threads or 0), Schema(kinds=self.kinds)
+
+        def wrap(function: Any) -> Any:
+            added = functions.add(UserFunction(function, schema, collates=False))
+            return added.operation(len(functions.tasks))
+
+        natives = [to_native(operation, wrap) for operation in self.operations]
+        threads = task_cores() if self.threads is None else self.threads
+        options = natives, dict(self.kinds), self.error_column, threads
+        return rows_of_native(
+            self.frame_of(rows).predict(self, self.function, keep, *options), functions
+        )

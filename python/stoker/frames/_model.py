@@ -10,8 +10,8 @@ from typing import Any
 
 import numpy as np
 
-from stoker._errors import UsageError
-from stoker._values import Flattened, is_instance
+from stoker._base.errors import UsageError
+from stoker._base.values import Flattened, is_instance
 from stoker.frames._functions import as_outputs, read_only
 
 Fields = dict[str, Any]
@@ -74,7 +74,7 @@ class Model:
     def __getstate__(self) -> dict[str, Any]:
         """The model goes as bytes, which a worker that has it already need not look at."""
         if self._sent is None and _is_torch(self._model):
-            from stoker.torch._frames import frozen
+            from stoker.frames._torch import frozen
 
             self._sent = frozen(self._model)
         elif self._sent is None:
@@ -88,7 +88,7 @@ class Model:
         model = self._sent() if self._is_in_worker else self._model
         model = model() if self._is_loader else model
         if _is_torch(model):
-            from stoker.torch._frames import runner_for, worker_device
+            from stoker.frames._torch import runner_for, worker_device
 
             device = self._device
             if device is None and self._is_in_worker:

@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from typing import Any, cast
 
-from stoker._errors import UsageError
-from stoker.frames._engine import engine_of
+from stoker._base.errors import UsageError
+from stoker.frames._dispatch import engine_of
 from stoker.frames._functions import Call, Function, Inputs, Outputs, as_list, bind, cells_of
 from stoker.frames._jobs import AggregateJob, MapJob, Nulls, ReduceJob, Total
 

@@ -12,8 +12,8 @@ from typing import Any, Self
 import pyarrow as arrow
 from pyarrow import parquet
 
-from stoker import _errors
-from stoker._sources import PathLike
+from stoker._base import errors
+from stoker._base.values import PathLike
 from stoker.frames._parquet_folders import Piece, constant_fields, find_pieces, locate
 from stoker.frames._rows import SHAPE_KEY, Rows, Shapes, with_shapes
 
@@ -29,13 +29,13 @@ def _naming(place: object) -> Iterator[None]:
     try:
         yield
     except FileNotFoundError as error:
-        raise _errors.build("IoError", f"{place}: no such file", errno.ENOENT, error) from error
-    except _errors.Error:
+        raise errors.build("IoError", f"{place}: no such file", errno.ENOENT, error) from error
+    except errors.Error:
         raise
     except (arrow.ArrowException, OSError) as error:
         number = getattr(error, "errno", None)  # pyarrow reports damage as an OSError without one.
         name = "IoError" if number else "DataError"
-        raise _errors.build(name, f"{place}: {error}", number or 0, None) from None
+        raise errors.build(name, f"{place}: {error}", number or 0, None) from None
 
 
 @contextmanager
@@ -93,14 +93,14 @@ def _column(batch: arrow.RecordBatch, piece: Piece, field: arrow.Field) -> arrow
         value = arrow.scalar(piece.constants[field.name], arrow.string()).cast(field.type)
         return arrow.repeat(value, batch.num_rows)
     if index < 0:
-        raise _errors.DataError(f"{piece.path}: it lacks the column '{field.name}'")
+        raise errors.DataError(f"{piece.path}: it lacks the column '{field.name}'")
     if (column := batch.column(index)).type == field.type:
         return column
     widest = _widest(field, batch.field(index))
     if widest is not None and widest.type == field.type:
         with suppress(arrow.ArrowException):
             return column.cast(field.type)
-    raise _errors.DataError(
+    raise errors.DataError(
         f"{piece.path}: column '{field.name}' is {column.type}, but in other files {field.type}"
     )
 
@@ -149,7 +149,7 @@ class ParquetFiles:
                 self._filesystem, located = locate(one, filesystem)
                 self._pieces += find_pieces(self._filesystem, located)
         if not self._pieces:
-            raise _errors.DataError(f"{path}: there are no Parquet files")
+            raise errors.DataError(f"{path}: there are no Parquet files")
         schema = _common_schema(self._from_footers(lambda file, _: file.schema_arrow))
         for field in constant_fields(self._pieces):
             schema = schema if field.name in schema.names else schema.append(field)

@@ -8,7 +8,7 @@ from urllib.parse import unquote
 import pyarrow as arrow
 from pyarrow import fs
 
-from stoker._sources import is_side_file
+from stoker._data.parquet_files import is_side_file
 
 _NULL = "__HIVE_DEFAULT_PARTITION__"
 

@@ -1,40 +1,15 @@
 """A model over a frame."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
 from typing import Any
 
-from stoker._composition import Mappable, to_native
-from stoker._errors import UsageError
-from stoker._functions import Functions, UserFunction
-from stoker._values import Kind, Schema
+from stoker._base.errors import UsageError
+from stoker._base.values import Kind, Schema
+from stoker._data.composition import Mappable
 from stoker.frames._functions import Inputs, Outputs, as_mapping, cells_of
-from stoker.frames._jobs import MapJob, Nulls
-from stoker.frames._model import Fields, Model, task_cores
+from stoker.frames._jobs import Nulls, PredictJob
+from stoker.frames._model import Fields, Model
 from stoker.frames._operations import Names, run_map
-from stoker.frames._rows import Rows, rows_of_native
-
-
-@dataclass(frozen=True, kw_only=True)
-class PredictJob(MapJob):
-    operations: Sequence[Mappable]
-    kinds: Mapping[str, Kind]
-    error_column: str
-    threads: int | None
-
-    def run(self, rows: Rows, keep: Sequence[str] | None = ()) -> Rows:
-        functions, schema = Functions(threads=self.threads or 0), Schema(kinds=self.kinds)
-
-        def wrap(function: Any) -> Any:
-            added = functions.add(UserFunction(function, schema, collates=False))
-            return added.operation(len(functions.tasks))
-
-        natives = [to_native(operation, wrap) for operation in self.operations]
-        threads = task_cores() if self.threads is None else self.threads
-        options = natives, dict(self.kinds), self.error_column, threads
-        return rows_of_native(
-            self.frame_of(rows).predict(self, self.function, keep, *options), functions
-        )
 
 
 def predict(

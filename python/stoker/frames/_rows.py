@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import pyarrow as arrow
 
 from stoker import _core
-from stoker._values import flatten_plainly
+from stoker._base.values import flatten_plainly
 
 SHAPE_KEY = "stoker.shape"
 UNKNOWN = -1

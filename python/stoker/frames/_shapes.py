@@ -7,8 +7,9 @@ from typing import Any
 import pyarrow as arrow
 
 from stoker import _core
-from stoker._errors import DataError
-from stoker.frames._engine import Engine, engine_of
+from stoker._base.errors import DataError
+from stoker.frames._dispatch import engine_of
+from stoker.frames._engines.engine import Engine
 from stoker.frames._functions import extents_of
 from stoker.frames._rows import UNKNOWN, Rows, shapes_in
 

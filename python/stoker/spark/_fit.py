@@ -8,16 +8,19 @@ from typing import Any, NamedTuple
 
 from pyspark.sql import DataFrame, SparkSession, functions
 
-import stoker
-from stoker._errors import warn
-from stoker._sources import PathLike
-from stoker._sync import Sync
-from stoker._values import Kind, NumpyArray
-from stoker.spark._jobs import RESULT_SCHEMA, collect_results, shared_path
+from stoker import _core
+from stoker._base.errors import DataError, Error, TrainingError, UsageError, warn
+from stoker._base.values import Kind, NumpyArray, PathLike
+from stoker._data.flow import DataFlow
+from stoker._train.learner import Learner
+from stoker._train.sync import ParameterServer, Sync
+from stoker._train.trainer import Trainer
+from stoker.frames._spark.jobs import RESULT_SCHEMA, collect_results
+from stoker.frames._spark.types import column_of, noted_shapes
+from stoker.spark._checks import check_columns, shared_path
 from stoker.spark._progress import showing_progress
 from stoker.spark._slots import check_slots
 from stoker.spark._task import PLACE_HOLDER, ROLE, TRAINING, VALIDATION, Task
-from stoker.spark._types import check_columns, column_of, noted_shapes
 
 _TARGET, _ORDER = "_stoker_target", "_stoker_order"
 _SET_HERE = {"self", "learner", "flow", "group", "stop", "handle_signals"}
@@ -27,7 +30,7 @@ class FitResult(NamedTuple):
     """The last weights, by name, and all that the run has logged."""
 
     weights: dict[str, NumpyArray]
-    history: stoker.History
+    history: _core.History
     finished: bool
     """False if a callback has stopped the run, which the same call would then continue."""
 
@@ -70,16 +73,14 @@ def _distributed(
 def _check(frames: Mapping[int, DataFrame], key: Sequence[str], options: Mapping[str, Any]) -> None:
     names = frames[TRAINING].columns
     if missing := [name for name in key if name not in names]:
-        raise stoker.UsageError(f"the key '{missing[0]}' is not among the columns {names}")
+        raise UsageError(f"the key '{missing[0]}' is not among the columns {names}")
     if VALIDATION in frames:
         types = dict(frames[VALIDATION].dtypes)
         for name, kind in frames[TRAINING].dtypes:
             if types.get(name) != kind:
                 found = types.get(name, "missing")
-                raise stoker.UsageError(f"column '{name}' is {kind}, but in validation {found}")
-    if unknown := options.keys() - (
-        inspect.signature(stoker.Trainer).parameters.keys() - _SET_HERE
-    ):
+                raise UsageError(f"column '{name}' is {kind}, but in validation {found}")
+    if unknown := options.keys() - (inspect.signature(Trainer).parameters.keys() - _SET_HERE):
         raise TypeError(f"fit() got an unexpected keyword argument '{min(unknown)}'")
 
 
@@ -90,9 +91,9 @@ def _attempt_until_done(rows: DataFrame, task: Task, retries: int) -> Any:
         job = dataclasses.replace(task, is_retry=attempt > 0)
         try:
             return collect_results(rows.mapInArrow(job.run, RESULT_SCHEMA, barrier=True))[0]
-        except (stoker.UsageError, stoker.DataError, stoker.TrainingError):
+        except (UsageError, DataError, TrainingError):
             raise  # They would come again.
-        except stoker.Error as error:
+        except Error as error:
             first_cause = first_cause or error
             if attempt < retries:
                 warn(f"{error}; trying again from the last checkpoint")
@@ -104,7 +105,7 @@ def _attempt_until_done(rows: DataFrame, task: Task, retries: int) -> Any:
 
 def fit(
     frame: DataFrame,
-    make_learner: Callable[[], stoker.Learner],
+    make_learner: Callable[[], Learner],
     *,
     batch_size: int,
     workers: int,
@@ -113,7 +114,7 @@ def fit(
     steps: int | None = None,
     minutes: float | None = None,
     validation: DataFrame | None = None,
-    stages: Callable[..., stoker.DataFlow] | None = None,
+    stages: Callable[..., DataFlow] | None = None,
     callbacks: Callable[[], Iterable[Any]] | None = None,
     sync: Sync | None = None,
     key: str | Sequence[str] = (),
@@ -148,16 +149,16 @@ def fit(
         options: Any others of the Trainer's, such as `clip_norm`.
     """
     if workers < 1 or batch_size < workers or retries < 0:
-        raise stoker.UsageError("fit needs a worker, a sample a batch for each, and retries >= 0")
+        raise UsageError("fit needs a worker, a sample a batch for each, and retries >= 0")
     for name, function in [("make_learner", make_learner), ("callbacks", callbacks or list)]:
         if not callable(function):
-            raise stoker.UsageError(f"{name} must be a function, to be called on each executor")
+            raise UsageError(f"{name} must be a function, to be called on each executor")
     key = [key] if isinstance(key, str) else list(key)
     frames = {TRAINING: frame} | ({} if validation is None else {VALIDATION: validation})
     _check(frames, key, options)
     check_columns(frame.schema, kinds, key)
     folder = shared_path(run_dir)
-    has_server = isinstance(sync, stoker.ParameterServer)
+    has_server = isinstance(sync, ParameterServer)
     check_slots(frame.sparkSession, workers + has_server, wait_seconds)
 
     shares = [(batch_size + workers - 1 - worker) // workers for worker in range(workers)]

@@ -13,20 +13,19 @@ import pyarrow as arrow
 from pyspark import TaskContext
 from pyspark.sql import DataFrame
 
-import stoker
-from stoker import _core
-from stoker._sources import PathLike
-from stoker._values import Kind
+from stoker import _core, _pack
+from stoker._base.errors import UsageError
+from stoker._base.values import Kind, PathLike
 from stoker.frames._flows import flow_of
-from stoker.spark._jobs import (
+from stoker.frames._spark.jobs import (
     RESULT_SCHEMA,
     collect_results,
     marking_errors,
     on_an_executor,
     result_batches,
-    shared_path,
 )
-from stoker.spark._types import check_columns, noted_shapes, rows_of_partition
+from stoker.frames._spark.types import noted_shapes, rows_of_partition
+from stoker.spark._checks import check_columns, shared_path
 
 IfExists = Literal["refuse", "replace", "append"]
 
@@ -45,7 +44,7 @@ def _remove_parts(scratch: Path, pack: Path) -> None:
 
 def _join(parts: list[Path], path: Path, if_exists: IfExists) -> tuple[Any, ...]:
     if missing := [part for part in parts if not part.exists()]:
-        raise stoker.UsageError(
+        raise UsageError(
             f"{missing[0]} was written by another executor, but is not here; the pack must be on a "
             "file system that all of them share"
         )
@@ -67,7 +66,7 @@ def pack(
     max_side: int | None = None,
     quality: int = 90,
     shard_bytes: int = 2**30,
-) -> stoker.PackResult:
+) -> _core.PackResult:
     """Writes a DataFrame's rows, in order, to one pack on a file system that all executors share.
 
     Each attempt of each task writes a part of its own, beside the pack, and only those that Spark
@@ -75,7 +74,7 @@ def pack(
     options are those of `stoker.pack` and `from_items`.
     """
     if if_exists not in get_args(IfExists):
-        raise stoker.UsageError(f"if_exists must be in {get_args(IfExists)}, not {if_exists!r}")
+        raise UsageError(f"if_exists must be in {get_args(IfExists)}, not {if_exists!r}")
     check_columns(frame.schema, kinds)
     folder, shapes = shared_path(path), noted_shapes(frame.schema)
     fields = {name: name for name in frame.columns}
@@ -89,7 +88,7 @@ def pack(
         with marking_errors(f"partition {context.partitionId()}"):
             flow = flow_of(rows._replace(whole=""), fields, is_stream=True, kinds=kinds)
             flow = flow.with_classes(classes) if classes else flow
-            stoker.pack(
+            _pack.pack(
                 flow,
                 part,
                 skip_bad=skip_bad,
@@ -105,7 +104,7 @@ def pack(
     spark = frame.sparkSession
     try:
         parts = collect_results(frame.mapInArrow(write_part, RESULT_SCHEMA))
-        return stoker.PackResult(*on_an_executor(spark, lambda: _join(parts, folder, if_exists)))
+        return _core.PackResult(*on_an_executor(spark, lambda: _join(parts, folder, if_exists)))
     finally:
         with suppress(Exception):  # Spark may be gone, and the first error matters more.
             on_an_executor(spark, lambda: _remove_parts(scratch, folder))

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from stoker._errors import write_console
+from stoker._base.errors import write_console
 
 _QUIET_SECONDS = 15
 _TIME_STAMP = len("2000-01-01 00:00:00  ")

@@ -14,8 +14,8 @@ import torch
 from pyspark import BarrierTaskContext
 from torch.distributed import TCPStore  # type: ignore[attr-defined]
 
-from stoker._errors import GroupError, UsageError
-from stoker.torch._group import end_distributed, start_distributed
+from stoker._base.errors import GroupError, UsageError
+from stoker._group.torch_group import end_distributed, start_distributed
 
 _GET_INTERFACE_ADDRESS = 0x8915  # SIOCGIFADDR
 _SECONDS_FOR_SHARED_FILES = 10

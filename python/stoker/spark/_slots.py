@@ -9,7 +9,7 @@ from typing import Any
 
 from pyspark.sql import SparkSession
 
-from stoker._errors import UsageError
+from stoker._base.errors import UsageError
 
 # Spark looks at a barrier stage's slots every 15 seconds.
 _SECONDS_BETWEEN_LOOKS = 15

@@ -11,15 +11,21 @@ from typing import Any
 import pyarrow as arrow
 from pyspark import BarrierTaskContext
 
-import stoker
-from stoker._functions import parameters_of
-from stoker._randomness import seed_globals
-from stoker._sync import Sync
-from stoker._values import Kind, to_arrays
+from stoker import _open, _pack
+from stoker._base.callables import parameters_of
+from stoker._base.errors import UsageError
+from stoker._base.randomness import seed_globals
+from stoker._base.values import Kind, to_arrays
+from stoker._data.flow import DataFlow
+from stoker._data.sources import from_items
+from stoker._train.builtin_callbacks import Validate
+from stoker._train.learner import Learner
+from stoker._train.sync import Sync
+from stoker._train.trainer import Trainer
 from stoker.frames._flows import flow_of
 from stoker.frames._rows import Shapes
-from stoker.spark._jobs import marking_errors, result_batches
-from stoker.spark._types import rows_of_partition
+from stoker.frames._spark.jobs import marking_errors, result_batches
+from stoker.frames._spark.types import rows_of_partition
 
 ROLE = "_stoker_role"
 TRAINING, VALIDATION, PLACE_HOLDER = range(3)
@@ -42,9 +48,9 @@ def _scratch_folder() -> str | None:
 
 @dataclass(frozen=True)
 class Task:
-    make_learner: Callable[[], stoker.Learner]
+    make_learner: Callable[[], Learner]
     make_callbacks: Callable[[], Iterable[Any]] | None
-    stages: Callable[..., stoker.DataFlow] | None
+    stages: Callable[..., DataFlow] | None
     columns: Sequence[str]
     shapes: Shapes
     kinds: Mapping[str, Kind] | None
@@ -75,41 +81,39 @@ class Task:
         if rank == 0:
             yield from result_batches(rank, result)
 
-    def _spill(
-        self, batches: Iterable[arrow.RecordBatch], scratch: Path
-    ) -> dict[int, stoker.DataFlow]:
+    def _spill(self, batches: Iterable[arrow.RecordBatch], scratch: Path) -> dict[int, DataFlow]:
         flows, fields = {}, {name: name for name in self.columns}
         for role, group in itertools.groupby(_by_role(batches), lambda pair: pair[0]):
             rows = rows_of_partition((batch for _, batch in group), self.shapes)
             if role != PLACE_HOLDER and rows is not None:
                 flow = flow_of(rows, fields, is_stream=True, kinds=self.kinds, key=self.key)
-                stoker.pack(flow, scratch / str(role))
-                flows[role] = stoker.open(scratch / str(role))
+                _pack.pack(flow, scratch / str(role))
+                flows[role] = _open.open(scratch / str(role))
         return flows
 
-    def _batched(self, flow: stoker.DataFlow | None, size: int, training: bool) -> stoker.DataFlow:
+    def _batched(self, flow: DataFlow | None, size: int, training: bool) -> DataFlow:
         if flow is None:
-            return stoker.from_items([]).seed(self.seed).batch(size).rank_local()
+            return from_items([]).seed(self.seed).batch(size).rank_local()
         flow = flow.seed(self.seed)
         flow = flow.shuffle() if training else flow
         offered = {"training": training, "batch_size": size}
         named = parameters_of(self.stages, list(offered))[1] if self.stages else []
         if self.stages is not None:
             flow = self.stages(flow, **{name: offered[name] for name in named})
-            if not isinstance(flow, stoker.DataFlow):
-                raise stoker.UsageError(f"stages must return a DataFlow, not {flow!r}")
+            if not isinstance(flow, DataFlow):
+                raise UsageError(f"stages must return a DataFlow, not {flow!r}")
         if "batch_size" not in named:
             flow = flow.batch(size, drop_last=self.drop_last and training)
         return flow.rank_local()
 
-    def _train(self, flows: Mapping[int, stoker.DataFlow], rank: int) -> Any:
+    def _train(self, flows: Mapping[int, DataFlow], rank: int) -> Any:
         seed_globals(self.seed)
         learner = self.make_learner()
         options = dict(self.options)
         if self.is_retry and options.get("resume") == "never":
             options["resume"] = "auto"
         size = self.batch_sizes[rank]
-        trainer = stoker.Trainer(
+        trainer = Trainer(
             learner,
             self._batched(flows.get(TRAINING), size, training=True),
             run_dir=self.run_dir,
@@ -120,6 +124,6 @@ class Task:
             **options,
         )
         if self.validates:
-            trainer.add(stoker.Validate(self._batched(flows.get(VALIDATION), size, training=False)))
+            trainer.add(Validate(self._batched(flows.get(VALIDATION), size, training=False)))
         history = trainer.fit(**self.limits)
         return to_arrays(learner.weights()), history, trainer.progress.finished

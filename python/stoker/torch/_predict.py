@@ -9,10 +9,9 @@ from typing import Any
 import torch
 
 from stoker import _core
-from stoker._errors import UsageError
-from stoker._sources import PathLike
-from stoker._values import is_instance
-from stoker.torch._modes import evaluation_mode
+from stoker._base.errors import UsageError
+from stoker._base.values import PathLike, is_instance
+from stoker.torch._model.modes import evaluation_mode
 from stoker.torch._tensors import Copier, Device, checked_device, map_tensors
 
 Forward = Callable[[Any, dict[str, Any]], Any]

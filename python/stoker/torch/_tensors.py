@@ -11,9 +11,9 @@ import numpy as np
 import torch
 
 from stoker import _core
-from stoker._errors import UsageError
-from stoker._flow import DataFlow, Epoch
-from stoker._values import DTYPES, NumpyArray, bfloat16
+from stoker._base.errors import UsageError
+from stoker._base.values import DTYPES, NumpyArray, bfloat16
+from stoker._data.flow import DataFlow, Epoch
 
 Device = torch.device | str | int
 

@@ -7,10 +7,10 @@ from typing import Any
 import torch
 from torch.nn import functional
 
-from stoker._errors import UsageError
-from stoker._functions import name_of
-from stoker._outputs import Mean, Sum
-from stoker._values import NumpyArray
+from stoker._base.callables import name_of
+from stoker._base.errors import UsageError
+from stoker._base.values import NumpyArray
+from stoker._train.outputs import Mean, Sum
 
 __all__ = ["autoencoder", "classification", "next_step", "supervised"]
 

@@ -1,0 +1,1 @@
+"""Errors, values and random numbers, which every other part uses."""

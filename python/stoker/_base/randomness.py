@@ -1,0 +1,171 @@
+"""The global generators of `random`, NumPy and torch."""
+
+import importlib.util
+import random
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from importlib.machinery import ModuleSpec
+from types import ModuleType
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from stoker import _core
+from stoker._base.errors import warn
+from stoker._base.numpy_state import take_state
+
+
+def _torch_generator() -> Any:
+    """That of the CPU. None if nobody has imported torch."""
+    return getattr(sys.modules.get("torch"), "default_generator", None)
+
+
+def generator_from(seed: int) -> np.random.Generator:
+    return np.random.Generator(np.random.PCG64(seed))
+
+
+def seed_globals(seed: int) -> None:
+    """Seeds all three from 64 bits. torch is left alone if nobody has imported it."""
+    random.seed(seed)
+    # NumPy and torch would draw the same numbers from the same 32 bits, and torch takes the lower.
+    np.random.seed(seed >> 32)
+    if (generator := _torch_generator()) is not None:
+        generator.manual_seed(seed)
+
+
+class States(NamedTuple):
+    """Where the three generators stand."""
+
+    random: Any
+    numpy: Any
+    torch: Any
+
+    @staticmethod
+    def now() -> "States":
+        return States._with(np.random.get_state(legacy=False))
+
+    @staticmethod
+    def taken() -> "States":
+        """Far quicker, but the generators must then be seeded or restored."""
+        return States._with(take_state())
+
+    @staticmethod
+    def _with(of_numpy: Any) -> "States":
+        generator = _torch_generator()
+        of_torch = None if generator is None else generator.get_state()
+        return States(random.getstate(), of_numpy, of_torch)
+
+    def restore(self) -> None:
+        random.setstate(self.random)
+        np.random.set_state(self.numpy)
+        if self.torch is not None:
+            _torch_generator().set_state(self.torch)
+
+
+@contextmanager
+def kept_generators() -> Iterator[None]:
+    """Afterwards `random`, NumPy's global generator and torch's for the CPU are as before."""
+    states = States.now()
+    try:
+        yield
+    finally:
+        states.restore()
+
+
+class Strand:
+    """Draws that go on from one call to the next, as those of a stream's pass do."""
+
+    def __init__(self, seed: int) -> None:
+        self.seed = seed
+        self.states: States | None = None
+
+
+class Loan:
+    """The global generators, lent to data code for a number of calls. `close` gives them back."""
+
+    changes = 0
+    """How often a loan has begun or ended."""
+    open_count = 0
+
+    def __init__(self) -> None:
+        Loan.changes += 1
+        Loan.open_count += 1
+        self._owners = States.taken()
+        self._seed = 0
+        self._strand: Strand | None = None
+        self._awaits_torch = self._owners.torch is None
+        if self._awaits_torch:
+            sys.meta_path = [self, *sys.meta_path]  # A new list, since a thread may be importing.
+
+    def seed(self, seed: int) -> None:
+        self._put_strand_aside()
+        self._seed = seed
+        seed_globals(seed)
+
+    def follow(self, strand: Strand) -> None:
+        if strand is not self._strand:
+            if strand.states is None or strand.states.torch is None:
+                self.seed(strand.seed)
+            self._put_strand_aside()
+            if strand.states is not None:
+                strand.states.restore()
+            self._strand = strand
+
+    def close(self) -> None:
+        self._put_strand_aside()
+        self._owners.restore()
+        if self._awaits_torch:
+            self._awaits_torch = False
+            sys.meta_path = [finder for finder in sys.meta_path if finder is not self]
+        Loan.changes += 1
+        Loan.open_count -= 1
+
+    def _put_strand_aside(self) -> None:
+        if self._strand is not None:
+            self._strand.states, self._strand = States.taken(), None
+
+    def find_spec(self, name: str, path: object, target: object = None) -> ModuleSpec | None:
+        """An import hook, which seeds torch if a function imports it in the middle of a call."""
+        if name != "torch" or not self._awaits_torch:
+            return None
+        self._awaits_torch = False
+        try:
+            spec = importlib.util.find_spec(name)
+        finally:
+            self._awaits_torch = True
+        if spec is not None:
+            loader: Any = spec.loader
+            execute = loader.exec_module
+
+            def execute_and_seed(module: ModuleType) -> None:
+                execute(module)
+                if self._awaits_torch:
+                    generator = module.default_generator
+                    self._owners = self._owners._replace(torch=generator.get_state())
+                    generator.manual_seed(self._seed)
+
+            loader.exec_module = execute_and_seed
+        return spec
+
+
+def _marks() -> dict[str, object]:
+    """Like `States`, but they can be compared."""
+    states = States.now()
+    marks: dict[str, object] = {"random": states.random, "NumPy": repr(states.numpy["state"])}
+    return marks if states.torch is None else marks | {"torch": states.torch.numpy().tobytes()}
+
+
+@contextmanager
+def warn_of_global_draws(name: str) -> Iterator[None]:
+    """Warns if the code within, which the user has put on threads, uses a global generator."""
+    activity, was_lent, before = (_core.deliveries(), Loan.changes), Loan.open_count > 0, _marks()
+    yield
+    used = [library for library, mark in _marks().items() if before.get(library, mark) != mark]
+    # Otherwise it may be the consumer or other data code that has drawn the numbers.
+    if used and not was_lent and (_core.deliveries(), Loan.changes) == activity:
+        warn(
+            f"{name} draws from the global generator of {used[0]}, which is not seeded on threads, "
+            "so the run cannot be repeated or resumed exactly; leave out threads=, or take an "
+            "argument rng and draw from that"
+        )

@@ -1,0 +1,1 @@
+"""DataFlow, and its sources in Python."""

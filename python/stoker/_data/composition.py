@@ -1,0 +1,80 @@
+"""Operations that hold others, which may be Python functions."""
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, TypeAlias
+
+from stoker import _core
+from stoker._base.callables import name_of
+
+Function = Callable[..., Mapping[str, Any]]
+Mappable: TypeAlias = "_core.Operation | Composition | Function"
+OperationList: TypeAlias = "Mappable | Sequence[Mappable]"
+Parts = list[list[_core.Operation]]
+
+
+class Composition:
+    """Each of its parts is anything that `DataFlow.map` takes, or a list of such."""
+
+    def __init__(
+        self, parts: Sequence[OperationList], make: Callable[[Parts], _core.Operation]
+    ) -> None:
+        self._parts = [list(part) if isinstance(part, Sequence) else [part] for part in parts]
+        self._make = make
+        make([[] for _ in parts])  # Checks the parameters.
+
+    def __repr__(self) -> str:
+        parts = (
+            ", ".join(name_of(one) if callable(one) else repr(one) for one in part)
+            for part in self._parts
+        )
+        return f"{type(self).__name__}({', '.join(f'[{part}]' for part in parts)})"
+
+
+def to_native(operation: Mappable, wrap: Callable[[Function], _core.Operation]) -> _core.Operation:
+    """`wrap` makes an operation of a function."""
+    if isinstance(operation, Composition):
+        return operation._make(
+            [[to_native(one, wrap) for one in part] for part in operation._parts]
+        )
+    return operation if isinstance(operation, _core.Operation) else wrap(operation)
+
+
+class RandomApply(Composition):
+    """Applies the operations with probability `p`."""
+
+    def __init__(self, operations: OperationList, p: float = 0.5) -> None:
+        super().__init__([operations], lambda parts: _core.random_apply(parts, p))
+
+
+class OneOf(Composition):
+    """Applies one of the choices, which are equally likely unless they have weights."""
+
+    def __init__(self, choices: Sequence[OperationList], weights: Sequence[float] = ()) -> None:
+        super().__init__(choices, lambda parts: _core.one_of(parts, list(weights)))
+
+
+class RandomOrder(Composition):
+    """Applies all, in random order."""
+
+    def __init__(self, operations: Sequence[OperationList]) -> None:
+        super().__init__(operations, _core.random_order)
+
+
+class Only(Composition):
+    """Applies the operations to these fields alone, as to one image of a pair."""
+
+    def __init__(self, fields: str | Sequence[str], operations: OperationList) -> None:
+        names = [fields] if isinstance(fields, str) else list(fields)
+        super().__init__([operations], lambda parts: _core.only(parts, names))
+
+
+class Views(Composition):
+    """Makes independent views of a sample, from operations by name.
+
+    Each has its own images, masks, boxes with their labels, and points, as in "left.image". Other
+    fields stay as they are.
+    """
+
+    def __init__(self, views: Mapping[str, OperationList]) -> None:
+        names = list(views)
+        super().__init__(list(views.values()), lambda parts: _core.views(parts, names))

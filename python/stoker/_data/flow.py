@@ -1,0 +1,291 @@
+"""DataFlow."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+from stoker import _core
+from stoker._base.errors import UsageError
+from stoker._base.values import Kind, Schema
+from stoker._data.composition import Function, Mappable, to_native
+from stoker._workers.functions import Functions
+from stoker._workers.tasks import Predicate, UserFunction
+
+
+def checked_seed(seed: int) -> int:
+    if not 0 <= seed < 2**64:
+        raise UsageError(f"a seed must lie between 0 and 2**64 - 1, not {seed}")
+    return seed
+
+
+class DataFlow:
+    """A chain of stages over a source. Each stage call returns a new flow.
+
+    Its items are dicts whose arrays share the core's memory, and stay valid while you hold them.
+    What it gives is a function of its seed and the epoch, never of its threads or processes.
+    Each new loop over it is the next epoch.
+    """
+
+    def __init__(self, native: _core.Flow, *kept: object) -> None:
+        """Not for users: flows come from `open`, `from_items` and `from_iterable`."""
+        self._native = native
+        self._kept = kept  # The Python objects that the native flow refers to weakly.
+
+    def _then(self, native: _core.Flow, *kept: object) -> DataFlow:
+        return DataFlow(native, *self._kept, *kept)
+
+    def _function_count(self) -> int:
+        return sum(len(kept.tasks) for kept in self._kept if isinstance(kept, Functions))
+
+    def seed(self, seed: int) -> DataFlow:
+        """Sets the seed of all random stages, wherever in the chain it is called. 0 by default."""
+        return self._then(self._native.seed(checked_seed(seed)))
+
+    def shuffle(self, *, buffer: int | None = None, block: int = 0) -> DataFlow:
+        """Visits the whole set in a new order each epoch.
+
+        A stream goes through a `buffer`, of 1,000 samples by default. For a pack that is larger
+        than memory, `block` shuffles runs of that many neighbours, which are read ahead in large
+        pieces, and then the samples within the buffer, of 64 blocks by default.
+        """
+        return self._then(self._native.shuffle(buffer, block))
+
+    def map(
+        self,
+        *operations: Mappable,
+        threads: int = 0,
+        processes: int = 0,
+        kinds: Mapping[str, Kind] | None = None,
+    ) -> DataFlow:
+        """Applies operations and functions in order: to each sample, or after `batch` each batch.
+
+        A function is `fn(sample)` or `fn(sample, rng)`, where `rng` is a NumPy generator for this
+        sample. It sees images decoded and writable, and the dict it returns replaces the sample.
+        `kinds` declares what new fields are, as in `{"depth": "image"}`.
+
+        By default functions need no thread safety: they are called one at a time, in order, on the
+        thread that loops over the flow and while that waits. With `processes` they run in that many
+        worker processes. Either way the global generators of `random`, NumPy and torch are seeded
+        for each sample. With `threads`, that many calls run at once in the background, which suits
+        a thread-safe function that releases the GIL and draws only from `rng`.
+        """
+        if not operations:
+            raise UsageError("map needs an operation or a function")
+        functions = Functions(threads=threads, processes=processes)
+        schema = Schema(kinds=kinds, of_batches=self._native.is_batched())
+        earlier = self._function_count()
+
+        def wrap(function: Function) -> _core.Operation:
+            added = functions.add(UserFunction(function, schema, collates=False))
+            return added.operation(earlier + len(functions.tasks))
+
+        natives = [to_native(operation, wrap) for operation in operations]
+        return self._then(self._native.map(natives), functions)
+
+    def filter(
+        self, keep: Callable[[dict[str, Any]], object], *, threads: int = 0, processes: int = 0
+    ) -> DataFlow:
+        """Keeps the samples for which `keep(sample)` is true.
+
+        Before any `map` it sees images undecoded, as `image.Encoded`, and goes through the set now,
+        once, so `len` stays exact. After one, a sample that fails leaves a hole in its batch.
+        `threads` and `processes` are as for `map`.
+        """
+        functions = Functions(threads=threads, processes=processes)
+        added = functions.add(Predicate(keep))
+        return self._then(added.filter(self._native, self._function_count() + 1), functions)
+
+    def select(self, *names: str) -> DataFlow:
+        """Keeps these fields, in this order."""
+        return self._then(self._native.select(names))
+
+    def rename(self, names: Mapping[str, str]) -> DataFlow:
+        """Maps old names to new. One that implies a kind, such as "image", also gives that.
+
+        Class names go with "label" to its new name.
+        """
+        return self._then(self._native.rename(dict(names)))
+
+    def take(self, count: int) -> DataFlow:
+        """The first `count` samples of each epoch."""
+        return self._then(self._native.take(count))
+
+    def skip(self, count: int) -> DataFlow:
+        """All but the first `count` samples of each epoch."""
+        return self._then(self._native.skip(count))
+
+    def repeat(self, times: int | None = None) -> DataFlow:
+        """Makes an epoch of `times` passes, or of passes without end. Each is shuffled anew."""
+        return self._then(self._native.repeat(times))
+
+    def with_size(self, size: int) -> DataFlow:
+        """Makes each epoch `size` samples long, going on where the one before has ended.
+
+        A stream starts a new pass with each epoch.
+        """
+        return self._then(self._native.with_size(size))
+
+    def balance(self, *, field: str = "label", size: int | None = None) -> DataFlow:
+        """Draws every class equally often, in random order, for epochs as long as before or of
+        `size`. It goes through the labels now, once."""
+        return self._then(self._native.balance(field, size))
+
+    def bucket(self, field: str, *, boundaries: Sequence[int] = ()) -> DataFlow:
+        """Makes the batches that follow of samples that are alike in a field.
+
+        That is in its shape, or with `boundaries` (the greatest in each bucket but the last) its
+        length; for a whole number, its value. It goes through the set now, once, with the
+        operations so far.
+        """
+        return self._then(self._native.bucket(field, list(boundaries)))
+
+    def cache(self, *, max_bytes: int | None = None) -> DataFlow:
+        """Keeps the samples in memory, as the operations so far make them in epoch 0.
+
+        Those beyond `max_bytes`, by default a quarter of the machine's memory, are made again.
+        """
+        return self._then(self._native.cache(max_bytes))
+
+    def skip_bad(self, *, limit: int = 100, functions: bool = False) -> DataFlow:
+        """Leaves out samples that raise DataError or IoError anywhere in the chain, or with
+        `functions` anything at all in your own code. Each gets a warning and is counted in `stats`.
+        More than `limit` in one epoch are an error after all."""
+        return self._then(self._native.skip_bad(limit, functions))
+
+    def batch(
+        self,
+        size: int,
+        *,
+        drop_last: bool = False,
+        pad: Mapping[str, float] | None = None,
+        ragged: str | Sequence[str] = (),
+        collate: Function | None = None,
+        threads: int = 0,
+        processes: int = 0,
+    ) -> DataFlow:
+        """Stacks `size` samples. That is the global batch, of which each rank gets a slice.
+
+        The fields in `pad` are filled up with its values to the batch's largest shape, and those in
+        `ragged` stay lists of arrays.
+
+        `collate(samples)` or `collate(samples, rng)` makes the batch instead, from a list of dicts.
+        It is called as the functions of `map` are, and takes the same `threads` and `processes`.
+        """
+        if collate is None:
+            if threads or processes:
+                raise UsageError("batch: threads and processes are only for a collate function")
+            lists = {ragged} if isinstance(ragged, str) else set(ragged)
+            return self._then(self._native.batch(size, drop_last, dict(pad or {}), lists))
+        if pad or ragged:
+            raise UsageError("batch: collate cannot be combined with pad or ragged")
+        functions = Functions(threads=threads, processes=processes)
+        added = functions.add(UserFunction(collate, Schema(of_batches=True), collates=True))
+        return self._then(added.collate(self._native, size, drop_last), functions)
+
+    def shard(self, rank: int, size: int) -> DataFlow:
+        """Keeps this rank's slice of each batch, or without `batch` every `size`th sample.
+
+        Nothing is padded or repeated, so a slice of the last batch can be empty: a dict without
+        fields.
+        """
+        return self._then(self._native.shard(rank, size))
+
+    def rank_local(self) -> DataFlow:
+        """Declares that each rank has samples of its own here.
+
+        The Trainer then takes no slices of its batches, and an epoch lasts until every rank has
+        reached its end.
+        """
+        return self._then(self._native.rank_local())
+
+    def prefetch(self, *, threads: int | None = None, depth: int | None = None) -> DataFlow:
+        """Sets the threads (one a core by default; with 0 the caller does the work), and how many
+        items are prepared ahead (by default 2 batches, or more of small and quick ones)."""
+        return self._then(self._native.prefetch(threads, depth))
+
+    def split(
+        self, share: float, *, seed: int = 0, stratify: str | None = None
+    ) -> tuple[DataFlow, DataFlow]:
+        """The rest, and a random `share` that is held out, whatever the flow's seed and epoch.
+
+        `stratify` names a field, such as "label", of whose every value that share is held out.
+        """
+        rest, held_out = self._native.split(share, checked_seed(seed), stratify or "")
+        return self._then(rest), self._then(held_out)
+
+    def with_classes(self, classes: Sequence[str]) -> DataFlow:
+        """Makes label `n` mean `classes[n]`. A source with class names is renumbered by name."""
+        return self._then(self._native.with_classes(class_names(classes)))
+
+    @property
+    def classes(self) -> list[str]:
+        """The name of each value of the field "label", even if renamed. Empty for bare numbers."""
+        return self._native.classes()
+
+    @property
+    def sample_count(self) -> int:
+        """The samples in an epoch, on all ranks together."""
+        return self._native.sample_count()
+
+    def stats(self) -> _core.FlowStats:
+        """The time spent in each stage, and how long the consumer has waited."""
+        return self._native.stats()
+
+    def epoch(self, epoch: int) -> Epoch:
+        """One epoch, which gives the same items on every loop and changes nothing."""
+        return Epoch(self, epoch)
+
+    def state_dict(self) -> dict[str, Any]:
+        """The position of plain iteration, which counts the samples handed over."""
+        state: dict[str, Any] = json.loads(self._native.state_dict())
+        return state
+
+    def load_state_dict(self, state: Mapping[str, Any]) -> None:
+        """Makes the next loop go on from a saved position."""
+        self._native.load_state_dict(json.dumps(dict(state)))
+
+    def _holding(self, loop: _core.Cursor) -> _core.Cursor:
+        vars(loop)["_flow"] = self
+        return loop
+
+    def __iter__(self) -> _core.Cursor:
+        return self._holding(self._native.loop())
+
+    def __len__(self) -> int:
+        """The exact number of items in an epoch."""
+        try:
+            return self._native.size()
+        except UsageError as error:
+            raise TypeError(str(error)) from None  # Which is what `list(flow)` expects.
+
+    def __bool__(self) -> bool:
+        return True
+
+    def __repr__(self) -> str:
+        return f"<DataFlow of {self._native.describe_size()}: {self._native.describe()}>"
+
+
+class Epoch:
+    """One epoch of a flow."""
+
+    def __init__(self, flow: DataFlow, epoch: int) -> None:
+        flow._native.epoch_loop(epoch)  # Checks the number, and starts nothing.
+        self._flow = flow
+        self._epoch = epoch
+
+    def __iter__(self) -> _core.Cursor:
+        return self._flow._holding(self._flow._native.epoch_loop(self._epoch))
+
+    def __len__(self) -> int:
+        return len(self._flow)
+
+    def __repr__(self) -> str:
+        return f"<Epoch {self._epoch} of {self._flow!r}>"
+
+
+def class_names(classes: Sequence[object] | None) -> list[str]:
+    if isinstance(classes, str):
+        raise UsageError(f"the classes must be a list of names, not the string {classes!r}")
+    return [] if classes is None else [str(name) for name in classes]

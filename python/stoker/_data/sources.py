@@ -1,0 +1,105 @@
+"""Flows over data sets that can be read in any order."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from stoker import _core
+from stoker._base.errors import UsageError
+from stoker._base.values import Kind, Schema, is_instance, name_of_dtype, try_array
+from stoker._data.flow import DataFlow, class_names
+from stoker._data.items import Indexer, Rows, is_plain
+from stoker._workers.functions import Functions
+
+
+def _columns_of(table: Any, schema: Schema) -> dict[str, Any]:
+    if is_instance(table, "datasets", "DatasetDict"):
+        raise UsageError(f"from_items: choose one of this data set's splits: {list(table)}")
+    columns = schema.named({name: table[name] for name in table.keys()})  # noqa: SIM118
+    # A pandas column is indexed by label, which is not the position once rows have been dropped.
+    return {
+        name: column.to_numpy() if hasattr(column, "iloc") else column
+        for name, column in columns.items()
+    }
+
+
+def _is_native_column(name: str, column: Any, schema: Schema) -> bool:
+    """Whether all its rows can be converted now, and so be read later without the GIL."""
+    if schema.kinds.get(name) == "object":
+        return False
+    is_numeric = isinstance(column, np.ndarray) and column.dtype.kind not in "OSUT"
+    if is_numeric or is_instance(column, "torch", "Tensor"):
+        return try_array(column) is not None
+    types = set(map(type, column)) if isinstance(column, list | tuple | range | np.ndarray) else {}
+    if types == {str} or types == {np.str_}:
+        return schema.kinds.get(name, name) != "image"  # Those are the paths of files.
+    return bool(types) and all(issubclass(one, int | float | np.number) for one in types)
+
+
+def from_items(
+    items: Any,
+    *,
+    fields: str | Sequence[str] | None = None,
+    kinds: Mapping[str, Kind] | None = None,
+    classes: Sequence[str] | None = None,
+    threads: int = 0,
+    processes: int = 0,
+) -> DataFlow:
+    """A flow over anything with `len` and `[]`, such as a list or a torch or Hugging Face dataset,
+    or over a dict of columns.
+
+    `fields` names the values of items that are tuples or single values, and picks among those of
+    dicts. `kinds` declares what fields are, and `classes` names the values of "label".
+
+    A data set is read as the functions of `DataFlow.map` are called, with the same `threads` and
+    `processes`, and its `set_epoch` is called if it has one. Its items may be changed between
+    epochs, but not their number. Columns that are arrays are shared; lists of numbers or strings
+    are copied now.
+    """
+    schema = Schema(fields, kinds)
+    is_dataset = is_instance(items, "torch.utils.data", "Dataset")
+    if callable(getattr(items, "keys", None)) and not is_dataset:
+        rows = Rows(_columns_of(items, schema))
+        if all(_is_native_column(name, column, schema) for name, column in rows.columns.items()):
+            return DataFlow(_core.from_columns(schema.flatten(rows.columns), class_names(classes)))
+        items = rows
+    is_stream = is_instance(items, "torch.utils.data", "IterableDataset")
+    if is_stream or not (hasattr(items, "__len__") and hasattr(items, "__getitem__")):
+        raise UsageError(
+            f"from_items needs len() and [], which a {type(items).__name__} lacks; "
+            "use from_iterable for a stream"
+        )
+    if isinstance(items, str | bytes):
+        raise UsageError("from_items takes data in memory; use stoker.open for a path")
+    plain = is_plain(items)
+    # A plain list runs no code of the user's, so it can be read ahead in the background.
+    threads = threads or int(plain and not processes)
+    functions = Functions(threads=threads, processes=processes, is_watched=not plain)
+    reader = functions.add(Indexer(items, schema, seeds_globals=not threads))
+    names = class_names(_own_classes(items) if classes is None else classes)
+    return DataFlow(reader.from_items(len(items), names, plain), functions)
+
+
+def _own_classes(items: Any) -> Sequence[str] | None:
+    if is_instance(items, "datasets", "Dataset"):
+        return getattr(items.features.get("label"), "names", None)
+    return None
+
+
+class Noise(NamedTuple):
+    """A field of uniform random numbers from `low` up to, but without, `high`."""
+
+    shape: Sequence[int] = ()
+    dtype: Any = "float32"
+    low: float = 0
+    high: float = 1
+
+
+def synthetic(size: int, fields: Mapping[str, Noise]) -> DataFlow:
+    """Made-up samples, which are the same in every epoch, for trying out or timing a model."""
+    described = [
+        (name, shape, name_of_dtype(dtype), low, high)
+        for name, (shape, dtype, low, high) in fields.items()
+    ]
+    return DataFlow(_core.synthetic(size, described))

@@ -1,0 +1,112 @@
+"""Flows over data that can only be read from its start."""
+
+import itertools
+from collections.abc import Callable, Generator, Iterable, Iterator, Mapping, Sequence
+from contextlib import nullcontext
+from typing import Any
+
+from stoker import _core
+from stoker._base.callables import name_of, parameters_of
+from stoker._base.errors import UsageError
+from stoker._base.randomness import Loan, Strand, generator_from, warn_of_global_draws
+from stoker._base.values import Flattened, Kind, Schema
+from stoker._data.flow import DataFlow, class_names
+
+Items = Generator[Any, None, None]
+
+
+class Pass:
+    def __init__(self, items: Items, seed: int, under_way: "set[Pass]") -> None:
+        self.items = items
+        self.draws = Strand(seed)
+        self.under_way = under_way
+        under_way.add(self)
+
+    def next(self, loan: Loan | None) -> Any:
+        if loan is not None:
+            loan.follow(self.draws)
+        return next(self.items, None)
+
+    def close(self) -> None:
+        self.under_way.discard(self)
+        self.items.close()
+
+
+class Passes:
+    """Starts passes for the core, and keeps them, since that refers to them weakly."""
+
+    def __init__(self, start: Callable[[int, int], Items], *, reads_ahead: bool = False) -> None:
+        self.start = start
+        self.reads_ahead = reads_ahead
+        self.under_way: set[Pass] = set()
+
+    def open(self, epoch: int, seed: int) -> Pass:
+        return Pass(self.start(epoch, seed), seed, self.under_way)
+
+
+class Factory:
+    """Calls a user's factory, and converts the items of its pass."""
+
+    def __init__(self, factory: Any, schema: Schema, *, is_watched: bool) -> None:
+        if isinstance(factory, Iterator) or not (callable(factory) or hasattr(factory, "__iter__")):
+            raise UsageError(
+                "from_iterable needs a function that gives a new pass for each epoch, not a "
+                f"{type(factory).__name__}; put `lambda:` in front of the call that makes it"
+            )
+        self.name = name_of(factory)
+        self.factory = factory if callable(factory) else factory.__iter__
+        self.schema = schema
+        self.set_epoch = getattr(factory, "set_epoch", None)
+        self.needed, self.named = parameters_of(self.factory, ("epoch", "rng"))
+        self.is_watched = is_watched
+        self.exhausted: object = None
+
+    def __call__(self, epoch: int, seed: int) -> Generator[Flattened, None, None]:
+        with warn_of_global_draws(self.name) if self.is_watched else nullcontext():
+            self.is_watched = False
+            items = self._start(epoch, seed)
+            first = list(itertools.islice(items, 1))
+        if not first and items is self.exhausted:
+            raise UsageError(
+                f"{self.name} gave an iterator that is used up; it must make a new one"
+            )
+        for item in itertools.chain(first, items):
+            yield self.schema.flatten(self.schema.named(item))
+        self.exhausted = items
+
+    def _start(self, epoch: int, seed: int) -> Iterator[Any]:
+        if self.set_epoch is not None:
+            self.set_epoch(epoch)
+        offered = {"epoch": epoch, "rng": generator_from(seed)}
+        keywords = {name: offered.pop(name) for name in self.named}
+        items: Iterable[Any] = self.factory(*list(offered.values())[: self.needed], **keywords)
+        return iter(items)
+
+
+def from_iterable(
+    factory: Callable[..., Iterable[Any]] | Iterable[Any],
+    *,
+    size: int | None = None,
+    fields: str | Sequence[str] | None = None,
+    kinds: Mapping[str, Kind] | None = None,
+    classes: Sequence[str] | None = None,
+    threads: int = 0,
+) -> DataFlow:
+    """A flow over a stream, of which `factory()` gives one pass.
+
+    It may also take `epoch`, a NumPy generator `rng`, or both. Anything that can be looped over
+    many times will do in its place, such as an IterableDataset. Resuming replays the epoch up to
+    the saved position.
+
+    By default it is read by the thread that loops over the flow, while that waits, and the global
+    generators of `random`, NumPy and torch are seeded for each pass. With `threads=1` it is read
+    ahead in the background, and must draw only from `rng`.
+
+    `size` is the exact number of samples in a pass, without which the flow has no `len`. The other
+    options are those of `from_items`.
+    """
+    if threads not in (0, 1):
+        raise UsageError(f"from_iterable: a stream is read by one thread, not by {threads}")
+    start = Factory(factory, Schema(fields, kinds), is_watched=threads == 1)
+    passes = Passes(start, reads_ahead=threads == 1)
+    return DataFlow(_core.from_passes(passes, size, class_names(classes), False), passes)

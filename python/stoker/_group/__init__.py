@@ -1,0 +1,1 @@
+"""The ranks of distributed training, and their collectives."""

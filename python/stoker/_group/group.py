@@ -1,0 +1,84 @@
+"""The processes that run one program together."""
+
+import os
+import sys
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from typing import NoReturn, final
+
+import numpy as np
+
+from stoker._base.errors import UsageError
+from stoker._base.values import NumpyArray
+
+
+class Group(ABC):
+    """The ranks, as one of them sees them. All must make the same collective calls in one order.
+
+    A call raises GroupError if another rank has died, or has not answered within STOKER_TIMEOUT
+    seconds. Arrays must be contiguous, and are changed in place.
+    """
+
+    rank: int
+    size: int
+    local_rank: int
+    """The rank among those on this machine."""
+
+    @abstractmethod
+    def all_reduce(self, array: NumpyArray) -> None:
+        """Replaces a float32, float64, int64 or uint8 array by its sum over all ranks."""
+
+    def start_all_reduce(self, array: NumpyArray) -> Callable[[], object]:
+        """Begins that, and returns the function that waits for its end. It must be called."""
+        self.all_reduce(array)
+        return lambda: None
+
+    @abstractmethod
+    def broadcast(self, array: NumpyArray, root: int) -> None:
+        """Gives every rank the root's values."""
+
+    def barrier(self) -> None:
+        """Returns once every rank has called it."""
+        self.all_reduce(np.zeros(1, np.int64))
+
+    @abstractmethod
+    def send(self, data: NumpyArray, receiver: int) -> None:
+        """Sends a uint8 vector to one rank. It may wait for that to receive it."""
+
+    @abstractmethod
+    def receive(self, sender: int | None = None) -> tuple[int, NumpyArray]:
+        """The sender and the bytes of the next message from this rank, or from any."""
+
+    def __repr__(self) -> str:
+        return f"<Rank {self.rank} of {self.size}>"
+
+
+@final
+class LoneGroup(Group):
+    rank, size, local_rank = 0, 1, 0
+
+    def all_reduce(self, array: NumpyArray) -> None: ...
+
+    def broadcast(self, array: NumpyArray, root: int) -> None: ...
+
+    def send(self, data: NumpyArray, receiver: int) -> NoReturn:
+        self.receive()
+
+    def receive(self, sender: int | None = None) -> NoReturn:
+        raise UsageError("a group of one has nobody to talk to")
+
+
+_ALONE = LoneGroup()
+
+
+def alone() -> Group:
+    """A group of this process by itself."""
+    return _ALONE
+
+
+def launched_ranks() -> int:
+    """How many ranks torch.distributed has, or would have if it were started."""
+    distributed = sys.modules.get("torch.distributed")
+    if distributed is not None and distributed.is_available() and distributed.is_initialized():
+        return int(distributed.get_world_size())
+    return int(os.environ.get("WORLD_SIZE") or 1) if "RANK" in os.environ else 1

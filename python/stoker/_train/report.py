@@ -1,0 +1,48 @@
+"""Sinks for logged values, and the page that shows a run."""
+
+import os
+from abc import ABC, abstractmethod
+from collections.abc import Iterable
+from pathlib import Path
+
+from stoker import _core
+from stoker._base.errors import UsageError
+from stoker._base.values import PathLike
+
+
+class Sink(ABC):
+    """A place that logged values go to, such as an experiment tracker.
+
+    It is called on the training loop's thread, which waits for it. If it raises, the run warns and
+    goes on.
+    """
+
+    def start(self, step: int) -> None:  # noqa: B027
+        """The run begins or resumes after `step` steps.
+
+        Points that an earlier attempt sent for later steps are stale.
+        """
+
+    @abstractmethod
+    def write(self, record: _core.LogRecord) -> None:
+        """Takes values that were logged together. The record may be kept."""
+
+    def flush(self) -> None:  # noqa: B027
+        """Called before a checkpoint is saved, and when the run ends."""
+
+
+def native_sink(sink: Sink) -> _core.Sink:
+    """It refers to `sink` weakly, so the caller must keep that."""
+    if not isinstance(sink, Sink):
+        raise UsageError(f"expected an instance of a subclass of stoker.Sink, not {sink!r}")
+    return _core.Sink.of(sink)
+
+
+def report(run_dirs: PathLike | Iterable[PathLike], output: PathLike | None = None) -> Path:
+    """Writes one self-contained HTML page that shows a run, or compares several.
+
+    It only reads the run folders, which may be in use. Without `output`, the page is report.html:
+    in the run folder if there is one run, and else in the current folder. Returns its path.
+    """
+    folders = [run_dirs] if isinstance(run_dirs, str | os.PathLike) else list(run_dirs)
+    return _core.report(folders, output or "")

@@ -1,0 +1,84 @@
+"""The user's functions, in the form that the core calls here and in worker processes."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Mapping
+from typing import Any, NamedTuple
+
+from stoker._base.callables import name_of, parameters_of
+from stoker._base.errors import UsageError
+from stoker._base.randomness import generator_from
+from stoker._base.values import Flattened, Schema, is_instance
+
+Launch = tuple[list[str], list[str], int, int]
+"""A worker's command and environment, the descriptor of a file with the tasks, and its hash."""
+
+
+class Call(NamedTuple):
+    samples: list[dict[str, Any]]
+    object_names: list[str]
+    """The fields of the first sample that are of the kind "object"."""
+    item: int
+    epoch: int
+    seed: int
+
+
+class Task(ABC):
+    name: str
+    takes_rng = False
+
+    def start(self) -> None:  # noqa: B027
+        """Called in the main process, before each epoch."""
+
+    @abstractmethod
+    def __call__(self, call: Call) -> Flattened: ...
+
+
+class UserFunction(Task):
+    """Calls `function(sample)`, or for a collator `function(samples)`, perhaps with `rng`."""
+
+    def __init__(self, function: Callable[..., Any], schema: Schema, *, collates: bool) -> None:
+        if not callable(function) or isinstance(function, type):
+            raise UsageError(f"expected a function or an operation, not {function!r}")
+        if is_instance(function, "torchvision.transforms.v2", "Transform"):
+            raise UsageError(
+                "a torchvision transform would pass over a sample's NumPy arrays; call it in a "
+                "function, on PIL.Image.fromarray(sample['image'])"
+            )
+        self.function = function
+        self.schema = schema
+        self.collates = collates
+        self.name = name_of(function)
+        needed, named = parameters_of(function, ["rng"])
+        self.rng_by_name = bool(named)
+        self.takes_rng = self.rng_by_name or needed == 2
+        if needed + self.rng_by_name > 2:
+            raise UsageError(f"{self.name} must take a sample, and at most a generator after it")
+
+    def __call__(self, call: Call) -> Flattened:
+        argument = call.samples if self.collates else call.samples[0]
+        objects = {name: call.samples[0][name] for name in call.object_names}
+        if self.rng_by_name:
+            result = self.function(argument, rng=generator_from(call.seed))
+        elif self.takes_rng:
+            result = self.function(argument, generator_from(call.seed))
+        else:
+            result = self.function(argument)
+        if not isinstance(result, Mapping):
+            raise UsageError(f"{self.name} must return a dict, not {type(result).__name__}")
+        return self.schema.flatten(result, objects)
+
+
+class Predicate(Task):
+    """Calls `function(sample)` for a yes or no."""
+
+    def __init__(self, function: Callable[[dict[str, Any]], object]) -> None:
+        if not callable(function):
+            raise UsageError(f"filter needs a function, not {function!r}")
+        self.function = function
+        self.name = name_of(function)
+
+    def __call__(self, call: Call) -> Flattened:
+        verdict = self.function(call.samples[0])
+        if verdict is None or isinstance(verdict, Mapping):
+            raise UsageError(f"{self.name} must return True or False, not {type(verdict).__name__}")
+        return {"keep": bool(verdict)}, {}

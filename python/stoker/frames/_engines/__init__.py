@@ -1,0 +1,1 @@
+"""The kinds of frame that are worked on in this process."""

@@ -1,0 +1,1 @@
+"""The frame operations on Spark."""

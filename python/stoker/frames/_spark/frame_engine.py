@@ -1,0 +1,88 @@
+"""Spark DataFrames, classic or through Connect. Rows always come through the frame's own plan."""
+
+import uuid
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import pyarrow as arrow
+from pyspark.sql import Column, DataFrame, functions, types
+
+from stoker.frames._jobs import MapJob
+from stoker.frames._rows import SHAPE_KEY, Shapes, with_shapes
+from stoker.frames._spark.engine import ROWS_TO_LEARN_FROM, SparkEngine, Task, into, over_partitions
+from stoker.frames._spark.types import arrow_schema, column_of, noted_shapes, rows_of_partition
+
+
+class DataFrameEngine(SparkEngine):
+    def __init__(self, frame: DataFrame) -> None:
+        self._frame = frame
+        self._schema = frame.schema
+        self.spark = frame.sparkSession
+        self.names = self._schema.names
+
+    def _columns(self, names: Sequence[str]) -> list[Column]:
+        """At least one, since Spark sends no rows without."""
+        return [column_of(self._frame, name) for name in names] or [functions.lit(0).alias("")]
+
+    def schema(self, columns: Sequence[str]) -> arrow.Schema:
+        return arrow_schema(self._schema, columns)
+
+    def key_fields(self, by: Sequence[str]) -> list[types.StructField]:
+        return [types.StructField(name, self._schema[name].dataType) for name in by]
+
+    def first_rows(self, columns: Sequence[str], needed: Sequence[str]) -> arrow.Table:
+        rows = self._frame
+        for name in needed:
+            rows = rows.where(column_of(self._frame, name).isNotNull())
+        table = rows.select(*self._columns(columns)).limit(ROWS_TO_LEARN_FROM).toArrow()
+        schema = with_shapes(table.schema, noted_shapes(self._schema))
+        return arrow.table(table.columns, schema=schema)
+
+    def over_parts(
+        self, columns: Sequence[str], task: Task, result: types.StructType | str
+    ) -> DataFrame:
+        return over_partitions(self._frame.select(*self._columns(columns)), task, result)
+
+    def _outputs(self, job: MapJob, added: types.StructType) -> Column:
+        """A function of columns, so that the others stay in the JVM and Spark can prune them."""
+        names, shapes, task = job.columns or [""], noted_shapes(self._schema), into(added, job.run)
+
+        def run(batches: Iterator[tuple[arrow.Array, ...]]) -> Iterator[arrow.Array]:
+            listed = (one if isinstance(one, tuple) else (one,) for one in batches)
+            named = (arrow.record_batch(list(one), names=names) for one in listed)
+            if (rows := rows_of_partition(named, shapes)) is not None:
+                yield from (batch.to_struct_array() for batch in task(rows))
+
+        # Spark compares the metadata too, which does not come back from the worker.
+        plain = types.StructType([types.StructField(one.name, one.dataType) for one in added])
+        function: Any = functions.arrow_udf(run, plain)  # type: ignore
+        # Otherwise a filter on an output would make Spark run the function twice.
+        return function.asNondeterministic()(*self._columns(job.columns))  # type: ignore[no-any-return]
+
+    def map(self, job: MapJob, keep: list[str] | None) -> Any:
+        job = self.typed(job)
+        added = self.added_by(job, self.names if keep is None else keep)
+        if job.trim:
+            return self.over_parts(job.columns, into(added, job.run), added)
+        kept: list[Any] = ["*"] if keep is None else [column_of(self._frame, one) for one in keep]
+        struct = f"stoker_{uuid.uuid4().hex}"
+        outputs = [
+            functions.col(struct).getField(field.name).alias(field.name, metadata=field.metadata)
+            for field in added
+        ]
+        with_struct = self._frame.select(self._outputs(job, added).alias(struct), *kept)
+        return with_struct.select(*outputs, "*").drop(struct)
+
+    def with_shapes(self, shapes: Shapes) -> Any:
+        # Not by withColumn, which through Connect loses the metadata.
+        frame = self._frame
+        if len(set(self.names)) < len(self.names):  # As a join leaves them; no name finds those.
+            frame = frame.toDF(*(f"column{place}" for place in range(len(self.names))))
+        columns = []
+        for name, field in zip(frame.columns, self._schema, strict=True):
+            column, metadata = column_of(frame, name), field.metadata
+            if field.name in shapes:
+                metadata = metadata | {SHAPE_KEY: list(shapes[field.name])}
+            is_same = (name, metadata) == (field.name, field.metadata)
+            columns.append(column if is_same else column.alias(field.name, metadata=metadata))
+        return frame.select(*columns)

@@ -1,0 +1,1 @@
+"""A torch module's weights, buffers and modes."""

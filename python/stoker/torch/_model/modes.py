@@ -1,0 +1,41 @@
+"""A model's modules, and their training and evaluation modes."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+
+import torch
+
+from stoker._train.learner import ModuleInfo
+from stoker.torch._model.weights import plain_name
+
+
+def modules_of(model: torch.nn.Module) -> dict[str, torch.nn.Module]:
+    """A compiled module has the name of the one inside it, which comes later and so prevails."""
+    return {plain_name(name): module for name, module in model.named_modules()}
+
+
+def info_of(name: str, module: torch.nn.Module) -> ModuleInfo:
+    buffers = [key for key, buffer in module._buffers.items() if buffer is not None]
+    # timm's norm layers hold their activation, and any layer may hold parametrizations.
+    is_part = any(key != "parametrizations" for key, _ in module.named_children())
+    return ModuleInfo(
+        name, module.training, not is_part or "running_mean" in buffers, bool(buffers)
+    )
+
+
+@contextmanager
+def evaluation_mode(model: torch.nn.Module) -> Iterator[None]:
+    """Afterwards each module has the mode it had, so a layer frozen with eval() stays frozen."""
+    modes = [(module, module.training) for module in model.modules()]
+    try:
+        set_mode(model, False)
+        yield
+    finally:
+        for module, training in modes:  # Parents come first, so their children's modes prevail.
+            if module.training != training:
+                set_mode(module, training)
+
+
+def set_mode(module: torch.nn.Module, training: bool) -> None:
+    with suppress(NotImplementedError):  # An exported program's mode was fixed by the export.
+        module.train() if training else module.eval()

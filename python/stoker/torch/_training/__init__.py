@@ -1,0 +1,1 @@
+"""TorchLearner and its parts."""
