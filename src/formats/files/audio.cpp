@@ -49,9 +49,9 @@ std::uint32_t number_after(std::string_view header, std::string_view label,
 }
 
 void check_sphere(std::string_view file) {
-  const std::size_t header_size = number_after(file, "NIST_1A\n", 0);
-  const std::string_view header = file.substr(0, std::min(header_size, file.find("\nend_head")));
-  if (header_size == 0 || header_size > file.size()) {
+  const std::size_t header_end = number_after(file, "NIST_1A\n", 0);
+  const std::string_view header = file.substr(0, std::min(header_end, file.find("\nend_head")));
+  if (header_end == 0 || header_end > file.size()) {
     throw DataError("damaged NIST SPHERE: its header is not whole");
   }
   if (header.find("embedded-") != std::string_view::npos) {
@@ -60,8 +60,8 @@ void check_sphere(std::string_view file) {
   const double promised = 1.0 * number_after(header, "\nsample_count -i", 0) *
                           number_after(header, "\nchannel_count -i", 1) *
                           number_after(header, "\nsample_n_bytes -i", 1);
-  if (promised > static_cast<double>(file.size() - header_size)) {
-    throw DataError("damaged NIST SPHERE: the file is truncated, with ", file.size() - header_size,
+  if (promised > static_cast<double>(file.size() - header_end)) {
+    throw DataError("damaged NIST SPHERE: the file is truncated, with ", file.size() - header_end,
                     " bytes of sound");
   }
 }
