@@ -10,12 +10,11 @@ from typing import Any, Self, cast
 
 from stoker import _core
 from stoker._base.errors import DataError, FunctionError, UsageError
-from stoker._base.values import Flattened, Kind, Schema, is_instance
+from stoker._base.values import Flattened, Kind, Schema, as_list, is_instance
 from stoker._data.as_flow import as_flow
-from stoker._data.composition import Function, Mappable, to_native
+from stoker._data.composition import Mappable, to_natives
 from stoker._data.flow import DataFlow
 from stoker._workers.functions import Functions
-from stoker._workers.tasks import UserFunction
 
 Fields = dict[str, Any]
 Model = Callable[[Fields], Any]
@@ -43,10 +42,6 @@ class _Model:
         return self._schema.flatten(result if isinstance(result, Mapping) else {"output": result})
 
 
-def _names(keep: str | Sequence[str]) -> list[str]:
-    return [keep] if isinstance(keep, str) else list(keep)
-
-
 def predict(model: Model, flow: DataFlow, *, keep: str | Sequence[str] = ()) -> Fields:
     """The model's results for epoch 0 of a batched flow, in its order, joined into one dict.
 
@@ -55,7 +50,7 @@ def predict(model: Model, flow: DataFlow, *, keep: str | Sequence[str] = ()) -> 
     shape or type from batch to batch becomes a list of arrays.
     """
     checked, flow = _Model(model), as_flow(flow)
-    return cast(Fields, _core.predict(checked, flow._native, _names(keep)))
+    return cast(Fields, _core.predict(checked, flow._native, as_list(keep)))
 
 
 def predict_batches(
@@ -63,7 +58,7 @@ def predict_batches(
 ) -> Iterator[Fields]:
     """As `predict`, but one batch of results at a time."""
     checked, flow = _Model(model), as_flow(flow)
-    return _results_of(_core.PredictionLoop(checked, flow._native, _names(keep)), checked, flow)
+    return _results_of(_core.PredictionLoop(checked, flow._native, as_list(keep)), checked, flow)
 
 
 def _results_of(loop: _core.PredictionLoop, *_kept: object) -> Iterator[Fields]:
@@ -146,15 +141,11 @@ class Predictor:
         self._model = _Model(model)
         self._schema = Schema(kinds=kinds)
         self._functions = Functions(threads=1, is_watched=False)
-        natives = [to_native(operation, self._wrap) for operation in operations]
+        natives = to_natives(operations, self._functions, self._schema)
         self._native = _core.Batcher(
             self._model, _deliver, max_batch_size, max_wait_seconds, max_queue, natives
         )
         _predictors.add(self)
-
-    def _wrap(self, function: Function) -> _core.Operation:
-        added = self._functions.add(UserFunction(function, self._schema, collates=False))
-        return added.operation(len(self._functions.tasks))
 
     def submit(self, sample: Mapping[str, Any]) -> Future[Fields]:
         """A future of the sample's row of the model's result, or of what went wrong with it.

@@ -277,7 +277,10 @@ def test_a_function_may_loop_over_another_flow():
     assert list(numbers(4).map(with_inner)) == list(flow)
 
 
-def test_torch_is_seeded_even_if_a_function_is_the_first_to_import_it(tmp_path):
+@pytest.mark.parametrize(
+    "flow", ["ids.map(draw)", "stoker.from_items(Draws())", "stoker.from_iterable(stream)"]
+)
+def test_torch_is_seeded_even_if_a_function_is_the_first_to_import_it(tmp_path, flow):
     script = """
         import sys, stoker
 
@@ -285,12 +288,39 @@ def test_torch_is_seeded_even_if_a_function_is_the_first_to_import_it(tmp_path):
             import torch
             return {"x": torch.rand(()).item()}
 
-        finders = list(sys.meta_path)
-        flow = stoker.from_items({"id": [0, 1]}).map(draw)
+        class Draws:
+            def __len__(self):
+                return 2
+
+            def __getitem__(self, index):
+                from torch import rand
+                return {"x": rand(()).item()}
+
+        def stream():
+            import torch
+            yield {"x": torch.rand(()).item()}
+
+        ids = stoker.from_items({"id": [0, 1]})
+        list(ids.map(lambda sample: sample))
+        assert "torch" not in sys.modules
+        flow = %s
         assert list(flow.epoch(0)) == list(flow.epoch(0))
         assert not any("stoker._" in type(one).__module__ for one in sys.meta_path)
     """
-    run(*python_script(tmp_path, script))
+    assert run(*python_script(tmp_path, script % flow)).stderr == ""
+
+
+@pytest.mark.parametrize("processes", [0, 1])
+def test_a_draw_from_a_torch_that_could_not_be_seeded_gets_a_warning(tmp_path, processes):
+    script = f"""
+        import importlib, stoker
+
+        def draw(sample):
+            return dict(x=importlib.import_module("torch").rand(()).item())
+
+        list(stoker.from_items(dict(id=[0])).map(draw, processes={processes}))
+    """
+    assert "torch was imported in the middle" in run(*python_script(tmp_path, script)).stderr
 
 
 class Resizable:

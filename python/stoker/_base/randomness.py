@@ -1,12 +1,13 @@
 """The global generators of `random`, NumPy and torch."""
 
-import importlib.util
+import dis
+import inspect
 import random
 import sys
 from collections.abc import Iterator
-from contextlib import contextmanager
-from importlib.machinery import ModuleSpec
-from types import ModuleType
+from contextlib import contextmanager, suppress
+from functools import partial
+from types import CodeType
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -15,10 +16,32 @@ from stoker import _core
 from stoker._base.errors import warn
 from stoker._base.numpy_state import take_state
 
+_ENTRY_METHODS = ("__call__", "__getitem__", "__iter__")
+
 
 def _torch_generator() -> Any:
     """That of the CPU. None if nobody has imported torch."""
     return getattr(sys.modules.get("torch"), "default_generator", None)
+
+
+def _imports_torch(code: object) -> bool:
+    return isinstance(code, CodeType) and any(
+        one.argval.startswith("torch")
+        if one.opname == "IMPORT_NAME"
+        else _imports_torch(one.argval)
+        for one in dis.get_instructions(code)
+    )
+
+
+def import_torch_for(function: object) -> None:
+    """Imports torch now if a function or data set does so in its body, too late to be seeded."""
+    while isinstance(function, partial):
+        function = function.func
+    methods = [getattr(type(function), name, None) for name in _ENTRY_METHODS]
+    bodies = [inspect.unwrap(one) for one in (function, *methods) if inspect.isroutine(one)]
+    if any(_imports_torch(getattr(body, "__code__", None)) for body in bodies):
+        with suppress(ImportError):  # The function may be able to do without.
+            import torch  # noqa: F401
 
 
 def generator_from(seed: int) -> np.random.Generator:
@@ -92,61 +115,45 @@ class Loan:
         Loan.changes += 1
         Loan.open_count += 1
         self._owners = States.taken()
-        self._seed = 0
         self._strand: Strand | None = None
-        self._awaits_torch = self._owners.torch is None
-        if self._awaits_torch:
-            sys.meta_path = [self, *sys.meta_path]  # A new list, since a thread may be importing.
 
     def seed(self, seed: int) -> None:
-        self._put_strand_aside()
-        self._seed = seed
+        self._end_call()
         seed_globals(seed)
 
     def follow(self, strand: Strand) -> None:
         if strand is not self._strand:
             if strand.states is None or strand.states.torch is None:
                 self.seed(strand.seed)
-            self._put_strand_aside()
+            self._end_call()
             if strand.states is not None:
                 strand.states.restore()
             self._strand = strand
 
     def close(self) -> None:
-        self._put_strand_aside()
-        self._owners.restore()
-        if self._awaits_torch:
-            self._awaits_torch = False
-            sys.meta_path = [finder for finder in sys.meta_path if finder is not self]
-        Loan.changes += 1
-        Loan.open_count -= 1
+        try:
+            self._end_call()
+        finally:
+            self._owners.restore()
+            Loan.changes += 1
+            Loan.open_count -= 1
 
-    def _put_strand_aside(self) -> None:
+    def _end_call(self) -> None:
         if self._strand is not None:
             self._strand.states, self._strand = States.taken(), None
+        self.notice_torch()
 
-    def find_spec(self, name: str, path: object, target: object = None) -> ModuleSpec | None:
-        """An import hook, which seeds torch if a function imports it in the middle of a call."""
-        if name != "torch" or not self._awaits_torch:
-            return None
-        self._awaits_torch = False
-        try:
-            spec = importlib.util.find_spec(name)
-        finally:
-            self._awaits_torch = True
-        if spec is not None:
-            loader: Any = spec.loader
-            execute = loader.exec_module
-
-            def execute_and_seed(module: ModuleType) -> None:
-                execute(module)
-                if self._awaits_torch:
-                    generator = module.default_generator
-                    self._owners = self._owners._replace(torch=generator.get_state())
-                    generator.manual_seed(self._seed)
-
-            loader.exec_module = execute_and_seed
-        return spec
+    def notice_torch(self) -> None:
+        """Warns if the last call has imported torch and drawn from it, which was then unseeded."""
+        if self._owners.torch is None and (generator := _torch_generator()) is not None:
+            unused = type(generator)().manual_seed(generator.initial_seed()).get_state()
+            self._owners = self._owners._replace(torch=unused)
+            if not unused.equal(generator.get_state()):
+                warn(
+                    "torch was imported in the middle of a call, so its random numbers were not "
+                    "seeded for that sample; put `import torch` in the function that the flow is "
+                    "given, or at the top of the module that draws"
+                )
 
 
 def _marks() -> dict[str, object]:

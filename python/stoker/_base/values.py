@@ -11,7 +11,7 @@ in it; and "rows" for a batch's list of those two.
 import os
 import sys
 from array import ArrayType
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, Literal, get_args
 
 import numpy as np
@@ -35,6 +35,11 @@ _NONE: Mapping[str, Any] = {}
 _ARRAY_PROTOCOLS = ("__array__", "__array_interface__")
 _FROM_PATH: dict[Kind | None, Any] = {"image": _core.from_file, "mask": _core.mask_from_file}
 _FROM_BYTES: dict[Kind | None, Any] = {"image": _core.from_bytes, "mask": _core.mask_from_bytes}
+
+
+def as_list(names: str | Iterable[str]) -> list[str]:
+    """For an argument that takes one name or several."""
+    return [names] if isinstance(names, str) else [str(name) for name in names]
 
 
 def name_of_dtype(dtype: object) -> str:

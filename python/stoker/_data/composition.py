@@ -5,6 +5,9 @@ from typing import Any, TypeAlias
 
 from stoker import _core
 from stoker._base.callables import name_of
+from stoker._base.values import Schema, as_list
+from stoker._workers.functions import Functions
+from stoker._workers.tasks import UserFunction
 
 Function = Callable[..., Mapping[str, Any]]
 Mappable: TypeAlias = "_core.Operation | Composition | Function"
@@ -30,13 +33,20 @@ class Composition:
         return f"{type(self).__name__}({', '.join(f'[{part}]' for part in parts)})"
 
 
-def to_native(operation: Mappable, wrap: Callable[[Function], _core.Operation]) -> _core.Operation:
-    """`wrap` makes an operation of a function."""
-    if isinstance(operation, Composition):
-        return operation._make(
-            [[to_native(one, wrap) for one in part] for part in operation._parts]
-        )
-    return operation if isinstance(operation, _core.Operation) else wrap(operation)
+def to_natives(
+    operations: Sequence[Mappable], functions: Functions, schema: Schema, earlier: int = 0
+) -> list[_core.Operation]:
+    """Python functions are added to `functions`, and numbered after the flow's `earlier` ones."""
+
+    def convert(operation: Mappable) -> _core.Operation:
+        if isinstance(operation, _core.Operation):
+            return operation
+        if isinstance(operation, Composition):
+            return operation._make([list(map(convert, part)) for part in operation._parts])
+        added = functions.add(UserFunction(operation, schema, collates=False))
+        return added.operation(earlier + len(functions.tasks))
+
+    return list(map(convert, operations))
 
 
 class RandomApply(Composition):
@@ -64,7 +74,7 @@ class Only(Composition):
     """Applies the operations to these fields alone, as to one image of a pair."""
 
     def __init__(self, fields: str | Sequence[str], operations: OperationList) -> None:
-        names = [fields] if isinstance(fields, str) else list(fields)
+        names = as_list(fields)
         super().__init__([operations], lambda parts: _core.only(parts, names))
 
 

@@ -8,8 +8,8 @@ from typing import Any
 
 from stoker import _core
 from stoker._base.errors import UsageError
-from stoker._base.values import Kind, Schema
-from stoker._data.composition import Function, Mappable, to_native
+from stoker._base.values import Kind, Schema, as_list
+from stoker._data.composition import Function, Mappable, to_natives
 from stoker._workers.functions import Functions
 from stoker._workers.tasks import Predicate, UserFunction
 
@@ -75,13 +75,7 @@ class DataFlow:
             raise UsageError("map needs an operation or a function")
         functions = Functions(threads=threads, processes=processes)
         schema = Schema(kinds=kinds, of_batches=self._native.is_batched())
-        earlier = self._function_count()
-
-        def wrap(function: Function) -> _core.Operation:
-            added = functions.add(UserFunction(function, schema, collates=False))
-            return added.operation(earlier + len(functions.tasks))
-
-        natives = [to_native(operation, wrap) for operation in operations]
+        natives = to_natives(operations, functions, schema, self._function_count())
         return self._then(self._native.map(natives), functions)
 
     def filter(
@@ -176,7 +170,7 @@ class DataFlow:
         if collate is None:
             if threads or processes:
                 raise UsageError("batch: threads and processes are only for a collate function")
-            lists = {ragged} if isinstance(ragged, str) else set(ragged)
+            lists = set(as_list(ragged))
             return self._then(self._native.batch(size, drop_last, dict(pad or {}), lists))
         if pad or ragged:
             raise UsageError("batch: collate cannot be combined with pad or ragged")

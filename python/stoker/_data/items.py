@@ -51,7 +51,7 @@ class Indexer(Task):
     """Reads `items[index]`."""
 
     def __init__(self, items: Any, schema: Schema, *, seeds_globals: bool) -> None:
-        self.items = items
+        self.function = self.items = items
         self.schema = schema
         self.seeds_globals = seeds_globals
         self.name = name_of(items)

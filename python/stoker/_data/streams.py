@@ -8,7 +8,13 @@ from typing import Any
 from stoker import _core
 from stoker._base.callables import name_of, parameters_of
 from stoker._base.errors import UsageError
-from stoker._base.randomness import Loan, Strand, generator_from, warn_of_global_draws
+from stoker._base.randomness import (
+    Loan,
+    Strand,
+    generator_from,
+    import_torch_for,
+    warn_of_global_draws,
+)
 from stoker._base.values import Flattened, Kind, Schema
 from stoker._data.flow import DataFlow, class_names
 
@@ -108,5 +114,7 @@ def from_iterable(
     if threads not in (0, 1):
         raise UsageError(f"from_iterable: a stream is read by one thread, not by {threads}")
     start = Factory(factory, Schema(fields, kinds), is_watched=threads == 1)
+    if threads == 0:
+        import_torch_for(factory)
     passes = Passes(start, reads_ahead=threads == 1)
     return DataFlow(_core.from_passes(passes, size, class_names(classes), False), passes)

@@ -5,7 +5,7 @@ from typing import Any
 
 from stoker import _core
 from stoker._base.errors import UsageError
-from stoker._base.randomness import Loan, warn_of_global_draws
+from stoker._base.randomness import Loan, import_torch_for, warn_of_global_draws
 from stoker._base.values import Flattened
 from stoker._workers.signals import signals_are_handled
 from stoker._workers.tasks import Call, Launch, Task
@@ -24,9 +24,12 @@ class Functions:
         self.tasks: list[Task] = []
         self.runner = _core.Runner(self, threads, processes)
         self._is_watched = is_watched
+        self._is_seeded_here = not threads and not processes
         self._first_calls: list[threading.Lock] = []
 
     def add(self, task: Task) -> _core.Function:
+        if self._is_seeded_here:
+            import_torch_for(task.function)
         self.tasks.append(task)
         self._first_calls.append(threading.Lock())
         return _core.Function(self.runner, len(self.tasks) - 1, task.name, task.takes_rng)

@@ -24,6 +24,8 @@ class Call(NamedTuple):
 
 class Task(ABC):
     name: str
+    function: Any
+    """The user's function or data set."""
     takes_rng = False
 
     def start(self) -> None:  # noqa: B027

@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow as arrow
 
 from stoker._base.errors import UsageError
-from stoker._base.values import Flattened, flatten_plainly, name_of_dtype
+from stoker._base.values import Flattened, as_list, flatten_plainly, name_of_dtype
 from stoker.frames._rows import UNKNOWN, Rows
 
 Function = Callable[..., Mapping[str, Any]]
@@ -24,10 +24,6 @@ _OTHER_NAMES = {
     "float": "float64",
     "int": "int64",
 }
-
-
-def as_list(names: str | Sequence[str]) -> list[str]:
-    return [names] if isinstance(names, str) else [str(name) for name in names]
 
 
 def as_mapping(inputs: Inputs | None) -> dict[str, str]:

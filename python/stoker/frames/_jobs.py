@@ -7,9 +7,8 @@ from typing import Any, Literal, Self
 
 from stoker import _core
 from stoker._base.values import Flattened, Kind, Schema
-from stoker._data.composition import Mappable, to_native
+from stoker._data.composition import Mappable, to_natives
 from stoker._workers.functions import Functions
-from stoker._workers.tasks import UserFunction
 from stoker.frames._functions import Cell
 from stoker.frames._model import task_cores
 from stoker.frames._rows import Rows, rows_of_native
@@ -80,13 +79,8 @@ class PredictJob(MapJob):
     threads: int | None
 
     def run(self, rows: Rows, keep: Sequence[str] | None = ()) -> Rows:
-        functions, schema = Functions(threads=self.threads or 0), Schema(kinds=self.kinds)
-
-        def wrap(function: Any) -> Any:
-            added = functions.add(UserFunction(function, schema, collates=False))
-            return added.operation(len(functions.tasks))
-
-        natives = [to_native(operation, wrap) for operation in self.operations]
+        functions = Functions(threads=self.threads or 0)
+        natives = to_natives(self.operations, functions, Schema(kinds=self.kinds))
         threads = task_cores() if self.threads is None else self.threads
         options = natives, dict(self.kinds), self.error_column, threads
         return rows_of_native(

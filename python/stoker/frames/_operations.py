@@ -4,8 +4,9 @@ from collections.abc import Sequence
 from typing import Any, cast
 
 from stoker._base.errors import UsageError
+from stoker._base.values import as_list
 from stoker.frames._dispatch import engine_of
-from stoker.frames._functions import Call, Function, Inputs, Outputs, as_list, bind, cells_of
+from stoker.frames._functions import Call, Function, Inputs, Outputs, bind, cells_of
 from stoker.frames._jobs import AggregateJob, MapJob, Nulls, ReduceJob, Total
 
 Names = str | Sequence[str]

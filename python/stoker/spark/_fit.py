@@ -10,7 +10,7 @@ from pyspark.sql import DataFrame, SparkSession, functions
 
 from stoker import _core
 from stoker._base.errors import DataError, Error, TrainingError, UsageError, warn
-from stoker._base.values import Kind, NumpyArray, PathLike
+from stoker._base.values import Kind, NumpyArray, PathLike, as_list
 from stoker._data.flow import DataFlow
 from stoker._train.learner import Learner
 from stoker._train.sync import ParameterServer, Sync
@@ -153,7 +153,7 @@ def fit(
     for name, function in [("make_learner", make_learner), ("callbacks", callbacks or list)]:
         if not callable(function):
             raise UsageError(f"{name} must be a function, to be called on each executor")
-    key = [key] if isinstance(key, str) else list(key)
+    key = as_list(key)
     frames = {TRAINING: frame} | ({} if validation is None else {VALIDATION: validation})
     _check(frames, key, options)
     check_columns(frame.schema, kinds, key)
