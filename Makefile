@@ -7,7 +7,7 @@ override PYTHON := $(value PYTHON)
 export DATA PYTHON EPOCHS JOBS DURATION TARGETS
 
 .PHONY: build demo examples test test-oldest sanitize sanitize-threads fuzz lint lint-setup format \
-  stubs api bench wheel clean
+  stubs api docs bench wheel clean
 .NOTPARALLEL:
 
 build: ## the stoker and stoker-classify programs in build/bin, and the Python package in .venv
@@ -69,10 +69,14 @@ api: ## the API's snapshot and reference, after an addition to it
 	@scripts/build.sh release stoker stoker-classify
 	@PYTHONPATH=scripts .venv/bin/python -m api
 
+docs: ## the manual as a searchable site, in build/site
+	@scripts/setup.sh docs
+	.venv/bin/mkdocs build --strict
+
 bench: ## speed against other tools; loading is timed on DATA=folder
 	@scripts/setup.sh core mpi torch python spark bench peers
 	@scripts/build.sh release stoker _core time-training lock-timer
-	@PYTHONPATH=benchmarks .venv/bin/python -m loaders --chart docs/loaders.svg \
+	@PYTHONPATH=benchmarks .venv/bin/python -m loaders --chart docs/images/loaders.svg \
 	  "$${DATA:-../shared/data/imagenet-sample}"
 	@.venv/bin/python benchmarks/accuracy.py "$${DATA:-../shared/data/imagenet-sample}"
 	@.venv/bin/python benchmarks/augmenting.py "$${DATA:-../shared/data/imagenet-sample}"

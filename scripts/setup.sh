@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # Installs what is missing for the named groups: core mpi torch python spark fashion-mnist examples
-# test sanitize bench peers wheel lint.
+# test docs sanitize bench peers wheel lint.
 # When all is there it changes nothing and needs no network.
 set -euo pipefail
 cd "$(dirname "$0")/.."
@@ -34,7 +34,8 @@ for group in "$@"; do
       ! grep -qx ID=debian /etc/os-release || debian+=(chromium) # Ubuntu has it only as a snap.
       python+=(pytest numpy pillow torchvision safetensors xxhash albumentations datasets
         pandas transformers lmdb msgpack msgpack-numpy webdataset pycocotools soundfile
-        tensorboard torchmetrics tifffile zstandard griffe schedulefree torchao timm) ;;
+        tensorboard torchmetrics tifffile zstandard griffe schedulefree torchao timm) ;& # and docs
+    docs) python+=(mkdocs mdx-truly-sane-lists pygments) ;;
     sanitize) # llvm has the program that names the lines in a report.
       debian+=(clang libclang-rt-dev lld llvm libgtest-dev libgmock-dev librapidcheck-dev) ;;
     bench)

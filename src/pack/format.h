@@ -1,6 +1,7 @@
 #pragma once
 
-// The bytes of a pack, as docs/pack-format.md describes them. All numbers are little-endian.
+// The bytes of a pack, as docs/reference/pack-format.md describes them. All numbers are
+// little-endian.
 
 #include <array>
 #include <cstdint>

@@ -3,7 +3,7 @@ find_package(Python QUIET COMPONENTS Interpreter)
 stoker_require("${Python_Interpreter_FOUND}" Python python3)
 stoker_check_requirements()
 
-file(GLOB guides CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/docs/*.md)
+file(GLOB_RECURSE guides CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/docs/*.md)
 add_custom_command(OUTPUT guide_blocks.cpp
   COMMAND Python::Interpreter -B ${CMAKE_CURRENT_SOURCE_DIR}/gather_cpp.py guide_blocks.cpp
   DEPENDS gather_cpp.py manual_pages.py preludes.h ${guides})

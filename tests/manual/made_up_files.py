@@ -1,6 +1,8 @@
 """Tiny stand-ins for the files that the manual's examples name."""
 
+import gzip
 import json
+import struct
 from functools import partial
 from pathlib import Path
 
@@ -14,6 +16,7 @@ from stoker.torch import TorchLearner, steps
 
 HEIGHT, WIDTH = 40, 50
 CLASSES = list(COLORS)
+FASHION_MNIST = "data/train-images-idx3-ubyte.gz"
 
 
 def photos():
@@ -63,6 +66,15 @@ def coco(path):
 def keras_mnist(path):
     images, labels = np.zeros((6, 28, 28), np.uint8), np.arange(6, dtype=np.uint8)
     np.savez(path, x_train=images, y_train=labels, x_test=images[:2], y_test=labels[:2])
+
+
+def fashion_mnist(path):
+    """Two classes, black and white, in idx files."""
+    labels = np.arange(200, dtype=np.uint8) % 2
+    images = np.repeat(labels * 255, 28 * 28).reshape(-1, 28, 28)
+    for file, array in {path: images, path.with_name("train-labels-idx1-ubyte.gz"): labels}.items():
+        header = struct.pack(f">{1 + array.ndim}I", 0x800 + array.ndim, *array.shape)
+        file.write_bytes(gzip.compress(header + array.tobytes()))
 
 
 def cifar(path):
@@ -117,10 +129,9 @@ WRITERS = {
     "train.stk": pack,
     "coco/annotations/instances_val2017.json": coco,
     "mnist.npz": keras_mnist,
+    FASHION_MNIST: fashion_mnist,
     "cifar-10-batches-bin": cifar,
     "ILSVRC-train.lmdb": tensorpack_photos,
-    "train.lmdb": tensorpack_photos,
-    "val.lmdb": tensorpack_photos,
     "timit.lmdb": tensorpack_speech,
     "records": torchrecord,
     "tfrecords/train": tfrecords,

@@ -1,7 +1,7 @@
 #pragma once
 
-// What each page's C++ blocks take for granted. gather_cpp.py runs those of docs/data.md in a class
-// derived from DataPage, and then calls `check`.
+// What each page's C++ blocks take for granted. gather_cpp.py runs those of loading-data.md in a
+// class derived from LoadingDataPage, and then calls `check`.
 
 #include <torch/nn/modules/container/sequential.h>
 #include <torch/nn/modules/linear.h>
@@ -33,21 +33,12 @@ struct Page {
   static void check() {}
 };
 
-struct DataPage : Page {
+struct LoadingDataPage : Page {
   stoker::Array array = stoker::Array::of<std::uint8_t>({1, 2, 3, 4}, {2, 2});
 };
 
-struct PacksPage {
-  void check() const {
-    require(stoker::open("train.stk").size() > stoker::open("photos/train").size(), "it grew");
-    require(stoker::open("table.stk").size() == flow.size(), "the flow was packed");
-  }
-
-  stoker::DataFlow flow = stoker::from_items(stoker::Batch{{"x", two_points()}});
-};
-
-struct FramesPage {
-  FramesPage() { stoker::frames::Frame(stoker::Batch{{"x", two_points()}}).export_to(&input); }
+struct DataframesPage {
+  DataframesPage() { stoker::frames::Frame(stoker::Batch{{"x", two_points()}}).export_to(&input); }
 
   void check() {
     const stoker::Batch columns = stoker::frames::Frame(&output).collect();
@@ -58,14 +49,14 @@ struct FramesPage {
   ArrowArrayStream output = {};
 };
 
-struct PredictionPage : Page {
+struct InferencePage : Page {
   nn::Sequential model{nn::Flatten(), nn::Linear(3 * 8 * 8, 3)};
   stoker::DataFlow flow =
       stoker::open("photos/val").map(image::Resize(8, 8), image::ToTensor()).batch(4);
   stoker::Array pixels = (*flow.epoch(0).begin())["image"].row(0);
 };
 
-struct StepsPage : Page {
+struct TrainingPage : Page {
   nn::Linear g{2, 2};
   nn::Linear c{2, 1};
   torch::optim::Adam adam{g->parameters()};
@@ -74,24 +65,16 @@ struct StepsPage : Page {
 };
 
 /// The model has a backbone and a head, and the file has the backbone's weights and an "fc".
-struct TrainingPage {
-  TrainingPage() {
+struct FineTuningPage {
+  FineTuningPage() {
     const stoker::NamedArrays stored = {{"weight", two_points()}, {"fc.weight", two_points()}};
     stoker::save_safetensors("resnet50.safetensors", {.arrays = stored});
-    torch::optim::Adam optimizer(model->parameters());
-    stoker::TorchLearner learner(model, optimizer, [&](const stoker::TensorBatch& batch) {
-      return stoker::Outputs{{"loss", model->forward(batch["x"]).mean()}};
-    });
-    const stoker::DataFlow flow = stoker::from_items(stoker::Batch{{"x", two_points()}}).batch(2);
-    stoker::Trainer trainer(learner, flow, {.run_dir = run_dir, .quiet = true});
-    trainer.add(stoker::KeepBest("train/loss")).fit({.epochs = 1});
   }
 
   void check() const {
     require(stoker::to_array(backbone->weight) == two_points(), "the backbone was loaded");
   }
 
-  std::string run_dir = "run";
   nn::Linear backbone{nn::LinearOptions(2, 2).bias(false)};
   nn::Sequential model{{"backbone", backbone}, {"head", nn::Linear(2, 1)}};
 };

@@ -1,10 +1,11 @@
 """What each page's Python blocks take for granted, and what must have come of them.
 
-Each function writes the files that the blocks read, and yields the names that
-they use. It then gets the values that they made, by name, and tries out what they only define.
+Each is a function named after its page. It writes the files that the blocks read, and yields the
+names that they use. It then gets the values that they made, and tries out what they only define.
 """
 
 import json
+from collections import OrderedDict
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -56,6 +57,12 @@ def training_names():
     }
 
 
+def trainer_names():
+    names = training_names()
+    trainer = stoker.Trainer(names["learner"], names["train"], run_dir="run", quiet=True)
+    return names | {"trainer": trainer, "run_dir": "run"}
+
+
 def fit(learner, flow, *callbacks):
     return stoker.Trainer(learner, flow, callbacks=callbacks, quiet=True).fit(epochs=2)
 
@@ -68,91 +75,26 @@ def of_type(kind, values):
     return [one for one in values if isinstance(one, kind)]
 
 
-def usual():
-    """For a page without a function of its own."""
-    files.write(*files.USUAL)
-    yield IMPORTS
-
-
 def callbacks():
     names = training_names()
-    made = yield names | {"flow": names["val"], "torchmetrics": torchmetrics}
+    made = yield names
 
     def step(model, batch):
-        return made["step"][0](model, batch) | {"picture": stoker.Raw(batch["image"])}
+        return names["step"](model, batch) | {"picture": stoker.Raw(batch["image"])}
 
     learner, samples = learner_of(names["model"], step), made["Samples"][0]()
-    history = fit(learner, names["train"], *made[UNNAMED], *made["callbacks"][0])
-    assert history.last("val/perplexity") == pytest.approx(np.exp(history.last("val/loss")))
-    assert 0 <= history.last("val/auroc") <= 1
-    assert 0 < made["weight"][0].value < 1
     stoker.Trainer(learner, names["train"], callbacks=[samples], quiet=True).fit(steps=100)
     assert samples.state() == 1
 
 
-def databases():
-    files.write("ILSVRC-train.lmdb", "timit.lmdb", "tfrecords/train")
-    made = yield IMPORTS
-    fields = [list(next(iter(flow))) for flow in made["flow"]]
-    assert fields == [["image", "label"], ["frames", "phones"]]
-    assert len(stoker.open("photos")) == len(files.photos())
+def checkpoints():
+    names = trainer_names()
+    yield names
+    names["trainer"].fit(epochs=4)
+    assert len(list(Path("run/checkpoints").glob("step-*"))) == 3
 
 
-def formats():
-    files.write("photos/train", "coco/annotations/instances_val2017.json", "mnist.npz")
-    yield IMPORTS
-    assert list(next(iter(stoker.open("train.stk")))) == ["image", "label"]
-
-
-def frames():
-    contents = [files.jpegs()[0][0], b"no image"]
-    photos = pyarrow.table({"path": ["good", "bad"], "content": contents})
-    made = yield training_names() | {"photos": photos}
-    assert made["total"][0]["x"].tolist() == [9, 12]
-    assert made["by_name"][0]["x"].to_pylist() == [[6, 8], [3, 4]]
-    assert made["scores"][0]["error"].is_null().to_pylist() == [True, False]
-
-
-def images():
-    made = yield IMPORTS | {"flow": stoker.from_items([{"image": photo(300, 400)}])}
-    shapes = [next(iter(flow))["image"].shape for flow in made[UNNAMED]]
-    assert shapes == [(3, 224, 224), (3, 256, 256)]
-
-
-def moving():
-    files.write("photos/train", "train.lmdb", "val.lmdb", "records")
-    tensors = torch.rand(6, 3, 8, 8), torch.arange(6) % len(files.CLASSES)
-    loader = DataLoader(TensorDataset(*tensors), 3)
-    made = yield training_names() | {
-        "dataset": [(pixels.numpy(), int(label)) for pixels, label in zip(*tensors, strict=True)],
-        "loader": loader,
-        "validation_loader": loader,
-        "df": pyarrow.table({"key": ["a", "b", "a"], "x": [1.0, 2.0, 4.0]}),
-    }
-    assert stoker.best_weights("runs/imagenet").is_file()
-    assert made["images"][0].shape == (6, 3, 224, 224)
-    assert Path("runs/a/report.html").is_file()
-    assert (made["total"], made["greatest"]) == ([7], [4])
-
-
-def packs():
-    sample = {"text": "a cat " * 50, "mask": np.zeros((64, 64), np.uint8)}
-    yield IMPORTS | {"flow": stoker.from_items([sample])}
-    assert all("zstd" in field.encodings for field in stoker.pack_info("train.stk").fields)
-
-
-def prediction():
-    files.write("photos/val")
-    pixels = torch.rand(5, 3, 8, 8)
-    given = {"jpeg_bytes": files.jpegs()[0][0], "batch": {"image": pixels[:2]}, "images": pixels}
-    made = yield training_names() | given
-    assert 0 <= made["accuracy"][0] <= 1
-    assert [tuple(logits.shape) for logits in made["logits"]] == [(3,), (5, 3)]
-    (classifier,) = of_type(stoker.torch.TorchModel, made[UNNAMED])
-    assert stoker.predict(classifier, training_names()["val"])["class"].shape == (6,)
-
-
-def python():
+def custom_datasets():
     import datasets
     import tokenizers
     import transformers
@@ -178,18 +120,99 @@ def python():
     assert next(iter(made[UNNAMED][-1]))["input_ids"].tolist() == [[1, 0], [1, 1]]
 
 
-def pytorch():
-    files.write("train.stk")
-    names = training_names()
+def data_augmentation():
+    samples = [{"image": photo(300, 400), "label": label} for label in range(3)]
+    made = yield IMPORTS | {"flow": stoker.from_items(samples)}
+    assert next(iter(made["train"][-1]))["label"].shape == (3, 3)
+    assert Path("grid.png").is_file()
+    assert next(iter(made[UNNAMED][-1]))["image"].shape == (3, 224, 224)
+
+
+def databases():
+    files.write("ILSVRC-train.lmdb", "timit.lmdb", "tfrecords/train")
+    made = yield IMPORTS
+    fields = [list(next(iter(flow))) for flow in made["flow"]]
+    assert fields == [["image", "label"], ["frames", "phones"]]
+    assert len(stoker.open("train.stk")) == len(files.photos())
+
+
+def dataframes():
+    contents = [files.jpegs()[0][0], b"no image"]
+    photos = pyarrow.table({"path": ["good", "bad"], "content": contents})
+    made = yield training_names() | {"photos": photos}
+    assert made["total"][0]["x"].tolist() == [9, 12]
+    assert made["by_name"][0]["x"].to_pylist() == [[6, 8], [3, 4]]
+    assert made["scores"][0]["error"].is_null().to_pylist() == [True, False]
+
+
+def early_stopping():
+    names = trainer_names()
+    names["optimizer"].param_groups[0]["lr"] = 0  # So that only the first epoch is a best one.
+    yield names
+    assert len(names["trainer"].fit(epochs=100).values("val/loss")) == 4
+
+
+def fine_tuning():
+    """The model has a backbone and a head, and the file has the backbone's weights and an "fc"."""
+    model = nn.Sequential(OrderedDict(backbone=nn.Linear(2, 2, bias=False), head=nn.Linear(2, 1)))
+    stored = {"weight": torch.eye(2), "fc.weight": torch.eye(2)}
+    stoker.save_safetensors("resnet50.safetensors", stored)
+    head = model.head.weight.clone()
+    learner = learner_of(model, lambda model, batch: model(batch["x"]).mean())
+    flow = stoker.synthetic(4, {"x": stoker.Noise([2])}).batch(2)
+    yield IMPORTS | {"model": model, "learner": learner, "train": flow}
+    assert model.backbone.weight.equal(stored["weight"])
+    assert not model.head.weight.equal(head)
+
+
+def formats():
+    files.write("photos/train", "coco/annotations/instances_val2017.json", "mnist.npz")
+    yield IMPORTS
+    assert list(next(iter(stoker.open("train.stk")))) == ["image", "label"]
+
+
+def gradient_accumulation():
+    made = yield training_names()
+    (history,) = made[UNNAMED]
+    assert history.records[-1].step == 1  # The flow has two batches.
+
+
+def images():
+    made = yield IMPORTS | {"flow": stoker.from_items([{"image": photo(300, 400)}])}
+    assert next(iter(made[UNNAMED][0]))["image"].shape == (3, 256, 256)
+
+
+def inference():
+    files.write("photos/val")
+    pixels = torch.rand(5, 3, 8, 8)
+    given = {"jpeg_bytes": files.jpegs()[0][0], "batch": {"image": pixels[:2]}, "images": pixels}
+    made = yield training_names() | given
+    assert 0 <= made["accuracy"][0] <= 1
+    assert [tuple(logits.shape) for logits in made["logits"]] == [(3,), (5, 3)]
+
+
+def learning_rate_schedules():
+    names = trainer_names()
     made = yield names | {name: getattr(lr_scheduler, name) for name in lr_scheduler.__all__}
-    assert made["loss"][0].isfinite()
+    for callback in made["callbacks"][0]:
+        names["trainer"].add(callback)
+    names["trainer"].fit(epochs=3)
+    rate = names["optimizer"].param_groups[0]["lr"]
+    assert rate == pytest.approx(0.05)  # An epoch is one step, so the last is halfway down.
+    assert 0 < made["weight"][0].value < 1
     for learner in of_type(TorchLearner, made[UNNAMED]):
         epochs = learner.scheduler.last_epoch
         fit(learner, names["train"], stoker.Validate(names["val"]))
         assert learner.scheduler.last_epoch > epochs
 
 
-def reports():
+def loading_data():
+    files.write("train.stk")
+    made = yield training_names()
+    assert made["loss"][0].isfinite()
+
+
+def logging():
     logged = {}
     tracker = SimpleNamespace(log=lambda values, step: logged.update(values))
     made = yield training_names() | {"tracker": tracker}
@@ -197,35 +220,89 @@ def reports():
     assert "train/loss" in logged
 
 
-def steps_page():
-    generator, critic = nn.Linear(2, 2), nn.Linear(2, 1)
+def migrating():
+    tensors = torch.rand(6, 3, 8, 8), torch.arange(6) % len(files.CLASSES)
+    loader = DataLoader(TensorDataset(*tensors), 3)
+    made = yield training_names() | {"loader": loader, "validation_loader": loader}
+    assert len(made[UNNAMED][0].values("val/loss")) == 3
+
+
+def mixed_precision():
+    names, types = training_names(), set()
+    names["model"].register_forward_hook(lambda model, inputs, output: types.add(output.dtype))
+    made = yield names
+    fit(made["learner"][0], names["train"])
+    assert types == {torch.bfloat16}
+
+
+def packing():
+    files.write("photos/train", "more")
+    sample = {"text": "a cat " * 50, "mask": np.zeros((64, 64), np.uint8)}
+    made = yield IMPORTS | {"flow": stoker.from_items([sample])}
+    assert all("zstd" in field.encodings for field in stoker.pack_info("table.stk").fields)
+    assert len(stoker.open("train.stk")) > len(stoker.open("photos/train"))
+    assert made["problems"] == [[]]
+
+
+def training():
+    embedding, generator, critic = nn.Embedding(4, 4), nn.Linear(2, 2), nn.Linear(2, 1)
+    fields = {name: stoker.Noise([3, 2]) for name in ("x", "y", "noise")}
+    flow = stoker.synthetic(4, fields | {"tokens": stoker.Noise([5], "int64", 0, 4)}).batch(2)
     made = yield IMPORTS | {
+        "model": embedding,
+        "optimizer": torch.optim.SGD(embedding.parameters(), 0.1),
+        "train": flow,
         "PAD": 0,
         "g": generator,
         "c": critic,
         "adam": torch.optim.Adam(generator.parameters()),
         "rms": torch.optim.RMSprop(critic.parameters()),
     }
-    fields = {name: stoker.Noise([3, 2]) for name in ("x", "y", "noise")}
-    flow = stoker.synthetic(4, fields | {"tokens": stoker.Noise([5], "int64", 0, 4)}).batch(2)
-    for model, step in zip([nn.Embedding(4, 4), nn.GRU(2, 2)], made["step"], strict=True):
-        assert fit(learner_of(model, step), flow).last("train/loss") > 0
+    assert made["history"][0].last("train/loss") > 0
+    assert fit(learner_of(nn.GRU(2, 2), made["step"][1]), flow).last("train/loss") > 0
     before = generator.weight.clone()
-    fit(made["learner"][0], flow)
+    fit(made["learner"][1], flow)
     assert not generator.weight.equal(before)
 
 
-BY_PAGE = {
-    "callbacks": callbacks,
-    "databases": databases,
-    "formats": formats,
-    "frames": frames,
-    "images": images,
-    "moving": moving,
-    "packs": packs,
-    "prediction": prediction,
-    "python": python,
-    "pytorch": pytorch,
-    "reports": reports,
-    "steps": steps_page,
-}
+def tutorial():
+    files.write(files.FASHION_MNIST)
+    stoker.pack(files.FASHION_MNIST, "train.stk")
+    made = yield {}
+    (results,) = made["results"]
+    assert results["output"].argmax(1).tolist() == results["label"].tolist()
+    assert Path("runs/fashion/report.html").is_file()
+
+
+def validation():
+    names = training_names()
+    made = yield names | {"flow": names["val"], "torchmetrics": torchmetrics}
+    history = fit(learner_of(names["model"], made["step"][0]), names["train"], *made[UNNAMED])
+    assert history.last("val/perplexity") == pytest.approx(np.exp(history.last("val/loss")))
+    assert 0 <= history.last("val/auroc") <= 1
+
+
+PRELUDES = [
+    callbacks,
+    checkpoints,
+    custom_datasets,
+    data_augmentation,
+    databases,
+    dataframes,
+    early_stopping,
+    fine_tuning,
+    formats,
+    gradient_accumulation,
+    images,
+    inference,
+    learning_rate_schedules,
+    loading_data,
+    logging,
+    migrating,
+    mixed_precision,
+    packing,
+    training,
+    tutorial,
+    validation,
+]
+BY_PAGE = {prelude.__name__: prelude for prelude in PRELUDES}

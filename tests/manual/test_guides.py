@@ -31,17 +31,13 @@ ENVIRONMENT = {
 COMMAND_FILES = {
     "readme": ([*files.USUAL, "new"], ["train.stk", "runs/resnet/classifier.json"]),
     "commands": ([*files.USUAL, "photo.jpg", "new"], ["runs/a/classifier.json"]),
-    "databases": (["train.stk"], ["photos/samples.jsonl"]),
+    "distributed_training": (["photos"], ["runs/a/classifier.json"]),
     "formats": (["cifar-10-batches-bin"], ["train.stk"]),
-    "moving": (["records", "list.txt"], ["birds.stk", "smaller.stk"]),
-    "ranks": (["photos"], ["runs/a/classifier.json"]),
-    "reports": (["runs/a", "runs/b"], ["runs/a/report.html", "both.html"]),
+    "logging": (["runs/a", "runs/b"], ["runs/a/report.html", "both.html"]),
+    "migrating": (["records", "list.txt"], ["birds.stk", "smaller.stk"]),
+    "tutorial": ([files.FASHION_MNIST], ["train.stk", "grid.png"]),
 }
-CPP_FILES = {
-    "data": (["train.stk", "cat.jpg"], []),
-    "databases": (["train.stk"], ["photos/samples.jsonl"]),
-    "packs": (["photos/train", "more"], ["train.stk", "table.stk"]),
-}
+CPP_INPUTS = {"loading_data": ["train.stk", "cat.jpg"]}
 
 
 def python_of(page):
@@ -70,6 +66,14 @@ def _in_an_empty_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
 
 
+def test_a_name_belongs_to_one_page():
+    assert len({name_of(page) for page in GUIDES}) == len(GUIDES)
+
+
+def test_the_preludes_are_those_of_the_pages_with_python():
+    assert set(preludes.BY_PAGE) == {name_of(page) for page in GUIDES if python_of(page)}
+
+
 @each_page_with(all_blocks, [README, *GUIDES])
 def test_no_block_escapes_under_another_name_for_its_language(page):
     assert {block.language for block in all_blocks(page)} <= LANGUAGES_RUN | OTHER_LANGUAGES
@@ -77,7 +81,7 @@ def test_no_block_escapes_under_another_name_for_its_language(page):
 
 @each_page_with(python_of)
 def test_the_python_runs(page):
-    check_blocks(python_of(page), preludes.BY_PAGE.get(name_of(page), preludes.usual))
+    check_blocks(python_of(page), preludes.BY_PAGE[name_of(page)])
 
 
 @each_page_with(commands_of, [README, *GUIDES])
@@ -91,8 +95,6 @@ def test_the_commands_run(page):
 
 @each_page_with(cpp_of)
 def test_the_cpp_runs(page):
-    inputs, outputs = CPP_FILES.get(name_of(page), (files.USUAL, []))
-    files.write(*inputs)
+    files.write(*CPP_INPUTS.get(name_of(page), files.USUAL))
     result = run(BUILD / "tests" / "guide-blocks", name_of(page))
     assert result.stdout.endswith(f"Blocks run: {len(cpp_of(page))}\n")
-    assert missing(outputs) == []

@@ -5,7 +5,7 @@ import re
 import pytest
 from manual_pages import GUIDES, README, ROOT, prose_of
 
-PAGES = [README, *GUIDES, *sorted(ROOT.glob("examples/*/README.md"))]
+PAGES = [README, ROOT / "CHANGELOG.md", *GUIDES, *sorted(ROOT.glob("examples/*/README.md"))]
 
 
 def anchors_of(page):
@@ -28,3 +28,8 @@ def resolves(page, link):
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(ROOT)))
 def test_links_and_anchors_resolve(page):
     assert [link for link in links_of(page) if not resolves(page, link)] == []
+
+
+def test_the_readme_lists_every_page():
+    listed = {ROOT / link.partition("#")[0] for link in links_of(README)}
+    assert [page for page in GUIDES if page not in listed] == []

@@ -1,4 +1,4 @@
-"""Reads a pack with nothing but docs/pack-format.md and the xxHash and zstd libraries."""
+"""Reads a pack with nothing but docs/reference/pack-format.md and the xxHash and zstd libraries."""
 
 import io
 import json

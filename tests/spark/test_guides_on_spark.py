@@ -32,7 +32,7 @@ def spark_page(names):
     assert stoker.open(names["shared"] / "train.stk").classes == files.CLASSES
 
 
-def moving_page(names):
+def migrating_page(names):
     rows = [([float(label)] * 784, label) for label in range(10)]
     made = yield names | {"rdd": names["spark"].sparkContext.parallelize(rows, 1)}
     assert made["result"][0].finished
@@ -45,6 +45,6 @@ def usual_page(names):
 @pytest.mark.parametrize("page", [page for page in GUIDES if spark_blocks_of(page)], ids=name_of)
 def test_the_python_runs_on_spark(page, spark, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    prelude = {"spark": spark_page, "moving": moving_page}.get(name_of(page), usual_page)
+    prelude = {"spark": spark_page, "migrating": migrating_page}.get(name_of(page), usual_page)
     names = preludes.IMPORTS | {"spark": spark, "shared": tmp_path}
     check_blocks(spark_blocks_of(page), lambda: prelude(names))

@@ -40,8 +40,8 @@ struct OpenOptions {
 
 /// A flow over a data set on disk, whose format is told by content: a pack; a folder or a list of
 /// images, WAV or .npy files; images with masks; COCO JSON; an idx, CIFAR, .npy, .npz or text file;
-/// or another tool's database. docs/formats.md gives the fields of each. Nothing is written beside
-/// the data.
+/// or another tool's database. docs/reference/formats.md gives the fields of each. Nothing is
+/// written beside the data.
 DataFlow open(const std::filesystem::path& path, const OpenOptions& options = {});
 
 /// A flow over image files, and the images anywhere below folders, in the order given. Samples

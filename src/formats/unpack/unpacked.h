@@ -1,6 +1,6 @@
 #pragma once
 
-// The folder that `unpack` writes, as docs/databases.md describes it.
+// The folder that `unpack` writes, as docs/reference/formats.md describes it.
 //
 // A form is a JSON object that says how a value is stored: its "type" is one of those below, and
 // some types have further keys. The description gives each field's usual form. A value in another

@@ -7,8 +7,8 @@
 #include "image/codecs/jpeg/jpeg_scan.h"
 
 /// The index that lets a baseline JPEG be decoded from the middle. A tile is a few units in a row,
-/// and the index has the decoder's state before each, and after the last. docs/pack-format.md gives
-/// its bytes.
+/// and the index has the decoder's state before each, and after the last.
+/// docs/reference/pack-format.md gives its bytes.
 namespace stoker::image {
 
 struct TileStart {
