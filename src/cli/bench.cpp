@@ -8,7 +8,7 @@
 #include "base/progress_bar.h"
 #include "base/stopwatch.h"
 #include "cli/commands.h"
-#include "data/plan/plan.h"
+#include "data/outline.h"
 #include "stoker/base/error.h"
 #include "stoker/formats/open.h"
 #include "stoker/image/operations.h"
@@ -81,7 +81,7 @@ void run_bench(const BenchArguments& arguments) {
   const FlowStats stats = flow.stats();
   if (!arguments.json) {
     std::cout << format_count(static_cast<std::int64_t>(rate)) << " samples/s on "
-              << flow.plan().thread_count() << " threads, at "
+              << thread_count(flow) << " threads, at "
               << format_fixed(1e6 * measured.cpu_seconds / samples, 1)
               << " us of CPU time each; peak memory " << format_bytes(peak_memory_bytes()) << "\n"
               << stats;
@@ -98,7 +98,7 @@ void run_bench(const BenchArguments& arguments) {
                         {"peak_memory_bytes", peak_memory_bytes()},
                         {"samples", measured.samples},
                         {"seconds", measured.seconds},
-                        {"threads", flow.plan().thread_count()},
+                        {"threads", thread_count(flow)},
                         {"stages", stages}})
             << "\n";
 }

@@ -8,7 +8,7 @@
 #include "base/encoding/text.h"
 #include "base/progress_bar.h"
 #include "data/failure.h"
-#include "data/plan/plan.h"
+#include "data/outline.h"
 #include "pack/image_storage.h"
 #include "pack/manifest.h"
 #include "pack/pack_lock.h"
@@ -22,15 +22,6 @@ namespace {
 
 // Bounds the memory of a shard's index while it is being written.
 constexpr std::int64_t max_shard_records = std::int64_t{1} << 20;
-
-/// What a flow's operations do cannot be told without running them, so such a flow has no stamp.
-std::string stamp_of(const Plan& plan) {
-  const std::string stamp =
-      plan.source && plan.sample_operations.empty() && !plan.skip_bad ? plan.source->stamp() : "";
-  return stamp.empty() || !(plan.shuffle || plan.reorders)
-             ? stamp
-             : concat(stamp, " ", plan.describe_order());
-}
 
 /// The pack's classes, followed by those that are new.
 std::vector<std::string> merged_classes(std::vector<std::string> classes,
@@ -58,7 +49,7 @@ class Packer {
       : flow_(flow),
         folder_(folder),
         options_(options),
-        stamp_(stamp_of(flow.plan())),
+        stamp_(stamp_of(flow)),
         compress_(sorted_once(options.compress)),
         store_images_(options) {}
 
@@ -73,14 +64,14 @@ class Packer {
       return *result;
     }
     if (!has_manifest(folder_) || options_.if_exists == IfExists::replace) {
-      return write({{{}, flow_.plan().classes_of_label(), {}}, {}});
+      return write({{{}, classes_of_label(flow_), {}}, {}});
     }
     Manifest manifest = read_manifest(folder_);
     if (options_.if_exists == IfExists::refuse) {
       return match_by_contents(manifest);
     }
     manifest.info.classes = with_place(folder_.string(), [&] {
-      return merged_classes(manifest.info.classes, flow_.plan().classes_of_label());
+      return merged_classes(manifest.info.classes, classes_of_label(flow_));
     });
     return write(manifest);
   }
@@ -211,7 +202,7 @@ class Packer {
     PackedSource source{
         .stamp = stamp_, .compress = compress_, .images = store_images_.options_text()};
     Hasher contents;
-    contents.add(join(flow_.plan().classes_of_label(), "\n"));
+    contents.add(join(classes_of_label(flow_), "\n"));
     SizeBudget budget;
     ProgressBar bar("samples");
     Reader reader = flow.map(store_images_).read({.end_epoch = 1, .keep_encoded = true});
@@ -270,10 +261,10 @@ class Packer {
 
 PackResult pack(const DataFlow& flow, const fs::path& path, const PackOptions& options) {
   check_local(path);
-  if (flow.plan().batched() || flow.plan().sharded) {
+  if (outline_of(flow).is_batched() || outline_of(flow).is_sharded) {
     throw UsageError("pack takes a flow of single samples, without batch or shard");
   }
-  if (flow.plan().is_endless) {
+  if (outline_of(flow).is_endless) {
     throw UsageError("pack takes a flow that has an end");
   }
   if (options.shard_bytes < 1) {

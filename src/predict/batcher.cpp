@@ -4,8 +4,8 @@
 #include <thread>
 
 #include "base/threads/host.h"
+#include "data/chain.h"
 #include "data/executor/batch_builder.h"
-#include "data/plan/chain.h"
 #include "data/rows.h"
 #include "predict/request_queue.h"
 #include "predict/results.h"

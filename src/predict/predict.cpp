@@ -1,6 +1,6 @@
 #include "stoker/predict/predict.h"
 
-#include "data/plan/plan.h"
+#include "data/outline.h"
 #include "data/rows.h"
 #include "predict/results.h"
 #include "stoker/base/error.h"
@@ -65,7 +65,7 @@ Predictions::Predictions(ModelFunction model, DataFlow flow, PredictOptions opti
   if (!model_) {
     throw UsageError("predict: the model is null");
   }
-  if (!flow_.plan().batched()) {
+  if (!outline_of(flow_).is_batched()) {
     throw UsageError("predict: the flow must be batched; add .batch(size)");
   }
 }
@@ -80,7 +80,7 @@ Predictions predict_batches(ModelFunction model, const DataFlow& flow,
 }
 
 Batch predict(ModelFunction model, const DataFlow& flow, const PredictOptions& options) {
-  if (flow.plan().is_endless) {
+  if (outline_of(flow).is_endless) {
     throw UsageError("predict: the flow has no end; add .take(count), or use predict_batches");
   }
   std::vector<Batch> results;

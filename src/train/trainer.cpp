@@ -5,7 +5,7 @@
 #include <utility>
 
 #include "base/encoding/text.h"
-#include "data/plan/plan.h"
+#include "data/outline.h"
 #include "group/exchange.h"
 #include "stoker/base/error.h"
 #include "stoker/train/callbacks.h"
@@ -22,14 +22,14 @@ namespace stoker {
 namespace {
 
 void check_setup(const DataFlow& flow, const TrainerOptions& options) {
-  if (!flow.plan().batched()) {
+  if (!outline_of(flow).is_batched()) {
     throw UsageError("Trainer: the flow must be batched");
   }
-  if (flow.plan().sharded) {
+  if (outline_of(flow).is_sharded) {
     throw UsageError("Trainer: the flow is sharded already, which is the Trainer's own job");
   }
-  if (is_empty(flow) && !(flow.plan().is_rank_local && options.group->size() > 1)) {
-    throw DataError("Trainer: the flow gives no batch from its ", flow.plan().describe_size());
+  if (is_empty(flow) && !(outline_of(flow).is_rank_local && options.group->size() > 1)) {
+    throw DataError("Trainer: the flow gives no batch from its ", describe_size(flow));
   }
   if (options.log_every < 1 || options.steps_per_epoch.value_or(1) < 1) {
     throw UsageError("Trainer: log_every and steps_per_epoch must be at least 1");
@@ -56,7 +56,7 @@ Progress limits_of(const FitOptions& options, const TrainerState& trainer) {
     throw UsageError("fit: epochs and steps must be at least 1, and minutes above 0");
   }
   const bool has_other_limit = options.steps || options.minutes;
-  if (trainer.flow.plan().is_endless && !trainer.options.steps_per_epoch && !has_other_limit) {
+  if (outline_of(trainer.flow).is_endless && !trainer.options.steps_per_epoch && !has_other_limit) {
     throw UsageError("fit: the flow has no end; give the Trainer steps_per_epoch, or fit steps or ",
                      "minutes");
   }
@@ -85,11 +85,10 @@ void restore(TrainerState& trainer, const Team& team, const Snapshot& snapshot) 
   trainer.callbacks.load_states(snapshot.callback_states);
   trainer.workers = team.serves() ? snapshot.other_ranks : std::vector<RankState>();
   LoopState& loop = trainer.loop = snapshot.loop;
-  Plan plan = trainer.flow.plan();
-  plan.batch_size = loop.batch_size > 0 ? loop.batch_size : plan.batch_size;
-  const std::optional<std::int64_t> size = plan.source_size();
-  if (size && loop.position.sample > 0 && !plan.step_at(loop.position.sample, *size)) {
-    loop.position = {loop.position.epoch + 1, 0};  // Forced onto a shorter flow.
+  Batching batching = outline_of(trainer.flow).batching;
+  batching.batch_size = loop.batch_size > 0 ? loop.batch_size : batching.batch_size;
+  if (const Position start = batching.next_start(loop.position); start != loop.position) {
+    loop.position = start;  // Forced onto a shorter flow.
     if (!trainer.options.steps_per_epoch) {
       ++loop.epoch;
       loop.this_epoch = {};
@@ -109,8 +108,8 @@ std::optional<Snapshot> find_snapshot(TrainerState& trainer, const Team& team) {
     trainer.identity.frozen =
         digests_of_parameters(trainer.learner, std::not_fn(&ParameterInfo::trainable));
     team.complete(trainer.identity);
-    if (const Plan& plan = trainer.flow.plan(); plan.source && !plan.is_rank_local) {
-      trainer.identity.settings[contents_subject] = plan.source->contents_hash();
+    if (const Outline data = outline_of(trainer.flow); !data.is_stream() && !data.is_rank_local) {
+      trainer.identity.settings[contents_subject] = data.source->contents_hash();
     }
   }
   trainer.identity = with_callbacks(trainer.identity, trainer.callbacks);

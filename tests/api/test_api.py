@@ -52,3 +52,14 @@ def test_a_part_includes_only_those_that_the_architecture_gives_it():
                 assert other in allowed[part], file
                 assert public or other == part or not public_only, file
     assert set(allowed) == {folder.name for folder in ROOT.glob("src/*/")}
+
+
+def test_the_plan_stays_inside_data():
+    folders = ("src", "include", "python/bindings", "apps", "examples", "benchmarks", "tests")
+    files = [file for one in folders for file in ROOT.glob(f"{one}/**/*.*")]
+    users = {
+        file.relative_to(ROOT).parts[:2]
+        for file in files
+        if file.suffix in (".h", ".cpp") and '#include "data/plan/' in file.read_text()
+    }
+    assert users == {("src", "data"), ("tests", "data")}

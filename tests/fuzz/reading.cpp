@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "base/numbers.h"
-#include "data/plan/plan.h"
+#include "data/outline.h"
 #include "fuzz/target.h"
 
 namespace stoker::fuzz {
@@ -69,7 +69,7 @@ void read_source(const Source& source) {
 }
 
 void open_and_read(const fs::path& path, const OpenOptions& options) {
-  read_source(*open(path, options).plan().source);
+  read_source(*outline_of(open(path, options)).source);
 }
 
 }  // namespace stoker::fuzz

@@ -134,12 +134,12 @@ class DataFlow {
   /// a flow with another order.
   void load_state_dict(const std::string& state);
 
-  /// For Stoker's other parts.
-  explicit DataFlow(Plan plan);
-  const Plan& plan() const;
-
  private:
   friend class Epoch;
+  friend struct Plan;
+
+  explicit DataFlow(Plan plan);
+  const Plan& plan() const;
 
   std::shared_ptr<Pipeline> pipeline_;
   std::shared_ptr<Iteration> iteration_;

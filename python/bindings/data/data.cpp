@@ -1,4 +1,4 @@
-#include "data/plan/plan.h"
+#include "data/outline.h"
 #include "parts.h"
 #include "stoker/base/error.h"
 
@@ -91,8 +91,8 @@ void bind_data(nb::module_& module) {
   bind_stages(module, flow);
   flow.def("size", &DataFlow::size)
       .def("has_size", &DataFlow::has_size)
-      .def("is_batched", [](const DataFlow& self) { return self.plan().batched(); })
-      .def("describe_size", [](const DataFlow& self) { return self.plan().describe_size(); })
+      .def("is_batched", [](const DataFlow& self) { return outline_of(self).is_batched(); })
+      .def("describe_size", describe_size)
       .def("sample_count", &DataFlow::sample_count)
       .def("classes", [](const DataFlow& self) { return to_strs(self.classes()); })
       .def("describe", [](const DataFlow& self) { return to_str(self.describe()); })

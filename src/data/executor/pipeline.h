@@ -6,8 +6,8 @@
 
 #include "base/stopwatch.h"
 #include "base/threads/fork.h"
+#include "data/chain.h"
 #include "data/executor/batch_builder.h"
-#include "data/plan/chain.h"
 #include "data/plan/plan.h"
 #include "stoker/base/error.h"
 

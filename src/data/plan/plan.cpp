@@ -4,7 +4,8 @@
 
 #include "base/numbers.h"
 #include "base/threads/thread_pool.h"
-#include "data/plan/chain.h"
+#include "data/chain.h"
+#include "data/outline.h"
 #include "stoker/base/error.h"
 
 namespace stoker {
@@ -39,10 +40,6 @@ std::optional<std::int64_t> Plan::source_size() const {
 
 std::vector<std::string> Plan::classes() const {
   return stream ? stream->classes : source->classes();
-}
-
-std::vector<std::string> Plan::classes_of_label() const {
-  return label_field == "label" ? classes() : std::vector<std::string>();
 }
 
 Affinity Plan::affinity() const {
@@ -112,7 +109,7 @@ std::int64_t Plan::sample_count() const {
 }
 
 std::int64_t Plan::item_count() const {
-  return batched() ? divide_up(used_positions(*this), batch_size)
+  return batched() ? Batching{used_positions(*this), batch_size}.batch_count().value_or(0)
                    : slice_of({0, sample_count()}).size();
 }
 

@@ -66,13 +66,14 @@ struct Plan {
   bool is_rank_local = false;
   PrefetchOptions prefetch = {};
 
+  static const Plan& of(const DataFlow& flow) { return flow.plan(); }
+  DataFlow flow() const { return DataFlow(*this); }
+
   bool batched() const { return batch_size > 0; }
 
   /// The positions in an epoch, if they are known and finite.
   std::optional<std::int64_t> source_size() const;
   std::vector<std::string> classes() const;
-  /// The same, but none if they are no longer those of the field "label".
-  std::vector<std::string> classes_of_label() const;
   std::vector<const Stage*> stages() const;
   /// That of all its stages and its stream together.
   Affinity affinity() const;

@@ -44,8 +44,7 @@ Groups scan(const Plan& plan, const std::vector<OperationPointer>& operations, b
                    .sample_operations = operations,
                    .skip_bad = plan.skip_bad,
                    .prefetch = plan.prefetch};
-  const DataFlow flow =
-      DataFlow(inner).map(ToKey(key)).batch(samples_at_a_time, {.ragged = {"key"}});
+  const DataFlow flow = inner.flow().map(ToKey(key)).batch(samples_at_a_time, {.ragged = {"key"}});
   Groups groups;
   for (const Batch& batch : flow.epoch(0)) {
     for (std::int64_t row = 0; row < batch.count(); ++row) {

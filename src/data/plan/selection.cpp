@@ -3,8 +3,8 @@
 #include <utility>
 
 #include "base/encoding/checksum.h"
+#include "data/chain.h"
 #include "data/failure.h"
-#include "data/plan/chain.h"
 
 namespace stoker {
 namespace {

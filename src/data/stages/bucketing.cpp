@@ -5,7 +5,7 @@
 
 #include "base/values/elements.h"
 #include "base/values/picture.h"
-#include "data/plan/chain.h"
+#include "data/chain.h"
 #include "data/plan/nesting.h"
 
 namespace stoker {

@@ -4,7 +4,7 @@
 #include <numeric>
 
 #include "base/encoding/text.h"
-#include "data/plan/chain.h"
+#include "data/chain.h"
 #include "data/plan/cycling.h"
 #include "data/plan/nesting.h"
 #include "stoker/base/error.h"
@@ -27,15 +27,15 @@ struct Parts {
     }
     // Holes would spoil the shares of a mix, and the pairs of a zip.
     const bool by_index = std::ranges::all_of(flows, [&](const DataFlow& flow) {
-      return flow.plan().source && (name == "concatenate" || !flow.plan().filters_late);
+      return Plan::of(flow).source && (name == "concatenate" || !Plan::of(flow).filters_late);
     });
     std::vector<std::string> descriptions;
     for (const DataFlow& flow : flows) {
-      flow.plan().check_can_choose(name);
-      if (flow.plan().sharded) {
+      Plan::of(flow).check_can_choose(name);
+      if (Plan::of(flow).sharded) {
         throw UsageError(name, ": shard the result, and not its parts");
       }
-      add(with_order_settled(flow.plan()), static_cast<int>(descriptions.size()), by_index);
+      add(with_order_settled(Plan::of(flow)), static_cast<int>(descriptions.size()), by_index);
       descriptions.push_back(flow.describe());
     }
     plan.record(concat(name, "(", join(descriptions, "; "), options, ")"));
@@ -70,7 +70,7 @@ struct Parts {
 
   DataFlow select(std::int64_t size, const Selection::Locate& locate) {
     plan.source = std::make_shared<Selection>(sources, size, plan.history, locate);
-    return DataFlow(plan);
+    return plan.flow();
   }
 
   /// `next` gets a feed for each part, and a generator for the epoch. Each epoch has a copy of it.
@@ -89,7 +89,7 @@ struct Parts {
       affinity = combined(affinity, part.affinity);
     }
     plan.stream = {open, size, classes, affinity};
-    return DataFlow(plan);
+    return plan.flow();
   }
 
   Plan plan;
@@ -285,7 +285,7 @@ DataFlow zip(const std::vector<DataFlow>& flows) {
   const std::int64_t size = (*std::ranges::min_element(parts.sources, {}, &Source::size))->size();
   parts.plan.source = std::make_shared<Zipped>(parts.sources, size);
   parts.plan.is_endless = !*std::ranges::max_element(parts.sizes);
-  return DataFlow(parts.plan);
+  return parts.plan.flow();
 }
 
 DataFlow mix(const std::vector<DataFlow>& flows, const MixOptions& options) {

@@ -49,12 +49,12 @@ DataFlow with_edit(const Plan& plan, const std::string& description,
         classes == plan.classes() && (classes.empty() || label_field == plan.label_field);
     Plan next = keeps_classes ? plan : with_source_edited(plan, "", classes, nothing);
     next.label_field = label_field;
-    return DataFlow(std::move(next)).map(EditOperation(description, edit));
+    return next.flow().map(EditOperation(description, edit));
   }
   Plan next = with_source_edited(plan, description, classes, edit);
   next.label_field = label_field;
   next.history += "." + description;  // Not counted, so that it changes no later draw.
-  return DataFlow(std::move(next));
+  return next.flow();
 }
 
 void check_distinct(std::string_view stage, const std::vector<std::string>& names) {

@@ -2,7 +2,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "data/plan/chain.h"
+#include "data/chain.h"
 #include "data/plan/nesting.h"
 #include "data/plan/scan.h"
 #include "stoker/base/error.h"

@@ -10,7 +10,7 @@
 #include "base/values/elements.h"
 #include "base/values/objects.h"
 #include "base/values/picture.h"
-#include "data/plan/plan.h"
+#include "data/outline.h"
 #include "formats/arrays/npy.h"
 #include "formats/files/media.h"
 #include "formats/records/foreign_fields.h"
@@ -280,13 +280,13 @@ class Unpacker {
 }  // namespace
 
 UnpackResult unpack(const DataFlow& flow, const fs::path& folder, const UnpackOptions& options) {
-  if (flow.plan().batched() || flow.plan().sharded) {
+  if (outline_of(flow).is_batched() || outline_of(flow).is_sharded) {
     throw UsageError("unpack takes a flow of single samples, without batch or shard");
   }
-  if (flow.plan().is_endless) {
+  if (outline_of(flow).is_endless) {
     throw UsageError("unpack takes a flow that has an end");
   }
-  Unpacker unpacker(folder, flow.plan().classes_of_label());
+  Unpacker unpacker(folder, classes_of_label(flow));
   Reader reader = flow.map(EncodePixels()).read({.end_epoch = 1, .keep_encoded = true});
   const auto total = flow.has_size() ? std::optional(flow.size()) : std::nullopt;
   ProgressBar bar("samples");

@@ -4,7 +4,7 @@
 
 #include "base/encoding/text.h"
 #include "base/values/picture.h"
-#include "data/plan/chain.h"
+#include "data/chain.h"
 #include "image/fusion/followers.h"
 #include "image/ops/parameters.h"
 #include "stoker/base/error.h"

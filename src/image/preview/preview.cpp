@@ -6,7 +6,7 @@
 
 #include "base/encoding/text.h"
 #include "base/values/elements.h"
-#include "data/plan/plan.h"
+#include "data/outline.h"
 #include "image/ops/parameters.h"
 #include "image/preview/overlay.h"
 
@@ -35,7 +35,7 @@ std::vector<Sample> first_samples(const DataFlow& flow, const PreviewOptions& op
   std::vector<Sample> samples;
   for (const Sample& item : flow.epoch(options.epoch)) {
     for (std::int64_t row = 0; row < item.count() && std::ssize(samples) < options.count; ++row) {
-      samples.push_back(flow.plan().batched() ? row_of(item, row) : item);
+      samples.push_back(outline_of(flow).is_batched() ? row_of(item, row) : item);
     }
     if (std::ssize(samples) == options.count) {
       break;
@@ -110,7 +110,7 @@ Preview preview(const DataFlow& flow, const PreviewOptions& options) {
   image::Parameters("preview")
       .number("count", options.count, {1, 1024})
       .number("size", options.size, {8, 1024});
-  const std::vector<std::string> classes = flow.plan().classes_of_label();
+  const std::vector<std::string> classes = classes_of_label(flow);
   const std::vector<Sample> samples = first_samples(flow, options);
   Preview result;
   std::vector<Array> cells;

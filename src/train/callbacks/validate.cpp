@@ -3,7 +3,7 @@
 
 #include "base/encoding/text.h"
 #include "base/values/elements.h"
-#include "data/plan/plan.h"
+#include "data/outline.h"
 #include "group/exchange.h"
 #include "stoker/base/error.h"
 #include "stoker/train/callbacks.h"
@@ -21,14 +21,14 @@ namespace {
 constexpr std::int64_t max_numbered_class = 1'000'000;
 
 void check_flow(const DataFlow& flow) {
-  if (!flow.plan().batched() || flow.plan().sharded) {
+  if (!outline_of(flow).is_batched() || outline_of(flow).is_sharded) {
     throw UsageError("a flow to evaluate must be batched, and not sharded");
   }
-  if (flow.plan().is_endless) {
+  if (outline_of(flow).is_endless) {
     throw UsageError("a flow to evaluate must have an end");
   }
-  if (is_empty(flow) && !flow.plan().is_rank_local) {
-    throw DataError("the flow to evaluate gives no batch from its ", flow.plan().describe_size());
+  if (is_empty(flow) && !outline_of(flow).is_rank_local) {
+    throw DataError("the flow to evaluate gives no batch from its ", describe_size(flow));
   }
 }
 
@@ -68,7 +68,7 @@ Totals totals_of(Learner& learner, const DataFlow& flow, Group& group, MetricFee
   learner.start_pass(/*training=*/false);
   Scorer scorer;
   const Array ranks_with_batches = Array::scalar<std::int64_t>(0);
-  RandomKey key{flow.plan().seed, RandomUse::evaluation, 0, 0, group.rank()};
+  RandomKey key{outline_of(flow).seed, RandomUse::evaluation, 0, 0, group.rank()};
   const auto score = [&](const Batch& batch) {
     learner.seed(Random(key).bits());
     ++key.position;
@@ -83,7 +83,8 @@ Totals totals_of(Learner& learner, const DataFlow& flow, Group& group, MetricFee
   });
   group.all_reduce(ranks_with_batches);
   if (ranks_with_batches.item<std::int64_t>() == 0) {
-    throw DataError("the ", flow.plan().stream ? "stream" : "flow", " to evaluate gives no batch");
+    throw DataError("the ", outline_of(flow).is_stream() ? "stream" : "flow",
+                    " to evaluate gives no batch");
   }
   return scorer.totals(group);
 }
@@ -116,11 +117,9 @@ Metrics evaluate(Learner& learner, const DataFlow& flow, const Finish& finish, G
 DataFlow with_classes_of(const DataFlow& flow, const DataFlow& training) {
   const std::vector<std::string> classes = training.classes();
   if (!classes.empty()) {
-    Plan plan = flow.plan();
-    if (flow.classes().empty()) {  // Bare numbers, in the field that has the training labels.
-      plan.label_field = training.plan().label_field;
-    }
-    return DataFlow(std::move(plan)).with_classes(classes);
+    // Bare numbers are in the field that has the training labels.
+    return (flow.classes().empty() ? with_label_field_of(flow, training) : flow)
+        .with_classes(classes);
   }
   return flow.classes().empty() ? flow : flow.with_classes(at_their_numbers(flow.classes()));
 }
@@ -135,9 +134,8 @@ Validate::Validate(DataFlow flow, ValidateOptions options)
 
 std::string Validate::settings() const {
   // Not the batch size, on which the results do not depend.
-  Plan unbatched = flow_.plan();
-  unbatched.batch_size = 0;
-  return concat(options_.prefix, " of ", describe_data(flow_), ", ", unbatched.describe());
+  return concat(options_.prefix, " of ", describe_data(flow_), ", ",
+                with_batch_size(flow_, 0).describe());
 }
 
 void Validate::before_run(Run& run) {

@@ -5,7 +5,7 @@
 
 #include "base/encoding/checksum.h"
 #include "base/encoding/text.h"
-#include "data/plan/plan.h"
+#include "data/outline.h"
 #include "stoker/base/error.h"
 #include "train/loop/step_policy.h"
 
@@ -72,9 +72,9 @@ std::string describe_length(const Progress& progress) {
 }
 
 std::string describe_data(const DataFlow& flow) {
-  const Plan& plan = flow.plan();
-  const std::string fingerprint = plan.source ? plan.source->fingerprint() : "";
-  return plan.describe_size() + (fingerprint.empty() ? "" : " (" + fingerprint + ")");
+  const Source* source = outline_of(flow).source;
+  const std::string fingerprint = source != nullptr ? source->fingerprint() : "";
+  return describe_size(flow) + (fingerprint.empty() ? "" : " (" + fingerprint + ")");
 }
 
 Identity identify(const Learner& learner, const DataFlow& flow, const TrainerOptions& options) {

@@ -3,7 +3,7 @@
 #include <optional>
 #include <utility>
 
-#include "data/plan/plan.h"
+#include "data/outline.h"
 #include "group/exchange.h"
 #include "group/mixing.h"
 #include "train/distributed/shared_update.h"
@@ -97,7 +97,8 @@ class Reducing final : public Synchronizer {
     LoopState& state = trainer_.loop;
     StepPolicy& policy = stepper.policy();
     if (state.usual_count == 0) {  // Rank-local flows may differ in their batches.
-      const std::int64_t own = stepper.flow().plan().batch_size * trainer_.options.accumulate;
+      const std::int64_t own =
+          outline_of(stepper.flow()).batching.batch_size * trainer_.options.accumulate;
       state.usual_count = gather_numbers(group_, {static_cast<double>(own)})[0][0];
     }
     if (update_) {

@@ -6,7 +6,6 @@
 #include "base/encoding/text.h"
 #include "base/numbers.h"
 #include "base/threads/thread_pool.h"
-#include "data/plan/plan.h"
 #include "group/exchange.h"
 #include "stoker/base/warning.h"
 #include "stoker/train/callbacks.h"
@@ -21,7 +20,7 @@ Identity shared_setup(const TrainerState& trainer, const std::string& sync) {
   Identity setup =
       with_callbacks(identify(trainer.learner, trainer.flow, options), trainer.callbacks);
   setup.facts.erase(best_subject);
-  if (trainer.flow.plan().is_rank_local) {
+  if (outline_of(trainer.flow).is_rank_local) {
     setup.facts[data_subject] = "rank-local";
     setup.facts.erase(flow_subject);
   }
@@ -41,10 +40,10 @@ Identity shared_setup(const TrainerState& trainer, const std::string& sync) {
 }  // namespace
 
 DataFlow share_of(const DataFlow& flow, int worker, int workers) {
-  if (flow.plan().is_rank_local && worker > 0) {
-    return flow.seed(Random({flow.plan().seed, RandomUse::step, -1, worker}).bits());
+  if (outline_of(flow).is_rank_local && worker > 0) {
+    return flow.seed(Random({outline_of(flow).seed, RandomUse::step, -1, worker}).bits());
   }
-  return flow.plan().is_rank_local || workers == 1 ? flow : flow.shard(worker, workers);
+  return outline_of(flow).is_rank_local || workers == 1 ? flow : flow.shard(worker, workers);
 }
 
 Team::Team(TrainerState& trainer) : trainer_(trainer), flow_(trainer.flow) {
@@ -61,7 +60,7 @@ Team::Team(TrainerState& trainer) : trainer_(trainer), flow_(trainer.flow) {
   compare_callbacks();
   warn_of_unused_data();
   share_machine();
-  if (trainer.flow.plan().is_rank_local) {
+  if (outline_of(trainer.flow).is_rank_local) {
     gather_extents();
   }
   if (!serves()) {
@@ -107,7 +106,7 @@ void Team::compare_callbacks() {
 
 void Team::warn_of_unused_data() const {
   const auto has_own_samples = [](const DataFlow& flow) {
-    return flow.plan().is_rank_local && flow.plan().source_size() != 0;
+    return outline_of(flow).is_rank_local && outline_of(flow).batching.samples != 0;
   };
   if (serves() && has_own_samples(trainer_.flow)) {
     warn("the parameter server takes no steps, so rank 0's rank-local samples are not trained on");
@@ -128,23 +127,18 @@ void Team::share_machine() const {
   trainer_.learner.limit_threads(available_cores());
 }
 
-Team::Extent Team::extent_of(const DataFlow& flow) {
-  const Plan& plan = flow.plan();
-  return {plan.source_size(), plan.batch_size, plan.batch.drop_last, describe_data(flow)};
-}
-
 void Team::gather_extents() {
-  const Extent own = extent_of(trainer_.flow);
-  for (const Json& one :
-       gather_json(all(), {own.samples.value_or(-1), own.batch_size, own.drops_last, own.data})) {
+  const Batching own = outline_of(trainer_.flow).batching;
+  const std::vector<Json> ranks = gather_json(all(), {own.samples.value_or(-1), own.batch_size,
+                                                      own.drop_last, describe_data(trainer_.flow)});
+  Hasher all_data;
+  for (const Json& one : std::span(ranks).last(workers())) {
     const std::int64_t samples = one.at(0);
-    extents_.push_back(
-        {samples < 0 ? std::nullopt : std::optional(samples), one.at(1), one.at(2), one.at(3)});
+    extents_.push_back({samples < 0 ? std::nullopt : std::optional(samples), one.at(1), one.at(2)});
+    all_data.add(one.at(3).get<std::string>());
   }
-  extents_.erase(extents_.begin(), extents_.end() - workers());
-  if (std::ranges::all_of(extents_, [](const Extent& one) {
-        return one.samples && *one.samples < (one.drops_last ? one.batch_size : 1);
-      })) {
+  all_data_ = all_data.hex();
+  if (std::ranges::all_of(extents_, [](const Batching& one) { return one.batch_count() == 0; })) {
     throw DataError("Trainer: the flow gives no batch on any rank that trains");
   }
 }
@@ -154,16 +148,15 @@ std::int64_t Team::steps_per_epoch(std::int64_t batch_size) const {
   if (options.steps_per_epoch) {
     return *options.steps_per_epoch;
   }
-  const Plan& plan = flow_.plan();
-  const Extent shared{plan.source_size(), plan.batch_size, plan.batch.drop_last};
+  const Batching shared = outline_of(flow_).batching;
   std::int64_t most = 0;
-  for (const Extent& extent : extents_.empty() ? std::span(&shared, 1) : std::span(extents_)) {
-    if (!extent.samples) {
+  for (Batching extent : extents_.empty() ? std::span(&shared, 1) : std::span(extents_)) {
+    extent.batch_size = batch_size > 0 ? batch_size : extent.batch_size;
+    const std::optional<std::int64_t> batches = extent.batch_count();
+    if (!batches) {
       return 0;
     }
-    const std::int64_t size = batch_size > 0 ? batch_size : extent.batch_size;
-    most = std::max(most,
-                    extent.drops_last ? *extent.samples / size : divide_up(*extent.samples, size));
+    most = std::max(most, *batches);
   }
   return divide_up(most, options.accumulate);
 }
@@ -186,13 +179,13 @@ std::string Team::describe() const {
 
 std::string Team::describe_size() const {
   std::int64_t samples = 0;
-  for (const Extent& extent : extents_) {
+  for (const Batching& extent : extents_) {
     if (!extent.samples) {
       return "a stream on each rank";
     }
     samples += *extent.samples;
   }
-  return extents_.empty() ? flow_.plan().describe_size() : concat(samples, " samples");
+  return extents_.empty() ? stoker::describe_size(flow_) : concat(samples, " samples");
 }
 
 void Team::complete(Identity& identity) const {
@@ -206,11 +199,7 @@ void Team::complete(Identity& identity) const {
     identity.facts[ranks_subject] = concat(all().size());
   }
   if (!extents_.empty()) {
-    Hasher all_data;
-    for (const Extent& extent : extents_) {
-      all_data.add(extent.data);
-    }
-    identity.facts[data_subject] = concat(describe_size(), " (", all_data.hex(), ")");
+    identity.facts[data_subject] = concat(describe_size(), " (", all_data_, ")");
   }
 }
 

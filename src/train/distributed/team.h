@@ -1,10 +1,10 @@
 #pragma once
 
 #include <cstdint>
-#include <optional>
 #include <string>
 #include <vector>
 
+#include "data/outline.h"
 #include "train/trainer_state.h"
 
 namespace stoker {
@@ -49,15 +49,6 @@ class Team {
   void complete(Identity& identity) const;
 
  private:
-  /// Of one rank's flow.
-  struct Extent {
-    std::optional<std::int64_t> samples;
-    std::int64_t batch_size;
-    bool drops_last;
-    std::string data;
-  };
-
-  static Extent extent_of(const DataFlow& flow);
   std::string describe_sync() const;
   void check_alike() const;
   void check_intervals() const;
@@ -72,7 +63,9 @@ class Team {
   bool asks_alike_ = false;
   DataFlow flow_;
   /// Each worker's, if there are several ranks and the flow is rank-local.
-  std::vector<Extent> extents_;
+  std::vector<Batching> extents_;
+  /// A hash of their descriptions of the data.
+  std::string all_data_;
 };
 
 }  // namespace stoker

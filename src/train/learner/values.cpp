@@ -5,7 +5,7 @@
 #include <utility>
 
 #include "base/encoding/text.h"
-#include "data/plan/plan.h"
+#include "data/outline.h"
 #include "stoker/base/error.h"
 
 namespace stoker {
@@ -91,7 +91,8 @@ std::map<std::string, double> Values::all() const {
     values[variable->value_name()] = variable->value();
   }
   const std::int64_t size = state_.next_batch_size;
-  values.emplace(batch_size_name, static_cast<double>(size > 0 ? size : flow_.plan().batch_size));
+  values.emplace(batch_size_name,
+                 static_cast<double>(size > 0 ? size : outline_of(flow_).batching.batch_size));
   return values;
 }
 
@@ -141,9 +142,7 @@ void Values::set_batch_size(double size) {
   if (size < 1 || size > max_size || size != std::floor(size)) {
     throw UsageError("batch_size cannot be ", size);
   }
-  const Plan& plan = flow_.plan();
-  const bool has_ready_batches = plan.stream && plan.batch_size == 1 && plan.batch.collate;
-  if (has_ready_batches || plan.history.find("bucket(") != std::string::npos) {
+  if (!can_change_batch_size(flow_)) {
     throw UsageError("batch_size cannot change for buckets, or for batches that come ready-made");
   }
   state_.next_batch_size = static_cast<std::int64_t>(size);

@@ -3,7 +3,7 @@
 #include <utility>
 
 #include "base/threads/host.h"
-#include "data/plan/plan.h"
+#include "data/outline.h"
 
 namespace stoker {
 
@@ -12,22 +12,20 @@ BatchFeed::BatchFeed(const DataFlow& flow, std::int64_t batch_size, Position sta
     : flow_(flow),
       position_(start),
       end_pass_(end_pass),
-      may_change_(flow.plan().affinity() != Affinity::none) {
+      may_change_(affinity_of(flow) != Affinity::none) {
   set_batch_size(batch_size);
 }
 
 void BatchFeed::set_batch_size(std::int64_t size) {
-  if (size > 0 && size != flow_.plan().batch_size) {
+  if (size > 0 && size != outline_of(flow_).batching.batch_size) {
     reader_.reset();
-    Plan plan = flow_.plan();
-    plan.batch_size = size;
-    flow_ = DataFlow(std::move(plan));
+    flow_ = with_batch_size(flow_, size);
   }
 }
 
 void BatchFeed::refresh() {
   // A stream would have to be replayed. The new reader starts first, and so takes over the workers.
-  if (may_change_ && reader_ && position_.sample > 0 && !flow_.plan().stream) {
+  if (may_change_ && reader_ && position_.sample > 0 && !outline_of(flow_).is_stream()) {
     reader_ = flow_.read({.start = position_, .end_epoch = end_pass_});
   }
 }
@@ -37,10 +35,7 @@ Reader& BatchFeed::reader() {
     return *reader_;
   }
   // With another batch size or a shorter flow, the rest of this pass may not make a batch.
-  const std::optional<std::int64_t> size = flow_.plan().source_size();
-  if (size && position_.sample > 0 && !flow_.plan().step_at(position_.sample, *size)) {
-    position_ = {position_.epoch + 1, 0};
-  }
+  position_ = outline_of(flow_).batching.next_start(position_);
   return reader_.emplace(flow_.read({.start = position_, .end_epoch = end_pass_}));
 }
 

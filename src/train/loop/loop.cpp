@@ -5,7 +5,7 @@
 
 #include "base/encoding/text.h"
 #include "base/numbers.h"
-#include "data/plan/plan.h"
+#include "data/outline.h"
 #include "group/exchange.h"
 #include "stoker/base/error.h"
 #include "train/callbacks/pictures.h"
@@ -24,7 +24,8 @@ Loop::Loop(TrainerState& trainer, const Team& team, Synchronizer& synchronizer, 
       values_(learner_, trainer.callbacks.all<Variable>(), trainer.flow, state_) {
   // A resume by force may have changed the size of a step.
   if (!options_.steps_per_epoch && !team.has_own_positions()) {
-    const std::int64_t step_size = stepper_.flow().plan().batch_size * options_.accumulate;
+    const std::int64_t step_size =
+        outline_of(stepper_.flow()).batching.batch_size * options_.accumulate;
     state_.step_in_epoch = divide_up(state_.position.sample, step_size);
   }
   locate();

@@ -9,8 +9,8 @@
 
 #include "base/encoding/text.h"
 #include "base/threads/thread_pool.h"
-#include "data/plan/chain.h"
-#include "data/plan/plan.h"
+#include "data/chain.h"
+#include "data/outline.h"
 #include "stoker/base/error.h"
 
 namespace stoker {
@@ -37,19 +37,18 @@ double training_seconds(const Times& now, const Times& before) {
 }
 
 std::string remedy(const DataFlow& flow, const std::string& stage) {
-  const Plan& plan = flow.plan();
-  if (needs_consumer(plan.affinity())) {
+  if (needs_consumer(affinity_of(flow))) {
     return "Try giving this flow's Python code processes=N, or threads=N if it is thread-safe: it "
            "now runs one call at a time, while the model waits.";
   }
   if (stage == "read") {
-    return plan.stream
+    return outline_of(flow).is_stream()
                ? "A stream is read by one thread: move work to map, or pack it if it is fixed."
                : "Try a pack on a local disk, or for a Python data set processes=N.";
   }
-  if (plan.thread_count() < available_cores()) {
-    return concat("Try more prefetch threads: it has ", plan.thread_count(), ", on ",
-                  available_cores(), " cores.");
+  if (const int threads = thread_count(flow); threads < available_cores()) {
+    return concat("Try more prefetch threads: it has ", threads, ", on ", available_cores(),
+                  " cores.");
   }
   return stage.starts_with("decode")
              ? "Try more cores, or storing smaller images."

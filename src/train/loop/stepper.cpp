@@ -1,6 +1,6 @@
 #include "train/loop/stepper.h"
 
-#include "data/plan/plan.h"
+#include "data/outline.h"
 #include "stoker/base/error.h"
 
 namespace stoker {
@@ -23,7 +23,7 @@ Batch empty_batch() {
 }  // namespace
 
 void throw_no_batch(const DataFlow& flow, std::int64_t epoch) {
-  throw DataError("Trainer: ", flow.plan().stream ? "the stream" : "the flow",
+  throw DataError("Trainer: ", outline_of(flow).is_stream() ? "the stream" : "the flow",
                   " gives no batch in epoch ", epoch);
 }
 
@@ -33,7 +33,7 @@ Stepper::Stepper(TrainerState& trainer, const Team& team, Monitor& monitor)
       state_(trainer.loop),
       team_(team),
       monitor_(monitor),
-      seed_(trainer.flow.plan().seed),
+      seed_(outline_of(trainer.flow).seed),
       policy_(learner_, options_, state_, team.reduces() ? &team.all() : nullptr),
       feed_(team.flow(), state_.batch_size, state_.position, end_pass(trainer)),
       batch_(empty_batch()) {}
@@ -64,7 +64,7 @@ void Stepper::fetch_batch() {
   if (std::optional<Batch> batch = feed_.next()) {
     batch_ = std::move(*batch);
     has_had_batch_ = true;
-  } else if (!flow().plan().is_rank_local || team_.workers() == 1) {
+  } else if (!outline_of(flow()).is_rank_local || team_.workers() == 1) {
     throw_no_batch(flow(), start.epoch);
   }
 }

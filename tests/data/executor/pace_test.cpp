@@ -6,7 +6,7 @@ namespace stoker {
 namespace {
 
 Pace pace_after(const DataFlow& flow, double seconds, std::int64_t bytes) {
-  Pace pace(flow.batch(100).prefetch({.threads = 4}).plan());
+  Pace pace(Plan::of(flow.batch(100).prefetch({.threads = 4})));
   pace.note(100, seconds, bytes);
   return pace;
 }

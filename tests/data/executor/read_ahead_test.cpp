@@ -92,7 +92,7 @@ TEST_F(ReadingAhead, DoesNothingWhileTheCacheIsWarm) {
 TEST_F(ReadingAhead, APackFetchesTheRecordsThatAreAnnouncedWithTheirIndexEntries) {
   pack(synthetic(3000, {{"x", {500}}}), folder / "pack", {.shard_bytes = 4 << 20});
   const DataFlow flow = open(folder / "pack");
-  const Source& records = *flow.plan().source;
+  const Source& records = *Plan::of(flow).source;
   Context context;
   records.read(0, context);
   for (const fs::directory_entry& entry : list_folder(folder / "pack")) {

@@ -60,7 +60,7 @@ StageCall any_stage() {  // NOLINT(misc-no-recursion)
   const auto keep = [=](const Sample& sample) { return id_of(sample) % number != 1; };
   const auto if_fixed = [](const StageCall& call) -> StageCall {
     return [=](const DataFlow& flow) {
-      const Plan& plan = flow.plan();
+      const Plan& plan = Plan::of(flow);
       const bool is_fixed = !plan.stream && !plan.reorders && plan.sample_operations.empty();
       return is_fixed && plan.source->size() >= 2 && !plan.may_drop ? call(flow) : flow;
     };
@@ -69,7 +69,7 @@ StageCall any_stage() {  // NOLINT(misc-no-recursion)
       [=](const DataFlow& flow) { return flow.seed(number); },
       [=](const DataFlow& flow) { return flow.shuffle({.buffer = number}); },
       [=](const DataFlow& flow) {
-        return flow.plan().stream ? flow : flow.shuffle({6, 3});
+        return Plan::of(flow).stream ? flow : flow.shuffle({6, 3});
       },
       [=](const DataFlow& flow) { return flow.map(mix_draw_into_id); },
       [=](const DataFlow& flow) { return flow.skip_bad({.limit = 10'000}).map(fail_some); },

@@ -1,7 +1,7 @@
+#include <algorithm>
 #include <set>
 
 #include "base/encoding/checksum.h"
-#include "data/plan/plan.h"
 #include "support/jpeg_writer.h"
 #include "support/support.h"
 
@@ -12,24 +12,24 @@ DataFlow copies(const Field::Value& image, int count = 1) {
   return from_items(std::vector(count, Sample{{"image", image}}));
 }
 
-DataFlow with_any_operation(const DataFlow& flow) {
+OperationPointer any_operation() {
   const Size size(pick(1, 50), pick(1, 50));
   switch (pick(0, 7)) {
     case 0:
-      return flow.map(Resize(pick(1, 20)));
+      return make_operation(Resize(pick(1, 20)));
     case 1:
-      return flow.map(Resize(size.height, size.width));
+      return make_operation(Resize(size.height, size.width));
     case 2:
-      return flow.map(CenterCrop(size));
+      return make_operation(CenterCrop(size));
     case 3:
-      return flow.map(
+      return make_operation(
           RandomCrop(size, {pick(0, 12), true, static_cast<std::uint8_t>(pick(0, 1) * 200)}));
     case 4:
-      return flow.map(RandomResizedCrop(size));
+      return make_operation(RandomResizedCrop(size));
     case 5:
-      return flow.map(Decode({static_cast<Color>(pick(0, 1))}));
+      return make_operation(Decode({static_cast<Color>(pick(0, 1))}));
     default:
-      return flow.map(RandomFlip(0.5, {.vertical = pick(0, 1) == 1}));
+      return make_operation(RandomFlip(0.5, {.vertical = pick(0, 1) == 1}));
   }
 }
 
@@ -44,13 +44,13 @@ TEST(Operations, FusedAndUnfusedChainsGiveTheSameBytes) {
             pick(0, 1) == 0
                 ? copies(pixels, 4)
                 : copies(from_bytes(encode_jpeg(pixels, {.orientation = pick(0, 8)})), 4);
-        DataFlow fused = source;
-        for (int count = pick(1, 5); count > 0; --count) {
-          fused = with_any_operation(fused);
-        }
-        fused = fused.map(ToTensor({0.4}, {0.3}, {.channels_last = pick(0, 1) == 1}));
+        std::vector<OperationPointer> operations(pick(1, 5));
+        std::ranges::generate(operations, any_operation);
+        operations.push_back(
+            make_operation(ToTensor({0.4}, {0.3}, {.channels_last = pick(0, 1) == 1})));
+        const DataFlow fused = source.map(operations);
         DataFlow unfused = source;
-        for (const OperationPointer& operation : fused.plan().sample_operations) {
+        for (const OperationPointer& operation : operations) {
           unfused = unfused.map(barrier, operation);
         }
         EXPECT_EQ(fused.stats().stages.size(), 3);

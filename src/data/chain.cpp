@@ -1,4 +1,4 @@
-#include "data/plan/chain.h"
+#include "data/chain.h"
 
 #include <utility>
 
