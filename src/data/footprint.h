@@ -6,7 +6,7 @@
 
 namespace stoker {
 
-/// About how much memory a sample or batch holds, apart from its attachment.
+/// About how much memory a sample or batch holds.
 std::int64_t bytes_in(const Sample& sample);
 
 }  // namespace stoker

@@ -122,7 +122,6 @@ void StoreImages::apply(Sample& sample, Context& /*context*/) const {
   }
   Hasher hasher;
   hasher.add(sample);
-  sample.set_attachment(std::make_shared<std::uint64_t>(hasher.value()));
   if (options_.max_side) {
     shrink(sample);
   }
@@ -138,10 +137,13 @@ void StoreImages::apply(Sample& sample, Context& /*context*/) const {
       store_image(field);
     }
   }
+  sample.fields().emplace_back("mark", hasher.value());
 }
 
-std::uint64_t StoreImages::mark_of(const Sample& sample) {
-  return *static_cast<const std::uint64_t*>(sample.attachment().get());
+std::uint64_t StoreImages::take_mark(Sample& sample) {
+  const auto mark = std::get<Array>(sample.fields().back().value).item<std::int64_t>();
+  sample.fields().pop_back();
+  return static_cast<std::uint64_t>(mark);
 }
 
 void StoreImages::shrink(Sample& sample) const {

@@ -20,8 +20,9 @@ class StoreImages final : public Operation {
   /// The options that it follows, as in "max_side=256, raw". Empty for the defaults.
   std::string options_text() const;
 
-  /// The checksum that a sample had before `apply`, which tells it again under any options.
-  static std::uint64_t mark_of(const Sample& sample);
+  /// Removes the last field, which `apply` has added: the checksum that the sample had before. It
+  /// tells the sample again under any options.
+  static std::uint64_t take_mark(Sample& sample);
 
  private:
   /// Shrinks the images that are too large, and moves what follows the first.

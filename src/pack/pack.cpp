@@ -209,10 +209,10 @@ class Packer {
     const auto total = flow.has_size() ? std::optional(flow.size()) : std::nullopt;
     for (std::int64_t position = 0; reader.position().epoch == 0; ++position) {
       if (std::optional<Sample> sample = next_good(reader, source.skipped)) {
+        const std::uint64_t mark = StoreImages::take_mark(*sample);
         for (std::size_t at = 0; source.records == 0 && at < compress_.size(); ++at) {
           with_place("compress", [&] { sample->field(compress_[at]); });
         }
-        const std::uint64_t mark = StoreImages::mark_of(*sample);
         budget.settle(*sample);
         with_place(
             sample->origin().empty() ? "sample " + std::to_string(position) : sample->origin(),

@@ -127,17 +127,12 @@ class Sample {
   const std::string& origin() const { return origin_; }
   void set_origin(std::string_view origin) { origin_ = origin; }
 
-  /// Anything at all, which Stoker only passes on: a batch that another library has made, say.
-  const std::shared_ptr<void>& attachment() const { return attachment_; }
-  void set_attachment(std::shared_ptr<void> attachment) { attachment_ = std::move(attachment); }
-
   bool operator==(const Sample&) const = default;
 
  private:
   std::vector<Field> fields_;
   std::int64_t count_ = 1;
   std::string origin_;
-  std::shared_ptr<void> attachment_;
 };
 
 /// Samples stacked along a new first axis. A rank's slice of a short batch can be empty: its

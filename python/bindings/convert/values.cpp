@@ -241,8 +241,8 @@ std::vector<std::string> from_strs(nb::handle texts) {
 }
 
 nb::object to_python(const Sample& sample) {
-  if (sample.attachment()) {
-    return shared_object(sample.attachment());
+  if (const Object* whole = ReadyBatch::in(sample)) {
+    return from_object(*whole);
   }
   nb::dict fields;
   for (const Field& field : sample.fields()) {

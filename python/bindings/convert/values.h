@@ -27,7 +27,7 @@ struct EncodedImage {
   std::shared_ptr<const Encoded> file;
 };
 
-/// A dict of the fields, or the attachment if there is one.
+/// A dict of the fields, or the object of a ReadyBatch.
 nb::object to_python(const Sample& sample);
 
 /// Copies the result of `stoker._base.values.flatten`. A field without a declared kind keeps the

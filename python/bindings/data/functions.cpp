@@ -3,8 +3,10 @@
 
 #include "base/encoding/checksum.h"
 #include "base/threads/host.h"
+#include "base/values/objects.h"
 #include "convert/arrays.h"
 #include "convert/errors.h"
+#include "convert/objects.h"
 #include "data/executor/visit.h"
 #include "foreign/local_runner.h"
 #include "foreign/server.h"
@@ -110,10 +112,7 @@ class PythonPass {
       Context context;
       return to_sample(item, context);
     }
-    Batch batch;
-    batch.set_attachment(share(item[0]));
-    batch.set_count(nb::cast<std::int64_t>(item[1]));
-    return batch;
+    return ReadyBatch::of(to_object(item[0], false), nb::cast<std::int64_t>(item[1]));
   }
 
  private:

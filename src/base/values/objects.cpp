@@ -30,6 +30,18 @@ bool ObjectList::holds_geometry() const {
   });
 }
 
+Batch ReadyBatch::of(ObjectPointer whole, std::int64_t count) {
+  Batch batch{{"batch", std::make_shared<const ReadyBatch>(std::move(whole))}};
+  batch.set_count(count);
+  return batch;
+}
+
+const Object* ReadyBatch::in(const Batch& batch) {
+  const Object* only = batch.fields().size() == 1 ? batch.fields()[0].object() : nullptr;
+  const auto* ready = dynamic_cast<const ReadyBatch*>(only);
+  return ready == nullptr ? nullptr : ready->whole_.get();
+}
+
 std::int64_t bytes_in(const Field& field) {
   std::size_t bytes = sizeof(Field);
   if (const auto* array = std::get_if<Array>(&field.value)) {

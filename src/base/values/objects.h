@@ -50,6 +50,26 @@ class ObjectList final : public Object {
   std::vector<Field> rows_;
 };
 
+/// A whole batch that another library has made, such as a DataLoader's. It is its Batch's only
+/// field.
+class ReadyBatch final : public Object {
+ public:
+  explicit ReadyBatch(ObjectPointer whole) : whole_(std::move(whole)) {}
+
+  static Batch of(ObjectPointer whole, std::int64_t count);
+  /// What the library has made, or null for any other batch.
+  static const Object* in(const Batch& batch);
+
+  std::string type_name() const override { return whole_->type_name(); }
+  ObjectPointer frozen() const override { return std::make_shared<ReadyBatch>(whole_->frozen()); }
+  /// It may be of any size, so it counts as more than any budget for reading ahead.
+  std::int64_t byte_size() const override { return INT64_MAX / 2; }
+  bool holds_geometry() const override { return whole_->holds_geometry(); }
+
+ private:
+  ObjectPointer whole_;
+};
+
 /// About how much memory a field holds.
 std::int64_t bytes_in(const Field& field);
 

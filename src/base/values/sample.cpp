@@ -179,7 +179,6 @@ Sample Sample::copy() const {
   maker.set_origin(origin_);
   Sample result = maker.finish();
   result.count_ = count_;
-  result.attachment_ = attachment_;
   return result;
 }
 

@@ -61,7 +61,6 @@ void recycle(Sample sample) {
   }
   sample.set_count(1);
   sample.set_origin("");
-  sample.set_attachment(nullptr);
   spare.samples.push_back(std::move(sample));
   spare.fields += fields;
 }

@@ -381,8 +381,7 @@ void Executor::finish(Job& job) {
     }
   }
   const double seconds = job.seconds + finishing.seconds();
-  // What another library has made may be of any size.
-  const std::int64_t bytes = job.result.attachment() ? INT64_MAX : bytes_in(job.result);
+  const std::int64_t bytes = bytes_in(job.result);
   std::unique_lock lock(mutex_);
   job.done = true;
   job.held_bytes = std::min(bytes, max_held_bytes_ + 1);

@@ -2,6 +2,7 @@
 
 #include <utility>
 
+#include "base/values/objects.h"
 #include "data/failure.h"
 #include "data/labels.h"
 
@@ -205,7 +206,7 @@ void Pipeline::finish(Batch& batch, const Ticket& ticket) {
   if (batch_stages_.links().empty() || batch.count() == 0) {
     return;
   }
-  if (batch.attachment()) {
+  if (ReadyBatch::in(batch) != nullptr) {
     throw UsageError("map cannot change batches that another library has made, as a DataLoader's");
   }
   Tally tally = new_tally();

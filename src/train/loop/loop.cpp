@@ -5,6 +5,7 @@
 
 #include "base/encoding/text.h"
 #include "base/numbers.h"
+#include "base/values/objects.h"
 #include "data/outline.h"
 #include "group/exchange.h"
 #include "stoker/base/error.h"
@@ -114,7 +115,7 @@ void Loop::advance() {
     start_epoch();
   }
   stepper_.fetch_batch();
-  if (state_.step == first_step_ && !batch().fields().empty()) {
+  if (state_.step == first_step_ && ReadyBatch::in(batch()) == nullptr) {
     hub_.show_inputs(batch(), flow().classes());
   }
   call(&Callback::before_step);

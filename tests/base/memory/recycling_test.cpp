@@ -20,7 +20,6 @@ TEST(Recycling, ASampleKeepsNothingOfTheOneThatItIsMadeOf) {
   const auto pixels = std::make_shared<std::uint8_t>();
   Sample old{{"image", Array(byte_type(1), pixels)}, {"caption", "a cat"}, {"label", 1}};
   old.set_origin("cat.png");
-  old.set_attachment(pixels);
   old.drop();
   recycle(std::move(old));
   EXPECT_EQ(pixels.use_count(), 1);
