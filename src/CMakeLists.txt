@@ -3,7 +3,7 @@ add_library(stoker_private INTERFACE)
 target_include_directories(stoker_private INTERFACE ${CMAKE_CURRENT_SOURCE_DIR})
 target_include_directories(stoker_private SYSTEM INTERFACE
   ${STOKER_JSON_DIR} ${STOKER_CLI11_DIR} ${STOKER_RANDOM123_DIR} ${STOKER_STB_DIR}
-  ${STOKER_PROTOZERO_DIR})
+  ${STOKER_PROTOZERO_DIR} ${STOKER_CSV_DIR})
 
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
 list(FILTER sources EXCLUDE REGEX "/src/(torch|mpi)/[^/]+$")  # Targets of their own.
@@ -25,7 +25,9 @@ target_include_directories(stoker_core PUBLIC
   $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
 target_link_libraries(stoker_core PRIVATE
   $<BUILD_INTERFACE:stoker_private> Threads::Threads PkgConfig::stoker_jpeg PkgConfig::stoker_spng
-  PkgConfig::stoker_highway PkgConfig::stoker_xxhash PkgConfig::stoker_zlib PkgConfig::stoker_zstd)
+  PkgConfig::stoker_highway PkgConfig::stoker_xxhash PkgConfig::stoker_zlib PkgConfig::stoker_zstd
+  PkgConfig::stoker_zip PkgConfig::stoker_isal PkgConfig::stoker_utf8proc PkgConfig::stoker_crypto
+  stoker::csv)
 if(STOKER_WITH_FORMATS)
   target_include_directories(stoker_core SYSTEM PRIVATE ${STOKER_TIFF_DIR} ${STOKER_MSGPACK_DIR})
   target_link_libraries(stoker_core PRIVATE

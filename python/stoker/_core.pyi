@@ -622,6 +622,7 @@ def open(
     split: str | None,
     root: str | os.PathLike[str] | None,
     masks: str | os.PathLike[str] | None,
+    encoding: str | None,
 ) -> Flow: ...
 def open_images(arg: Sequence[str | os.PathLike[str]], /) -> Flow: ...
 

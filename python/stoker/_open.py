@@ -19,6 +19,7 @@ def open(
     split: str | None = None,
     root: PathLike | None = None,
     masks: PathLike | None = None,
+    encoding: str | None = None,
 ) -> DataFlow:
     """A flow over a data set on disk, whose format is told by content.
 
@@ -30,7 +31,9 @@ def open(
     it picks the fields to read, and "image=x_train" renames one too. `format` says how to take a
     folder or a text file. `split` is "train" or "test", for a folder of CIFAR batches. `root` is
     the folder from which the paths in a list or a COCO file start. `masks` is a folder with a mask
-    for each image of the folder `source`. An option that the source has no use for is a UsageError.
+    for each image of the folder `source`. `encoding`, such as "cp1252" or "shift_jis", is that of
+    text that is not UTF-8 and has no byte order mark. An option that the source has no use for is a
+    UsageError.
     """
     if isinstance(fields, Mapping):
         raise UsageError("open: fields is a list, such as ['image=x_train', 'label=y_train']")
@@ -38,10 +41,10 @@ def open(
     if not isinstance(source, str | os.PathLike) or is_parquet(source):
         from stoker.frames._flows import open_frame
 
-        if (format, split, root, masks) != ("detect", None, None, None):
+        if (format, split, root, masks, encoding) != ("detect", None, None, None, None):
             raise UsageError("open: of the options, a frame or a Parquet file takes only fields")
         return open_frame(source, names)
-    return DataFlow(_core.open(source, names, format, split, root, masks))
+    return DataFlow(_core.open(source, names, format, split, root, masks, encoding))
 
 
 def open_images(paths: PathLike | Iterable[PathLike]) -> DataFlow:

@@ -40,6 +40,10 @@ void add_open_options(CLI::App& command, OpenOptions& options) {
           "--masks", [&](const std::string& folder) { options.masks = folder; },
           "A folder with a mask for each image, under the same name")
       ->group(group);
+  command
+      .add_option("--encoding", options.encoding,
+                  "Of text that is not UTF-8 and has no byte order mark, such as cp1252")
+      ->group(group);
 }
 
 void add_image_options(CLI::App& command, PackArguments& arguments) {

@@ -3,24 +3,16 @@
 #include "base/encoding/json.h"
 #include "base/encoding/text.h"
 #include "cli/commands.h"
+#include "formats/text/text_file.h"
 #include "io/file.h"
 #include "stoker/formats/open.h"
 
 namespace stoker::cli {
 namespace {
 
-std::vector<std::string> read_classes(const fs::path& path) {
-  std::vector<std::string> classes;
-  if (type_of(path) == fs::file_type::directory) {
-    classes = open(path).classes();
-  } else {
-    const std::string text = to_utf8(read_text(path));
-    for (const std::string_view line : split_lines(text)) {
-      if (!trim(line).empty()) {
-        classes.emplace_back(trim(line));
-      }
-    }
-  }
+std::vector<std::string> read_classes(const fs::path& path, const std::string& encoding) {
+  std::vector<std::string> classes =
+      type_of(path) == fs::file_type::directory ? open(path).classes() : read_names(path, encoding);
   if (classes.empty()) {
     throw DataError(path.string(), ": there are no class names in it");
   }
@@ -53,7 +45,7 @@ void run_pack(const PackArguments& arguments) {
   DataFlow flow =
       open(arguments.source, arguments.open_options).prefetch({.threads = arguments.threads});
   if (!arguments.classes.empty()) {
-    flow = flow.with_classes(read_classes(arguments.classes));
+    flow = flow.with_classes(read_classes(arguments.classes, arguments.open_options.encoding));
   }
   const PackResult result = pack(flow, arguments.output,
                                  {.if_exists = mode_of(arguments),

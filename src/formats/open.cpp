@@ -1,10 +1,10 @@
 #include "stoker/formats/open.h"
 
-#include "formats/archives/gzip.h"
 #include "formats/databases/databases.h"
 #include "formats/files/loose_files.h"
 #include "formats/readers.h"
 #include "formats/text/list_signs.h"
+#include "formats/text/text_file.h"
 #include "pack/manifest.h"
 #include "pack/pack_source.h"
 #include "stoker/base/error.h"
@@ -35,18 +35,19 @@ void refuse_unless_text(const fs::path& path, std::string_view start) {
   }
   if (!looks_like_text(start)) {
     throw DataError(path.string(), ": this is no kind of data set that can be opened; unpack an ",
-                    "archive first, and save a spreadsheet as CSV");
+                    "archive first, save a spreadsheet as CSV, and open UTF-16 text that has no ",
+                    "byte order mark with encoding=\"utf-16-le\" or --encoding utf-16-le");
   }
 }
 
-OpenedSource read_text_file(const fs::path& path, const OpenOptions& options) {
+OpenedSource read_list_or_lines(const fs::path& path, const OpenOptions& options) {
   if (options.format == Format::classes || options.format == Format::unlabelled) {
     throw UsageError(path.string(), ": this is a file, so its format can be 'list' or 'text'");
   }
   if (options.format == Format::text) {
     return read_lines(path, options);
   }
-  const std::string start = read_inflated_start(path, 1 << 16);
+  const std::string start = read_text_start(path, 1 << 16, options.encoding);
   refuse_unless_text(path, start);
   const bool is_list =
       options.format == Format::list || !options.root.empty() || looks_like_list(path, start);
@@ -59,7 +60,7 @@ OpenedSource read_any_file(const fs::path& path, const OpenOptions& options) {
       return source;
     }
   }
-  return read_text_file(path, options);
+  return read_list_or_lines(path, options);
 }
 
 OpenedSource read_any_folder(const fs::path& folder, const OpenOptions& options) {

@@ -19,12 +19,13 @@ const std::map<std::string, Format>& formats_by_name() {
 
 void refuse_other_options(const OpenOptions& options, std::string_view source,
                           std::initializer_list<std::string_view> used) {
-  const std::array<std::pair<std::string_view, bool>, 5> given = {
+  const std::array<std::pair<std::string_view, bool>, 6> given = {
       {{"fields", !options.fields.empty()},
        {"format", options.format != Format::detect},
        {"split", !options.split.empty()},
        {"root", !options.root.empty()},
-       {"masks", !options.masks.empty()}}};
+       {"masks", !options.masks.empty()},
+       {"encoding", !options.encoding.empty()}}};
   for (const auto& [name, is_set] : given) {
     if (is_set && std::ranges::count(used, name) == 0) {
       throw UsageError("the option '", name, "' does not apply to ", source);

@@ -24,7 +24,7 @@ OpenedSource try_read_pairs(const fs::path& folder, const Listing& listing,
 /// A text file of paths, with or without labels.
 OpenedSource read_list(const fs::path& list, const OpenOptions& options);
 
-/// Whether a file's first bytes may be text, in any encoding.
+/// Whether a file's first bytes may be text. They are decoded, or in an encoding like ASCII.
 bool looks_like_text(std::string_view start);
 
 /// A sample for each line of a text file, plain or gzip.

@@ -5,6 +5,7 @@
 
 #include "base/encoding/checksum.h"
 #include "base/encoding/text.h"
+#include "base/encoding/unicode.h"
 #include "base/values/sample_maker.h"
 #include "pack/part.h"
 #include "stoker/base/error.h"
@@ -46,8 +47,8 @@ std::vector<FieldInfo> first_fields(const Sample& sample) {
   }
   std::vector<FieldInfo> fields;
   for (const Field& field : sample.fields()) {
-    if (to_utf8(field.name) != field.name) {
-      throw DataError("the name of field '", to_utf8(field.name), "' is not UTF-8");
+    if (!is_utf8(field.name)) {
+      throw DataError("the name of field '", printable(field.name), "' is not UTF-8");
     }
     fields.push_back({field.name, field.kind, {}, type_text(field)});
   }

@@ -133,13 +133,18 @@ TEST_F(Open, ListsAsPeopleSaveThem) {
            "in/a b.png 7.00e+00\nin/é.png 0"s,
            "\xEF\xBB\xBFin/a b.png\t7\r\n\r\nin/é.png\t0\r\n"s,
            "My images\n\npath,label\n\"in/a b.png\", 7.0\nin\\é.png,0\n,\n"s,
-           "id;Label;file;note\n1;7;in/a b.png;\n2;0;in/\xE9.png;blurred\n"s,
+           "id;Label;file;note\n1;7;in/a b.png;\n2;0;in/é.png;blurred\n"s,
            "# a comment\r\"in/a b.png\"   7\rin/é.png 0\r"s,
            "\xFF\xFEi\0n\0/\0a\0 \0b\0.\0p\0n\0g\0,\0007\0\n\0i\0n\0/\0\xE9\0.\0p\0n\0g\0,\0000\0"s,
        }) {
     EXPECT_THAT(entries(open(write("list.txt", text))), ElementsAre("in/a b.png=7", "in/é.png=0"))
         << text;
   }
+  const fs::path western = write("list.txt", "in/a b.png,7\nin/\xE9.png,0\n");
+  EXPECT_THAT(entries(open(western, {.encoding = "cp1252"})),
+              ElementsAre("in/a b.png=7", "in/é.png=0"));
+  EXPECT_THAT(error_of<DataError>([&] { open(western); }),
+              HasSubstr("list.txt, line 2: expected UTF-8"));
   const DataFlow named = open(write("list.txt", "in/é.png,sea\u00A0lion\nin/a b.png,ant\n"));
   EXPECT_THAT(named.classes(), ElementsAre("ant", "sea lion"));
   EXPECT_THAT(entries(named), ElementsAre("in/é.png=sea lion", "in/a b.png=ant"));

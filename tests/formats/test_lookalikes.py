@@ -1,6 +1,5 @@
 """Files that could be taken for something else. Each is read rightly, or the cause is named."""
 
-import gzip
 import io
 import pickle
 import shutil
@@ -141,9 +140,6 @@ def test_single_files_that_are_not_what_they_seem(tmp_path):
     write_tar(tmp_path / "pets.tar", {f"{pet}.{n}.png": PICTURE for pet in "ab" for n in range(3)})
     with pytest.raises(stoker.DataError, match="not a WebDataset"):
         stoker.open(tmp_path / "pets.tar")
-    (tmp_path / "coco.json.gz").write_bytes(gzip.compress(b'{"images": [], "annotations": []}'))
-    with pytest.raises(stoker.DataError, match="gunzipped first"):
-        stoker.open(tmp_path / "coco.json.gz")
     sound = io.BytesIO()
     with wave.open(sound, "wb") as recorder:
         recorder.setparams((1, 2, 8000, 0, "NONE", ""))

@@ -3,7 +3,7 @@
 
 #include <numeric>
 
-#include "base/encoding/crc32c.h"
+#include "base/encoding/checksum.h"
 #include "formats/archives/tar.h"
 #include "formats/databases/database_readers.h"
 #include "fuzz/reading.h"

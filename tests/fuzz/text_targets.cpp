@@ -1,7 +1,7 @@
 // Text that names other files: lists, and COCO's JSON.
 #include <cctype>
 
-#include "base/encoding/text.h"
+#include "base/encoding/text_decoder.h"
 #include "fuzz/reading.h"
 #include "fuzz/target.h"
 #include "fuzz/writing.h"
@@ -16,7 +16,7 @@ using namespace std::string_literals;
 /// would depend on the machine's own files.
 bool stays_in_workspace(const std::string& input) {
   unsigned char before = ' ';
-  for (const char letter : to_utf8(input)) {
+  for (const char letter : decode_start(input)) {
     if ((letter == '/' || letter == '\\') && std::isalnum(before) == 0) {
       return false;
     }
@@ -34,7 +34,7 @@ Seeds list_seeds() {
   return {"in/a b.png 7.00e+00\nin/é.png 0",
           "\xEF\xBB\xBFin/a.wav\t7\r\n\r\nin/a.wav\t0\r\n",
           "My images\n\npath,label\n\"in/a b.png\", cat\nin\\é.png,sea lion\n,\n",
-          "id;Label;file;note\n1;7;in/a b.png;\n2;0;in/\xE9.png;blurred\n",
+          "id;Label;file;note\n1;7;in/a b.png;\n2;0;in/é.png;blurred\n",
           "# a comment\rin/bare   7\rin/e\u0301.png 0\r",
           "image|mask\nin/a.png|in/a.png\n",
           "in/a.npy\nin/a.npy\n",

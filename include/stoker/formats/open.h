@@ -36,6 +36,9 @@ struct OpenOptions {
   std::filesystem::path root = {};
   /// A folder with a mask for each image of the folder that is opened, under the same name.
   std::filesystem::path masks = {};
+  /// Of text that is not UTF-8 and has no byte order mark, and of the names of class folders:
+  /// "cp1252", "latin-1", "shift_jis", "utf-16-le" or any other that iconv knows.
+  std::string encoding = {};
 };
 
 /// A flow over a data set on disk, whose format is told by content: a pack; a folder or a list of

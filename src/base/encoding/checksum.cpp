@@ -1,8 +1,10 @@
 #include "base/encoding/checksum.h"
 
+#include <isa-l/crc.h>
 #include <xxhash.h>
 
 #include <algorithm>
+#include <bit>
 #include <iomanip>
 #include <new>
 
@@ -18,6 +20,17 @@ std::uint64_t checksum(Bytes bytes, std::uint64_t seed) {
   const auto hash = XXH3_64bits_withSeed_dispatch != nullptr ? XXH3_64bits_withSeed_dispatch
                                                              : XXH3_64bits_withSeed;
   return hash(bytes.data(), bytes.size(), seed);
+}
+
+std::uint32_t masked_crc32c(Bytes bytes) {
+  constexpr std::uint32_t mask_offset = 0xA282EAD8;
+  constexpr std::size_t max_piece = std::size_t{1} << 30;  // ISA-L counts in an int.
+  std::uint32_t crc = ~0U;
+  for (std::size_t at = 0; at < bytes.size(); at += max_piece) {
+    crc = crc32_iscsi(const_cast<std::uint8_t*>(&bytes[at]),
+                      static_cast<int>(std::min(max_piece, bytes.size() - at)), crc);
+  }
+  return std::rotr(~crc, 15) + mask_offset;
 }
 
 std::string to_hex(std::uint64_t value) {

@@ -15,10 +15,14 @@ namespace stoker {
 /// XXH3, 64 bits. It finds accidents, not forgeries.
 std::uint64_t checksum(Bytes bytes, std::uint64_t seed = 0);
 
+/// The checksum in TFRecord's framing, which TensorBoard's event files use too: a CRC-32C, rotated
+/// and offset so that data which holds checksums itself is covered well.
+std::uint32_t masked_crc32c(Bytes bytes);
+
 /// Sixteen lower-case hexadecimal digits.
 std::string to_hex(std::uint64_t value);
 
-/// The same checksum, over bytes that arrive in pieces.
+/// What `checksum` gives, over bytes that arrive in pieces.
 class Hasher {
  public:
   Hasher();

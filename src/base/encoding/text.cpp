@@ -1,50 +1,15 @@
 #include "base/encoding/text.h"
 
-#include <iconv.h>
-
 #include <algorithm>
 #include <array>
 #include <charconv>
 #include <cmath>
 #include <iomanip>
-#include <memory>
 
+#include "base/encoding/unicode.h"
 #include "stoker/base/error.h"
 
 namespace stoker {
-namespace {
-
-/// Nothing if `text` is not valid in `encoding`.
-std::optional<std::string> convert(std::string_view text, const char* encoding) {
-  iconv_t opened = iconv_open("UTF-8", encoding);
-  if (reinterpret_cast<std::intptr_t>(opened) == -1) {
-    throw IoError("this system cannot convert text from ", encoding);
-  }
-  const std::unique_ptr<void, int (*)(iconv_t)> converter(opened, iconv_close);
-  std::string result(text.size() * 3, '\0');
-  char* input = const_cast<char*>(text.data());  // iconv only reads it.
-  char* output = result.data();
-  std::size_t input_left = text.size();
-  std::size_t output_left = result.size();
-  if (iconv(converter.get(), &input, &input_left, &output, &output_left) == std::size_t(-1)) {
-    return std::nullopt;
-  }
-  result.resize(result.size() - output_left);
-  return result;
-}
-
-const char* likely_encoding(std::string_view text) {
-  if (text.starts_with("\xFF\xFE") || (text.size() >= 2 && text[0] != 0 && text[1] == 0)) {
-    return "UTF-16LE";
-  }
-  if (text.starts_with("\xFE\xFF") || (text.size() >= 2 && text[0] == 0 && text[1] != 0)) {
-    return "UTF-16BE";
-  }
-  return "UTF-8";
-}
-
-}  // namespace
-
 std::string_view trim(std::string_view text) {
   constexpr std::string_view blanks = " \t\r\n";
   text.remove_prefix(std::min(text.find_first_not_of(blanks), text.size()));
@@ -89,23 +54,22 @@ std::optional<std::int64_t> parse_integer(std::string_view text) {
   return value;
 }
 
-std::string to_utf8(std::string_view text) {
-  for (const char* encoding : {likely_encoding(text), "WINDOWS-1252", "ISO-8859-1"}) {
-    if (const std::optional<std::string> result = convert(text, encoding)) {
-      return result->starts_with("\xEF\xBB\xBF") ? result->substr(3) : *result;
-    }
-  }
-  throw DataError("the text is in no known encoding");
+std::string escaped(std::uint8_t byte) {
+  return concat("\\x", std::hex, std::setfill('0'), std::setw(2), int{byte});
 }
 
 std::string printable(std::string_view text) {
   std::string result;
-  for (const char letter : text) {
-    const int code = static_cast<unsigned char>(letter);
-    if ((code < 0x20 && letter != '\n' && letter != '\t') || code == 0x7F) {
-      result += concat("\\x", std::hex, std::setfill('0'), std::setw(2), code);
+  std::size_t valid_end = 0;
+  for (std::size_t at = 0; at < text.size(); ++at) {
+    if (at >= valid_end) {
+      valid_end = at + valid_utf8_size(text.substr(at));
+    }
+    const std::uint8_t byte = text[at];
+    if (at == valid_end || (byte < 0x20 && byte != '\n' && byte != '\t') || byte == 0x7F) {
+      result += escaped(byte);
     } else {
-      result += letter;
+      result += text[at];
     }
   }
   return result;

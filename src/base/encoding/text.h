@@ -18,12 +18,11 @@ std::vector<std::string_view> split_lines(std::string_view text);
 /// The number, if the whole text is one.
 std::optional<std::int64_t> parse_integer(std::string_view text);
 
-/// Text as UTF-8 without a byte order mark. UTF-16 is told by its mark or its zero bytes, and
-/// anything else that is not valid UTF-8 is taken for Windows-1252.
-std::string to_utf8(std::string_view text);
+/// "\xe9"
+std::string escaped(std::uint8_t byte);
 
-/// Text that is safe to show on a terminal: control characters other than tab and line feed are
-/// written as \xNN.
+/// UTF-8 that is safe to show on a terminal: control characters other than tab and line feed, and
+/// bytes that are not UTF-8, are `escaped`.
 std::string printable(std::string_view text);
 
 /// "'a', 'b', 'c'", cut short after a dozen, or "(none)".

@@ -2,6 +2,8 @@
 
 #include <zlib.h>
 
+#include <algorithm>
+#include <array>
 #include <vector>
 
 #include "base/threads/host.h"
@@ -11,56 +13,91 @@
 namespace stoker {
 namespace {
 
-bool is_gzip(const fs::path& path) { return read_start(path, 2) == "\x1F\x8B"; }
+bool is_gzip_at(const File& file, std::uint64_t offset) {
+  std::array<std::uint8_t, 2> magic{};
+  if (offset + magic.size() <= file.size()) {
+    file.read_at(offset, magic);
+  }
+  return text_of(magic) == "\x1F\x8B";
+}
 
+/// As the gzip program does, it joins the members of a file and ignores what follows the last.
 class GzipReader {
  public:
-  explicit GzipReader(const fs::path& path)
-      : path_(path), file_(gzopen(path.c_str(), "rbe"), gzclose) {
-    if (!file_) {
-      throw IoError(path.string(), ": cannot open");
+  explicit GzipReader(const File& file) : file_(file), size_(file.size()) {
+    constexpr int gzip_wrapper = 16;
+    if (inflateInit2(&stream_, MAX_WBITS + gzip_wrapper) != Z_OK) {
+      throw std::bad_alloc();
     }
   }
+  GzipReader(const GzipReader&) = delete;
+  GzipReader& operator=(const GzipReader&) = delete;
+  ~GzipReader() { inflateEnd(&stream_); }
 
   /// The part of `buffer` that was filled, which is empty at the end.
   Bytes read(std::span<std::uint8_t> buffer) {
-    const int count = gzread(file_.get(), buffer.data(), buffer.size());
-    int code = Z_OK;
-    gzerror(file_.get(), &code);
-    if (count < 0 || (count == 0 && code != Z_OK)) {
-      throw DataError(path_.string(), ": damaged gzip: ",
-                      code == Z_BUF_ERROR ? "the file is truncated" : zError(code));
+    stream_.next_out = buffer.data();
+    stream_.avail_out = buffer.size();
+    while (stream_.avail_out > 0 && !has_ended_) {
+      if (stream_.avail_in == 0) {
+        fetch(std::max<std::size_t>(buffer.size(), 4096));
+      }
+      const int code = inflate(&stream_, Z_NO_FLUSH);
+      if (code == Z_STREAM_END) {
+        has_ended_ = !is_gzip_at(file_, offset_ - stream_.avail_in);
+        inflateReset(&stream_);
+      } else if (code == Z_BUF_ERROR && stream_.avail_out < buffer.size()) {
+        break;  // The start of a truncated file still tells its format.
+      } else if (code != Z_OK) {
+        throw DataError(file_.path().string(), ": damaged gzip: ",
+                        code == Z_BUF_ERROR ? "the file is truncated" : zError(code));
+      }
     }
-    return buffer.first(count);
+    return buffer.first(buffer.size() - stream_.avail_out);
   }
 
  private:
-  fs::path path_;
-  std::unique_ptr<gzFile_s, int (*)(gzFile)> file_;
+  void fetch(std::uint64_t count) {
+    check_interrupt();
+    input_.resize(std::min(count, size_ - offset_));
+    file_.read_at(offset_, input_);
+    offset_ += input_.size();
+    stream_.next_in = input_.data();
+    stream_.avail_in = input_.size();
+  }
+
+  const File& file_;
+  std::uint64_t size_;
+  std::uint64_t offset_ = 0;
+  std::vector<std::uint8_t> input_;
+  z_stream stream_{};
+  bool has_ended_ = false;
 };
 
 }  // namespace
 
 std::string read_inflated_start(const fs::path& path, unsigned count) {
-  if (!is_gzip(path)) {
-    return read_start(path, count);
+  std::string start = read_start(path, count);
+  if (start.starts_with("\x1F\x8B")) {
+    start.resize(count);
+    start.resize(GzipReader(File(path)).read(memory_of(start.data(), count)).size());
   }
-  std::vector<std::uint8_t> buffer(count);
-  return std::string(text_of(GzipReader(path).read(buffer)));
+  return start;
 }
 
 std::unique_ptr<File> open_inflated(const fs::path& path) {
-  if (!is_gzip(path)) {
-    return std::make_unique<File>(path);
+  auto file = std::make_unique<File>(path);
+  if (!is_gzip_at(*file, 0)) {
+    return file;
   }
-  std::unique_ptr<File> file = create_nameless_file();
-  GzipReader inflater(path);
+  std::unique_ptr<File> copy = create_nameless_file();
+  GzipReader inflater(*file);
   std::vector<std::uint8_t> buffer(std::size_t{1} << 20);
   for (Bytes piece = inflater.read(buffer); !piece.empty(); piece = inflater.read(buffer)) {
     check_interrupt();
-    file->write(piece);
+    copy->write(piece);
   }
-  return file;
+  return copy;
 }
 
 }  // namespace stoker

@@ -1,8 +1,5 @@
 #pragma once
 
-// As much of the zip format as .npz files need. minizip is not used, since its version 1.1, which
-// Debian 12 has, gives 0xFFFFFFFF for every zip64 size and offset.
-
 #include <cstdint>
 #include <memory>
 #include <string>
@@ -19,24 +16,25 @@ struct FileRange {
   std::uint64_t size = 0;
 };
 
+class ZipArchive;
+
+/// The members of one archive share it, so only one thread at a time may read them.
 struct ZipMember {
+  /// The first `count` bytes, or all of a shorter member.
+  std::string read_start(std::size_t count) const;
+
+  /// For random access. A stored member is left in place, where its CRC is not checked; a
+  /// compressed one is inflated into a nameless file.
+  FileRange open() const;
+
+  std::shared_ptr<ZipArchive> archive;
+  std::uint64_t index = 0;
   std::string name;
   std::uint64_t size = 0;
-  std::uint64_t stored_size = 0;
-  std::uint64_t header_offset = 0;
   std::uint32_t crc = 0;
-  std::uint16_t method = 0;
-  bool is_encrypted = false;
+  bool is_stored = false;
 };
 
-/// The directory of a zip or zip64 archive.
-std::vector<ZipMember> list_zip(const fs::path& archive);
-
-/// The first `count` bytes of a member, or all of a shorter one.
-std::string read_zip_start(const fs::path& archive, const ZipMember& member, std::size_t count);
-
-/// A member for random access. A stored one is left in place, where its CRC is not checked; a
-/// deflated one is inflated into a nameless file.
-FileRange open_zip_member(const fs::path& archive, const ZipMember& member);
+std::vector<ZipMember> list_zip(const fs::path& path);
 
 }  // namespace stoker

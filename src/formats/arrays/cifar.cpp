@@ -8,6 +8,7 @@
 #include "base/values/sample_maker.h"
 #include "formats/files/file_marks.h"
 #include "formats/readers.h"
+#include "formats/text/text_file.h"
 #include "stoker/base/error.h"
 
 namespace stoker {
@@ -67,18 +68,13 @@ bool has_batch_name(const std::string& name) {
                   " bytes are not whole records with labels in range");
 }
 
-std::vector<std::string> read_class_names(const fs::path& folder, const Edition& edition) {
+std::vector<std::string> read_class_names(const fs::path& folder, const Edition& edition,
+                                          const std::string& encoding) {
   const fs::path path = folder / edition.names_file;
-  std::vector<std::string> names;
   if (!is_present(path)) {
-    return names;
+    return {};
   }
-  const std::string text = to_utf8(read_start(path, 1 << 16));
-  for (const std::string_view line : split_lines(text)) {
-    if (!trim(line).empty()) {
-      names.emplace_back(trim(line));
-    }
-  }
+  std::vector<std::string> names = read_names(path, encoding);
   if (std::ssize(names) != edition.class_count) {
     throw DataError(path.string(), ": there are ", names.size(), " names for ", edition.class_count,
                     " classes");
@@ -100,8 +96,9 @@ Array interleaved(const std::uint8_t* planes) {
 
 class CifarSource final : public Source {
  public:
-  CifarSource(const std::vector<fs::path>& paths, const Edition& edition)
-      : edition_(edition), classes_(read_class_names(paths[0].parent_path(), edition)) {
+  CifarSource(const std::vector<fs::path>& paths, const Edition& edition,
+              const std::string& encoding)
+      : edition_(edition), classes_(read_class_names(paths[0].parent_path(), edition, encoding)) {
     for (const fs::path& path : paths) {
       const File& file = *files_.emplace_back(std::make_unique<File>(path));
       if (!fits(edition, file)) {
@@ -202,8 +199,8 @@ OpenedSource try_read_cifar(const fs::path& path, const OpenOptions& options) {
                              (looks_like_text(start) || start.starts_with(std::string(2, '\0'))))) {
     return nullptr;
   }
-  refuse_other_options(options, "one CIFAR batch");
-  return std::make_shared<CifarSource>(std::vector{path}, *edition);
+  refuse_other_options(options, "one CIFAR batch", {"encoding"});
+  return std::make_shared<CifarSource>(std::vector{path}, *edition, options.encoding);
 }
 
 OpenedSource try_read_cifar_folder(const fs::path& folder, const Listing& listing,
@@ -217,7 +214,7 @@ OpenedSource try_read_cifar_folder(const fs::path& folder, const Listing& listin
   if (splits.empty()) {
     return nullptr;
   }
-  refuse_other_options(options, "a folder of CIFAR batches", {"split"});
+  refuse_other_options(options, "a folder of CIFAR batches", {"split", "encoding"});
   const auto split = options.split.empty() ? splits.begin() : splits.find(options.split);
   if (split == splits.end()) {
     throw UsageError(folder.string(), ": there is no split '", options.split, "', only ",
@@ -231,7 +228,7 @@ OpenedSource try_read_cifar_folder(const fs::path& folder, const Listing& listin
     throw DataError(folder.string(), ": there are CIFAR batches for training and for testing; ",
                     "set the option 'split' to 'train' or 'test'");
   }
-  return std::make_shared<CifarSource>(split->second, *edition);
+  return std::make_shared<CifarSource>(split->second, *edition, options.encoding);
 }
 
 }  // namespace stoker

@@ -1,8 +1,8 @@
 #include "formats/arrays/npy_column.h"
 
 #include <algorithm>
-#include <array>
 
+#include "base/encoding/unicode.h"
 #include "base/threads/host.h"
 #include "base/values/elements.h"
 #include "formats/size_limits.h"
@@ -20,22 +20,6 @@ std::span<Letter> without_padding(std::span<Letter> letters) {
     letters = letters.first(letters.size() - 1);
   }
   return letters;
-}
-
-std::string utf8_of(std::span<const std::uint32_t> code_points) {
-  constexpr std::array<std::uint32_t, 4> leads = {0x00, 0xC0, 0xE0, 0xF0};
-  std::string text;
-  for (const std::uint32_t code : code_points) {
-    if (code > 0x10FFFF || (code >= 0xD800 && code < 0xE000)) {
-      throw DataError("a string holds ", code, ", which is no character");
-    }
-    int following = (code >= 0x80 ? 1 : 0) + (code >= 0x800 ? 1 : 0) + (code >= 0x10000 ? 1 : 0);
-    text += static_cast<char>(leads.at(following) | code >> (6 * following));
-    while (following-- > 0) {
-      text += static_cast<char>(0x80 | (code >> (6 * following) & 0x3F));
-    }
-  }
-  return text;
 }
 
 Array with_integers_as_int64(const Array& number) {

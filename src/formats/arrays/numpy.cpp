@@ -26,14 +26,14 @@ struct Stored {
   }
 
   NpyHeader read_header() const {
-    const std::string start = member ? read_zip_start(file, *member, max_npy_header_bytes)
-                                     : read_start(file, max_npy_header_bytes);
+    const std::string start =
+        member ? member->read_start(max_npy_header_bytes) : read_start(file, max_npy_header_bytes);
     return parse_npy_header(bytes_of(start), member ? member->size : File(file).size());
   }
 
   FileRange open() const {
     if (member) {
-      return open_zip_member(file, *member);
+      return member->open();
     }
     const auto opened = std::make_shared<const File>(file);
     return {opened, 0, opened->size()};

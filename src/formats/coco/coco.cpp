@@ -4,10 +4,10 @@
 
 #include "base/encoding/text.h"
 #include "data/deferred.h"
-#include "formats/archives/gzip.h"
 #include "formats/coco/coco_objects.h"
 #include "formats/files/file_marks.h"
 #include "formats/readers.h"
+#include "formats/text/text_file.h"
 #include "stoker/base/error.h"
 #include "stoker/base/warning.h"
 #include "stoker/image/codec.h"
@@ -16,8 +16,8 @@ namespace stoker {
 namespace {
 
 /// Whether the file starts with one of COCO's keys.
-bool starts_like_coco(const fs::path& path) {
-  std::string start = to_utf8(read_inflated_start(path, 256));
+bool starts_like_coco(const fs::path& path, const std::string& encoding = {}) {
+  std::string start = read_text_start(path, 256, encoding);
   std::erase_if(start, [](char letter) { return letter >= 0 && letter <= ' '; });
   return std::ranges::any_of(
       std::array{"info", "licenses", "images", "annotations", "categories"},
@@ -27,7 +27,7 @@ bool starts_like_coco(const fs::path& path) {
 /// Where the images of "annotations/instances_val2017.json" may be, the likeliest first.
 std::vector<fs::path> usual_roots(const fs::path& path) {
   const fs::path own = fs::absolute(path).lexically_normal().parent_path();
-  const std::string stem = path.stem();
+  const std::string stem = (path.extension() == ".gz" ? path.stem() : path).stem();
   const std::string split = stem.substr(stem.find_last_of("_-") + 1);
   std::vector<fs::path> roots;
   for (const fs::path& base : {own, own.parent_path()}) {
@@ -90,8 +90,9 @@ class Drawn final : public Picture {
 class CocoSource final : public Source, public std::enable_shared_from_this<CocoSource> {
  public:
   CocoSource(const fs::path& path, const OpenOptions& options)
-      : file_(path),
-        index_(index_coco(file_)),
+      : path_(path),
+        file_(open_text(path, options.encoding)),
+        index_(index_coco(*file_)),
         root_(find_root(path, index_, options.root)),
         fields_(choose_fields(index_, options.fields)),
         has_whole_ids_(std::ranges::all_of(
@@ -116,7 +117,7 @@ class CocoSource final : public Source, public std::enable_shared_from_this<Coco
 
   std::string place(std::int64_t index) const override {
     const CocoIndex::Image& image = index_.images.at(index);
-    return concat(file_.path().string(), ", image ", image.id, ", ", image.file_name);
+    return concat(path_.string(), ", image ", image.id, ", ", image.file_name);
   }
 
   std::vector<std::string> classes() const override { return index_.classes; }
@@ -124,7 +125,7 @@ class CocoSource final : public Source, public std::enable_shared_from_this<Coco
   std::string fingerprint() const override {
     Hasher hasher;
     hasher.add(join(fields_, "\n"));
-    mark_contents(hasher, file_);
+    mark_contents(hasher, *file_);
     return hasher.hex();
   }
 
@@ -139,7 +140,7 @@ class CocoSource final : public Source, public std::enable_shared_from_this<Coco
   std::string stamp() const override {
     Hasher hasher;
     hasher.add(fingerprint());
-    mark_status(hasher, file_.path());
+    mark_status(hasher, path_);
     for (const CocoIndex::Image& image : index_.images) {
       mark_status(hasher, root_ / image.file_name);
     }
@@ -148,7 +149,7 @@ class CocoSource final : public Source, public std::enable_shared_from_this<Coco
 
  private:
   Sample make_sample(const CocoIndex::Image& image, bool defers) const {
-    const std::vector<Field> objects = read_coco_objects(file_, index_, image);
+    const std::vector<Field> objects = read_coco_objects(*file_, index_, image);
     const auto self = shared_from_this();
     const auto file = [self, &image] { return self->read_image(image); };
     const auto masks = [self, &image] { return std::make_shared<Drawn>(self->read_masks(image)); };
@@ -188,7 +189,7 @@ class CocoSource final : public Source, public std::enable_shared_from_this<Coco
       throw DataError("the image ", sizes);
     }
     if (!has_warned_.exchange(true)) {
-      warn(concat(file_.path().string(), ": ", image.file_name, " ", sizes, "; if annotations ",
+      warn(concat(path_.string(), ": ", image.file_name, " ", sizes, "; if annotations ",
                   "ignore EXIF orientation, start the flow with Decode and turn 'orient' off"));
     }
     return file;
@@ -197,10 +198,11 @@ class CocoSource final : public Source, public std::enable_shared_from_this<Coco
   Array read_masks(const CocoIndex::Image& image) const {
     const Shape shape = image.height > 0 && image.width > 0 ? Shape{image.height, image.width}
                                                             : read_image(image)->shape();
-    return read_coco_masks(file_, image, shape[0], shape[1]);
+    return read_coco_masks(*file_, image, shape[0], shape[1]);
   }
 
-  File file_;
+  fs::path path_;
+  std::unique_ptr<File> file_;
   CocoIndex index_;
   fs::path root_;
   std::vector<std::string> fields_;
@@ -211,17 +213,15 @@ class CocoSource final : public Source, public std::enable_shared_from_this<Coco
 }  // namespace
 
 OpenedSource try_read_coco(const fs::path& path, const OpenOptions& options) {
-  if (!starts_like_coco(path) && lower_case(path.extension().string()) != ".json") {
+  if (!starts_like_coco(path, options.encoding) &&
+      lower_case(path.extension().string()) != ".json") {
     return nullptr;
   }
-  if (read_start(path, 2) == "\x1F\x8B") {
-    throw DataError(path.string(), ": COCO JSON is read in parts, so it must be gunzipped first");
-  }
-  if (!trim(to_utf8(read_start(path, 256))).starts_with('{')) {
+  if (!trim(read_text_start(path, 256, options.encoding)).starts_with('{')) {
     throw DataError(path.string(), ": this JSON is not COCO's, which is one object; to read its ",
                     "lines, set the format to 'text'");
   }
-  refuse_other_options(options, "COCO JSON", {"fields", "root"});
+  refuse_other_options(options, "COCO JSON", {"fields", "root", "encoding"});
   return with_place(path.string(), [&] { return std::make_shared<CocoSource>(path, options); });
 }
 

@@ -2,8 +2,11 @@
 
 #include <algorithm>
 
+#include "base/encoding/text_decoder.h"
+#include "base/encoding/unicode.h"
 #include "base/threads/host.h"
 #include "formats/size_limits.h"
+#include "formats/text/text_file.h"
 
 namespace stoker {
 namespace {
@@ -22,9 +25,8 @@ bool ends_value(char letter) {
 }  // namespace
 
 JsonScanner::JsonScanner(const File& file) : file_(file), file_size_(file.size()) {
-  constexpr std::string_view byte_order_mark = "\xEF\xBB\xBF";
-  if (refill() && buffer_.starts_with(byte_order_mark)) {
-    at_ = byte_order_mark.size();
+  if (refill() && buffer_.starts_with(utf8_mark)) {
+    at_ = utf8_mark.size();
   }
 }
 
@@ -34,6 +36,13 @@ bool JsonScanner::refill() {
   buffer_offset_ += buffer_.size();
   buffer_.resize(std::min(buffer_size, file_size_ - buffer_offset_));
   file_.read_at(buffer_offset_, memory_of(buffer_.data(), buffer_.size()));
+  const std::size_t valid = valid_utf8_size(buffer_);
+  if (valid == 0 && !buffer_.empty()) {
+    const std::vector<std::uint64_t> starts = find_line_starts(file_);
+    with_place(concat("line ", std::ranges::upper_bound(starts, buffer_offset_) - starts.begin()),
+               [&] { throw_undecodable("UTF-8", buffer_); });
+  }
+  buffer_.resize(valid);  // The next piece starts with what is cut short or invalid.
   at_ = 0;
   return !buffer_.empty();
 }

@@ -1,7 +1,7 @@
 // A TFRecord file is a row of frames: a length of 8 bytes, its checksum, the record, its checksum.
 #include <algorithm>
 
-#include "base/encoding/crc32c.h"
+#include "base/encoding/checksum.h"
 #include "formats/databases/database_readers.h"
 #include "formats/databases/tf_example.h"
 #include "formats/records/naming.h"

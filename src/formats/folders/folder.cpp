@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "base/encoding/text.h"
+#include "base/encoding/text_decoder.h"
 #include "formats/files/loose_files.h"
 #include "formats/files/shards.h"
 #include "formats/readers.h"
@@ -45,6 +46,16 @@ LooseFiles::Contents read_unlabelled(const fs::path& folder) {
   return files.take_contents(folder, LooseFiles::Extra::nothing);
 }
 
+/// Class names go into JSON and onto pages, so unlike paths they cannot stay any bytes.
+std::string decode_name(std::string_view name, const std::string& encoding) {
+  TextDecoder decoder({}, encoding);
+  std::string text = decoder.take(name);
+  if (!name.empty()) {
+    throw_undecodable(decoder.encoding(), name);
+  }
+  return text;
+}
+
 LooseFiles::Contents read_classes(const fs::path& folder, const Listing& listing) {
   FilesByMedium files;
   for (std::int64_t label = 0; label < std::ssize(listing.folders); ++label) {
@@ -57,9 +68,7 @@ LooseFiles::Contents read_classes(const fs::path& folder, const Listing& listing
   std::vector<std::string> empty_classes = listing.folders;
   contents.files.for_each([&](const ListedFile& file) { empty_classes[file.label].clear(); });
   std::erase(empty_classes, "");
-  for (const std::string& name : listing.folders) {
-    contents.classes.push_back(to_utf8(name));
-  }
+  contents.classes = listing.folders;
   std::vector<std::string> strays;
   for (const SampleFile& file : listing.samples) {
     strays.push_back(file.path);
@@ -125,7 +134,12 @@ OpenedSource read_folder(const fs::path& folder, const Listing& listing,
                               quoted_list(listing.other_files));
   }
   refuse_other_options(options, concat("a folder of ", plural_of(contents.medium)),
-                       {"format", contents.medium == Medium::array ? "fields" : ""});
+                       {"format", contents.medium == Medium::array ? "fields" : "",
+                        contents.classes.empty() ? "" : "encoding"});
+  for (std::string& name : contents.classes) {
+    name = with_place(concat(folder.string(), ", the name of the folder '", printable(name), "'"),
+                      [&] { return decode_name(name, options.encoding); });
+  }
   return std::make_shared<LooseFiles>(std::move(contents), only_field_name(options, "data"));
 }
 

@@ -11,8 +11,6 @@
 
 namespace stoker {
 
-bool is_utf8(std::string_view text);
-
 /// Whether bytes start with UTF-8 that has no control characters but white space. It looks at no
 /// more than `sniffed_bytes`, as `starts_as_image` does.
 inline constexpr std::size_t sniffed_bytes = 64;

@@ -5,16 +5,15 @@
 #include <optional>
 
 #include "base/encoding/text.h"
+#include "base/encoding/unicode.h"
 #include "base/threads/host.h"
-#include "formats/archives/gzip.h"
-#include "formats/files/accents.h"
 #include "formats/files/loose_files.h"
 #include "formats/readers.h"
-#include "formats/size_limits.h"
 #include "formats/text/list_header.h"
 #include "formats/text/list_labels.h"
 #include "formats/text/list_signs.h"
 #include "formats/text/table.h"
+#include "formats/text/text_file.h"
 #include "stoker/base/error.h"
 #include "stoker/base/warning.h"
 
@@ -65,7 +64,7 @@ std::string as_on_disk(const fs::path& root, const std::string& path) {
   }
   std::string slashed = path;
   std::ranges::replace(slashed, '\\', '/');
-  for (const auto respell : {with_joined_accents, with_separate_accents}) {
+  for (const auto respell : {to_nfc, to_nfd}) {
     if (std::string other = respell(slashed); other != slashed && is_present(root / other)) {
       return other;
     }
@@ -73,18 +72,10 @@ std::string as_on_disk(const fs::path& root, const std::string& path) {
   return slashed;
 }
 
-std::string read_list_text(const fs::path& list) {
-  const std::unique_ptr<File> file = open_inflated(list);
-  with_place(list.string(), [&] { check_value_size("the list has", file->size()); });
-  std::string text(file->size(), '\0');
-  file->read_at(0, memory_of(text.data(), text.size()));
-  return text;
-}
-
 class ListReader {
  public:
-  ListReader(fs::path list, std::string_view text, const fs::path& root)
-      : list_(std::move(list)), text_(to_utf8(text)), lines_(filled_lines(text_)) {
+  ListReader(fs::path list, std::string text, const fs::path& root)
+      : list_(std::move(list)), text_(std::move(text)), lines_(filled_lines(text_)) {
     contents_.root = root.empty() ? list_.parent_path() : root;
     contents_.list = list_;
   }
@@ -347,9 +338,11 @@ class ListReader {
 }  // namespace
 
 OpenedSource read_list(const fs::path& list, const OpenOptions& options) {
-  LooseFiles::Contents contents = ListReader(list, read_list_text(list), options.root).read();
-  refuse_other_options(options, concat("a list of ", plural_of(contents.medium)),
-                       {"format", "root", contents.medium == Medium::array ? "fields" : ""});
+  LooseFiles::Contents contents =
+      ListReader(list, read_text_file(list, options.encoding), options.root).read();
+  refuse_other_options(
+      options, concat("a list of ", plural_of(contents.medium)),
+      {"format", "root", "encoding", contents.medium == Medium::array ? "fields" : ""});
   return std::make_shared<LooseFiles>(std::move(contents), only_field_name(options, "data"));
 }
 

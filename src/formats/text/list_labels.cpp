@@ -6,7 +6,7 @@
 #include <map>
 
 #include "base/encoding/text.h"
-#include "formats/files/accents.h"
+#include "base/encoding/unicode.h"
 #include "stoker/base/error.h"
 #include "stoker/base/warning.h"
 
@@ -63,7 +63,7 @@ std::string clean_label(std::string label) {
   if (printable(label) != label) {
     throw DataError("the label '", printable(label), "' holds control characters");
   }
-  return with_joined_accents(std::string(trim(label)));
+  return to_nfc(trim(label));
 }
 
 std::vector<std::string> number_labels(const std::vector<std::string>& labels, const fs::path& list,

@@ -46,8 +46,7 @@ bool looks_like_list(const fs::path& path, std::string_view start) {
   if (extension == ".csv" || extension == ".tsv" || extension == ".lst") {
     return true;
   }
-  const std::string text = to_utf8(start);
-  std::vector<std::string_view> lines = split_lines(text);
+  std::vector<std::string_view> lines = split_lines(start);
   std::erase_if(lines, [](std::string_view line) { return trim(line).empty(); });
   lines.resize(std::min<std::size_t>(lines.size(), 1000));
   if (!lines.empty() && trim(lines[0]).starts_with("{\"")) {

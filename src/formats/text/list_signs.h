@@ -12,7 +12,7 @@ namespace stoker {
 /// Whether a word of the line ends as the name of an image, audio or .npy file does.
 bool mentions_sample_file(std::string_view line);
 
-/// Whether a text file's name or first bytes show a list or a table, sound or not.
+/// Whether a text file's name or decoded start shows a list or a table, sound or not.
 bool looks_like_list(const fs::path& path, std::string_view start);
 
 }  // namespace stoker

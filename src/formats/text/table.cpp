@@ -1,43 +1,35 @@
 #include "formats/text/table.h"
 
-#include <algorithm>
+#include <csv.h>
+
+#include <memory>
 
 #include "base/encoding/text.h"
 #include "stoker/base/error.h"
 
 namespace stoker {
-namespace {
-
-/// Takes a quoted text from the front of `line`, which starts with its opening quote.
-std::string take_quoted(std::string_view& line) {
-  std::string text;
-  while (true) {
-    const std::size_t close = line.find('"', 1);
-    if (close == std::string_view::npos) {
-      throw DataError("a quotation mark is not closed");
-    }
-    text += line.substr(1, close - 1);
-    line.remove_prefix(close + 1);
-    if (!line.starts_with('"')) {
-      return text;
-    }
-    text += '"';
-  }
-}
-
-}  // namespace
 
 std::vector<std::string> split_cells(std::string_view line, char delimiter) {
-  const std::string_view ends = delimiter == ' ' ? " \t" : std::string_view(&delimiter, 1);
-  const std::string_view blanks = delimiter == '\t' ? " " : " \t";
+  csv_parser parser{};
+  csv_init(&parser, 0);
+  const std::unique_ptr<csv_parser, void (*)(csv_parser*)> owner(&parser, csv_free);
+  csv_set_delim(&parser, delimiter == ' ' ? '\n' : delimiter);
+  if (delimiter == ' ') {
+    // Each cell is then a row to libcsv, which passes over empty rows but not over empty cells.
+    csv_set_term_func(&parser,
+                      [](unsigned char letter) -> int { return letter == ' ' || letter == '\t'; });
+  }
   std::vector<std::string> cells;
-  while (!line.empty()) {
-    line.remove_prefix(std::min(line.find_first_not_of(blanks), line.size()));
-    std::string cell = line.starts_with('"') ? take_quoted(line) : "";
-    const std::string_view rest = line.substr(0, line.find_first_of(ends));
-    cell += rest;
-    cells.emplace_back(trim(cell));
-    line.remove_prefix(std::min(rest.size() + 1, line.size()));
+  const auto add = [](void* text, std::size_t size, void* list) {
+    static_cast<decltype(cells)*>(list)->emplace_back(trim({static_cast<char*>(text), size}));
+  };
+  if (csv_parse(&parser, line.data(), line.size(), add, nullptr, &cells) != line.size()) {
+    throw std::bad_alloc();
+  }
+  // Strict only at the end, since a name such as 5"nail.png may hold a quotation mark.
+  csv_set_opts(&parser, CSV_STRICT | CSV_STRICT_FINI);
+  if (csv_fini(&parser, add, nullptr, &cells) != 0) {
+    throw DataError("a quotation mark is not closed at the end of its cell");
   }
   while (!cells.empty() && cells.back().empty()) {
     cells.pop_back();

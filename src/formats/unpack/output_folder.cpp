@@ -5,7 +5,7 @@
 #include <cerrno>
 
 #include "base/encoding/text.h"
-#include "formats/records/foreign_fields.h"
+#include "base/encoding/unicode.h"
 #include "stoker/base/error.h"
 
 namespace stoker {
@@ -24,8 +24,7 @@ std::string extension_of(const std::string& name) {
 
 /// One part of a path, made visible, printable and short enough.
 std::string safe_name(std::string_view wanted) {
-  std::string name =
-      is_utf8(wanted) ? std::string(wanted) : to_utf8(concat("__", wanted)).substr(2);
+  std::string name = is_utf8(wanted) ? std::string(wanted) : printable(wanted);
   std::ranges::replace_if(
       name, [](std::uint8_t letter) { return letter < ' ' || letter == 0x7F || letter == '\\'; },
       '_');
@@ -36,10 +35,7 @@ std::string safe_name(std::string_view wanted) {
     return name;
   }
   const std::string extension = extension_of(name);
-  name.resize(max_name_bytes - extension.size());
-  while (!is_utf8(name)) {
-    name.pop_back();
-  }
+  name.resize(valid_utf8_size(name.substr(0, max_name_bytes - extension.size())));
   return name + extension;
 }
 

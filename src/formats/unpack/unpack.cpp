@@ -6,6 +6,7 @@
 
 #include "base/encoding/json.h"
 #include "base/encoding/text.h"
+#include "base/encoding/unicode.h"
 #include "base/progress_bar.h"
 #include "base/values/elements.h"
 #include "base/values/objects.h"
@@ -13,7 +14,6 @@
 #include "data/outline.h"
 #include "formats/arrays/npy.h"
 #include "formats/files/media.h"
-#include "formats/records/foreign_fields.h"
 #include "formats/unpack/output_folder.h"
 #include "formats/unpack/unpacked.h"
 #include "image/codecs/decoder.h"
@@ -233,7 +233,7 @@ class Unpacker {
     const auto [entry, is_new] = field_numbers_.emplace(field.name, fields_.size());
     if (is_new) {
       if (!is_utf8(field.name)) {
-        throw DataError("the name of field '", to_utf8(field.name), "' is not UTF-8");
+        throw DataError("the name of field '", printable(field.name), "' is not UTF-8");
       }
       fields_.push_back({{"name", field.name}, {"kind", name_of(field.kind)}, {"form", form}});
     }

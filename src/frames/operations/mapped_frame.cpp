@@ -118,7 +118,7 @@ class Mapped {
     std::vector<std::optional<std::string_view>> causes(block.rows);
     std::deque<std::string> valid;
     for (const auto& [row, cause] : block.causes) {
-      causes[row] = valid.emplace_back(to_utf8(cause));  // It may quote a file.
+      causes[row] = valid.emplace_back(printable(cause));  // It may quote a file.
     }
     return write_scalars(errors_type(), causes);
   }

@@ -6,7 +6,7 @@
 #include <algorithm>
 #include <chrono>
 
-#include "base/encoding/crc32c.h"
+#include "base/encoding/checksum.h"
 #include "base/encoding/text.h"
 #include "report/log/valid_text.h"
 #include "report/summaries/confusion.h"

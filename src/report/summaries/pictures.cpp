@@ -1,10 +1,14 @@
 #include "report/summaries/pictures.h"
 
+#include <openssl/evp.h>
+
 #include <algorithm>
+#include <vector>
 
 #include "base/encoding/bytes.h"
 #include "image/codecs/decoder.h"
 #include "image/fusion/view.h"
+#include "stoker/base/error.h"
 #include "stoker/image/codec.h"
 
 namespace stoker::reporting {
@@ -15,17 +19,9 @@ constexpr int jpeg_quality = 88;
 constexpr std::size_t small_file = 8'000;
 
 std::string address_of(std::string_view format, Bytes file) {
-  constexpr std::string_view digits =
-      "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
-  std::string address = "data:image/" + std::string(format) + ";base64,";
-  for (std::size_t at = 0; at < file.size(); at += 3) {
-    const std::size_t count = std::min<std::size_t>(file.size() - at, 3);
-    const std::uint32_t bits = load_big_endian(file.subspan(at, count)) << (8 * (3 - count));
-    for (std::size_t digit = 0; digit < 4; ++digit) {
-      address += digit <= count ? digits[(bits >> (18 - 6 * digit)) & 63] : '=';
-    }
-  }
-  return address;
+  std::vector<std::uint8_t> digits((file.size() + 2) / 3 * 4 + 1);
+  digits.resize(EVP_EncodeBlock(digits.data(), file.data(), static_cast<int>(file.size())));
+  return concat("data:image/", format, ";base64,", text_of(digits));
 }
 
 Array shrunk(const Array& pixels) {

@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "base/encoding/text.h"
+#include "base/encoding/text_decoder.h"
 #include "group/exchange.h"
 #include "io/file.h"
 #include "stoker/base/error.h"
@@ -63,7 +64,7 @@ void LiveValues::read(Run& run) {
   read_at_seconds_ = run.progress().seconds;
   Parcel shared;
   try {
-    shared.json = run.group().rank() == 0 ? to_utf8(read_start(file_, max_file_size)) : "";
+    shared.json = run.group().rank() == 0 ? decode_start(read_start(file_, max_file_size)) : "";
   } catch (const Error&) {
     shared.json = text_;  // Editors remove a file for a moment when they save it.
   }

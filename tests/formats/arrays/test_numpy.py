@@ -160,6 +160,31 @@ def test_a_compressed_array_is_checked(tmp_path):
         stoker.open(tmp_path / "a.npz")
 
 
+def test_a_stored_array_is_read_in_place(tmp_path, monkeypatch):
+    np.savez(tmp_path / "a.npz", x=values("f4"), y=np.arange(5))
+    np.savez_compressed(tmp_path / "b.npz", x=values("f4"))
+    monkeypatch.setenv("TMPDIR", str(tmp_path / "absent"))
+    np.testing.assert_array_equal(rows(tmp_path / "a.npz", "x"), values("f4"))
+    with pytest.raises(OSError, match="TMPDIR"):
+        stoker.open(tmp_path / "b.npz")
+
+
+def test_damage_anywhere_in_an_archive_is_refused_or_harmless(tmp_path):
+    np.savez_compressed(buffer := io.BytesIO(), x=values("u1", (3, 4)))
+    refused = 0
+    for at in range(4, buffer.tell()):
+        data = bytearray(buffer.getvalue())
+        data[at] ^= 0xFF
+        (tmp_path / "a.npz").write_bytes(data)
+        try:
+            (sample,) = stoker.open(tmp_path / "a.npz").batch(3)
+        except stoker.DataError:
+            refused += 1
+        else:
+            np.testing.assert_array_equal(*sample.values(), values("u1", (3, 4)))
+    assert 100 < refused < buffer.tell() - 4
+
+
 def test_a_huge_file_is_read_in_place_and_a_huge_row_is_refused(tmp_path):
     np.lib.format.open_memmap(tmp_path / "a.npy", "w+", "u1", (2**26, 1024))[-1] = 7
     assert column(stoker.open(tmp_path / "a.npy").skip(2**26 - 1), "data") == [7] * 1024

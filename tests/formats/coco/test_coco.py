@@ -1,5 +1,6 @@
 """COCO JSON, against pycocotools."""
 
+import gzip
 import json
 import tarfile
 
@@ -134,6 +135,21 @@ def test_fields_are_picked_and_choosing_reads_no_image(tmp_path):
 def test_images_are_found_in_the_usual_layouts(tmp_path, images, name):
     path = write_coco(tmp_path, [annotation()], images, name)
     assert column(stoker.open(path), "labels") == [3]
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
+def test_encodings_and_gzip(tmp_path, encoding):
+    path = write_coco(tmp_path, [annotation()])
+    text = json.dumps(json.loads(path.read_text()), indent=1, ensure_ascii=False)
+    other = path.with_suffix(".json.gz")
+    other.write_bytes(gzip.compress(text.encode(encoding)))
+    if encoding == "cp1252":
+        line = text[: text.index("é")].count("\n") + 1
+        with pytest.raises(stoker.DataError, match=rf"json\.gz: .*line {line}: .*encoding="):
+            stoker.open(other)
+    flow = stoker.open(other, encoding=encoding if encoding == "cp1252" else None)
+    assert flow.classes[3] == "café"
+    assert_same(flow, stoker.open(path))
 
 
 def test_images_that_have_only_an_address(tmp_path):

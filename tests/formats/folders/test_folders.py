@@ -153,7 +153,7 @@ def test_lists_as_people_save_them(tmp_path, variant):
     for encoding in ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252"):
         for end in ("\n", "\r\n", "\r"):
             (folder / "list.txt").write_bytes(LISTS[variant].replace("\n", end).encode(encoding))
-            assert_same(stoker.open(folder / "list.txt"), expected)
+            assert_same(stoker.open(folder / "list.txt", encoding=encoding), expected)
 
 
 def test_lists_without_labels_with_masks_and_from_another_root(tmp_path):
@@ -174,6 +174,7 @@ def test_lists_without_labels_with_masks_and_from_another_root(tmp_path):
 @pytest.mark.parametrize(("on_disk", "in_list"), [("NFC", "NFD"), ("NFD", "NFC")])
 def test_accents_match_however_they_are_spelled(tmp_path, on_disk, in_list):
     letters = [chr(code) for code in range(0xC0, 0x180) if chr(code).isalpha()]
+    letters += "ệ한がй"
     write_images(tmp_path, *(unicodedata.normalize(on_disk, f"{one}.png") for one in letters))
     text = unicodedata.normalize(in_list, "".join(f"{one}.png,café\n" for one in letters))
     (tmp_path / "list.csv").write_text(text + unicodedata.normalize(on_disk, "é.png,café"))

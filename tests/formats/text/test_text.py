@@ -19,7 +19,8 @@ def read(path, **options):
 def test_encodings_and_line_ends(tmp_path, encoding, end):
     (tmp_path / "a.txt").write_bytes(end.join(LINES).encode(encoding))
     (tmp_path / "b.gz").write_bytes(gzip.compress(end.join([*LINES, ""]).encode(encoding)))
-    assert read(tmp_path / "a.txt") == read(tmp_path / "b.gz") == LINES
+    assert read(tmp_path / "a.txt", encoding=encoding) == LINES
+    assert read(tmp_path / "b.gz", encoding=encoding) == LINES
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-16"])
@@ -27,6 +28,15 @@ def test_a_file_of_many_pieces(tmp_path, encoding):
     lines = ["🙂" * (index % 900) + "ab"[: index % 3] for index in range(3000)]
     (tmp_path / "a.txt").write_bytes("\r\n".join(lines).encode(encoding))
     assert read(tmp_path / "a.txt") == lines
+
+
+def test_gzip_members_are_joined_and_checked(tmp_path):
+    data = b"".join(gzip.compress(line.encode() + b"\n") for line in LINES * 200)
+    (tmp_path / "a.gz").write_bytes(data + bytes(9))
+    assert read(tmp_path / "a.gz") == gzip.decompress(data).decode().splitlines()
+    (tmp_path / "a.gz").write_bytes(data[:-8] + bytes(8))
+    with pytest.raises(stoker.DataError, match=r"a\.gz: damaged gzip"):
+        read(tmp_path / "a.gz")
 
 
 def test_json_lines_are_text(tmp_path):
@@ -65,7 +75,7 @@ def test_the_command_takes_the_format(tmp_path):
 
 def test_what_is_not_text_is_named(tmp_path):
     (tmp_path / "a.txt").write_bytes(b"some words here\n" * 100 + b"a\0b\n")
-    with pytest.raises(stoker.DataError, match="line 101: the line holds a zero byte"):
+    with pytest.raises(stoker.DataError, match=r"line 101: expected UTF-8 .* byte \\x00"):
         read(tmp_path / "a.txt")
     (tmp_path / "b.txt").write_bytes(bytes(range(256)) * 9)
     with pytest.raises(stoker.DataError, match="no kind of data set"):
