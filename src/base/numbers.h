@@ -1,5 +1,7 @@
 #pragma once
 
+#include <fp16.h>
+
 #include <bit>
 #include <cmath>
 #include <concepts>
@@ -21,13 +23,7 @@ inline float from_bfloat16(std::uint16_t bits) {
   return std::bit_cast<float>(static_cast<std::uint32_t>(bits) << 16);
 }
 
-inline float from_float16(std::uint16_t bits) {
-  // Moved into a float's fields, the number is too small by the difference of the two biases.
-  const float finite = std::bit_cast<float>((bits & 0x7FFFU) << 13) * 0x1p112F;
-  const float special = (bits & 0x3FF) == 0 ? INFINITY : NAN;
-  const float size = (bits & 0x7C00) == 0x7C00 ? special : finite;
-  return (bits & 0x8000) == 0 ? size : -size;
-}
+inline float from_float16(std::uint16_t bits) { return fp16_ieee_to_fp32_value(bits); }
 
 /// These two round to the nearest, and a tie to the even.
 inline std::uint16_t to_bfloat16(float value) {
@@ -35,17 +31,7 @@ inline std::uint16_t to_bfloat16(float value) {
   return std::isnan(value) ? 0x7FC0 : (bits + 0x7FFF + ((bits >> 16) & 1)) >> 16;
 }
 
-inline std::uint16_t to_float16(float value) {
-  const std::uint32_t sign = std::signbit(value) ? 0x8000 : 0;
-  const float size = std::abs(value);
-  if (!(size < 0x1p16F)) {
-    return sign | (std::isnan(value) ? 0x7E00 : 0x7C00);
-  }
-  // Counted in units of its last place. If that rounds up to 2048, it carries into the exponent.
-  const int exponent = size < 0x1p-14F ? -14 : std::ilogb(size);
-  const auto units = static_cast<std::uint32_t>(std::lrint(std::ldexp(size, 10 - exponent)));
-  return sign | (((exponent + 14) << 10) + units);
-}
+inline std::uint16_t to_float16(float value) { return fp16_ieee_from_fp32_value(value); }
 
 /// As float32 if it is of a 16-bit floating type, and otherwise as it is.
 Array widened(const Array& array);

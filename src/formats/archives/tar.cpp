@@ -8,7 +8,7 @@
 #include <optional>
 
 #include "base/encoding/text.h"
-#include "stoker/base/error.h"
+#include "formats/size_limits.h"
 
 namespace stoker {
 namespace {
@@ -94,10 +94,7 @@ void parse_pax(std::string_view text, Overrides& overrides) {
 }
 
 void read_extension(char type, Window& window, const Extent& contents, Overrides& overrides) {
-  if (contents.size > max_extended_header_bytes) {
-    throw DataError("a tar header of ", contents.size, " bytes is beyond the limit of ",
-                    max_extended_header_bytes);
-  }
+  check_count(contents.size, max_extended_header_bytes, "bytes in a tar header");
   const std::string_view text = text_of(window.at(contents.offset, contents.size));
   if (type == 'L') {
     overrides.name = up_to_zero(text);

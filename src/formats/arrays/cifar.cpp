@@ -64,8 +64,10 @@ bool has_batch_name(const std::string& name) {
     throw DataError(path.string(), ": this is the Python version of CIFAR, a pickle, which could ",
                     "run code; download the binary version, such as cifar-10-binary.tar.gz");
   }
-  throw DataError(path.string(), ": damaged CIFAR batch: its ", File(path).size(),
-                  " bytes are not whole records with labels in range");
+  throw DataError(path.string(), ": damaged CIFAR batch: expected records of ",
+                  cifar10.record_size(), " or ", cifar100.record_size(),
+                  " bytes that start with labels, got ", File(path).size(),
+                  " bytes of something else");
 }
 
 std::vector<std::string> read_class_names(const fs::path& folder, const Edition& edition,
@@ -76,8 +78,8 @@ std::vector<std::string> read_class_names(const fs::path& folder, const Edition&
   }
   std::vector<std::string> names = read_names(path, encoding);
   if (std::ssize(names) != edition.class_count) {
-    throw DataError(path.string(), ": there are ", names.size(), " names for ", edition.class_count,
-                    " classes");
+    throw DataError(path.string(), ": expected ", edition.class_count, " class names, got ",
+                    names.size());
   }
   return names;
 }
@@ -116,7 +118,8 @@ class CifarSource final : public Source {
     files_[batch]->read_at((index - starts_[batch]) * edition_.record_size(),
                            std::span(record).first(edition_.record_size()));
     if (!edition_.has_valid_labels(record)) {
-      throw DataError("damaged CIFAR record: its label is out of range");
+      throw DataError("damaged CIFAR record: its label is out of range for ", edition_.class_count,
+                      " classes");
     }
     SampleMaker sample;
     sample.add("image", interleaved(&record.at(edition_.label_bytes)), Kind::image);
@@ -154,12 +157,9 @@ class CifarSource final : public Source {
   }
 
   std::string stamp() const override {
-    Hasher hasher;
-    hasher.add(fingerprint());
-    for (const auto& file : files_) {
-      mark_status(hasher, file->path());
-    }
-    return hasher.hex();
+    return stamp_of(fingerprint(), [this](const auto& visit) {
+      std::ranges::for_each(files_, visit, &File::path);
+    });
   }
 
  private:

@@ -2,13 +2,17 @@
 // elements, all big-endian.
 #include <algorithm>
 #include <optional>
+#include <utility>
 
 #include "base/encoding/checksum.h"
+#include "base/encoding/text.h"
 #include "base/threads/host.h"
+#include "base/values/elements.h"
 #include "base/values/sample_maker.h"
 #include "formats/archives/gzip.h"
+#include "formats/arrays/npy_column.h"
 #include "formats/readers.h"
-#include "formats/size_limits.h"
+#include "formats/text/text_file.h"
 #include "stoker/base/error.h"
 #include "stoker/base/warning.h"
 
@@ -30,98 +34,57 @@ std::optional<DType> element_type(std::string_view magic) {
   return types.at(codes.find(magic[2]));
 }
 
-// For rows as small as MNIST's, a system call costs as much as all else that loading does.
-constexpr std::uint64_t max_bytes_in_memory = 64 << 20;
-
-class IdxFile {
- public:
-  explicit IdxFile(const fs::path& path) : file_(open_inflated(path)) {
-    with_place(path.string(), [&] { read_header(); });
-    if (file_->size() <= max_bytes_in_memory) {
-      contents_.resize(file_->size());
-      file_->read_at(0, contents_);
-    }
+NpyHeader read_idx_header(const File& file) {
+  std::array<std::uint8_t, magic_size> bytes{};
+  file.read_at(0, bytes);
+  const std::optional<DType> dtype = element_type(text_of(bytes));
+  if (!dtype) {
+    throw DataError("expected an idx file, got one that starts with '", printable(text_of(bytes)),
+                    "'");
   }
-
-  std::int64_t rows() const { return rows_; }
-  const ArrayType& row_type() const { return row_type_; }
-
-  Array row(std::int64_t index) const {
-    Array row(row_type_);
-    const std::span<std::uint8_t> bytes = row.bytes();
-    const std::uint64_t offset = data_start_ + index * bytes.size();
-    if (contents_.empty()) {
-      file_->read_at(offset, bytes);
-    } else {
-      std::copy_n(contents_.data() + offset, bytes.size(), bytes.data());
-    }
-    const std::size_t element_size = size_of(row.dtype());
-    for (std::size_t at = 0; element_size > 1 && at < bytes.size(); at += element_size) {
-      std::ranges::reverse(bytes.subspan(at, element_size));
-    }
-    return row;
+  std::vector<std::int64_t> extents(bytes[3]);
+  std::uint64_t offset = magic_size;
+  for (std::int64_t& extent : extents) {
+    file.read_at(std::exchange(offset, offset + extent_size), bytes);
+    extent = load_big_endian(bytes);
   }
+  const ArrayType whole{*dtype, Shape(extents)};
+  if (file.size() - offset != whole.byte_size()) {
+    throw DataError("the header promises ", whole, ", which is ", whole.byte_size(), " bytes, but ",
+                    file.size() - offset, " follow it");
+  }
+  return {.shape = whole.shape,
+          .dtype = *dtype,
+          .element_size = size_of(*dtype),
+          .is_big_endian = true,
+          .data_start = offset};
+}
 
-  void will_read(std::int64_t begin, std::int64_t end) const {
-    const std::size_t size = row_type_.byte_size();
-    if (contents_.empty()) {
-      file_->will_read(data_start_ + begin * size, (end - begin) * size);
+struct IdxFile {
+  explicit IdxFile(const fs::path& path)
+      : file(open_inflated(path)),
+        header(with_place(path.string(), [&] { return read_idx_header(*file); })),
+        rows(with_place(path.string(), [&] {
+          return NpyColumn(header, {file, 0, file->size()});
+        })) {
+    if (constexpr std::uint64_t max_bytes_in_memory = 64 << 20;
+        file->size() <= max_bytes_in_memory) {
+      rows.hold_in_memory();
     }
   }
 
   void add_to(Hasher& hasher) const {
-    std::vector<std::uint8_t> buffer(std::size_t{1} << 20);
-    for (std::uint64_t at = 0, size = file_->size(); at < size; at += buffer.size()) {
+    constexpr std::uint64_t piece_size = 1 << 20;
+    for (std::uint64_t at = 0, size = file->size(); at < size; at += piece_size) {
       check_interrupt();
-      buffer.resize(std::min<std::uint64_t>(buffer.size(), size - at));
-      file_->read_at(at, buffer);
-      hasher.add_bytes(buffer);
+      hasher.add_bytes(bytes_of(read_piece(*file, at, std::min(piece_size, size - at))));
     }
   }
 
- private:
-  void read_header() {
-    std::array<std::uint8_t, magic_size> bytes{};
-    file_->read_at(0, bytes);
-    const std::optional<DType> dtype = element_type(text_of(bytes));
-    if (!dtype) {
-      throw DataError("this is not an idx file");
-    }
-    std::vector<std::int64_t> extents(bytes[3]);
-    for (std::int64_t& extent : extents) {
-      file_->read_at(data_start_, bytes);
-      extent = load_big_endian(bytes);
-      data_start_ += extent_size;
-    }
-    const ArrayType whole{*dtype, Shape(extents)};
-    if (file_->size() - data_start_ != whole.byte_size()) {
-      throw DataError("the header promises ", whole, ", which is ", whole.byte_size(),
-                      " bytes, but ", file_->size() - data_start_, " follow it");
-    }
-    rows_ = extents[0];
-    row_type_ = {*dtype, Shape(whole.shape.extents().subspan(1))};
-    check_value_size("a row has", row_type_.byte_size());
-  }
-
-  std::unique_ptr<File> file_;
-  std::vector<std::uint8_t> contents_;
-  std::uint64_t data_start_ = magic_size;
-  std::int64_t rows_ = 0;
-  ArrayType row_type_;
+  std::shared_ptr<const File> file;
+  NpyHeader header;
+  NpyColumn rows;
 };
-
-std::int64_t as_label(const Array& value) {
-  switch (value.dtype()) {
-    case DType::uint8:
-      return value.item<std::uint8_t>();
-    case DType::int8:
-      return value.item<std::int8_t>();  // NOLINT(bugprone-signed-char-misuse)
-    case DType::int16:
-      return value.item<std::int16_t>();
-    default:
-      return value.item<std::int32_t>();
-  }
-}
 
 /// Beside "train-images-idx3-ubyte.gz" lies "train-labels-idx1-ubyte", with or without ".gz".
 std::optional<fs::path> find_labels(const fs::path& images) {
@@ -148,34 +111,34 @@ std::optional<fs::path> find_labels(const fs::path& images) {
 class IdxSource final : public Source {
  public:
   explicit IdxSource(const fs::path& path) : path_(path), data_(path) {
-    const ArrayType& type = data_.row_type();
-    if (type.shape.rank() == 0) {
+    const Shape& shape = data_.header.shape;
+    if (shape.rank() == 1) {
       throw DataError(path.string(),
                       ": this idx file holds labels; open the images file beside it");
     }
-    is_image_ = type.dtype == DType::uint8 &&
-                (type.shape.rank() == 2 || (type.shape.rank() == 3 && type.shape[2] <= 4));
+    is_image_ = data_.header.dtype == DType::uint8 &&
+                (shape.rank() == 3 || (shape.rank() == 4 && shape[3] <= 4));
     if (const std::optional<fs::path> labels = find_labels(path)) {
-      check_labels(labels_.emplace(*labels), *labels);
+      check_labels(labels_.emplace(*labels).header, *labels);
     } else {
       warn(path.string() + ": there is no labels file beside it, so samples have no label");
     }
   }
 
-  std::int64_t size() const override { return data_.rows(); }
+  std::int64_t size() const override { return data_.header.shape[0]; }
 
   Sample read(std::int64_t index, Context& /*context*/) const override {
     SampleMaker sample;
-    sample.add(is_image_ ? "image" : "data", data_.row(index),
+    sample.add(is_image_ ? "image" : "data", data_.rows.read(index),
                is_image_ ? Kind::image : Kind::array);
     if (labels_) {
-      sample.add("label", Array::scalar(as_label(labels_->row(index))), Kind::array);
+      sample.add("label", labels_->rows.read(index), Kind::array);
     }
     return sample.finish();
   }
 
   void will_read(std::int64_t begin, std::int64_t end) const override {
-    data_.will_read(begin, end);
+    data_.rows.will_read(begin, end);
   }
 
   std::string place(std::int64_t index) const override {
@@ -192,14 +155,14 @@ class IdxSource final : public Source {
   }
 
  private:
-  void check_labels(const IdxFile& labels, const fs::path& path) const {
-    const ArrayType& type = labels.row_type();
-    if (type.shape.rank() != 0 || type.dtype == DType::float32 || type.dtype == DType::float64) {
-      throw DataError(path.string(), ": a label must be one whole number, not ", type);
+  void check_labels(const NpyHeader& labels, const fs::path& path) const {
+    if (labels.shape.rank() != 1 || is_floating(labels.dtype)) {
+      throw DataError(path.string(), ": expected one whole number for each label, got ",
+                      ArrayType{labels.dtype, labels.shape});
     }
-    if (labels.rows() != data_.rows()) {
-      throw DataError(path.string(), ": there are ", labels.rows(), " labels for the ",
-                      data_.rows(), " images in ", path_.filename().string());
+    if (labels.shape[0] != size()) {
+      throw DataError(path.string(), ": there are ", labels.shape[0], " labels for the ", size(),
+                      " images in ", path_.filename().string());
     }
   }
 

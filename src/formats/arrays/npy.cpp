@@ -27,15 +27,16 @@ constexpr std::array<std::pair<std::string_view, DType>, 12> type_codes = {
      {"f4", DType::float32},
      {"f8", DType::float64}}};
 
-[[noreturn]] void throw_damaged_npy(std::string_view cause) {
-  throw DataError("damaged .npy header: ", cause);
+[[noreturn]] void throw_damaged_npy(std::string_view expected, std::string_view found) {
+  throw DataError("damaged .npy header: expected ", expected, ", got '",
+                  printable(found.substr(0, 60)), "'");
 }
 
 /// The text of the dict from the value of `key` on.
 std::string_view value_of(std::string_view dict, std::string_view key) {
   const std::size_t colon = dict.find(':', dict.find(key));
   if (colon == std::string_view::npos || trim(dict.substr(colon + 1)).empty()) {
-    throw_damaged_npy(concat("it has no '", key, "'"));
+    throw_damaged_npy(concat("the key '", key, "'"), dict);
   }
   return trim(dict.substr(colon + 1));
 }
@@ -45,42 +46,16 @@ std::string_view value_of(std::string_view dict, std::string_view key) {
     throw DataError("this is an object array, which is a pickle and could run code; save plain ",
                     "arrays of numbers or strings");
   }
-  const std::map<std::string_view, std::string_view> names = {
+  const std::map<std::string_view, std::string> names = {
       {"c", "complex"}, {"M", "datetime"}, {"m", "timedelta"}, {"f", "long double"}, {"V", "void"}};
   const auto name = names.find(code.substr(0, 1));
-  throw DataError(name == names.end() ? code.substr(0, 20) : name->second,
+  throw DataError(name == names.end() ? printable(code.substr(0, 20)) : name->second,
                   " arrays are not supported");
-}
-
-void read_element_type(std::string_view value, NpyHeader& header) {
-  if (value.starts_with('[')) {
-    throw DataError("structured arrays are not supported; save each field as an array of an .npz");
-  }
-  std::string_view code = value.substr(1, value.find(value.front(), 1) - 1);
-  header.is_big_endian = code.starts_with('>');
-  code.remove_prefix(std::min(code.find_first_not_of("<>|="), code.size()));
-  if (code.starts_with('U') || code.starts_with('S')) {
-    const std::int64_t letters = parse_integer(code.substr(1)).value_or(-1);
-    if (letters < 0 || letters > static_cast<std::int64_t>(max_value_bytes)) {
-      throw_damaged_npy("the length of its strings is invalid");
-    }
-    header.kind = code.starts_with('U') ? Kind::text : Kind::bytes;
-    header.dtype = code.starts_with('U') ? DType::uint32 : DType::uint8;
-    header.element_size = letters * size_of(header.dtype);
-    return;
-  }
-  const auto* found =
-      std::ranges::find_if(type_codes, [&](const auto& entry) { return entry.first == code; });
-  if (found == type_codes.end()) {
-    refuse_type(code);
-  }
-  header.dtype = found->second;
-  header.element_size = size_of(header.dtype);
 }
 
 Shape read_shape(std::string_view value) {
   if (!value.starts_with('(') || value.find(')') == std::string_view::npos) {
-    throw_damaged_npy("its shape is not a tuple");
+    throw_damaged_npy("the shape as a tuple", value);
   }
   std::vector<std::int64_t> extents;
   for (value = value.substr(1, value.find(')') - 1); !trim(value).empty();) {
@@ -88,7 +63,7 @@ Shape read_shape(std::string_view value) {
     // Python 2 wrote "28L".
     const std::optional<std::int64_t> extent = parse_integer(trim(item.substr(0, item.find('L'))));
     if (!extent) {
-      throw_damaged_npy("its shape is not made of whole numbers");
+      throw_damaged_npy("whole numbers in the shape", item);
     }
     extents.push_back(*extent);
     value.remove_prefix(std::min(item.size() + 1, value.size()));
@@ -104,7 +79,7 @@ std::string_view find_dict(Bytes start) {
   }
   const int version = start[npy_magic.size()];
   if (version < 1 || version > 3) {
-    throw DataError("version ", version, " of the .npy format is not supported");
+    throw DataError("version ", version, " of the .npy format is not supported, only 1 to 3");
   }
   const std::size_t begin = length_at + (version == 1 ? 2 : 4);
   const std::size_t length = version == 1 ? load<std::uint16_t>(&start[length_at])
@@ -113,7 +88,7 @@ std::string_view find_dict(Bytes start) {
     throw DataError("the header has ", length, " bytes, and the limit is ", max_npy_header_bytes);
   }
   if (begin + length > start.size()) {
-    throw_damaged_npy("the file is truncated");
+    throw DataError("damaged .npy header: the file is truncated");
   }
   return text_of(start.subspan(begin, length));
 }
@@ -122,15 +97,41 @@ std::string_view find_dict(Bytes start) {
 
 bool is_npy(Bytes start) { return text_of(start).starts_with(npy_magic); }
 
+NpyHeader parse_npy_type(std::string_view code) {
+  NpyHeader header{.is_big_endian = code.starts_with('>')};
+  code.remove_prefix(std::min(code.find_first_not_of("<>|="), code.size()));
+  if (code.starts_with('U') || code.starts_with('S')) {
+    const std::int64_t letters = parse_integer(code.substr(1)).value_or(-1);
+    if (letters < 0 || letters > static_cast<std::int64_t>(max_value_bytes)) {
+      throw_damaged_npy("the length of its strings", code);
+    }
+    header.kind = code.starts_with('U') ? Kind::text : Kind::bytes;
+    header.dtype = code.starts_with('U') ? DType::uint32 : DType::uint8;
+    header.element_size = letters * size_of(header.dtype);
+    return header;
+  }
+  const auto* found =
+      std::ranges::find_if(type_codes, [&](const auto& entry) { return entry.first == code; });
+  if (found == type_codes.end()) {
+    refuse_type(code);
+  }
+  header.dtype = found->second;
+  header.element_size = size_of(header.dtype);
+  return header;
+}
+
 NpyHeader parse_npy_header(Bytes start, std::uint64_t file_size) {
   const std::string_view dict = find_dict(start);
-  NpyHeader header;
+  const std::string_view type = value_of(dict, "descr");
+  if (type.starts_with('[')) {
+    throw DataError("structured arrays are not supported; save each field as an array of an .npz");
+  }
+  NpyHeader header = parse_npy_type(type.substr(1, type.find(type.front(), 1) - 1));
   header.data_start = dict.data() + dict.size() - text_of(start).data();
-  read_element_type(value_of(dict, "descr"), header);
   header.shape = read_shape(value_of(dict, "shape"));
   const std::string_view order = value_of(dict, "fortran_order");
   if (!order.starts_with("True") && !order.starts_with("False")) {
-    throw_damaged_npy("its order is neither True nor False");
+    throw_damaged_npy("True or False for the order", order);
   }
   header.is_fortran = order.starts_with("True") && header.shape.rank() > 1;
   const std::uint64_t stored = file_size - std::min(header.data_start, file_size);
@@ -145,7 +146,7 @@ NpyHeader parse_npy_header(Bytes start, std::uint64_t file_size) {
 
 void make_native(const NpyHeader& header, std::span<std::uint8_t> elements) {
   const std::size_t size = size_of(header.dtype);
-  for (std::size_t at = 0; header.is_big_endian && at < elements.size(); at += size) {
+  for (std::size_t at = 0; header.is_big_endian && size > 1 && at < elements.size(); at += size) {
     std::ranges::reverse(elements.subspan(at, size));
   }
   if (header.dtype == DType::boolean) {
@@ -165,7 +166,7 @@ void copy_from_fortran(Bytes elements, const Array& destination) {
 Array parse_npy(Bytes file) {
   const NpyHeader header = parse_npy_header(file, file.size());
   if (header.kind != Kind::array) {
-    throw DataError("this array holds strings, and not numbers");
+    throw DataError("expected an array of numbers, got one of strings");
   }
   Array array({header.dtype, header.shape});
   const Bytes data = file.subspan(header.data_start);

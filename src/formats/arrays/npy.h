@@ -10,7 +10,7 @@
 namespace stoker {
 
 struct NpyHeader {
-  Shape shape;
+  Shape shape = {};
   /// `array` for numbers, `text` for NumPy's str, which is UTF-32, or `bytes`.
   Kind kind = Kind::array;
   /// The type of a number, or of one letter of a string.
@@ -25,6 +25,9 @@ struct NpyHeader {
 inline constexpr std::size_t max_npy_header_bytes = 1 << 16;
 
 bool is_npy(Bytes start);
+
+/// A header with only the element type, from NumPy's code for it, such as "<f4".
+NpyHeader parse_npy_type(std::string_view code);
 
 /// Reads the header at the start of a file, and checks it against the size of the whole. Throws
 /// DataError for damage, and for objects, structured types and others that no Array can hold.

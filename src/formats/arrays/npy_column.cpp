@@ -37,10 +37,10 @@ Array with_integers_as_int64(const Array& number) {
 
 void NpyColumn::check(const NpyHeader& header) {
   if (header.shape.rank() == 0) {
-    throw DataError("this is a single value, and has no rows");
+    throw DataError("expected an array of rows, got a single value, which has no rows");
   }
   if (header.kind != Kind::array && header.shape.rank() > 1) {
-    throw DataError("a row of several strings is not supported");
+    throw DataError("expected one string a row, got strings of the shape ", header.shape);
   }
   check_value_size("a row has", row_shape_of(header).element_count() * header.element_size);
 }
@@ -79,10 +79,19 @@ void NpyColumn::gather_rows() {
   elements_ = {std::move(copy), 0, elements_.size};
 }
 
+void NpyColumn::hold_in_memory() {
+  held_.resize(elements_.size);
+  elements_.file->read_at(elements_.offset, held_);
+}
+
 Field::Value NpyColumn::read(std::int64_t index) const {
   const auto letters = static_cast<std::int64_t>(header_.element_size / size_of(header_.dtype));
   const Array row({header_.dtype, header_.kind == Kind::array ? row_shape_ : Shape{letters}});
-  elements_.file->read_at(elements_.offset + index * row_size_, row.bytes());
+  if (held_.empty()) {
+    elements_.file->read_at(elements_.offset + index * row_size_, row.bytes());
+  } else {
+    std::copy_n(&held_[index * row_size_], row_size_, row.data());
+  }
   make_native(header_, row.bytes());
   if (header_.kind == Kind::text) {
     return utf8_of(without_padding(row.values<std::uint32_t>()));
@@ -94,7 +103,9 @@ Field::Value NpyColumn::read(std::int64_t index) const {
 }
 
 void NpyColumn::will_read(std::int64_t begin, std::int64_t end) const {
-  elements_.file->will_read(elements_.offset + begin * row_size_, (end - begin) * row_size_);
+  if (held_.empty()) {
+    elements_.file->will_read(elements_.offset + begin * row_size_, (end - begin) * row_size_);
+  }
 }
 
 Kind NpyColumn::kind_as(const std::string& name) const {

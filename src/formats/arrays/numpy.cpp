@@ -143,12 +143,9 @@ class NumpySource final : public Source {
   }
 
   std::string stamp() const override {
-    Hasher hasher;
-    hasher.add(fingerprint());
-    for (const Stored& array : arrays_) {
-      mark_status(hasher, array.file);
-    }
-    return hasher.hex();
+    return stamp_of(fingerprint(), [this](const auto& visit) {
+      std::ranges::for_each(arrays_, visit, &Stored::file);
+    });
   }
 
  private:

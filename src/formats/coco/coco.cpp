@@ -130,24 +130,23 @@ class CocoSource final : public Source, public std::enable_shared_from_this<Coco
   }
 
   std::string contents_hash() const override {
-    return hash_of_files([this](const auto& visit) {
-      for (const CocoIndex::Image& image : index_.images) {
-        visit(root_ / image.file_name);
-      }
-    });
+    return hash_of_files([this](const auto& visit) { for_each_image(visit); });
   }
 
   std::string stamp() const override {
-    Hasher hasher;
-    hasher.add(fingerprint());
-    mark_status(hasher, path_);
-    for (const CocoIndex::Image& image : index_.images) {
-      mark_status(hasher, root_ / image.file_name);
-    }
-    return hasher.hex();
+    return stamp_of(fingerprint(), [this](const auto& visit) {
+      visit(path_);
+      for_each_image(visit);
+    });
   }
 
  private:
+  void for_each_image(const std::function<void(const fs::path&)>& visit) const {
+    for (const CocoIndex::Image& image : index_.images) {
+      visit(root_ / image.file_name);
+    }
+  }
+
   Sample make_sample(const CocoIndex::Image& image, bool defers) const {
     const std::vector<Field> objects = read_coco_objects(*file_, index_, image);
     const auto self = shared_from_this();

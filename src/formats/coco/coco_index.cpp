@@ -9,6 +9,7 @@
 #include "base/encoding/json.h"
 #include "base/encoding/text.h"
 #include "formats/coco/json_scanner.h"
+#include "formats/size_limits.h"
 
 namespace stoker {
 namespace {
@@ -20,7 +21,7 @@ constexpr double max_side = 1 << 20;
 /// The same text for the same id, however it was written.
 std::string id_text(const Json& id) {
   if (!id.is_number() && !id.is_string()) {
-    throw DataError("an id must be a number or a string, not ", id.type_name());
+    throw DataError("expected an id to be a number or a string, got ", id.type_name());
   }
   const bool is_whole = id.is_number_float() && std::abs(id.get<double>()) < 0x1p53 &&
                         id.get<double>() == std::floor(id.get<double>());
@@ -30,7 +31,8 @@ std::string id_text(const Json& id) {
 std::int64_t side_of(const Json& image, const char* key) {
   const double side = image.contains(key) && !image[key].is_null() ? image[key].get<double>() : 0;
   if (side < 0 || side > max_side) {
-    throw DataError("the ", key, " cannot be ", side);
+    throw DataError("expected the ", key, " to be from 0 to ", std::lround(max_side), ", got ",
+                    side);
   }
   return static_cast<std::int64_t>(side);
 }
@@ -116,11 +118,9 @@ class Indexer {
       }
     });
     if (image_id.empty()) {
-      throw DataError("it has no 'image_id'");
+      throw DataError("the key 'image_id' is missing");
     }
-    if (scanner_.offset() - start > max_annotation_size) {
-      throw DataError("it has more than ", max_annotation_size >> 20, " MiB");
-    }
+    check_count(scanner_.offset() - start, max_annotation_size, "bytes in an annotation");
     annotations_[image_id].push_back({start, scanner_.offset() - start});
     ++index_.annotation_count;
   }

@@ -70,7 +70,7 @@ void add_crossings(GridPoint from, GridPoint to, const Shape& size,
 
 void draw_polygon(std::span<const double> corners, const Array& plane) {
   if (corners.size() % 2 != 0) {
-    throw DataError("a polygon has ", corners.size(), " numbers, which are not pairs of x and y");
+    throw DataError("expected pairs of x and y in a polygon, got ", corners.size(), " numbers");
   }
   // An edge takes time in proportion to its length.
   const auto reach = static_cast<double>(4 * std::max(plane.shape()[0], plane.shape()[1]) + 1000);

@@ -42,7 +42,8 @@ struct Objects {
   void add(const Json& annotation, const CocoIndex& index) {
     const auto box = annotation.at("bbox").get<std::vector<double>>();
     if (box.size() != 4 || box[2] < 0 || box[3] < 0) {
-      throw DataError("the bbox ", to_text(annotation["bbox"]), " is not x, y, width and height");
+      throw DataError("expected the bbox as x, y, width and height, got ",
+                      to_text(annotation["bbox"]));
     }
     for (const double edge : {box[0], box[1], box[0] + box[2], box[1] + box[3]}) {
       boxes.push_back(static_cast<float>(edge));
@@ -58,7 +59,8 @@ struct Objects {
     crowds.push_back(crowd.is_null() ? 0 : crowd.get<int>());
     const Json& points = member(annotation, "keypoints");
     if (points.size() % 3 != 0) {
-      throw DataError("the keypoints are not triples of x, y and visibility");
+      throw DataError("expected keypoints as triples of x, y and visibility, got ", points.size(),
+                      " numbers");
     }
     for (const Json& value : points) {
       keypoints.push_back(value.get<float>());
@@ -79,7 +81,7 @@ void draw_segmentation(const Json& segmentation, const Array& plane) {
   }
   const Shape size(segmentation.at("size").get<std::vector<std::int64_t>>());
   if (size != plane.shape()) {
-    throw DataError("its mask is ", size, ", but its image is ", plane.shape());
+    throw DataError("expected a mask of the image's size ", plane.shape(), ", got ", size);
   }
   const Json& counts = segmentation.at("counts");
   draw_runs(counts.is_string() ? parse_runs(counts.get<std::string>())

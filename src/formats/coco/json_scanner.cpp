@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/encoding/text.h"
 #include "base/encoding/text_decoder.h"
 #include "base/encoding/unicode.h"
 #include "base/threads/host.h"
@@ -49,7 +50,9 @@ bool JsonScanner::refill() {
 
 void JsonScanner::fail(std::string_view cause) {
   throw DataError("invalid JSON at byte ", offset(), ": ",
-                  offset() == file_size_ ? "the file is truncated" : cause);
+                  offset() == file_size_
+                      ? "the file is truncated"
+                      : concat(cause, ", at '", printable(buffer_.substr(at_, 12)), "'"));
 }
 
 char JsonScanner::peek() {

@@ -96,7 +96,9 @@ class Walker {
     const Commit first = read_commit(0);
     page_size_ = first.free_pages.page_size;
     if (!std::has_single_bit(page_size_) || page_size_ < 256 || page_size_ > (1 << 16)) {
-      throw DataError("damaged LMDB: pages cannot have ", page_size_, " bytes");
+      throw DataError(
+          "damaged LMDB: expected a page size that is a power of two from 256 to 65536, got ",
+          page_size_);
     }
     const Commit second = read_commit(page_size_);
     commit_ = second.number > first.number ? second : first;
@@ -113,8 +115,7 @@ class Walker {
       walk(tree.root, 0);
     }
     if (entries_.size() != tree.entries) {
-      throw DataError("damaged LMDB: it should have ", tree.entries, " entries, but has ",
-                      entries_.size());
+      throw DataError("damaged LMDB: expected ", tree.entries, " entries, got ", entries_.size());
     }
     return std::move(entries_);
   }
@@ -127,7 +128,7 @@ class Walker {
     const auto commit =
         load<Commit>(files_.read({file_, offset + header_size_, sizeof(Commit)}).data());
     if (commit.magic != lmdb_magic) {
-      throw DataError("damaged LMDB: its second page is no header");
+      throw DataError("damaged LMDB: expected a header at byte ", offset);
     }
     if (commit.version != (is_new() ? 3 : 1)) {
       throw DataError("version ", commit.version, " of the LMDB format is not supported");

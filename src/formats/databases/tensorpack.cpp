@@ -15,13 +15,13 @@ std::vector<std::string> read_keys(const DataFiles& files, const Extent& extent)
   Item index = deserialize(files.read(extent).bytes());
   auto* list = std::get_if<Item::List>(&index.value);
   if (list == nullptr) {
-    throw DataError("this is not a list");
+    throw DataError("expected a list of keys, got another type");
   }
   std::vector<std::string> keys;
   for (Item& item : *list) {
     auto* key = std::get_if<Item::String>(&item.value);
     if (key == nullptr) {
-      throw DataError("this is not a list of keys");
+      throw DataError("expected the keys to be strings, got another type");
     }
     keys.push_back(std::move(key->contents));
   }
@@ -47,8 +47,8 @@ std::vector<Extent> find_listed(const std::string& file, const std::vector<LmdbE
                 tensorpack_index_key, " lists are missing: ", quoted_list(missing)));
   }
   if (extents.size() < entries.size()) {
-    warn(concat(file, ": left out, for not being listed in ", tensorpack_index_key, ": ",
-                entries.size() - extents.size(), " of ", entries.size(), " records"));
+    warn(concat(file, ": skipped ", entries.size() - extents.size(), " of ", entries.size(),
+                " records, which ", tensorpack_index_key, " does not list"));
   }
   return extents;
 }
@@ -68,9 +68,6 @@ std::shared_ptr<const Source> read_tensorpack(DataFiles files, std::vector<LmdbE
   } else {
     sort_by_number(entries);
     std::ranges::transform(entries, std::back_inserter(records.extents), &LmdbEntry::value);
-  }
-  if (records.extents.empty()) {
-    throw DataError(file, ": there are no records in this database");
   }
   const auto parse = [](const Records& all, std::int64_t at) {
     return deserialize(all.read(at).bytes());

@@ -52,10 +52,7 @@ std::pair<std::string_view, Feature> parse_entry(std::string_view entry, bool is
     const std::size_t at = part.number() - 1;
     parts.at(at) = part.bytes();
   });
-  if (parts[0].size() > max_feature_name_bytes) {
-    throw DataError("a feature's name is longer than the limit of ", max_feature_name_bytes,
-                    " bytes");
-  }
+  check_count(parts[0].size(), max_feature_name_bytes, "bytes in a feature's name");
   fetch(parts[0]);
   Feature feature{is_sequence, {}};
   if (is_sequence) {
@@ -79,9 +76,7 @@ std::map<std::string_view, Feature> features_of(std::string_view record, const F
       if (!is_new) {
         throw DataError("the feature '", place->first, "' is there twice");
       }
-      if (features.size() > max_record_fields) {
-        throw DataError("there are more than the limit of ", max_record_fields, " features");
-      }
+      check_count(features.size(), max_record_fields, "features");
     });
   });
   return features;
@@ -158,7 +153,7 @@ Array numbers_of(const Feature& feature, FeatureFacts facts) {
     }
   }
   if (facts.is_single && std::ssize(values) != (facts.is_sequence ? steps : 1)) {
-    throw DataError("it should have one value, not ", width);
+    throw DataError("expected one value, got ", width);
   }
   if (facts.is_sequence) {
     return Array::of(values, facts.is_single ? Shape{steps} : Shape{steps, width});
@@ -180,7 +175,7 @@ Field field_of(const std::string& name, const Feature& feature, FeatureFacts fac
     return strings_field(name, {strings.begin(), strings.end()}, facts.is_text);
   }
   if (strings.size() != 1) {
-    throw DataError("it should have one value, not ", strings.size());
+    throw DataError("expected one value, got ", strings.size());
   }
   return holds_image(facts)
              ? image_field(name, strings[0])
@@ -220,9 +215,7 @@ void ExampleSchema::add(const ExampleFacts& facts) {
       known->second.is_single = false;
     }
   }
-  if (features_.size() > max_record_fields) {
-    throw DataError("there are more than the limit of ", max_record_fields, " features");
-  }
+  check_count(features_.size(), max_record_fields, "features");
   seen_.insert(signature_of(facts));
 }
 

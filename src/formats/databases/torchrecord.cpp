@@ -151,11 +151,9 @@ Item parse_tensors(Bytes record, bool wants_names) {
   std::vector<Tensor> tensors;
   for (Message message(text_of(record)); message.next();) {
     if (message.number() != 1 || !message.holds_bytes()) {
-      throw DataError("this is not a list of tensors; other message types are not supported");
+      throw DataError("expected a TensorProtos message; other message types are not supported");
     }
-    if (tensors.size() == max_record_fields) {
-      throw DataError("the record has more than the limit of ", max_record_fields, " tensors");
-    }
+    check_count(tensors.size() + 1, max_record_fields, "tensors in a record");
     tensors.push_back(parse_tensor(Message(message.bytes())));
   }
   const bool is_map = wants_names && std::ranges::count(tensors, "", &Tensor::name) == 0;
@@ -177,13 +175,11 @@ std::shared_ptr<const Source> read_torchrecord(DataFiles files,
   Records records{std::move(files)};
   for (std::vector<LmdbEntry>& shard : shards) {
     if (!sort_by_number(shard)) {
-      throw DataError(records.files.path(shard[0].value.file).string(),
-                      ": this is not a TorchRecord database, whose keys are numbers");
+      throw DataError(
+          records.files.path(shard[0].value.file).string(),
+          ": expected the keys of a TorchRecord database to be numbers, got other text");
     }
     std::ranges::transform(shard, std::back_inserter(records.extents), &LmdbEntry::value);
-  }
-  if (records.extents.empty()) {
-    throw DataError(records.files.path(0).string(), ": there are no records in this database");
   }
   const auto parse = [wants_names = fields.empty()](const Records& all, std::int64_t index) {
     return parse_tensors(all.read(index).bytes(), wants_names);

@@ -68,7 +68,7 @@ void add_field(Sample& sample, const Extension& extension, Bytes file) {
   } else if (const std::optional<std::int64_t> number = parse_integer(trim(text_of(file)))) {
     sample.set(array_field(name, Array::scalar(*number)));
   } else {
-    throw DataError("'", printable(text_of(file).substr(0, 40)), "' is not a whole number");
+    throw DataError("expected a whole number, got '", printable(text_of(file).substr(0, 40)), "'");
   }
 }
 

@@ -4,6 +4,7 @@
 #include <array>
 #include <charconv>
 
+#include "base/encoding/text.h"
 #include "stoker/base/error.h"
 
 namespace stoker {
@@ -25,7 +26,10 @@ constexpr std::size_t chunk_header_size = 8;
       throw DataError(format, " audio is not supported, only WAV and NIST SPHERE");
     }
   }
-  throw DataError(file.empty() ? "the file is empty" : "the file is not WAV audio");
+  throw DataError(file.empty()
+                      ? "the file is empty"
+                      : concat("expected WAV or NIST SPHERE audio, got a file that starts with '",
+                               printable(file.substr(0, 8)), "'"));
 }
 
 bool starts_as_chunk(std::string_view text) {
@@ -52,7 +56,7 @@ void check_sphere(std::string_view file) {
   const std::size_t header_end = number_after(file, "NIST_1A\n", 0);
   const std::string_view header = file.substr(0, std::min(header_end, file.find("\nend_head")));
   if (header_end == 0 || header_end > file.size()) {
-    throw DataError("damaged NIST SPHERE: its header is not whole");
+    throw DataError("damaged NIST SPHERE: its header is truncated");
   }
   if (header.find("embedded-") != std::string_view::npos) {
     throw DataError("compressed NIST SPHERE audio is not supported; sph2pipe unpacks it");

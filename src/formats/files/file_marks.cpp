@@ -25,13 +25,18 @@ void mark_contents(Hasher& hasher, const File& file) {
   }
 }
 
-void mark_status(Hasher& hasher, const fs::path& path) {
-  check_interrupt();
-  struct stat status {};
-  ::stat(path.c_str(), &status);
-  hasher.add(status.st_size);
-  hasher.add(status.st_mtim.tv_sec);
-  hasher.add(status.st_mtim.tv_nsec);
+std::string stamp_of(const std::string& fingerprint, const FileWalk& walk) {
+  Hasher hasher;
+  hasher.add(fingerprint);
+  walk([&](const fs::path& path) {
+    check_interrupt();
+    struct stat status {};
+    ::stat(path.c_str(), &status);
+    hasher.add(status.st_size);
+    hasher.add(status.st_mtim.tv_sec);
+    hasher.add(status.st_mtim.tv_nsec);
+  });
+  return hasher.hex();
 }
 
 std::string hash_of_files(const FileWalk& walk) {

@@ -89,10 +89,7 @@ std::string LooseFiles::contents_hash() const {
 }
 
 std::string LooseFiles::stamp() const {
-  Hasher hasher;
-  hasher.add(fingerprint());
-  for_each_file([&](const fs::path& path) { mark_status(hasher, path); });
-  return hasher.hex();
+  return stamp_of(fingerprint(), [this](const auto& visit) { for_each_file(visit); });
 }
 
 void LooseFiles::for_each_file(const std::function<void(const fs::path&)>& visit) const {

@@ -30,7 +30,7 @@ class FilesByMedium {
       list.for_each([&](const ListedFile& file) { others.push_back(file.path); });
     }
     if (!others.empty()) {
-      warn(concat(folder.string(), ": left out, for not being ", plural_of(medium), ": ",
+      warn(concat(folder.string(), ": skipped files that are not ", plural_of(medium), ": ",
                   quoted_list(others)));
     }
     return contents;
@@ -78,8 +78,8 @@ LooseFiles::Contents read_classes(const fs::path& folder, const Listing& listing
                 quoted_list(empty_classes)));
   }
   if (!contents.files.empty() && !strays.empty()) {
-    warn(
-        concat(folder.string(), ": left out, for being in no class folder: ", quoted_list(strays)));
+    warn(concat(folder.string(),
+                ": skipped files that are in no class folder: ", quoted_list(strays)));
   }
   return contents;
 }

@@ -1,12 +1,10 @@
 #include "formats/records/item.h"
 
-#include <algorithm>
-#include <array>
 #include <atomic>
 
-#include "base/encoding/text.h"
 #include "formats/arrays/npy.h"
 #include "formats/records/records.h"
+#include "formats/size_limits.h"
 #include "stoker/base/error.h"
 
 namespace stoker {
@@ -33,28 +31,6 @@ const T& part_of_array(const Item* item) {
   return *value;
 }
 
-/// NumPy's name for an element type, such as "<f4".
-DType dtype_named(std::string_view code) {
-  constexpr std::array<std::pair<std::string_view, DType>, 12> types = {{{"b1", DType::boolean},
-                                                                         {"u1", DType::uint8},
-                                                                         {"i1", DType::int8},
-                                                                         {"u2", DType::uint16},
-                                                                         {"i2", DType::int16},
-                                                                         {"u4", DType::uint32},
-                                                                         {"i4", DType::int32},
-                                                                         {"u8", DType::uint64},
-                                                                         {"i8", DType::int64},
-                                                                         {"f2", DType::float16},
-                                                                         {"f4", DType::float32},
-                                                                         {"f8", DType::float64}}};
-  for (const auto& [name, dtype] : types) {
-    if (code.find_first_of("<>|=") == 0 && code.substr(1) == name) {
-      return dtype;
-    }
-  }
-  throw DataError("NumPy arrays of type '", printable(code), "' are not supported, only numbers");
-}
-
 Array numpy_array(const Item::List& entries) {
   if (find(entries, "type")->as<Item::String>() == nullptr) {
     throw DataError("NumPy arrays of objects or structures are not supported, only numbers");
@@ -66,17 +42,18 @@ Array numpy_array(const Item::List& entries) {
       extents.push_back(part_of_array<std::int64_t>(&extent));
     }
   }
-  const ArrayType type{dtype_named(code), Shape(extents)};
+  const NpyHeader header = parse_npy_type(code);
+  if (header.kind != Kind::array) {
+    throw DataError("expected a NumPy array of numbers, got one of strings");
+  }
+  const ArrayType type{header.dtype, Shape(extents)};
   const std::string& data = part_of_array<Item::String>(find(entries, "data")).contents;
   if (data.size() != type.byte_size()) {
-    throw DataError("an array of ", type, " is stored in ", data.size(), " bytes");
+    throw DataError("expected ", type.byte_size(), " bytes for an array of ", type,
+                    ", but it is stored in ", data.size(), " bytes");
   }
   Array array = Array::from_bytes(type, data.data(), data.size());
-  make_native({.shape = type.shape,
-               .dtype = type.dtype,
-               .element_size = size_of(type.dtype),
-               .is_big_endian = code[0] == '>'},
-              array.bytes());
+  make_native(header, array.bytes());
   return array;
 }
 
@@ -98,9 +75,7 @@ bool is_pickle(Bytes record) { return record.size() > 2 && record[0] == 0x80 && 
 }  // namespace
 
 void ItemBuilder::add(Item item) {
-  if (++values_ > max_values) {
-    throw DataError("the record has more than the limit of ", max_values, " single values");
-  }
+  check_count(++values_, max_values, "single values in a record");
   open_.back().push_back(std::move(item));
 }
 
@@ -111,9 +86,7 @@ void ItemBuilder::add_string(std::string_view contents, bool is_text) {
 }
 
 void ItemBuilder::open() {
-  if (open_.size() > max_depth) {
-    throw DataError("the record is nested deeper than the limit of ", max_depth, " levels");
-  }
+  check_count(open_.size(), max_depth, "levels of nesting in a record");
   open_.emplace_back();
 }
 

@@ -8,6 +8,7 @@
 #include "base/encoding/text.h"
 #include "base/values/elements.h"
 #include "formats/records/foreign_fields.h"
+#include "formats/size_limits.h"
 #include "stoker/base/error.h"
 
 namespace stoker {
@@ -76,7 +77,7 @@ std::string key_text(const Item& key) {
   if (const auto* string = key.as<Item::String>()) {
     return string->contents;
   }
-  throw DataError("a key of a map is neither text nor a whole number");
+  throw DataError("expected the keys of a map to be text or whole numbers");
 }
 
 /// The values of an inner map are named "outer.inner", and None is left out.
@@ -89,9 +90,7 @@ void flatten(const std::string& name, const Item& item, Values& values) {  // NO
   } else if (item.as<std::monostate>() == nullptr) {
     values.emplace_back(name, &item);
   }
-  if (values.size() > max_record_fields) {
-    throw DataError("the record has more than the limit of ", max_record_fields, " fields");
-  }
+  check_count(values.size(), max_record_fields, "fields in a record");
 }
 
 bool have_one_type(const std::vector<Array>& rows) {
@@ -181,8 +180,9 @@ class Naming {
       names_ = usual_names(components_of(record));
     } else if (names_.size() != components_of(record).size() ||
                std::set(names_.begin(), names_.end()).size() < names_.size()) {
-      throw UsageError("it has ", components_of(record).size(), " components, each of which needs ",
-                       "a name of its own, but the fields are ", quoted_list(names_));
+      throw UsageError("expected a different name in 'fields' for each of the ",
+                       components_of(record).size(), " components of a record, got ",
+                       quoted_list(names_));
     }
     for (const auto& [name, item] : values_of(record)) {
       if (is_image_file(*item)) {
@@ -232,8 +232,8 @@ class Naming {
   Values values_of(const Item& record) const {
     const std::span<const Item> components = components_of(record);
     if (components.size() != names_.size()) {
-      throw DataError("it has ", components.size(), " components, but the first records have ",
-                      names_.size());
+      throw DataError("the record has ", components.size(),
+                      " components, but the first records have ", names_.size());
     }
     Values values;
     for (std::size_t at = 0; at < names_.size(); ++at) {
@@ -281,6 +281,9 @@ Naming probe(const Records& records, const ParseRecord& parse,
 
 std::shared_ptr<const Source> read_items(Records records, const ParseRecord& parse,
                                          const std::vector<std::string>& fields) {
+  if (records.extents.empty()) {
+    throw DataError(records.files.path(0).string(), ": there are no records in this database");
+  }
   const auto decode = [parse, naming = probe(records, parse, fields)](const Records& all,
                                                                       std::int64_t index) {
     return naming.apply(parse(all, index));

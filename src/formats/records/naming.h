@@ -12,7 +12,7 @@ namespace stoker {
 
 using ParseRecord = std::function<Item(const Records& records, std::int64_t index)>;
 
-/// A source of records, of which there must be some, that are lists or maps of plain data.
+/// A source of records that are lists or maps of plain data. Throws DataError if there are none.
 ///
 /// A map's keys name its fields. A list's components are named by `fields`, or else by what the
 /// first records hold: the first image is "image", a whole number is "label" if there is only one,

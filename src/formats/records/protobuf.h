@@ -9,7 +9,7 @@
 #include <type_traits>
 #include <vector>
 
-#include "stoker/base/error.h"
+#include "formats/size_limits.h"
 
 namespace stoker {
 
@@ -28,9 +28,7 @@ class Message {
 
   /// Moves to the next field, whose value must then be read or skipped.
   bool next() {
-    if (fields_++ > max_fields) {
-      throw DataError("the record has more than the limit of ", max_fields, " single values");
-    }
+    check_count(fields_++, max_fields, "single values in a record");
     return guarded([&] { return reader_.next(); });
   }
   std::uint32_t number() const { return reader_.tag(); }
@@ -57,9 +55,7 @@ class Message {
     }
     guarded([&] {
       const auto packed = reader_.get_packed_int64();
-      if (values.size() + packed.size() > max_integers) {
-        throw DataError("a list has more than the limit of ", max_integers, " whole numbers");
-      }
+      check_count(values.size() + packed.size(), max_integers, "whole numbers in a list");
       std::copy(packed.begin(), packed.end(), std::back_inserter(values));
     });
   }
@@ -85,7 +81,9 @@ class Message {
 
   void expect(Wire wire) const {
     if (reader_.wire_type() != wire) {
-      throw DataError("damaged: field ", number(), " of a protocol buffer has the wrong type");
+      throw DataError("damaged: expected field ", number(),
+                      " of a protocol buffer to have wire type ", static_cast<int>(wire), ", got ",
+                      static_cast<int>(reader_.wire_type()));
     }
   }
 

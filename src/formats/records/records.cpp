@@ -107,12 +107,11 @@ std::string RecordSource::fingerprint() const {
 }
 
 std::string RecordSource::stamp() const {
-  Hasher hasher;
-  hasher.add(fingerprint());
-  for (std::size_t file = 0; file < records_.files.count(); ++file) {
-    mark_status(hasher, records_.files.path(file));
-  }
-  return hasher.hex();
+  return stamp_of(fingerprint(), [this](const auto& visit) {
+    for (std::size_t file = 0; file < records_.files.count(); ++file) {
+      visit(records_.files.path(file));
+    }
+  });
 }
 
 void refuse_fields(const std::vector<std::string>& fields) {

@@ -49,10 +49,7 @@ class LineSource final : public Source {
   }
 
   std::string stamp() const override {
-    Hasher hasher;
-    hasher.add(fingerprint());
-    mark_status(hasher, path_);
-    return hasher.hex();
+    return stamp_of(fingerprint(), [this](const auto& visit) { visit(path_); });
   }
 
  private:

@@ -12,6 +12,7 @@
 #include "formats/databases/database_readers.h"
 #include "formats/files/file_marks.h"
 #include "formats/files/media.h"
+#include "formats/text/text_file.h"
 #include "io/sealed_file.h"
 #include "stoker/image/codec.h"
 
@@ -40,7 +41,7 @@ Description parse_description(Json json) {
   for (Json& field : json.at("fields")) {
     const std::optional<Kind> kind = kind_named(field.at("kind").get<std::string>());
     if (!kind) {
-      throw DataError("there is no kind '", field.at("kind").get<std::string>(), "'");
+      throw DataError("unknown kind of field '", field.at("kind").get<std::string>(), "'");
     }
     description.fields.push_back({field.at("name"), *kind, std::move(field.at("form"))});
   }
@@ -65,7 +66,7 @@ Array read_number(const std::string& dtype_name, const Json& value) {
       return number;
     }
   }
-  throw DataError("there is no dtype '", dtype_name, "'");
+  throw DataError("unknown dtype '", dtype_name, "'");
 }
 
 Array read_png(const Array& file, std::int64_t channels) {
@@ -110,7 +111,8 @@ class RowReader {
       Field::Value read = type_in(form) == unpacked::list ? read_list(field.kind, value)
                                                           : read_value(field.kind, form, value);
       if (!Field::suits(read, field.kind)) {
-        throw DataError("field '", field.name, "' has a value that is no ", name_of(field.kind));
+        throw DataError("expected field '", field.name, "' to be of kind ", name_of(field.kind),
+                        ", got a value of type '", type_in(form), "'");
       }
       sample.fields().emplace_back(field.name, std::move(read), field.kind);
       if (sample.origin().empty() && field.kind == Kind::image && is_path(form)) {
@@ -174,7 +176,7 @@ class RowReader {
       return value.get<std::string>();
     }
     if (!is_path(form)) {
-      throw DataError("there is no form '", type, "'");
+      throw DataError("unknown type of value '", type, "'");
     }
     const fs::path path = path_of(value);
     return with_place(path.string(), [&]() -> Field::Value {
@@ -201,7 +203,8 @@ class RowReader {
     for (const Json& entry : list) {
       const Field::Value value = read_value(kind, entry, entry.at("value"));
       if (!std::holds_alternative<T>(value)) {
-        throw DataError("a list has a value that is no ", name_of(kind));
+        throw DataError("expected a list of kind ", name_of(kind), ", got a value of type '",
+                        type_in(entry), "'");
       }
       values.push_back(std::get<T>(value));
     }
@@ -251,11 +254,10 @@ class UnpackedSource final : public RecordSource {
   }
 
   std::string stamp() const override {
-    Hasher hasher;
-    hasher.add(fingerprint());
-    mark_status(hasher, records().files.path(0).parent_path() / unpacked::description_name);
-    for_each_file([&](const fs::path& path) { mark_status(hasher, path); });
-    return hasher.hex();
+    return stamp_of(fingerprint(), [this](const auto& visit) {
+      visit(records().files.path(0).parent_path() / unpacked::description_name);
+      for_each_file(visit);
+    });
   }
 
   void for_each_file(const std::function<void(const fs::path&)>& visit) const {
@@ -275,21 +277,12 @@ class UnpackedSource final : public RecordSource {
 };
 
 Records find_lines(const fs::path& path) {
-  constexpr std::uint64_t piece_size = 1 << 20;
   Records lines;
   const std::uint64_t size = lines.files.size(lines.files.add(path));
-  Window window(lines.files, 0);
-  std::uint64_t start = 0;
-  for (std::uint64_t offset = 0; offset < size; offset += piece_size) {
-    const std::string_view piece = text_of(window.at(offset, std::min(piece_size, size - offset)));
-    for (std::size_t end = piece.find('\n'); end != std::string::npos;
-         end = piece.find('\n', end + 1)) {
-      lines.extents.push_back({0, start, offset + end - start});
-      start = offset + end + 1;
-    }
-  }
-  if (start < size) {
-    lines.extents.push_back({0, start, size - start});
+  const std::vector<std::uint64_t> starts = find_line_starts(File(path));
+  for (std::size_t line = 0; line < starts.size() && starts[line] < size; ++line) {
+    const std::uint64_t end = line + 1 < starts.size() ? starts[line + 1] - 1 : size;
+    lines.extents.push_back({0, starts[line], end - starts[line]});
   }
   return lines;
 }

@@ -159,7 +159,7 @@ def test_listed_keys_that_are_missing_or_unlisted_give_warnings(tmp_path):
     with pytest.warns(stoker.StokerWarning) as warnings:
         assert column(stoker.open(path), "label") == [2, 0]
     assert "1 of the 3 records that __keys__ lists are missing: '1'" in str(warnings[0].message)
-    assert "not being listed" in str(warnings[1].message)
+    assert "does not list" in str(warnings[1].message)
 
 
 @every_serializer

@@ -141,7 +141,7 @@ def test_splits_are_not_joined(tmp_path):
 def test_a_bad_member_is_named(tmp_path):
     write_tar(tmp_path / "0.tar", labelled([1]))
     write_tar(tmp_path / "1.tar", labelled([2, 3]) | {"3.cls": b"cat"})
-    with pytest.raises(stoker.DataError, match=r"1\.tar, record 1: 3\.cls: 'cat' is not a whole"):
+    with pytest.raises(stoker.DataError, match=r"1\.tar, record 1: 3\.cls: expected .* 'cat'"):
         list(stoker.open(tmp_path))
 
 

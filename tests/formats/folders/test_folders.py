@@ -86,7 +86,7 @@ def test_nested_folders_without_labels(tmp_path):
 def test_strays_of_another_medium_are_named(tmp_path):
     write_images(tmp_path, "a.png", "b.png")
     np.save(tmp_path / "mean.npy", np.zeros(3))
-    with pytest.warns(UserWarning, match="not being images: 'mean.npy'"):
+    with pytest.warns(UserWarning, match="are not images: 'mean.npy'"):
         assert len(stoker.open(tmp_path)) == 2
 
 

@@ -201,7 +201,7 @@ def test_an_interrupted_unpack_does_not_open(tmp_path):
         ('{"id": 0, "x": "../secret.npy"}', "line 2: the path '../secret.npy' leads out"),
         ('{"id": 0.5}', "line 2: 0.5 does not fit in int64"),
         ('{"id": 0, "more": 1}', "line 2: .* not among the fields"),
-        ('{"id": {"type": "text", "value": "a"}}', "line 2: .* is no array"),
+        ('{"id": {"type": "text", "value": "a"}}', "line 2: .* kind array, got .* 'text'"),
         ('{"id": ' + "[" * 10**5 + "]" * 10**5 + "}", "line 2: invalid JSON"),
         ("{", "line 2: invalid JSON"),
         ("", "there are 1 lines, but unpacked.json counts 2"),
