@@ -1,5 +1,6 @@
 // A model's layers, for the network inspector.
 #include <ATen/record_function.h>
+#include <c10/core/CachingDeviceAllocator.h>
 #include <torch/csrc/autograd/graph_task.h>
 #include <torch/nn/module.h>
 
@@ -137,6 +138,15 @@ std::vector<Layer> TorchLearner::layers(const Batch* batch) {
     }
   }
   return all;
+}
+
+std::optional<std::int64_t> TorchLearner::device_memory() const {
+  const std::vector<at::Tensor> parameters = parameters_named({});
+  if (!device_.is_cuda() || parameters.empty()) {
+    return std::nullopt;
+  }
+  const auto stats = c10::getDeviceAllocator(at::kCUDA)->getDeviceStats(parameters[0].get_device());
+  return stats.allocated_bytes[0].peak;  // Of all pools together.
 }
 
 }  // namespace stoker

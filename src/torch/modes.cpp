@@ -56,4 +56,10 @@ Settings TorchLearner::settings() const {
   return all;
 }
 
+void TorchLearner::set_trainable(const std::vector<std::string>& names, bool trainable) {
+  for (const at::Tensor& parameter : parameters_named(names)) {
+    parameter.set_requires_grad(trainable);
+  }
+}
+
 }  // namespace stoker

@@ -1,10 +1,13 @@
-#include "process.h"
-
+// What training borrows from the process, and gives back.
 #include <ATen/CPUGeneratorImpl.h>
 #include <ATen/Context.h>
 #include <ATen/Parallel.h>
 
+#include <algorithm>
 #include <bit>
+
+#include "evaluation.h"
+#include "stoker/torch/learner.h"
 
 namespace stoker {
 namespace {
@@ -22,8 +25,7 @@ void set_determinism(bool is_on, bool only_warns, bool fills_memory) {
   at::globalContext().setDeterministicFillUninitializedMemory(fills_memory);
 }
 
-}  // namespace
-
+/// The CPU's, and the device's if that is another.
 std::vector<at::Generator> generators_for(at::Device device) {
   std::vector<at::Generator> generators = {at::globalContext().defaultGenerator(at::kCPU)};
   if (!device.is_cpu()) {
@@ -32,10 +34,23 @@ std::vector<at::Generator> generators_for(at::Device device) {
   return generators;
 }
 
-std::uint64_t manual_seed() {
-  const std::uint64_t seed = current_seed();
-  return seed != seed_at_start || std::bit_width(seed) <= most_chosen_bits ? seed + 1 : 0;
-}
+}  // namespace
+
+/// Afterwards the generators, LibTorch's thread count and its algorithms are as they were.
+class BorrowedProcess {
+ public:
+  BorrowedProcess(at::Device device, bool deterministic);
+  BorrowedProcess(const BorrowedProcess&) = delete;
+  BorrowedProcess& operator=(const BorrowedProcess&) = delete;
+  ~BorrowedProcess();
+
+ private:
+  std::vector<std::pair<at::Generator, at::Tensor>> states_;
+  int threads_;
+  bool sets_algorithms_;
+  bool only_warned_;
+  bool filled_memory_;
+};
 
 BorrowedProcess::BorrowedProcess(at::Device device, bool deterministic)
     : threads_(at::get_num_threads()),
@@ -65,6 +80,40 @@ BorrowedProcess::~BorrowedProcess() {
     const std::lock_guard lock(generator.mutex());
     generator.set_state(state);
   }
+}
+
+void TorchLearner::begin(Activity activity) {
+  auto borrowed = std::make_shared<BorrowedProcess>(device_, deterministic_);
+  if (activity == Activity::evaluation) {
+    evaluation_ = std::make_shared<Evaluation>(*model_);
+  }
+  borrowings_.push_back(std::move(borrowed));
+}
+
+void TorchLearner::end(Activity activity) {
+  if (activity == Activity::training) {
+    notes_activations_ = false;
+    activations_.reset();
+  }
+  evaluation_.reset();
+  borrowings_.pop_back();
+}
+
+// One more than `torch::manual_seed` was last given, or 0.
+std::uint64_t TorchLearner::user_seed() const {
+  const std::uint64_t seed = current_seed();
+  return seed != seed_at_start || std::bit_width(seed) <= most_chosen_bits ? seed + 1 : 0;
+}
+
+void TorchLearner::seed(std::uint64_t seed) {
+  for (at::Generator& generator : generators_for(device_)) {
+    const std::lock_guard lock(generator.mutex());
+    generator.set_current_seed(seed);
+  }
+}
+
+void TorchLearner::limit_threads(int threads) {
+  at::set_num_threads(std::min(at::get_num_threads(), threads));
 }
 
 }  // namespace stoker

@@ -1,6 +1,7 @@
 // Setting a run up and resuming it. The steps are in loop.cpp.
 #include "stoker/train/trainer.h"
 
+#include <functional>
 #include <optional>
 #include <utility>
 
@@ -80,7 +81,8 @@ void restore(TrainerState& trainer, const Team& team, const Snapshot& snapshot) 
     retire_outdated_best(trainer.options.run_dir, snapshot, trainer.identity);
   }
   if (snapshot.has_other_slices) {
-    trainer.learner.start_pass(/*training=*/true);  // What a step carries is for other slices.
+    trainer.roles.forward_state.start_pass(
+        /*training=*/true);  // What a step carries is for other slices.
   }
   trainer.callbacks.load_states(snapshot.callback_states);
   trainer.workers = team.serves() ? snapshot.other_ranks : std::vector<RankState>();
@@ -102,11 +104,13 @@ std::optional<Snapshot> find_snapshot(TrainerState& trainer, const Team& team) {
   const bool is_first_fit = trainer.identity.facts.empty();
   if (is_first_fit) {
     // If the optimizer cannot be saved, this says so now and not at the first checkpoint.
-    trainer.learner.optimizer_state();
-    trainer.identity = identify(trainer.learner, trainer.flow, trainer.options);
+    trainer.roles.optimizer.optimizer_state();
+    NamedArrays weights = trainer.learner.weights();
+    trainer.identity = identify(trainer.roles, weights, trainer.flow, trainer.options);
     trainer.identity.settings = trainer.first_settings;
-    trainer.identity.frozen =
-        digests_of_parameters(trainer.learner, std::not_fn(&ParameterInfo::trainable));
+    std::vector<ParameterInfo> frozen = trainer.roles.inspection.parameters();
+    std::erase_if(frozen, std::mem_fn(&ParameterInfo::trainable));
+    trainer.identity.frozen = digests_of_parameters(frozen, std::move(weights));
     team.complete(trainer.identity);
     if (const Outline data = outline_of(trainer.flow); !data.is_stream() && !data.is_rank_local) {
       trainer.identity.settings[contents_subject] = data.source->contents_hash();
@@ -116,32 +120,33 @@ std::optional<Snapshot> find_snapshot(TrainerState& trainer, const Team& team) {
   const TrainerOptions& options = trainer.options;
   const Resume resume =
       is_first_fit || options.resume == Resume::force ? options.resume : Resume::automatic;
-  std::optional<Snapshot> snapshot = find_resume_point(options.run_dir, resume, trainer.learner,
+  std::optional<Snapshot> snapshot = find_resume_point(options.run_dir, resume, trainer.roles,
                                                        trainer.identity, team.all().size());
   if (!snapshot) {
     // What is here is from an attempt that ended before its first checkpoint.
     remove_quietly(best_weights(options.run_dir));
-  } else if (trainer.learner.has_own_update() && team.reduces()) {
+  } else if (trainer.roles.own_update != nullptr && team.reduces()) {
     unite_optimizers(*snapshot);
   }
   return snapshot;
 }
 
 /// Later in a run, each rank's optimizer state holds what its own steps carry.
-void start_alike(Learner& learner, Group& group, bool with_optimizer) {
+void start_alike(const LearnerRoles& roles, Group& group, bool with_optimizer) {
   Parcel start;
   if (group.rank() == 0) {
-    start.arrays["weights"] = learner.weights();
+    start.arrays["weights"] = roles.learner.weights();
     try {
-      start.arrays["optimizer"] = with_optimizer ? learner.optimizer_state() : NamedArrays();
+      start.arrays["optimizer"] =
+          with_optimizer ? roles.optimizer.optimizer_state() : NamedArrays();
     } catch (const UsageError&) {  // NOLINT(bugprone-empty-catch): one that cannot be saved.
     }
   }
   start = broadcast_parcel(group, std::move(start));
   if (group.rank() > 0) {
-    learner.load_weights(start.arrays["weights"]);
+    roles.learner.load_weights(start.arrays["weights"]);
     if (!start.arrays["optimizer"].empty()) {
-      learner.load_optimizer_state(start.arrays["optimizer"]);
+      roles.optimizer.load_optimizer_state(start.arrays["optimizer"]);
     }
   }
 }
@@ -160,7 +165,7 @@ std::optional<Snapshot> resume(TrainerState& trainer, const Team& team,
   if (snapshot && is_new(*snapshot)) {
     together(group, [&] { restore(trainer, team, *snapshot); });
   } else if (group.size() > 1) {
-    start_alike(trainer.learner, group, /*with_optimizer=*/trainer.loop.step == 0);
+    start_alike(trainer.roles, group, /*with_optimizer=*/trainer.loop.step == 0);
   }
   if (snapshot) {
     snapshot->weights = snapshot->optimizer_state = snapshot->average = {};
@@ -204,10 +209,10 @@ void run_loop(TrainerState& trainer, const Team& team, Synchronizer& synchronize
   });
   snapshot = resume(trainer, team, std::move(snapshot));
   if (trainer.loop.step == 0) {
-    trainer.loop.user_seed = trainer.learner.user_seed();
+    trainer.loop.user_seed = trainer.roles.process.user_seed();
   }
   if (trainer.loop.step == 0 || trainer.callbacks.find<Ema>() == nullptr) {
-    trainer.learner.load_average({});  // It may be left from another run.
+    trainer.roles.averaging.load_average({});  // It may be left from another run.
   }
   trainer.loop.finished_early &= trainer.options.resume != Resume::force;
 
@@ -274,7 +279,7 @@ Trainer::Trainer(Learner& learner, DataFlow flow, TrainerOptions options)
   }
   check_setup(state_->flow, state_->options);
   check_sync(state_->options.sync);
-  check_policy(learner, state_->options);
+  check_policy(state_->roles, state_->options);
 }
 Trainer::Trainer(Trainer&&) noexcept = default;
 Trainer& Trainer::operator=(Trainer&&) noexcept = default;
@@ -301,7 +306,7 @@ History Trainer::fit(const FitOptions& options) {
     add_default_callbacks(trainer.callbacks);
     trainer.history.records.spill_to_disk();
   }
-  during(trainer.learner, Activity::training,
+  during(trainer.roles.process, Activity::training,
          [&] { run_then([&] { train(trainer); }, [&] { trainer.modes.finish(); }); });
   return trainer.history;
 }

@@ -19,7 +19,8 @@ struct TrainerState {
   CallbackList callbacks = {};
   std::vector<std::shared_ptr<Sink>> sinks = {};
   Identity identity = {};
-  Modes modes{learner};
+  LearnerRoles roles{learner};
+  Modes modes{roles};
   /// This rank's, from before the first step.
   Settings first_settings = {};
   LoopState loop = {};

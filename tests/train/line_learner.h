@@ -6,7 +6,12 @@ namespace stoker {
 
 /// Fits one weight to a flow's ids by noisy gradient descent with momentum. Its result depends on
 /// the order of batches, the step's seed, the rate and the optimizer's state.
-class LineLearner : public Learner {
+class LineLearner : public Learner,
+                    public roles::Evaluating,
+                    public roles::OptimizerState,
+                    public roles::Tuning,
+                    public roles::GradientScaling,
+                    public roles::Distributed {
  public:
   void seed(std::uint64_t seed) override { seed_ = seed; }
 

@@ -74,7 +74,22 @@ struct TorchLearnerOptions {
 /// mode and the recording of gradients are set around it.
 ///
 /// Any optimizer can train. Saving and scheduling need SGD, Adam, AdamW, RMSprop or Adagrad.
-class TorchLearner : public Learner {
+class TorchLearner : public Learner,
+                     public roles::Evaluating,
+                     public roles::OptimizerState,
+                     public roles::Tuning,
+                     public roles::GradientScaling,
+                     public roles::NormClipping,
+                     public roles::ValueClipping,
+                     public roles::Freezing,
+                     public roles::Distributed,
+                     public roles::WeightAveraging,
+                     public roles::OwnUpdate,
+                     public roles::ModuleModes,
+                     public roles::ForwardState,
+                     public roles::Inspection,
+                     public roles::ProcessSettings,
+                     public roles::ModelSettings {
  public:
   TorchLearner(Modules model, Optimizers optimizers, StepFunction step,
                const TorchLearnerOptions& options = {});

@@ -90,6 +90,7 @@ class Ema : public Callback {
 
   std::string name() const override { return "Ema"; }
   std::string settings() const override;
+  void before_run(Run& run) override;
   void after_step(Run& run) override;
 
   std::int64_t every_steps() const { return options_.every_steps; }
@@ -97,6 +98,7 @@ class Ema : public Callback {
  private:
   double decay_;
   EmaOptions options_;
+  roles::WeightAveraging* averaging_ = nullptr;
 };
 
 /// Runs `action` with the average in the weights' place, if there is one.

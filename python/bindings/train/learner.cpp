@@ -2,6 +2,8 @@
 
 #include <nanobind/stl/map.h>
 
+#include <algorithm>
+
 #include "convert/arrays.h"
 #include "convert/choices.h"
 #include "parts.h"
@@ -39,10 +41,27 @@ StepOutput to_declared_output(nb::handle output) {
   return result;
 }
 
-class PythonLearner final : public Learner {
+class PythonLearner final : public Learner,
+                            public roles::Evaluating,
+                            public roles::OptimizerState,
+                            public roles::Tuning,
+                            public roles::GradientScaling,
+                            public roles::NormClipping,
+                            public roles::ValueClipping,
+                            public roles::Freezing,
+                            public roles::Distributed,
+                            public roles::WeightAveraging,
+                            public roles::OwnUpdate,
+                            public roles::ModuleModes,
+                            public roles::ForwardState,
+                            public roles::Inspection,
+                            public roles::ProcessSettings,
+                            public roles::ModelSettings {
  public:
   explicit PythonLearner(nb::handle bridge)
-      : bridge_(bridge), output_class_(share(helper("Output"))) {}
+      : bridge_(bridge),
+        role_names_(from_strs(bridge.attr("role_names"))),
+        output_class_(share(helper("Output"))) {}
 
   void seed(std::uint64_t seed) override {
     ++deliveries;
@@ -105,10 +124,10 @@ class PythonLearner final : public Learner {
   void restore_buffers() override { send("restore_buffers"); }
 
   // The bridge has the group as Python knows it.
-  void expect_reduce(Group& /*group*/) override { send("expect_reduce"); }
-  void reduce_gradients(Group& /*group*/) override { send("reduce_gradients"); }
+  void expect_reduce(Group& /*group*/) override { send("call_with_group", "expect_reduce"); }
+  void reduce_gradients(Group& /*group*/) override { send("call_with_group", "reduce_gradients"); }
   void share_buffers(Group& /*group*/, double share, int root) override {
-    send("share_buffers", share, root);
+    send("call_with_group", "share_buffers", share, root);
   }
   void limit_threads(int threads) override { send("limit_threads", threads); }
 
@@ -119,9 +138,7 @@ class PythonLearner final : public Learner {
 
   std::vector<Layer> layers(const Batch* batch) override {
     const WithGil gil;
-    const nb::object given =
-        bridge_.call_method("layers", batch == nullptr ? nb::none() : to_python(*batch));
-    return given.is_none() ? Learner::layers(batch) : to_layers(given);
+    return to_layers(bridge_.call_method("layers", batch ? to_python(*batch) : nb::none()));
   }
   std::optional<std::int64_t> device_memory() const override {
     return get<std::optional<std::int64_t>>("device_memory");
@@ -150,16 +167,24 @@ class PythonLearner final : public Learner {
   void set_settings(const Settings& settings) override { send("set_settings", settings); }
   NamedArrays saved_weights() override { return get_arrays("saved_weights"); }
 
-  void after_each_backward(Group& /*group*/, std::function<void()> action) override {
+  void after_each_backward(Group& group, std::function<void()> action) override {
     const WithGil gil;
+    if (!nb::hasattr(bridge_.get().attr("learner"), "after_each_backward")) {
+      OwnUpdate::after_each_backward(group, action);
+    }
     const auto released = [action] {
       const WithoutGil without;
       action();
     };
-    bridge_.call_method("after_each_backward", action ? nb::cpp_function(released) : nb::none());
+    bridge_.call_method("call_with_group", "after_each_backward",
+                        action ? nb::cpp_function(released) : nb::none());
   }
 
  private:
+  bool declines(std::string_view name) const override {
+    return std::ranges::count(role_names_, name) == 0;
+  }
+
   template <typename... Arguments>
   void send(const char* method, const Arguments&... arguments) const {
     const WithGil gil;
@@ -174,7 +199,7 @@ class PythonLearner final : public Learner {
 
   NamedArrays get_arrays(const char* method) const {
     const WithGil gil;
-    return to_named_arrays(bridge_.call_method(method));
+    return to_named_arrays(bridge_.call_method("arrays_from", method));
   }
 
   void set_arrays(const char* method, const NamedArrays& arrays) const {
@@ -186,7 +211,7 @@ class PythonLearner final : public Learner {
     const WithGil gil;
     StepOutputs outputs;
     for (const auto& [name, value] :
-         nb::cast<nb::dict>(bridge_.call_method(method, to_python(batch)))) {
+         nb::cast<nb::dict>(bridge_.call_method("outputs_from", method, to_python(batch)))) {
       outputs.emplace(from_str(name), to_output(value));
     }
     return outputs;
@@ -206,6 +231,7 @@ class PythonLearner final : public Learner {
   }
 
   WeakObject bridge_;
+  std::vector<std::string> role_names_;
   std::shared_ptr<void> output_class_;
 };
 

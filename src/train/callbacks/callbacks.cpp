@@ -9,6 +9,7 @@
 #include "io/file.h"
 #include "stoker/base/error.h"
 #include "stoker/base/warning.h"
+#include "train/learner/learner_roles.h"
 #include "train/loop/activity.h"
 #include "train/loop/journal.h"
 
@@ -95,18 +96,23 @@ std::string Ema::settings() const {
                 options_.warmup ? ", with warm-up" : "");
 }
 
+void Ema::before_run(Run& run) {
+  averaging_ = &require<roles::WeightAveraging>(run.learner(), "Ema");
+}
+
 void Ema::after_step(Run& run) {
   if (run.progress().step % options_.every_steps == 0) {
     const std::int64_t updates = run.progress().step / options_.every_steps;
     const double decay = std::pow(decay_, options_.every_steps);
     const double young = static_cast<double>(1 + updates) / static_cast<double>(10 + updates);
-    run.learner().update_average(options_.warmup ? std::min(decay, young) : decay);
+    averaging_->update_average(options_.warmup ? std::min(decay, young) : decay);
   }
 }
 
 void with_average(Learner& learner, const std::function<void()>& action) {
-  learner.use_average(true);
-  run_then(action, [&] { learner.use_average(false); });
+  roles::WeightAveraging& averaging = LearnerRoles(learner).averaging;
+  averaging.use_average(true);
+  run_then(action, [&] { averaging.use_average(false); });
 }
 
 Checkpoint::Checkpoint(const CheckpointOptions& options)

@@ -4,6 +4,7 @@
 
 #include "report/files/entries.h"
 #include "stoker/train/callbacks.h"
+#include "train/learner/learner_roles.h"
 
 namespace stoker {
 namespace {
@@ -11,11 +12,29 @@ namespace {
 constexpr double seconds_between_looks = 300;
 constexpr std::int64_t max_elements = 100'000'000;
 
+std::vector<Layer> layers_of(Learner& learner, const Batch* batch) {
+  std::vector<Layer> all = LearnerRoles(learner).inspection.layers(batch);
+  if (!all.empty()) {
+    return all;
+  }
+  std::map<std::string, Layer> by_name;
+  for (const auto& [name, array] : learner.weights()) {
+    const std::size_t dot = name.rfind('.');
+    const std::string owner = dot == std::string::npos ? "" : name.substr(0, dot);
+    by_name[owner].name = owner;
+    by_name[owner].weights[name.substr(dot + 1)] = array;
+  }
+  for (auto& [name, layer] : by_name) {
+    all.push_back(std::move(layer));
+  }
+  return all;
+}
+
 }  // namespace
 
 void LightInspection::before_run(Run& run) {
   std::int64_t elements = 0;
-  for (const ParameterInfo& parameter : run.learner().parameters()) {
+  for (const ParameterInfo& parameter : LearnerRoles(run.learner()).inspection.parameters()) {
     elements += parameter.shape.element_count();
   }
   is_wanted_ = elements <= max_elements && run.group().rank() == 0;
@@ -26,7 +45,7 @@ void LightInspection::after_backward(Run& run) {
   const Progress& progress = run.progress();
   if (is_wanted_ &&
       (progress.finished() || (progress.epoch_done && progress.seconds >= next_seconds_))) {
-    run.show_network(run.learner().layers(nullptr));
+    run.show_network(layers_of(run.learner(), nullptr));
     next_seconds_ = progress.seconds + seconds_between_looks;
   }
 }
@@ -41,7 +60,7 @@ void Inspect::before_step(Run& run) {
   // Where the last step cannot be foreseen, the activations are those of the epoch's first.
   const bool may_end_unforeseen = next.steps_per_epoch == 0 || next.minutes > 0;
   if ((is_due_ || (may_end_unforeseen && next.step_in_epoch == 1)) && run.group().rank() == 0) {
-    run.learner().note_activations();
+    LearnerRoles(run.learner()).inspection.note_activations();
     has_activations_ = true;
   }
 }
@@ -53,7 +72,8 @@ void Inspect::after_backward(Run& run) {
     return;
   }
   const bool with_activations = std::exchange(has_activations_, false) && run.batch().count() > 0;
-  const std::vector<Layer> layers = run.learner().layers(with_activations ? &run.batch() : nullptr);
+  const std::vector<Layer> layers =
+      layers_of(run.learner(), with_activations ? &run.batch() : nullptr);
   run.show_network(layers);
   for (const Layer& layer : layers) {
     const auto log_all = [&](const std::string& role, const NamedArrays& arrays) {

@@ -5,6 +5,7 @@
 #include "base/encoding/json.h"
 #include "base/encoding/text.h"
 #include "stoker/train/schedules.h"
+#include "train/learner/learner_roles.h"
 #include "train/learner/values.h"
 
 namespace stoker {
@@ -30,6 +31,9 @@ std::string Schedule::settings() const {
 }
 
 void Schedule::before_run(Run& run) {
+  if (value_name_ == "lr" && !run.values().contains("lr")) {
+    require<roles::Tuning>(run.learner(), "a learning rate schedule");
+  }
   with_place("Schedule", [&] { check_value_name(value_name_, run.values()); });
   if (watch_) {
     watch_->before_run(run);

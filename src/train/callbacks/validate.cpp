@@ -11,6 +11,7 @@
 #include "train/callbacks/scores.h"
 #include "train/checkpoint/run_state.h"
 #include "train/distributed/team.h"
+#include "train/learner/learner_roles.h"
 #include "train/loop/activity.h"
 #include "train/loop/batch_feed.h"
 #include "train/loop/journal.h"
@@ -65,14 +66,15 @@ bool visit_share(const DataFlow& flow, const Group& group,
 }
 
 Totals totals_of(Learner& learner, const DataFlow& flow, Group& group, MetricFeed& feed) {
-  learner.start_pass(/*training=*/false);
+  auto& evaluating = require<roles::Evaluating>(learner, "evaluate");
+  LearnerRoles(learner).forward_state.start_pass(/*training=*/false);
   Scorer scorer;
   const Array ranks_with_batches = Array::scalar<std::int64_t>(0);
   RandomKey key{outline_of(flow).seed, RandomUse::evaluation, 0, 0, group.rank()};
   const auto score = [&](const Batch& batch) {
     learner.seed(Random(key).bits());
     ++key.position;
-    StepOutputs outputs = learner.evaluate(batch);
+    StepOutputs outputs = evaluating.evaluate(batch);
     feed.add(outputs);
     scorer.add({std::move(outputs), batch.count()});
   };
@@ -99,7 +101,7 @@ Evaluation evaluation_of(Learner& learner, const DataFlow& flow, const ValidateO
   check_flow(flow);
   Evaluation result;
   MetricFeed feed(options.metrics, group);
-  during(learner, Activity::evaluation, [&] {
+  during(LearnerRoles(learner).process, Activity::evaluation, [&] {
     result.totals = totals_of(learner, flow, group, feed);
     result.metrics = feed.compute();
     result.metrics.merge(metrics_of(result.totals, options.finish));
@@ -139,6 +141,7 @@ std::string Validate::settings() const {
 }
 
 void Validate::before_run(Run& run) {
+  require<roles::Evaluating>(run.learner(), "Validate");
   trigger_.before_run(run.progress());
   with_place("Validate", [&] {
     matched_ = with_classes_of(flow_, run.flow());

@@ -51,7 +51,7 @@ bool look_drawn_alike(const Array& first, const Array& second) {
 
 }  // namespace
 
-std::vector<std::string> swapped_weights(const Snapshot& snapshot, const Learner& learner,
+std::vector<std::string> swapped_weights(const Snapshot& snapshot, const LearnerRoles& roles,
                                          Identity& identity) {
   std::vector<std::string> names;
   for (const auto& [name, first] : snapshot.identity.frozen) {
@@ -65,8 +65,8 @@ std::vector<std::string> swapped_weights(const Snapshot& snapshot, const Learner
   const bool can_tell = std::ranges::any_of(names, [&](const std::string& name) {
     return snapshot.weights.at(name).shape().element_count() >= min_telling_values;
   });
-  if (can_tell && (snapshot.loop.user_seed == 0 || learner.user_seed() == 0)) {
-    const NamedArrays weights = learner.weights();
+  if (can_tell && (snapshot.loop.user_seed == 0 || roles.process.user_seed() == 0)) {
+    const NamedArrays weights = roles.learner.weights();
     std::erase_if(names, [&](const std::string& name) {
       return look_drawn_alike(snapshot.weights.at(name), weights.at(name));
     });

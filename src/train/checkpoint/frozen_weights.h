@@ -12,7 +12,7 @@ namespace stoker {
 ///
 /// A program that seeds nothing cannot draw a layer's first weights again. So for it, those that
 /// look like another draw from the same distribution do not count, if they are enough to tell.
-std::vector<std::string> swapped_weights(const Snapshot& snapshot, const Learner& learner,
+std::vector<std::string> swapped_weights(const Snapshot& snapshot, const LearnerRoles& roles,
                                          Identity& identity);
 
 }  // namespace stoker

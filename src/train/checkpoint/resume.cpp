@@ -173,7 +173,8 @@ Identity with_callbacks(Identity identity, const CallbackList& callbacks) {
 }
 
 std::optional<Snapshot> find_resume_point(const std::filesystem::path& run_dir, Resume resume,
-                                          const Learner& learner, Identity& identity, int ranks) {
+                                          const LearnerRoles& roles, Identity& identity,
+                                          int ranks) {
   const std::string folder = run_dir.string();
   if (resume == Resume::never && has_checkpoints(run_dir)) {
     throw UsageError(folder, ": this folder holds a run, and resume is 'never'; choose another ",
@@ -185,7 +186,7 @@ std::optional<Snapshot> find_resume_point(const std::filesystem::path& run_dir, 
   }
   adopt_first_settings(*snapshot, identity);
   std::vector<std::string> found = differences(snapshot->identity, identity);
-  if (const auto swapped = swapped_weights(*snapshot, learner, identity); !swapped.empty()) {
+  if (const auto swapped = swapped_weights(*snapshot, roles, identity); !swapped.empty()) {
     found.push_back(concat("the frozen weights ", quoted_list(swapped), " have other values than ",
                            "the run's, which are those that a resume loads; if they start ",
                            "at random, seed them"));
@@ -208,7 +209,7 @@ std::optional<Snapshot> find_resume_point(const std::filesystem::path& run_dir, 
 }
 
 Settings settings_of(const TrainerState& trainer) {
-  Settings settings = trainer.learner.settings();
+  Settings settings = trainer.roles.model_settings.settings();
   settings.merge(trainer.modes.settings());
   return settings;
 }
@@ -224,18 +225,18 @@ void note_changed_settings(TrainerState& trainer) {
 }
 
 void restore_learner(TrainerState& trainer, const Snapshot& snapshot) {
-  Learner& learner = trainer.learner;
+  const LearnerRoles& roles = trainer.roles;
   Settings settings = snapshot.loop.changed_settings;
   settings.insert(trainer.first_settings.begin(), trainer.first_settings.end());
   // The modes come first, since a model's train() may change its weights, as by merging an adapter.
   trainer.modes.restore(settings);
-  learner.load_weights(snapshot.weights);
-  learner.load_optimizer_state(snapshot.optimizer_state);
-  learner.load_average(snapshot.average);
+  roles.learner.load_weights(snapshot.weights);
+  roles.optimizer.load_optimizer_state(snapshot.optimizer_state);
+  roles.averaging.load_average(snapshot.average);
   for (const auto& [name, values] : snapshot.hyperparameters) {
-    learner.set_hyperparameter(name, values);
+    roles.tuning.set_hyperparameter(name, values);
   }
-  learner.set_settings(settings);
+  roles.model_settings.set_settings(settings);
 }
 
 }  // namespace stoker

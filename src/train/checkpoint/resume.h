@@ -16,7 +16,7 @@ namespace stoker {
 /// Where the program has a setting or a frozen weight as the run had left it, as when a notebook's
 /// cell is run again, `identity` gets the value that the run began with.
 std::optional<Snapshot> find_resume_point(const std::filesystem::path& run_dir, Resume resume,
-                                          const Learner& learner, Identity& identity, int ranks);
+                                          const LearnerRoles& roles, Identity& identity, int ranks);
 
 /// Sets the best weights aside if a resume by force has changed how they are chosen. Scores from
 /// before cannot be compared with those to come, and would pass for the changed program's.

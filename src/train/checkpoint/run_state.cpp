@@ -36,11 +36,7 @@ Digests digests_of(const NamedArrays& arrays) {
   return digests;
 }
 
-Digests digests_of_parameters(const Learner& learner,
-                              const std::function<bool(const ParameterInfo&)>& is_wanted) {
-  std::vector<ParameterInfo> parameters = learner.parameters();
-  std::erase_if(parameters, std::not_fn(is_wanted));
-  NamedArrays weights = parameters.empty() ? NamedArrays() : learner.weights();
+Digests digests_of_parameters(const std::vector<ParameterInfo>& parameters, NamedArrays weights) {
   NamedArrays wanted;
   for (const ParameterInfo& parameter : parameters) {
     wanted.insert(weights.extract(parameter.names.at(0)));
@@ -77,15 +73,16 @@ std::string describe_data(const DataFlow& flow) {
   return describe_size(flow) + (fingerprint.empty() ? "" : " (" + fingerprint + ")");
 }
 
-Identity identify(const Learner& learner, const DataFlow& flow, const TrainerOptions& options) {
+Identity identify(const LearnerRoles& roles, const NamedArrays& weights, const DataFlow& flow,
+                  const TrainerOptions& options) {
   Identity identity{
       {{data_subject, describe_data(flow)},
        {flow_subject, flow.describe()},
-       {"the step", describe_policy(learner, options)},
+       {"the step", describe_policy(roles.learner, options)},
        {epoch_subject, options.steps_per_epoch ? concat(*options.steps_per_epoch) : ""},
-       {optimizer_subject, learner.optimizer_name()}},
-      learner.hyperparameters()};
-  for (const auto& [name, array] : learner.weights()) {
+       {optimizer_subject, roles.learner.optimizer_name()}},
+      roles.tuning.hyperparameters()};
+  for (const auto& [name, array] : weights) {
     identity.facts["the weight '" + name + "'"] = concat(array.type());
   }
   return identity;

@@ -1,7 +1,6 @@
 #pragma once
 
 #include <cstdint>
-#include <functional>
 #include <map>
 #include <optional>
 #include <string>
@@ -9,6 +8,7 @@
 
 #include "stoker/data/data_flow.h"
 #include "stoker/train/trainer.h"
+#include "train/learner/learner_roles.h"
 #include "train/loop/monitor.h"
 #include "train/loop/tally.h"
 
@@ -18,8 +18,7 @@ namespace stoker {
 using Digests = std::map<std::string, std::uint64_t>;
 
 Digests digests_of(const NamedArrays& arrays);
-Digests digests_of_parameters(const Learner& learner,
-                              const std::function<bool(const ParameterInfo&)>& is_wanted);
+Digests digests_of_parameters(const std::vector<ParameterInfo>& parameters, NamedArrays weights);
 
 /// What must be the same for a program to be a continuation of a run.
 struct Identity {
@@ -48,7 +47,8 @@ std::string describe_length(const Progress& progress);
 std::string describe_data(const DataFlow& flow);
 
 /// Of this rank alone.
-Identity identify(const Learner& learner, const DataFlow& flow, const TrainerOptions& options);
+Identity identify(const LearnerRoles& roles, const NamedArrays& weights, const DataFlow& flow,
+                  const TrainerOptions& options);
 
 /// One phrase for each difference, up to a screenful: "SUBJECT was THIS and is now THAT".
 std::vector<std::string> differences(const Identity& first, const Identity& second,

@@ -88,8 +88,8 @@ class Lone final : public Synchronizer {
 class Reducing final : public Synchronizer {
  public:
   Reducing(TrainerState& trainer, const Team& team) : trainer_(trainer), group_(team.group()) {
-    if (trainer.learner.has_own_update()) {
-      update_.emplace(trainer.learner, group_);
+    if (trainer.roles.own_update != nullptr) {
+      update_.emplace(trainer.roles, group_);
     }
   }
 
@@ -121,8 +121,8 @@ class Reducing final : public Synchronizer {
     total_ = result.total;
     policy.agree(total_.losses);
     if (total_.samples > 0) {
-      trainer_.learner.share_buffers(group_, result.samples[group_.rank()] / total_.samples,
-                                     result.first_with_samples());
+      trainer_.roles.distributed->share_buffers(
+          group_, result.samples[group_.rank()] / total_.samples, result.first_with_samples());
     }
     state.seconds = total_.seconds;
     return ends_epoch(result, trainer_);

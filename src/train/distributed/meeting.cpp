@@ -112,7 +112,7 @@ void Loop::save() {
     RankState own;
     together(group(), [&] {
       note_changed_settings(trainer_);
-      own = {state_, trainer_.callbacks.states(), learner_.optimizer_state()};
+      own = {state_, trainer_.callbacks.states(), roles_.optimizer.optimizer_state()};
     });
     std::vector<RankState> others = team_.serves() ? trainer_.workers : gather_ranks(group(), own);
     together(group(), [&] {
@@ -135,8 +135,8 @@ void Loop::save() {
 void Loop::write_checkpoint(RankState own, std::vector<RankState> others) {
   save_checkpoint(
       run_dir(),
-      {learner_.saved_weights(), std::move(own.optimizer_state), learner_.average(),
-       learner_.hyperparameters(), trainer_.identity, state_, describe_length(progress_),
+      {learner_.saved_weights(), std::move(own.optimizer_state), roles_.averaging.average(),
+       roles_.tuning.hyperparameters(), trainer_.identity, state_, describe_length(progress_),
        std::move(own.callback_states), std::move(others), hub_.commit()},
       [&] { journal_.check_folder(); });
   tidy_checkpoints();

@@ -10,8 +10,8 @@
 namespace stoker {
 namespace {
 
-std::set<std::string> buffers_of(const Learner& learner, const Weights& weights) {
-  const std::vector<ParameterInfo> parameters = learner.parameters();
+std::set<std::string> buffers_of(const roles::Inspection& inspection, const Weights& weights) {
+  const std::vector<ParameterInfo> parameters = inspection.parameters();
   std::set<std::string> names;
   for (const auto& [name, array] : parameters.empty() ? Weights() : weights) {
     names.insert(name);
@@ -29,7 +29,7 @@ Json values_of(const TrainerState& trainer) {
   for (const Variable* variable : trainer.callbacks.all<Variable>()) {
     variables[variable->value_name()] = variable->value();
   }
-  return {{"hyperparameters", trainer.learner.hyperparameters()}, {"variables", variables}};
+  return {{"hyperparameters", trainer.roles.tuning.hyperparameters()}, {"variables", variables}};
 }
 
 }  // namespace
@@ -40,7 +40,7 @@ Server::Server(TrainerState& trainer, const Team& team)
 // Not before the first step, since a resume and the callbacks may set the weights.
 void Server::start() {
   Weights weights = copy_of(trainer_.learner.weights());
-  std::set<std::string> buffers = buffers_of(trainer_.learner, weights);
+  std::set<std::string> buffers = buffers_of(trainer_.roles.inspection, weights);
   weights_.emplace(std::move(weights), std::move(buffers), team_.workers(),
                    team_.server()->combine);
   LoopState fresh = state_;
@@ -140,7 +140,7 @@ void Server::dismiss() {
       {{{"loop", state_},
         {"place", {progress.epoch, progress.step_in_epoch, progress.epoch_done}},
         {"values", values_of(trainer_)}},
-       {{"weights", trainer_.learner.weights()}, {"average", trainer_.learner.average()}}});
+       {{"weights", trainer_.learner.weights()}, {"average", trainer_.roles.averaging.average()}}});
 }
 
 void Server::dismiss(const std::exception_ptr& failure) noexcept {

@@ -37,10 +37,10 @@ class Worker {
  private:
   void take_state(Parcel& message) {
     state_ = message.json.at("loop");
-    learner_.load_weights(message.arrays["weights"]);
+    roles_.learner.load_weights(message.arrays["weights"]);
     const Json& values = message.json.at("values");
     for (const auto& [name, groups] : values.at("hyperparameters").get<Hyperparameters>()) {
-      learner_.set_hyperparameter(name, groups);
+      roles_.tuning.set_hyperparameter(name, groups);
     }
     for (Variable* variable : trainer_.callbacks.all<Variable>()) {
       variable->set(values.at("variables").value(variable->value_name(), variable->value()));
@@ -63,14 +63,14 @@ class Worker {
       }
     }
     for (const auto& [step, batch] : outputs) {  // Only now, so that a GPU has run ahead.
-      check_losses(batch, step, learner_.has_own_update());
+      check_losses(batch, step, roles_.own_update != nullptr);
       state_.recent.add(batch);
     }
     return {{{"ticket", lease.json.at("ticket")},
              {"loop", state_},
              {"samples", samples},
              {"asks_to_stop", is_told_to_stop(trainer_.options)}},
-            {{"weights", samples > 0 ? learner_.weights() : NamedArrays()}}};
+            {{"weights", samples > 0 ? roles_.learner.weights() : NamedArrays()}}};
   }
 
   void take_step(Stepper& stepper) {
@@ -88,7 +88,7 @@ class Worker {
 
   void take_farewell(Parcel& farewell) {
     take_state(farewell);
-    learner_.load_average(farewell.arrays["average"]);
+    roles_.averaging.load_average(farewell.arrays["average"]);
     Progress& progress = trainer_.progress;
     std::tie(progress.epoch, progress.step_in_epoch, progress.epoch_done) =
         farewell.json.at("place").get<std::tuple<std::int64_t, std::int64_t, bool>>();
@@ -99,7 +99,7 @@ class Worker {
   }
 
   TrainerState& trainer_;
-  Learner& learner_ = trainer_.learner;
+  const LearnerRoles& roles_ = trainer_.roles;
   LoopState& state_ = trainer_.loop;
   const Team& team_;
   Monitor monitor_{state_.times};

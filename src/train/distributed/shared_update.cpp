@@ -15,13 +15,14 @@ constexpr const char* other_way = "; otherwise choose sync LocalSteps(1), which 
 
 }  // namespace
 
-SharedUpdate::SharedUpdate(Learner& learner, Group& group) : learner_(learner), group_(group) {
-  learner_.after_each_backward(group_, [this] { average_gradients(/*has_passed=*/true); });
+SharedUpdate::SharedUpdate(const LearnerRoles& roles, Group& group) : roles_(roles), group_(group) {
+  roles_.own_update->after_each_backward(group_,
+                                         [this] { average_gradients(/*has_passed=*/true); });
 }
 
 SharedUpdate::~SharedUpdate() {
   try {
-    learner_.after_each_backward(group_, {});
+    roles_.own_update->after_each_backward(group_, {});
   } catch (...) {  // NOLINT(bugprone-empty-catch): the run is over, and its own error matters more.
   }
 }
@@ -31,7 +32,7 @@ void SharedUpdate::begin(std::int64_t samples) {
   for (const std::vector<double>& row : gather_numbers(group_, {static_cast<double>(samples)})) {
     samples_.push_back(row[0]);
   }
-  learner_.discard();
+  roles_.learner.discard();
 }
 
 // Gradients from earlier passes are the same on all ranks already, and so are their own mean.
@@ -45,14 +46,14 @@ bool SharedUpdate::average_gradients(bool has_passed) {
     throw UsageError("the update must call backward equally often on all ranks", other_way);
   }
   const double total = std::accumulate(samples_.begin(), samples_.end(), 0.0);
-  learner_.scale_gradients(samples_[group_.rank()] / total, {});
-  learner_.reduce_gradients(group_);
+  roles_.scaling->scale_gradients(samples_[group_.rank()] / total, {});
+  roles_.distributed->reduce_gradients(group_);
   return true;
 }
 
 void SharedUpdate::end() {
   while (average_gradients(/*has_passed=*/false)) {
-    learner_.discard();
+    roles_.learner.discard();
   }
   catch_up();
   if (std::has_single_bit(++updates_)) {  // Soon at first, and then too seldom to cost anything.
@@ -68,9 +69,9 @@ void SharedUpdate::catch_up() {
   }
   const auto sender = static_cast<int>(root - samples_.begin());
   if (group_.rank() == sender) {
-    const Array bytes =
-        to_bytes({learner_.hyperparameters(),
-                  {{"weights", learner_.weights()}, {"optimizer", learner_.optimizer_state()}}});
+    const Array bytes = to_bytes({roles_.tuning.hyperparameters(),
+                                  {{"weights", roles_.learner.weights()},
+                                   {"optimizer", roles_.optimizer.optimizer_state()}}});
     for (int rank = 0; rank < group_.size(); ++rank) {
       if (samples_[rank] == 0) {
         group_.send(bytes, rank);
@@ -78,16 +79,17 @@ void SharedUpdate::catch_up() {
     }
   } else if (samples_[group_.rank()] == 0) {
     Parcel parcel = to_parcel(group_.receive(sender).bytes);
-    learner_.load_weights(parcel.arrays["weights"]);
-    learner_.load_optimizer_state(parcel.arrays["optimizer"]);
+    roles_.learner.load_weights(parcel.arrays["weights"]);
+    roles_.optimizer.load_optimizer_state(parcel.arrays["optimizer"]);
     for (const auto& [name, values] : parcel.json.get<Hyperparameters>()) {
-      learner_.set_hyperparameter(name, values);
+      roles_.tuning.set_hyperparameter(name, values);
     }
   }
 }
 
 void SharedUpdate::compare_parameters() {
-  const Digests own = digests_of_parameters(learner_, [](const ParameterInfo&) { return true; });
+  const Digests own =
+      digests_of_parameters(roles_.inspection.parameters(), roles_.learner.weights());
   const std::vector<Json> ranks = gather_json(group_, own);
   for (const Json& other : ranks) {
     for (const auto& [name, digest] : own) {

@@ -3,7 +3,7 @@
 #include <cstdint>
 #include <vector>
 
-#include "stoker/train/learner.h"
+#include "train/learner/learner_roles.h"
 
 namespace stoker {
 
@@ -11,7 +11,7 @@ namespace stoker {
 /// each of its backward passes, the gradients become their mean, weighted by the ranks' samples.
 class SharedUpdate {
  public:
-  SharedUpdate(Learner& learner, Group& group);
+  SharedUpdate(const LearnerRoles& roles, Group& group);
   SharedUpdate(const SharedUpdate&) = delete;
   SharedUpdate& operator=(const SharedUpdate&) = delete;
   ~SharedUpdate();
@@ -27,7 +27,7 @@ class SharedUpdate {
   void catch_up();
   void compare_parameters();
 
-  Learner& learner_;
+  const LearnerRoles& roles_;
   Group& group_;
   std::vector<double> samples_;
   std::uint64_t updates_ = 0;

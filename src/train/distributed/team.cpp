@@ -17,8 +17,8 @@ namespace {
 /// All that would make ranks drift apart or wait for each other in vain, if it differed.
 Identity shared_setup(const TrainerState& trainer, const std::string& sync) {
   const TrainerOptions& options = trainer.options;
-  Identity setup =
-      with_callbacks(identify(trainer.learner, trainer.flow, options), trainer.callbacks);
+  Identity setup = with_callbacks(
+      identify(trainer.roles, trainer.learner.weights(), trainer.flow, options), trainer.callbacks);
   setup.facts.erase(best_subject);
   if (outline_of(trainer.flow).is_rank_local) {
     setup.facts[data_subject] = "rank-local";
@@ -124,7 +124,7 @@ void Team::share_machine() const {
   const auto cores = static_cast<double>(checksum(bytes_of(name_of_cores())) >> 11);
   const auto sharers = std::ranges::count(gather_numbers(all(), {cores}), std::vector{cores});
   share_cores(static_cast<int>(sharers));
-  trainer_.learner.limit_threads(available_cores());
+  trainer_.roles.process.limit_threads(available_cores());
 }
 
 void Team::gather_extents() {

@@ -8,13 +8,6 @@
 #include "stoker/base/error.h"
 
 namespace stoker {
-namespace {
-
-[[noreturn]] void throw_lacking(const char* method) {
-  throw UsageError("this Learner must define ", method);
-}
-
-}  // namespace
 
 StepOutput StepOutput::of(double mean) {
   return {[mean] { return Array::scalar(mean); }};
@@ -25,51 +18,15 @@ double StepOutput::number() const {
   return (value.dtype() == DType::float64 ? value : converted<double>(value)).item<double>();
 }
 
-StepOutputs Learner::update(const Batch& /*batch*/) { throw_lacking("update"); }
-
-void Learner::set_trainable(const std::vector<std::string>& /*names*/, bool /*trainable*/) {
-  throw_lacking("set_trainable");
-}
-
-void Learner::scale_gradients(double /*factor*/, const std::vector<std::string>& /*names*/) {
-  throw_lacking("scale_gradients");
-}
-
-void Learner::clip_gradient_values(double /*limit*/) { throw_lacking("clip_gradient_values"); }
-
-StepOutput Learner::clip_gradient_norm(double /*limit*/) { throw_lacking("clip_gradient_norm"); }
-
-void Learner::reduce_gradients(Group& /*group*/) { throw_lacking("reduce_gradients"); }
-
-void Learner::set_mode(const std::string& /*name*/, bool /*training*/) {
-  throw_lacking("set_mode");
-}
-
 // NOLINTNEXTLINE(performance-unnecessary-value-param): overrides keep it.
-void Learner::after_each_backward(Group& /*group*/, std::function<void()> /*action*/) {
-  throw_lacking("after_each_backward, or on several ranks train with sync LocalSteps(1)");
-}
-
-void Learner::update_average(double /*decay*/) { throw_lacking("update_average"); }
-
-std::vector<Layer> Learner::layers(const Batch* /*batch*/) {
-  std::map<std::string, Layer> by_name;
-  for (const auto& [name, array] : weights()) {
-    const std::size_t dot = name.rfind('.');
-    const std::string owner = dot == std::string::npos ? "" : name.substr(0, dot);
-    by_name[owner].name = owner;
-    by_name[owner].weights[name.substr(dot + 1)] = array;
-  }
-  std::vector<Layer> all;
-  all.reserve(by_name.size());
-  for (auto& [name, layer] : by_name) {
-    all.push_back(std::move(layer));
-  }
-  return all;
+void roles::OwnUpdate::after_each_backward(Group& /*group*/, std::function<void()> /*action*/) {
+  throw UsageError("distributed training with a Learner's own update needs after_each_backward, ",
+                   "and this one lacks it; define it, or choose sync LocalSteps(1)");
 }
 
 std::string parameter_table(const Learner& learner) {
-  const std::vector<ParameterInfo> parameters = learner.parameters();
+  const auto* inspection = learner.as<roles::Inspection>();
+  const auto parameters = inspection ? inspection->parameters() : std::vector<ParameterInfo>();
   int width = 0;
   for (const ParameterInfo& parameter : parameters) {
     width = std::max(width, static_cast<int>(parameter.names.at(0).size()));

@@ -45,7 +45,7 @@ std::map<std::string, bool> modes_in(const std::vector<ModuleInfo>& modules,
 
 }  // namespace
 
-ModuleTree Modes::read() const { return {learner_.modules(), learner_.parameters()}; }
+ModuleTree Modes::read() const { return {roles_.modes.modules(), roles_.inspection.parameters()}; }
 
 Modes::Reason Modes::reason_of(const std::string& name) const {
   const auto found = reasons_.find(name);
@@ -72,10 +72,10 @@ void Modes::start(const std::vector<std::string>& freeze) {
 
 void Modes::finish() {
   if (!frozen_.empty()) {
-    learner_.set_trainable(std::exchange(frozen_, {}), true);
+    set_trainable(std::exchange(frozen_, {}), true);
   }
   // A layer that was left in evaluation mode by itself would pass for the user's wish next time.
-  const ModuleTree tree(learner_.modules(), {});
+  const ModuleTree tree(roles_.modes.modules(), {});
   ByName wanted;
   for (const ModuleInfo& module : tree.modules()) {
     const Reason reason = module.is_layer ? reason_of(module.name) : Reason::none;
@@ -98,7 +98,7 @@ void Modes::freeze_parameters(const std::vector<std::string>& patterns) {
   if (patterns.empty()) {
     return;
   }
-  const std::vector<ParameterInfo> all = learner_.parameters();
+  const std::vector<ParameterInfo> all = roles_.inspection.parameters();
   std::vector<ParameterInfo> rest = all;
   std::vector<std::string> names;
   for (const std::string& pattern : patterns) {
@@ -108,7 +108,7 @@ void Modes::freeze_parameters(const std::vector<std::string>& patterns) {
     throw UsageError("freeze leaves no parameter to train");
   }
   if (!names.empty()) {
-    learner_.set_trainable(names, false);
+    set_trainable(names, false);
     frozen_ = std::move(names);
   }
 }
@@ -153,7 +153,7 @@ void Modes::wake(const std::string& name) {
 }
 
 void Modes::renew() {
-  const ModuleTree tree(learner_.modules(), {});
+  const ModuleTree tree(roles_.modes.modules(), {});
   for (const ModuleInfo& model : tree.modules()) {
     if (tree.parent_of(model) == nullptr && model.training) {
       call_train(model.name, modes_in(tree.modules(), model.name));
@@ -163,8 +163,8 @@ void Modes::renew() {
 
 // What an override of train() decides prevails over `wanted`, also when it changes its mind.
 void Modes::call_train(const std::string& name, ByName wanted) {
-  learner_.set_mode(name, true);
-  for (const auto& [module, training] : modes_in(learner_.modules(), name)) {
+  roles_.modes.set_mode(name, true);
+  for (const auto& [module, training] : modes_in(roles_.modes.modules(), name)) {
     if (!training) {
       reasons_.emplace(module, Reason::own_method);
       wanted.erase(module);
@@ -177,21 +177,23 @@ void Modes::call_train(const std::string& name, ByName wanted) {
 }
 
 void Modes::apply(const ByName& wanted) {
-  std::vector<ModuleInfo> modules = wanted.empty() ? std::vector<ModuleInfo>() : learner_.modules();
+  std::vector<ModuleInfo> modules =
+      wanted.empty() ? std::vector<ModuleInfo>() : roles_.modes.modules();
   for (std::size_t index = 0; index < modules.size(); ++index) {
     const ModuleInfo module = modules[index];
     const auto mode = wanted.find(module.name);
     if (mode != wanted.end() && mode->second != module.training) {
-      learner_.set_mode(module.name, mode->second);
+      roles_.modes.set_mode(module.name, mode->second);
       if (index + 1 < modules.size() && lies_in(modules[index + 1].name, module.name)) {
-        modules = learner_.modules();  // Its children have changed with it.
+        modules = roles_.modes.modules();  // Its children have changed with it.
       }
     }
   }
 }
 
 void Modes::follow_changes() {
-  learner_.discard();  // A parameter that has just joined an optimizer has old gradients piled up.
+  roles_.learner
+      .discard();  // A parameter that has just joined an optimizer has old gradients piled up.
   const ModuleTree tree = read();
   ByName held;
   bool has_woken = false;
@@ -214,8 +216,12 @@ void Modes::follow_changes() {
 }
 
 void Modes::remember() {
-  modules_ = learner_.modules();
-  switches_ = learner_.switches();
+  modules_ = roles_.modes.modules();
+  switches_ = roles_.modes.switches();
+}
+
+void Modes::set_trainable(const std::vector<std::string>& names, bool trainable) const {
+  require<roles::Freezing>(roles_.learner, "a frozen parameter").set_trainable(names, trainable);
 }
 
 void Modes::start_epoch() {
@@ -225,13 +231,13 @@ void Modes::start_epoch() {
 }
 
 void Modes::before_step() {
-  if (learner_.switches() != switches_) {
+  if (roles_.modes.switches() != switches_) {
     follow_changes();
   }
 }
 
 void Modes::check_step() const {
-  for (const ModuleInfo& module : learner_.modules()) {
+  for (const ModuleInfo& module : roles_.modes.modules()) {
     if (module.training && reason_of(module.name) == Reason::freeze_option) {
       throw UsageError("freeze cannot keep the statistics of '", module.name,
                        "', since the step has put it in training mode; call train() there only ",
@@ -241,11 +247,11 @@ void Modes::check_step() const {
 }
 
 void Modes::after_hooks() {
-  if (learner_.switches() == switches_) {
+  if (roles_.modes.switches() == switches_) {
     return;
   }
   const ModuleTree before(modules_, {});
-  const ByName now = modes_in(learner_.modules(), "");
+  const ByName now = modes_in(roles_.modes.modules(), "");
   for (const ModuleInfo& model : before.modules()) {
     if (before.parent_of(model) == nullptr && model.training && !now.at(model.name)) {
       apply(modes_in(modules_, model.name));
@@ -256,11 +262,11 @@ void Modes::after_hooks() {
 
 Settings Modes::settings() const {
   Settings settings;
-  for (const ModuleInfo& module : learner_.modules()) {
+  for (const ModuleInfo& module : roles_.modes.modules()) {
     const auto reason = static_cast<std::size_t>(reason_of(module.name));
     settings[mode_subject(module)] = module.training ? training_text : evaluation_texts.at(reason);
   }
-  for (const ParameterInfo& parameter : learner_.parameters()) {
+  for (const ParameterInfo& parameter : roles_.inspection.parameters()) {
     settings[parameter_subject(parameter)] = takes_gradients(parameter) ? "trainable" : frozen_text;
   }
   return settings;
@@ -268,7 +274,7 @@ Settings Modes::settings() const {
 
 void Modes::restore(const Settings& settings) {
   ByName wanted;
-  for (const ModuleInfo& module : learner_.modules()) {
+  for (const ModuleInfo& module : roles_.modes.modules()) {
     if (const auto text = settings.find(mode_subject(module)); text != settings.end()) {
       const auto* found = std::ranges::find(evaluation_texts, text->second);
       wanted[module.name] = found == evaluation_texts.end();
@@ -281,14 +287,14 @@ void Modes::restore(const Settings& settings) {
   apply(wanted);
   // After the modes, since an override of train() may freeze parameters.
   std::map<bool, std::vector<std::string>> changes;
-  for (const ParameterInfo& parameter : learner_.parameters()) {
+  for (const ParameterInfo& parameter : roles_.inspection.parameters()) {
     const auto text = settings.find(parameter_subject(parameter));
     if (text != settings.end() && (text->second != frozen_text) != takes_gradients(parameter)) {
       changes[text->second != frozen_text].push_back(parameter.names[0]);
     }
   }
   for (const auto& [trainable, names] : changes) {
-    learner_.set_trainable(names, trainable);
+    set_trainable(names, trainable);
   }
   remember();
 }

@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "stoker/train/learner.h"
+#include "train/learner/learner_roles.h"
 
 namespace stoker {
 
@@ -18,7 +18,7 @@ class ModuleTree;
 /// frozen part whose parent is in training mode, and any mode that is set during the run.
 class Modes {
  public:
-  explicit Modes(Learner& learner) : learner_(learner) {}
+  explicit Modes(const LearnerRoles& roles) : roles_(roles) {}
 
   /// Around a fit. In between, the parameters that fit these patterns are frozen, and with them
   /// their norm layers' statistics.
@@ -53,8 +53,9 @@ class Modes {
   void apply(const ByName& wanted);
   void follow_changes();
   void remember();
+  void set_trainable(const std::vector<std::string>& names, bool trainable) const;
 
-  Learner& learner_;
+  LearnerRoles roles_;
   bool has_started_ = false;
   std::vector<std::string> frozen_;
   std::map<std::string, Reason> reasons_;

@@ -69,10 +69,10 @@ void check_finite(const std::string& name, double value) {
   }
 }
 
-Values::Values(Learner& learner, std::vector<Variable*> variables, const DataFlow& flow,
+Values::Values(roles::Tuning& tuning, std::vector<Variable*> variables, const DataFlow& flow,
                LoopState& state)
-    : learner_(learner), variables_(std::move(variables)), flow_(flow), state_(state) {
-  const Hyperparameters taken = variables_.empty() ? Hyperparameters() : learner.hyperparameters();
+    : tuning_(tuning), variables_(std::move(variables)), flow_(flow), state_(state) {
+  const Hyperparameters taken = variables_.empty() ? Hyperparameters() : tuning.hyperparameters();
   for (const Variable* variable : variables_) {
     if (taken.contains(variable->value_name()) || variable->value_name() == batch_size_name) {
       throw UsageError("Variable: the run has a value '", variable->value_name(), "' already");
@@ -82,7 +82,7 @@ Values::Values(Learner& learner, std::vector<Variable*> variables, const DataFlo
 
 std::map<std::string, double> Values::all() const {
   std::map<std::string, double> values;
-  for (const auto& [name, groups] : learner_.hyperparameters()) {
+  for (const auto& [name, groups] : tuning_.hyperparameters()) {
     // Setting a value to itself must change nothing, and release 0.1 saved ratios above 1.
     const auto ratios = state_.ratios.find(name);
     values[name] = highest(groups) / (ratios == state_.ratios.end() ? 1 : highest(ratios->second));
@@ -98,7 +98,7 @@ std::map<std::string, double> Values::all() const {
 
 Metrics Values::to_log() const {
   Metrics values;
-  for (const auto& [name, groups] : learner_.hyperparameters()) {
+  for (const auto& [name, groups] : tuning_.hyperparameters()) {
     bool is_wanted = stands_for("lr", name);
     for (const auto& [set_name, ratios] : state_.ratios) {
       is_wanted = is_wanted || stands_for(set_name, name);
@@ -152,7 +152,7 @@ void Values::set_hyperparameters(const std::string& name, double value) {
   if (value < 0 && stands_for("lr", name)) {
     throw UsageError(name, " cannot be ", value);
   }
-  Hyperparameters targets = learner_.hyperparameters();
+  Hyperparameters targets = tuning_.hyperparameters();
   std::erase_if(targets, [&](const auto& entry) { return !stands_for(name, entry.first); });
   if (targets.empty()) {
     check_value_name(name, all());
@@ -163,7 +163,7 @@ void Values::set_hyperparameters(const std::string& name, double value) {
     for (std::size_t group = 0; group < groups.size(); ++group) {
       groups[group] = value * ratios[target][group];
     }
-    learner_.set_hyperparameter(target, groups);
+    tuning_.set_hyperparameter(target, groups);
   }
 }
 

@@ -22,7 +22,7 @@ void check_finite(const std::string& name, double value);
 class Values {
  public:
   /// All of these must outlive it.
-  Values(Learner& learner, std::vector<Variable*> variables, const DataFlow& flow,
+  Values(roles::Tuning& tuning, std::vector<Variable*> variables, const DataFlow& flow,
          LoopState& state);
 
   std::map<std::string, double> all() const;
@@ -34,7 +34,7 @@ class Values {
   void set_batch_size(double size);
   void set_hyperparameters(const std::string& name, double value);
 
-  Learner& learner_;
+  roles::Tuning& tuning_;
   std::vector<Variable*> variables_;
   const DataFlow& flow_;
   LoopState& state_;

@@ -20,9 +20,9 @@ void run_then(const Action& action, const Cleanup& cleanup) {
 }
 
 template <typename Action>
-void during(Learner& learner, Activity activity, const Action& action) {
-  learner.begin(activity);
-  run_then(action, [&] { learner.end(activity); });
+void during(roles::ProcessSettings& process, Activity activity, const Action& action) {
+  process.begin(activity);
+  run_then(action, [&] { process.end(activity); });
 }
 
 }  // namespace stoker

@@ -21,8 +21,8 @@ Loop::Loop(TrainerState& trainer, const Team& team, Synchronizer& synchronizer, 
       synchronizer_(synchronizer),
       journal_(journal),
       hub_(hub),
-      recorder_(hub, state_, team.group(), learner_.has_own_update()),
-      values_(learner_, trainer.callbacks.all<Variable>(), trainer.flow, state_) {
+      recorder_(hub, state_, team.group(), roles_.own_update != nullptr),
+      values_(roles_.tuning, trainer.callbacks.all<Variable>(), trainer.flow, state_) {
   // A resume by force may have changed the size of a step.
   if (!options_.steps_per_epoch && !team.has_own_positions()) {
     const std::int64_t step_size =
@@ -65,7 +65,7 @@ void Loop::run() {
 }
 
 void Loop::introduce() {
-  const std::string table = learner_.parameters().empty() ? "" : parameter_table(learner_);
+  const std::string table = roles_.inspection.parameters().empty() ? "" : parameter_table(learner_);
   const std::string totals = table.substr(table.rfind('\n') + 1);
   if (state_.step == 0 && !table.empty()) {
     journal_.note("The model has these parameters:\n" + table.substr(0, table.rfind('\n')));
@@ -139,7 +139,8 @@ void Loop::check_first_step() {
   together(group(), [&] {
     modes_.check_step();
     if (state_.step == 1 && !run_dir().empty()) {
-      learner_.optimizer_state();  // Only now has it any. If that cannot be saved, this says so.
+      roles_.optimizer
+          .optimizer_state();  // Only now has it any. If that cannot be saved, this says so.
     }
   });
 }
@@ -184,7 +185,7 @@ void Loop::log_step() {
     add_to_record(step_values_);
   }
   if (!progress_.epoch_done && ((is_due && monitor_.has_news()) || progress_.finished())) {
-    add_to_record(monitor_.figures(learner_, progress_));
+    add_to_record(monitor_.figures(roles_.inspection, progress_));
     if (progress_.finished() || monitor_.has_early_advice()) {
       advise();
     }
@@ -210,7 +211,7 @@ void Loop::end_epoch() {
   }
   announce(concat(epoch_title(progress_), "  ", format_metrics(shown), "  (",
                   monitor_.sum_up_epoch(progress_), ")"));
-  add_to_record(monitor_.figures(learner_, progress_));
+  add_to_record(monitor_.figures(roles_.inspection, progress_));
   advise();
   recorder_.close(progress_, /*with_means=*/false);
 }

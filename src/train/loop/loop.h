@@ -82,6 +82,7 @@ class Loop final : public Run {
 
   TrainerState& trainer_;
   Learner& learner_ = trainer_.learner;
+  const LearnerRoles& roles_ = trainer_.roles;
   const TrainerOptions& options_ = trainer_.options;
   Modes& modes_ = trainer_.modes;
   LoopState& state_ = trainer_.loop;

@@ -70,9 +70,9 @@ bool Monitor::has_news() const {
   return times_.total() - at_figures_.total() >= seconds_between_figures;
 }
 
-Metrics Monitor::figures(const Learner& learner, const Progress& progress) {
+Metrics Monitor::figures(const roles::Inspection& inspection, const Progress& progress) {
   Metrics values = {{"memory/host_mb", resident_bytes() / bytes_per_megabyte}};
-  if (const std::optional<std::int64_t> bytes = learner.device_memory()) {
+  if (const std::optional<std::int64_t> bytes = inspection.device_memory()) {
     values["memory/gpu_mb"] = static_cast<double>(*bytes) / bytes_per_megabyte;
   }
   for (std::size_t phase = 0; phase < phase_names.size(); ++phase) {

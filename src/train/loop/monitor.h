@@ -34,7 +34,7 @@ class Monitor {
   /// Whether it is a while since `figures` was called.
   bool has_news() const;
   /// Times so far, memory, and the speed since the last call.
-  Metrics figures(const Learner& learner, const Progress& progress);
+  Metrics figures(const roles::Inspection& inspection, const Progress& progress);
 
   /// "0:42, 1,430 samples/s, 1:03:10 left", about the time since the last call.
   std::string sum_up_epoch(const Progress& progress);

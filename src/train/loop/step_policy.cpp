@@ -40,7 +40,7 @@ void check_losses(const BatchOutputs& batch, std::int64_t step, bool checks_all)
   }
 }
 
-void check_policy(const Learner& learner, const TrainerOptions& options) {
+void check_policy(const LearnerRoles& roles, const TrainerOptions& options) {
   if (options.accumulate < 1) {
     throw UsageError("Trainer: accumulate must be at least 1, not ", options.accumulate);
   }
@@ -52,13 +52,14 @@ void check_policy(const Learner& learner, const TrainerOptions& options) {
       throw UsageError("Trainer: scale_gradients cannot multiply '", pattern, "' by ", factor);
     }
   }
-  if (learner.has_own_update() &&
+  if (roles.own_update != nullptr &&
       (options.accumulate > 1 || options.clip_norm || options.clip_value ||
        !options.scale_gradients.empty() || options.non_finite == NonFinite::skip ||
-       learner.precision() == Precision::float16)) {
+       roles.learner.precision() == Precision::float16)) {
     throw UsageError("Trainer: the learner has its own update, which takes the place of ",
                      "accumulate, clipping, scale_gradients, skipping and float16's loss scaling");
   }
+  check_roles(roles.learner, options);
 }
 
 std::string describe_policy(const Learner& learner, const TrainerOptions& options) {
@@ -84,18 +85,17 @@ std::string describe_policy(const Learner& learner, const TrainerOptions& option
   return join(parts, ", ");
 }
 
-StepPolicy::StepPolicy(Learner& learner, const TrainerOptions& options, LoopState& state,
+StepPolicy::StepPolicy(const LearnerRoles& roles, const TrainerOptions& options, LoopState& state,
                        Group* reducing)
-    : learner_(learner),
+    : roles_(roles),
       options_(options),
       state_(state),
       reducing_(reducing),
-      is_own_update_(learner.has_own_update()),
-      scales_loss_(learner.precision() == Precision::float16) {
+      scales_loss_(learner_.precision() == Precision::float16) {
   if (options.scale_gradients.empty()) {
     return;
   }
-  const std::vector<ParameterInfo> all = learner_.parameters();
+  const std::vector<ParameterInfo> all = roles_.inspection.parameters();
   std::vector<ParameterInfo> rest = all;
   for (ParameterInfo& parameter : rest) {
     parameter.trainable = true;  // It may be unfrozen later.
@@ -109,14 +109,15 @@ StepPolicy::StepPolicy(Learner& learner, const TrainerOptions& options, LoopStat
 
 void StepPolicy::begin_step() {
   if (outputs_.empty() && is_checked()) {
-    learner_.remember_buffers();
+    roles_.forward_state.remember_buffers();
   }
 }
 
 StepOutputs StepPolicy::forward(const Batch& batch) {
   if (is_own_update_) {
     total_count_ = 1;
-    return outputs_.emplace_back(BatchOutputs{learner_.update(batch), batch.count()}).outputs;
+    return outputs_.emplace_back(BatchOutputs{roles_.own_update->update(batch), batch.count()})
+        .outputs;
   }
   begin_step();
   const BatchOutputs& added =
@@ -143,7 +144,7 @@ StepOutputs StepPolicy::forward(const Batch& batch) {
 void StepPolicy::backward(bool is_last) {
   if (const double count = std::exchange(batch_count_, 0); count > 0) {
     if (reducing_ != nullptr && is_last) {
-      learner_.expect_reduce(*reducing_);
+      roles_.distributed->expect_reduce(*reducing_);
     }
     learner_.backward(loss_scale() * (count / expected_count_));
   }
@@ -151,7 +152,7 @@ void StepPolicy::backward(bool is_last) {
 
 void StepPolicy::reduce() {
   begin_step();
-  learner_.reduce_gradients(*reducing_);
+  roles_.distributed->reduce_gradients(*reducing_);
 }
 
 void StepPolicy::agree(const Losses& losses) {
@@ -179,21 +180,21 @@ bool StepPolicy::settle() {
 std::optional<StepOutput> StepPolicy::scale_and_clip() {
   const double correction = expected_count_ / total_count_ / loss_scale();
   if (correction != 1) {
-    learner_.scale_gradients(correction, {});
+    roles_.scaling->scale_gradients(correction, {});
   }
   for (const auto& [factor, names] : scaled_) {
-    learner_.scale_gradients(factor, names);
+    roles_.scaling->scale_gradients(factor, names);
   }
   std::optional<StepOutput> norm;
   // Clipping values would hide an infinity, so then the norm is measured first.
   if (is_checked() && (options_.clip_value || !options_.clip_norm)) {
-    norm = learner_.clip_gradient_norm(no_limit);
+    norm = roles_.norm_clipping->clip_gradient_norm(no_limit);
   }
   if (options_.clip_value) {
-    learner_.clip_gradient_values(*options_.clip_value);
+    roles_.value_clipping->clip_gradient_values(*options_.clip_value);
   }
   if (options_.clip_norm) {
-    const StepOutput before = learner_.clip_gradient_norm(*options_.clip_norm);
+    const StepOutput before = roles_.norm_clipping->clip_gradient_norm(*options_.clip_norm);
     return norm.value_or(before);
   }
   return norm;
@@ -244,7 +245,7 @@ void StepPolicy::skip(const std::string& name, double value, bool is_overflow) {
                         " steps before it were skipped already");
   }
   ++state_.skipped_steps;
-  learner_.restore_buffers();
+  roles_.forward_state.restore_buffers();
   outputs_.clear();
 }
 

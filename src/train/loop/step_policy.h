@@ -16,7 +16,7 @@ inline constexpr const char* gradient_norm_name = "gradient_norm";
 void check_losses(const BatchOutputs& batch, std::int64_t step, bool checks_all);
 
 /// Throws UsageError for options that are out of range, or that the learner cannot follow.
-void check_policy(const Learner& learner, const TrainerOptions& options);
+void check_policy(const LearnerRoles& roles, const TrainerOptions& options);
 
 /// The options that change a run's results, as text. Empty for the defaults.
 std::string describe_policy(const Learner& learner, const TrainerOptions& options);
@@ -28,7 +28,8 @@ std::string describe_policy(const Learner& learner, const TrainerOptions& option
 class StepPolicy {
  public:
   /// With `reducing`, the gradients are those of all its ranks.
-  StepPolicy(Learner& learner, const TrainerOptions& options, LoopState& state, Group* reducing);
+  StepPolicy(const LearnerRoles& roles, const TrainerOptions& options, LoopState& state,
+             Group* reducing);
 
   /// For a batch that is not empty, one after the other.
   StepOutputs forward(const Batch& batch);
@@ -70,11 +71,12 @@ class StepPolicy {
   bool accept(double norm);
   void skip(const std::string& name, double value, bool is_overflow);
 
-  Learner& learner_;
+  const LearnerRoles& roles_;
+  Learner& learner_ = roles_.learner;
   const TrainerOptions& options_;
   LoopState& state_;
   Group* reducing_;
-  bool is_own_update_;
+  bool is_own_update_ = roles_.own_update != nullptr;
   bool scales_loss_;
   std::vector<ScaledGroup> scaled_;
 

@@ -28,19 +28,19 @@ void throw_no_batch(const DataFlow& flow, std::int64_t epoch) {
 }
 
 Stepper::Stepper(TrainerState& trainer, const Team& team, Monitor& monitor)
-    : learner_(trainer.learner),
+    : roles_(trainer.roles),
       options_(trainer.options),
       state_(trainer.loop),
       team_(team),
       monitor_(monitor),
       seed_(outline_of(trainer.flow).seed),
-      policy_(learner_, options_, state_, team.reduces() ? &team.all() : nullptr),
+      policy_(roles_, options_, state_, team.reduces() ? &team.all() : nullptr),
       feed_(team.flow(), state_.batch_size, state_.position, end_pass(trainer)),
       batch_(empty_batch()) {}
 
 void Stepper::seed() {
   const auto user_seed = static_cast<std::int64_t>(state_.user_seed);
-  learner_.seed(
+  roles_.learner.seed(
       Random({seed_, RandomUse::step, user_seed, state_.step, team_.all().rank()}).bits());
 }
 
@@ -58,7 +58,7 @@ void Stepper::fetch_batch() {
   }
   const Position start = feed_.position();
   if (start.sample == 0) {
-    learner_.start_pass(/*training=*/true);
+    roles_.forward_state.start_pass(/*training=*/true);
   }
   monitor_.enter(Phase::data);
   if (std::optional<Batch> batch = feed_.next()) {

@@ -41,7 +41,7 @@ class Stepper {
  private:
   bool is_idle() const { return team_.serves() || state_.has_ended_pass; }
 
-  Learner& learner_;
+  const LearnerRoles& roles_;
   const TrainerOptions& options_;
   LoopState& state_;
   const Team& team_;
