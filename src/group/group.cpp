@@ -28,7 +28,9 @@ class LoneGroup final : public Group {
   Message receive(std::optional<int> /*sender*/) override { refuse(); }
 
  private:
-  [[noreturn]] static void refuse() { throw UsageError("a group of one has nobody to talk to"); }
+  [[noreturn]] static void refuse() {
+    throw UsageError("send and receive need another rank, but the group has only one");
+  }
 };
 
 std::shared_ptr<Group> join_launched() {

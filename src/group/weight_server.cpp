@@ -21,7 +21,7 @@ bool is_sound(const Array& array, const Array& current) {
 
 void check_like(const Array& current, const Array& array, const std::string& subject) {
   if (array.type() != current.type()) {
-    throw TrainingError(subject, " is ", array.type(), ", and not ", current.type());
+    throw TrainingError("expected ", subject, " to be ", current.type(), ", got ", array.type());
   }
   if (is_floating(array.dtype()) && !is_sound(array, current)) {
     throw TrainingError(subject, " is not finite");

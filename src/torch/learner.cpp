@@ -70,7 +70,7 @@ TorchLearner::TorchLearner(Modules model, Optimizers optimizers, StepFunction st
 
 Outputs TorchLearner::run_training(const StepFunction& function, const Batch& batch) {
   if (!function) {
-    throw UsageError("TorchLearner needs a step or an update");
+    throw UsageError("TorchLearner needs a step or an update, got neither");
   }
   const at::AutoGradMode recording(true);
   const Autocast autocast(device_.type(), precision_, /*spares_backward=*/has_own_update());
@@ -87,7 +87,7 @@ Outputs TorchLearner::run_training(const StepFunction& function, const Batch& ba
 
 Outputs TorchLearner::run_evaluation(const Batch& batch, Carried& carried) {
   if (!step_) {
-    throw UsageError("TorchLearner needs a step to evaluate with");
+    throw UsageError("TorchLearner needs a step to evaluate with, but was given none");
   }
   // Without one, the program itself has called.
   const auto evaluation = evaluation_ ? evaluation_ : std::make_shared<Evaluation>(*model_);

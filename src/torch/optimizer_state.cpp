@@ -207,7 +207,7 @@ void load_member(const Array& array, const at::Tensor& /*parameter*/, std::int64
 void load_member(const Array& array, const at::Tensor& parameter, at::Tensor& tensor) {
   const at::Tensor saved = to_tensor(array);
   if (saved.sizes() != parameter.sizes()) {
-    throw DataError("it is ", saved.sizes(), ", but its parameter is ", parameter.sizes());
+    throw DataError("expected its parameter's shape ", parameter.sizes(), ", got ", saved.sizes());
   }
   // With the parameter's strides, as the optimizer made it. Others could change the rounding.
   tensor = at::empty_like(parameter.detach()).copy_(saved);

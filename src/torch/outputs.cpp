@@ -38,7 +38,8 @@ void check(const std::string& name, const Output& output) {
                      "; Sum and Raw take arrays");
   }
   if (output.weight.defined() && output.weight.numel() != 1) {
-    throw UsageError("the weight of the step's output '", name, "' must be a scalar");
+    throw UsageError("the weight of the step's output '", name,
+                     "' must be a scalar, but has the shape ", output.weight.sizes());
   }
 }
 

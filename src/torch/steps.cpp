@@ -112,7 +112,8 @@ StepFunction classification(Forward model, const ClassificationOptions& options)
   // A matrix for each batch would cost more than the model beyond this.
   constexpr std::int64_t max_confused_classes = 2000;
   if (!std::ranges::all_of(options.class_weights, [](double weight) { return weight >= 0; })) {
-    throw UsageError("classification: class_weights cannot be below 0");
+    throw UsageError("classification: class_weights cannot be below 0, got ",
+                     std::ranges::min(options.class_weights));
   }
   auto step = [model = std::move(model), options,
                weights = at::Tensor()](const TensorBatch& batch) mutable {

@@ -5,6 +5,7 @@
 #include <optional>
 #include <utility>
 
+#include "base/checks.h"
 #include "base/encoding/text.h"
 #include "data/outline.h"
 #include "group/exchange.h"
@@ -24,7 +25,8 @@ namespace {
 
 void check_setup(const DataFlow& flow, const TrainerOptions& options) {
   if (!outline_of(flow).is_batched()) {
-    throw UsageError("Trainer: the flow must be batched");
+    throw UsageError(
+        "Trainer: the flow must be batched, but gives single samples; add .batch(size)");
   }
   if (outline_of(flow).is_sharded) {
     throw UsageError("Trainer: the flow is sharded already, which is the Trainer's own job");
@@ -32,30 +34,29 @@ void check_setup(const DataFlow& flow, const TrainerOptions& options) {
   if (is_empty(flow) && !(outline_of(flow).is_rank_local && options.group->size() > 1)) {
     throw DataError("Trainer: the flow gives no batch from its ", describe_size(flow));
   }
-  if (options.log_every < 1 || options.steps_per_epoch.value_or(1) < 1) {
-    throw UsageError("Trainer: log_every and steps_per_epoch must be at least 1");
-  }
+  check_at_least("Trainer: log_every", options.log_every, 1);
+  check_at_least("Trainer: steps_per_epoch", options.steps_per_epoch.value_or(1), 1);
   if (!options.run_dir.empty()) {
     check_local(options.run_dir);
   }
 }
 
 void check_sync(const Sync& sync) {
-  const auto* local = std::get_if<LocalSteps>(&sync);
-  const auto* server = std::get_if<ParameterServer>(&sync);
-  if ((local && local->every_steps < 1) || (server && server->every_steps < 1)) {
-    throw UsageError("Trainer: sync's every_steps must be at least 1");
-  }
-  if (server && (server->max_staleness < 0 || !server->combine)) {
-    throw UsageError("ParameterServer needs a combiner, and a max_staleness of at least 0");
+  if (const auto* local = std::get_if<LocalSteps>(&sync)) {
+    check_at_least("LocalSteps: every_steps", local->every_steps, 1);
+  } else if (const auto* server = std::get_if<ParameterServer>(&sync)) {
+    check_at_least("ParameterServer: every_steps", server->every_steps, 1);
+    check_at_least("ParameterServer: max_staleness", server->max_staleness, 0);
+    if (!server->combine) {
+      throw UsageError("ParameterServer: expected a combiner, got an empty function");
+    }
   }
 }
 
 Progress limits_of(const FitOptions& options, const TrainerState& trainer) {
-  if (options.epochs.value_or(1) < 1 || options.steps.value_or(1) < 1 ||
-      !(options.minutes.value_or(1) > 0)) {
-    throw UsageError("fit: epochs and steps must be at least 1, and minutes above 0");
-  }
+  check_at_least("fit: epochs", options.epochs.value_or(1), 1);
+  check_at_least("fit: steps", options.steps.value_or(1), 1);
+  check_positive("fit: minutes", options.minutes.value_or(1));
   const bool has_other_limit = options.steps || options.minutes;
   if (outline_of(trainer.flow).is_endless && !trainer.options.steps_per_epoch && !has_other_limit) {
     throw UsageError("fit: the flow has no end; give the Trainer steps_per_epoch, or fit steps or ",

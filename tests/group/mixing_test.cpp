@@ -86,7 +86,7 @@ TEST(WeightServer, RefusesAPushThatIsMisshapenNotFiniteOrRepeated) {
   };
   const Array sound = floats({2, -INFINITY});
   EXPECT_EQ(refusal({{"a", sound}, {"b", floats({1, 2})}}),
-            "the push of worker 0 is refused: 'b' is float32[2], and not float32[1]");
+            "the push of worker 0 is refused: expected 'b' to be float32[1], got float32[2]");
   EXPECT_THAT(refusal({{"a", sound}, {"b", floats({NAN})}}), HasSubstr("'b' is not finite"));
   EXPECT_THAT(refusal({{"a", sound}, {"b", floats({INFINITY})}}), HasSubstr("'b' is not finite"));
   EXPECT_THAT(refusal({{"a", sound}}), HasSubstr("it lacks 'b'"));

@@ -31,7 +31,7 @@ void CallbackList::add(std::shared_ptr<Callback> callback) {
   std::string name = callback->name();
   for (int number = 2; std::ranges::count(entries_, name, &Entry::name) > 0; ++number) {
     if (is_single) {
-      throw UsageError("Trainer: a run takes one ", name);
+      throw UsageError("Trainer: a run takes one ", name, ", got a second");
     }
     name = concat(callback->name(), " ", number);
   }

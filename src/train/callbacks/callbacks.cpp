@@ -5,6 +5,7 @@
 #include <cmath>
 #include <utility>
 
+#include "base/checks.h"
 #include "base/encoding/text.h"
 #include "io/file.h"
 #include "stoker/base/error.h"
@@ -18,7 +19,8 @@ namespace {
 
 void require_folder(const Callback& callback, const Run& run) {
   if (run.run_dir().empty()) {
-    throw UsageError(callback.name(), " needs a run folder to save in");
+    throw UsageError(callback.name(),
+                     " needs a run folder to save in, but the Trainer has no run_dir");
   }
 }
 
@@ -65,9 +67,7 @@ void KeepBest::act(Run& run, internal::Watch::Verdict verdict) const {
 EarlyStop::EarlyStop(std::string metric, const EarlyStopOptions& options)
     : watch_("EarlyStop", std::move(metric), options.mode, options.min_change),
       patience_(options.patience) {
-  if (patience_ < 1) {
-    throw UsageError("EarlyStop: patience must be at least 1, not ", patience_);
-  }
+  check_at_least("EarlyStop: patience", patience_, 1);
 }
 
 std::string EarlyStop::settings() const {
@@ -77,18 +77,19 @@ std::string EarlyStop::settings() const {
 void EarlyStop::act(Run& run, internal::Watch::Verdict verdict) const {
   if (verdict == internal::Watch::Verdict::not_better && watch_.misses() >= patience_) {
     const std::optional<double> best = watch_.best();
-    run.announce(best ? concat("Finishing early: the best is still ",
+    run.announce(best ? concat("Early stopping: the best is still ",
                                format_metrics({{watch_.metric(), *best}}), ", from step ",
                                format_count(watch_.best_step()), ".")
-                      : concat("Finishing early: ", watch_.metric(), " has never been finite."));
+                      : concat("Early stopping: ", watch_.metric(), " has never been finite."));
     run.request_finish();
   }
 }
 
 Ema::Ema(double decay, const EmaOptions& options) : decay_(decay), options_(options) {
-  if (!(decay >= 0 && decay < 1) || options.every_steps < 1) {
-    throw UsageError("Ema: the decay must be at least 0 and below 1, and every_steps at least 1");
+  if (!(decay >= 0 && decay < 1)) {
+    throw UsageError("Ema: the decay must be at least 0 and below 1, not ", decay);
   }
+  check_at_least("Ema: every_steps", options.every_steps, 1);
 }
 
 std::string Ema::settings() const {
@@ -118,9 +119,7 @@ void with_average(Learner& learner, const std::function<void()>& action) {
 Checkpoint::Checkpoint(const CheckpointOptions& options)
     : trigger_({options.every_steps, options.every_epochs, options.every_minutes}),
       keep_(options.keep) {
-  if (keep_ < 1) {
-    throw UsageError("Checkpoint: keep must be at least 1, not ", keep_);
-  }
+  check_at_least("Checkpoint: keep", keep_, 1);
 }
 
 void Checkpoint::before_run(Run& run) {

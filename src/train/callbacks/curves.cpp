@@ -39,7 +39,8 @@ std::string describe(const char* curve, const Points& points, Unit unit) {
   std::vector<std::string> parts;
   for (const auto& [place, value] : points) {
     if (!std::isfinite(place + value) || place < 0 || (unit == Unit::run && place > 1)) {
-      throw UsageError(curve, ": there cannot be the value ", value, " at ", place, " (",
+      throw UsageError(curve, ": expected a finite value at a place from 0",
+                       unit == Unit::run ? " to 1" : " on", ", got ", value, " at ", place, " (",
                        name_of(unit), ")");
     }
     parts.push_back(concat(format_exact(place), ": ", format_exact(value)));
@@ -59,7 +60,7 @@ Curve::Curve(double constant)
 Curve piecewise(const Points& values, Unit unit) {
   std::string description = describe("piecewise", values, unit);
   if (values.begin()->first != 0) {
-    throw UsageError("piecewise needs a value at 0, to start with");
+    throw UsageError("piecewise needs a value at 0, but the first is at ", values.begin()->first);
   }
   // Whole epochs can be told even where their length cannot.
   const bool by_whole_epochs = unit == Unit::epochs && std::ranges::all_of(values, [](auto& point) {
@@ -88,7 +89,7 @@ Curve linear(const Points& values, Unit unit) {
 
 Curve warmup(Curve curve, double length, Unit unit) {
   if (!std::isfinite(length) || length < 0) {
-    throw UsageError("warmup: the length cannot be ", length);
+    throw UsageError("warmup: the length must be finite and at least 0, not ", length);
   }
   return {
       concat("warmup(", curve.description, ", ", format_exact(length), ", ", name_of(unit), ")"),
@@ -100,8 +101,10 @@ Curve warmup(Curve curve, double length, Unit unit) {
 Curve cosine(double peak, const CosineOptions& options) {
   if (!std::isfinite(peak + options.final + options.warmup_epochs) || options.warmup_epochs < 0 ||
       options.warmup_steps < 0 || (options.warmup_epochs > 0 && options.warmup_steps > 0)) {
-    throw UsageError("cosine: the values must be finite, and the warm-up must be a number of ",
-                     "either epochs or steps that is not negative");
+    throw UsageError(
+        "cosine: expected finite values and a warmup of at least 0 in either epochs or ",
+        "steps, got peak=", peak, ", final=", options.final,
+        ", warmup_epochs=", options.warmup_epochs, ", warmup_steps=", options.warmup_steps);
   }
   const std::string warmup_text = options.warmup_steps > 0
                                       ? concat("warmup_steps=", options.warmup_steps)
@@ -126,7 +129,9 @@ Curve cosine(double peak, const CosineOptions& options) {
 Curve one_cycle(double peak, const OneCycleOptions& options) {
   if (!std::isfinite(peak + options.start + options.final) ||
       !(options.rise > 0 && options.rise < 1)) {
-    throw UsageError("one_cycle: the values must be finite, and rise between 0 and 1");
+    throw UsageError(
+        "one_cycle: expected finite values and a rise between 0 and 1, got peak=", peak,
+        ", start=", options.start, ", final=", options.final, ", rise=", options.rise);
   }
   return {
       concat("one_cycle(", format_exact(peak), ", rise=", format_exact(options.rise),

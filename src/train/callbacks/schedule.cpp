@@ -2,6 +2,7 @@
 #include <cmath>
 #include <utility>
 
+#include "base/checks.h"
 #include "base/encoding/json.h"
 #include "base/encoding/text.h"
 #include "stoker/train/schedules.h"
@@ -15,9 +16,9 @@ Schedule::Schedule(std::string value_name, Curve curve, const ScheduleOptions& o
   if (options.plateau) {
     plateau_ = *options.plateau;
     watch_.emplace("Plateau", plateau_.metric, plateau_.mode, plateau_.min_change);
-    if (!(plateau_.factor > 0) || !std::isfinite(plateau_.factor) || plateau_.patience < 1) {
-      throw UsageError("Plateau: the factor must be above 0, and patience at least 1");
-    }
+    check_finite("Plateau: the factor", plateau_.factor);
+    check_positive("Plateau: the factor", plateau_.factor);
+    check_at_least("Plateau: patience", plateau_.patience, 1);
   }
 }
 

@@ -9,7 +9,8 @@ Trigger::Trigger(const Intervals& intervals)
       epochs_(intervals.every_epochs.value_or(steps_ == 0 && intervals.every_minutes == 0 ? 1 : 0)),
       minutes_(intervals.every_minutes) {
   if (steps_ < 0 || epochs_ < 0 || !(minutes_ >= 0)) {
-    throw UsageError("an interval cannot be negative");
+    throw UsageError("an interval cannot be negative, got every_steps=", steps_,
+                     ", every_epochs=", epochs_, ", every_minutes=", minutes_);
   }
 }
 

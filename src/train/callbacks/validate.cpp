@@ -23,10 +23,10 @@ constexpr std::int64_t max_numbered_class = 1'000'000;
 
 void check_flow(const DataFlow& flow) {
   if (!outline_of(flow).is_batched() || outline_of(flow).is_sharded) {
-    throw UsageError("a flow to evaluate must be batched, and not sharded");
+    throw UsageError("a flow to evaluate must be batched, and not sharded, got ", flow.describe());
   }
   if (outline_of(flow).is_endless) {
-    throw UsageError("a flow to evaluate must have an end");
+    throw UsageError("a flow to evaluate must have an end, got ", flow.describe());
   }
   if (is_empty(flow) && !outline_of(flow).is_rank_local) {
     throw DataError("the flow to evaluate gives no batch from its ", describe_size(flow));

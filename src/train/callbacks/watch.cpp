@@ -20,7 +20,7 @@ Watch::Watch(std::string owner, std::string metric, std::optional<Mode> mode, do
                      "' is best");
   }
   if (!(min_change >= 0)) {
-    throw UsageError(owner_, ": min_change cannot be negative");
+    throw UsageError(owner_, ": min_change must be at least 0, not ", min_change);
   }
 }
 

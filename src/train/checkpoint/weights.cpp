@@ -36,7 +36,7 @@ NamedArrays renamed(const NamedArrays& stored, const LoadOptions& options) {
     }
     const auto fits = [&](const auto& entry) { return match(rule.first, entry.first).has_value(); };
     if (std::ranges::none_of(stored, fits)) {
-      throw DataError("rename: '", rule.first, "' fits none of ", quoted_keys(stored));
+      throw DataError("rename: '", rule.first, "' matches none of ", quoted_keys(stored));
     }
   }
   NamedArrays arrays;

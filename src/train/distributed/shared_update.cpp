@@ -43,7 +43,8 @@ bool SharedUpdate::average_gradients(bool has_passed) {
     return false;
   }
   if (passes + std::ranges::count(samples_, 0) != group_.size()) {
-    throw UsageError("the update must call backward equally often on all ranks", other_way);
+    throw UsageError("the update must call backward equally often on all ranks, but only ", passes,
+                     " of ", group_.size(), " have called it again", other_way);
   }
   const double total = std::accumulate(samples_.begin(), samples_.end(), 0.0);
   roles_.scaling->scale_gradients(samples_[group_.rank()] / total, {});

@@ -76,7 +76,8 @@ void Team::check_alike() const {
     const std::vector<std::string> found = differences(
         {first.at(0), first.at(1)}, own, "is", concat("on rank 0, but on rank ", all().rank()));
     if (!found.empty()) {
-      throw UsageError("the ranks are not set up for the same run:\n  ", join(found, "\n  "));
+      throw UsageError("distributed training: the ranks are not set up for the same run:\n  ",
+                       join(found, "\n  "));
     }
   });
 }

@@ -5,6 +5,7 @@
 #include <functional>
 #include <utility>
 
+#include "base/encoding/text.h"
 #include "stoker/base/error.h"
 #include "train/learner/module_tree.h"
 #include "train/learner/patterns.h"
@@ -105,7 +106,7 @@ void Modes::freeze_parameters(const std::vector<std::string>& patterns) {
     std::ranges::copy(take_fitting("freeze", pattern, all, rest), std::back_inserter(names));
   }
   if (std::ranges::none_of(rest, &ParameterInfo::trainable)) {
-    throw UsageError("freeze leaves no parameter to train");
+    throw UsageError("freeze leaves no parameter to train: all match ", quoted_list(patterns));
   }
   if (!names.empty()) {
     set_trainable(names, false);

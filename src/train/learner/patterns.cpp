@@ -43,7 +43,8 @@ std::vector<std::string> take_fitting(const char* option, const std::string& pat
   std::vector<std::string> names;
   if (std::ranges::none_of(all, [&](const auto& one) { return fits(pattern, one); })) {
     std::ranges::transform(all, std::back_inserter(names), [](auto& one) { return one.names[0]; });
-    throw UsageError(option, ": '", pattern, "' fits none of the parameters ", quoted_list(names));
+    throw UsageError(option, ": '", pattern, "' matches none of the parameters ",
+                     quoted_list(names));
   }
   std::erase_if(rest, [&](const ParameterInfo& parameter) {
     const bool is_taken = parameter.trainable && fits(pattern, parameter);

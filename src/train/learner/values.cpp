@@ -65,7 +65,7 @@ void check_value_name(const std::string& name, const std::map<std::string, doubl
 
 void check_finite(const std::string& name, double value) {
   if (!std::isfinite(value)) {
-    throw UsageError(name, " cannot be ", value);
+    throw UsageError(name, " must be finite, not ", value);
   }
 }
 
@@ -140,7 +140,7 @@ void Values::set(const std::string& name, double value) {
 void Values::set_batch_size(double size) {
   constexpr double max_size = 1 << 30;
   if (size < 1 || size > max_size || size != std::floor(size)) {
-    throw UsageError("batch_size cannot be ", size);
+    throw UsageError("batch_size must be a whole number from 1 to 2^30, not ", size);
   }
   if (!can_change_batch_size(flow_)) {
     throw UsageError("batch_size cannot change for buckets, or for batches that come ready-made");
@@ -150,7 +150,7 @@ void Values::set_batch_size(double size) {
 
 void Values::set_hyperparameters(const std::string& name, double value) {
   if (value < 0 && stands_for("lr", name)) {
-    throw UsageError(name, " cannot be ", value);
+    throw UsageError(name, ": the learning rate must be at least 0, not ", value);
   }
   Hyperparameters targets = tuning_.hyperparameters();
   std::erase_if(targets, [&](const auto& entry) { return !stands_for(name, entry.first); });

@@ -5,6 +5,7 @@
 #include <limits>
 #include <utility>
 
+#include "base/checks.h"
 #include "base/encoding/text.h"
 #include "stoker/base/error.h"
 #include "train/learner/patterns.h"
@@ -41,23 +42,23 @@ void check_losses(const BatchOutputs& batch, std::int64_t step, bool checks_all)
 }
 
 void check_policy(const LearnerRoles& roles, const TrainerOptions& options) {
-  if (options.accumulate < 1) {
-    throw UsageError("Trainer: accumulate must be at least 1, not ", options.accumulate);
-  }
-  if (!(options.clip_norm.value_or(1) > 0) || !(options.clip_value.value_or(1) > 0)) {
-    throw UsageError("Trainer: clip_norm and clip_value must be above 0");
-  }
+  check_at_least("Trainer: accumulate", options.accumulate, 1);
+  check_positive("Trainer: clip_norm", options.clip_norm.value_or(1));
+  check_positive("Trainer: clip_value", options.clip_value.value_or(1));
   for (const auto& [pattern, factor] : options.scale_gradients) {
     if (!std::isfinite(factor)) {
-      throw UsageError("Trainer: scale_gradients cannot multiply '", pattern, "' by ", factor);
+      throw UsageError("Trainer: scale_gradients: expected a finite factor for '", pattern,
+                       "', got ", factor);
     }
   }
   if (roles.own_update != nullptr &&
       (options.accumulate > 1 || options.clip_norm || options.clip_value ||
        !options.scale_gradients.empty() || options.non_finite == NonFinite::skip ||
        roles.learner.precision() == Precision::float16)) {
-    throw UsageError("Trainer: the learner has its own update, which takes the place of ",
-                     "accumulate, clipping, scale_gradients, skipping and float16's loss scaling");
+    throw UsageError(
+        "Trainer: the learner has its own update, which takes the place of ",
+        "gradient accumulation, gradient clipping, scale_gradients, non_finite 'skip' ",
+        "and the loss scaling of mixed precision in float16");
   }
   check_roles(roles.learner, options);
 }

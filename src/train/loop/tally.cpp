@@ -13,7 +13,8 @@ double BatchOutputs::count_of(const std::string& name) const {
   const StepOutput& output = outputs.at(name);
   const double count = output.weight ? output.weight() : static_cast<double>(samples);
   if (!std::isfinite(count) || count < 0) {
-    throw UsageError("the output '", name, "' is a mean with the weight ", count);
+    throw UsageError("the output '", name, "': a mean's weight must be finite and at least 0, not ",
+                     count);
   }
   return count;
 }

@@ -308,7 +308,7 @@ def test_weights_load_by_name(tmp_path):
     model, rename = network(), {"module.*": "*"}
     for options, message in [
         ({"strict": False}, "no weight fits"),
-        ({"rename": {"net.*": "*"}}, r"'net\.\*' fits none"),
+        ({"rename": {"net.*": "*"}}, r"'net\.\*' matches none"),
         ({"rename": {"module.*": "same"}}, "two weights would be named 'same'"),
         (
             {"rename": rename},

@@ -113,7 +113,7 @@ def test_patterns_freeze_and_scale_for_one_fit():
     options = {"freeze": "0.w*", "scale_gradients": {"2.bias": 3, "*": 0.5}}
     assert_equal(trained(data(), learner, **options)[0], by_hand(data(), change))
     assert learner.model[0].weight.requires_grad
-    with pytest.raises(stoker.UsageError, match=r"'head\.\*' fits none of the parameters '0\.w"):
+    with pytest.raises(stoker.UsageError, match=r"'head\.\*' matches none of the parameters '0\.w"):
         trained(data(), freeze="head.*")
 
 
