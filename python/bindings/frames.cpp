@@ -6,6 +6,7 @@
 
 #include <algorithm>
 
+#include "base/lists.h"
 #include "convert/choices.h"
 #include "convert/errors.h"
 #include "frames/columns/interchange.h"
@@ -100,7 +101,7 @@ Batch take_result(const nb::object& flattened) {
   Batch result = to_columns(flattened);
   for (Field& field : result.fields()) {
     auto* array = std::get_if<Array>(&field.value);
-    if (array != nullptr && std::ranges::count(held, field.name) > 0) {
+    if (array != nullptr && contains(held, field.name)) {
       *array = array->copy();
     }
   }
@@ -235,12 +236,7 @@ std::optional<ExportedChunk> next_of(const Frame& frame) {
 }
 
 nb::object collect(Frame& frame) {
-  Batch columns;
-  {
-    const WithoutGil released;
-    columns = std::move(frame).collect();
-  }
-  return to_python(columns);
+  return to_python(without_gil([&] { return std::move(frame).collect(); }));
 }
 
 }  // namespace

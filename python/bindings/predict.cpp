@@ -24,11 +24,7 @@ ModelFunction on_this_thread(nb::handle model) {
 
 struct PredictionLoop {
   nb::object next() const {
-    std::optional<Batch> result;
-    {
-      const WithoutGil released;
-      result = cursor->next();
-    }
+    const std::optional<Batch> result = without_gil([&] { return cursor->next(); });
     return result ? to_python(*result) : nb::none();
   }
 
@@ -38,12 +34,7 @@ struct PredictionLoop {
 nb::object gather(nb::handle model, const DataFlow& flow, const StrList& keep) {
   const ModelFunction function = on_this_thread(model);
   const PredictOptions options{from_strs(keep)};
-  Batch result;
-  {
-    const WithoutGil released;
-    result = predict(function, flow, options);
-  }
-  return to_python(result);
+  return to_python(without_gil([&] { return predict(function, flow, options); }));
 }
 
 void make_batcher(Batcher* self, nb::handle model, nb::handle deliver, std::int64_t max_batch_size,

@@ -46,15 +46,15 @@ void add_open_options(CLI::App& command, OpenOptions& options) {
       ->group(group);
 }
 
-void add_image_options(CLI::App& command, PackArguments& arguments) {
+void add_image_options(CLI::App& command, PackOptions& options) {
   constexpr const char* group = "How to store images";
-  command.add_flag("--keep-files", arguments.keep_files, "Byte for byte, whatever their format")
+  command.add_flag("--keep-files", options.keep_files, "Byte for byte, whatever their format")
       ->group(group);
-  command.add_flag("--raw", arguments.raw, "Decoded: far larger, and faster to load")->group(group);
+  command.add_flag("--raw", options.raw, "Decoded: far larger, and faster to load")->group(group);
   command
-      .add_option("--max-side", arguments.max_side, "Shrink those whose longer side is above this")
+      .add_option("--max-side", options.max_side, "Shrink those whose longer side is above this")
       ->group(group);
-  command.add_option("--quality", arguments.quality, "Of the JPEGs that --max-side shrinks")
+  command.add_option("--quality", options.quality, "Of the JPEGs that --max-side shrinks")
       ->capture_default_str()
       ->group(group);
 }
@@ -66,10 +66,12 @@ void add_pack(CLI::App& program, PackArguments& arguments) {
   CLI::Option* replace = command.add_flag("--replace", arguments.replace,
                                           "Replace a different or damaged pack at OUT");
   command.add_flag("--append", arguments.append, "Add to the pack at OUT")->excludes(replace);
-  command.add_flag("--skip-bad", arguments.skip_bad, "Leave out damaged samples, and list them");
+  command.add_flag("--skip-bad", arguments.options.skip_bad,
+                   "Leave out damaged samples, and list them");
   command.add_option("--classes", arguments.classes,
                      "Number the classes as in this pack, folder, or file with one name a line");
-  command.add_option("--compress", arguments.compress, "Fields to store with zstd, by name")
+  command
+      .add_option("--compress", arguments.options.compress, "Fields to store with zstd, by name")
       ->delimiter(',')
       ->allow_extra_args(false);
   command.add_option("--shard-size", arguments.shard_megabytes, "Size of a shard in MiB")
@@ -77,7 +79,7 @@ void add_pack(CLI::App& program, PackArguments& arguments) {
       ->capture_default_str();
   command.add_option("--threads", arguments.threads, threads_help);
   command.add_flag("--json", arguments.json, json_help);
-  add_image_options(command, arguments);
+  add_image_options(command, arguments.options);
   add_open_options(command, arguments.open_options);
   command.callback([&] { run_pack(arguments); });
 }

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "stoker/formats/open.h"
+#include "stoker/pack/pack.h"
 
 namespace stoker::cli {
 
@@ -17,14 +18,9 @@ struct PackArguments {
   std::string output;
   /// A file with one class name a line, or a pack or folder to take the classes from.
   std::string classes;
+  PackOptions options = {.progress = true};
   bool replace = false;
   bool append = false;
-  bool skip_bad = false;
-  std::vector<std::string> compress;
-  bool keep_files = false;
-  bool raw = false;
-  std::optional<int> max_side;
-  int quality = PackOptions().quality;
   std::int64_t shard_megabytes = 1024;
   std::optional<int> threads;
   bool json = false;

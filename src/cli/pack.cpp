@@ -19,11 +19,13 @@ std::vector<std::string> read_classes(const fs::path& path, const std::string& e
   return classes;
 }
 
-IfExists mode_of(const PackArguments& arguments) {
-  if (arguments.append) {
-    return IfExists::append;
+PackOptions options_of(const PackArguments& arguments) {
+  PackOptions options = arguments.options;
+  options.shard_bytes = arguments.shard_megabytes << 20;
+  if (arguments.append || arguments.replace) {
+    options.if_exists = arguments.append ? IfExists::append : IfExists::replace;
   }
-  return arguments.replace ? IfExists::replace : IfExists::refuse;
+  return options;
 }
 
 void print_result(const PackArguments& arguments, const PackResult& result, const PackInfo& info) {
@@ -47,16 +49,7 @@ void run_pack(const PackArguments& arguments) {
   if (!arguments.classes.empty()) {
     flow = flow.with_classes(read_classes(arguments.classes, arguments.open_options.encoding));
   }
-  const PackResult result = pack(flow, arguments.output,
-                                 {.if_exists = mode_of(arguments),
-                                  .skip_bad = arguments.skip_bad,
-                                  .compress = arguments.compress,
-                                  .shard_bytes = arguments.shard_megabytes << 20,
-                                  .progress = true,
-                                  .keep_files = arguments.keep_files,
-                                  .raw = arguments.raw,
-                                  .max_side = arguments.max_side,
-                                  .quality = arguments.quality});
+  const PackResult result = pack(flow, arguments.output, options_of(arguments));
   const PackInfo info = pack_info(arguments.output);
   if (!arguments.json) {
     print_result(arguments, result, info);

@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "base/lists.h"
 #include "stoker/data/operation.h"
 
 namespace stoker {
@@ -35,11 +36,7 @@ class Chain {
 /// For a stage that is made of others, given as pointers.
 template <typename Stages>
 int threads_needed_by(const Stages& stages) {
-  int needed = 0;
-  for (const auto& stage : stages) {
-    needed += stage->threads_needed();
-  }
-  return needed;
+  return sum_of(stages, [](const auto& stage) { return stage->threads_needed(); });
 }
 
 inline bool needs_consumer(Affinity affinity) { return affinity >= Affinity::consumer; }
@@ -60,11 +57,8 @@ Affinity affinity_of(const Stages& stages) {
 
 template <typename Stages>
 std::shared_ptr<void> start_all(const Stages& stages) {
-  auto leases = std::make_shared<std::vector<std::shared_ptr<void>>>();
-  for (const auto& stage : stages) {
-    leases->push_back(stage->start());
-  }
-  return leases;
+  return std::make_shared<std::vector<std::shared_ptr<void>>>(
+      list_of(stages, [](const auto& stage) { return stage->start(); }));
 }
 
 }  // namespace stoker

@@ -1,6 +1,8 @@
 #include "stoker/data/data_flow.h"
 
+#include "base/checks.h"
 #include "base/encoding/sealed_json.h"
+#include "base/lists.h"
 #include "data/iteration.h"
 #include "data/stages/bucketing.h"
 #include "data/stages/padding.h"
@@ -36,9 +38,7 @@ DataFlow DataFlow::seed(std::uint64_t seed) const {
 }
 
 DataFlow DataFlow::skip_bad(const SkipBadOptions& options) const {
-  if (options.limit < 0) {
-    throw UsageError("skip_bad: the limit cannot be ", options.limit);
-  }
+  check_at_least("skip_bad: the limit", options.limit, 0);
   Plan next = plan();
   next.skip_bad = options;
   next.may_drop = true;
@@ -47,16 +47,12 @@ DataFlow DataFlow::skip_bad(const SkipBadOptions& options) const {
 
 DataFlow DataFlow::map(const std::vector<OperationPointer>& operations) const {
   Plan next = plan();
-  for (const OperationPointer& operation : operations) {
-    (next.batched() ? next.batch_operations : next.sample_operations).push_back(operation);
-  }
+  append_all(next.batched() ? next.batch_operations : next.sample_operations, operations);
   return DataFlow(std::move(next));
 }
 
 DataFlow DataFlow::batch(std::int64_t size, const BatchOptions& options) const {
-  if (size < 1) {
-    throw UsageError("batch: the size must be at least 1, not ", size);
-  }
+  check_at_least("batch: the batch size", size, 1);
   if (plan().batched()) {
     throw UsageError("batch: the flow is batched already");
   }
@@ -90,12 +86,8 @@ DataFlow DataFlow::rank_local() const {
 }
 
 DataFlow DataFlow::prefetch(const PrefetchOptions& options) const {
-  if (const int threads = options.threads.value_or(0); threads < 0 || threads > max_threads) {
-    throw UsageError("prefetch: threads must be between 0 and ", max_threads, ", not ", threads);
-  }
-  if (const int depth = options.depth.value_or(1); depth < 1) {
-    throw UsageError("prefetch: depth must be at least 1, not ", depth);
-  }
+  check_between("prefetch: threads", options.threads.value_or(0), 0, max_threads);
+  check_at_least("prefetch: depth", options.depth.value_or(1), 1);
   Plan next = plan();
   next.prefetch.threads = options.threads ? options.threads : next.prefetch.threads;
   next.prefetch.depth = options.depth ? options.depth : next.prefetch.depth;

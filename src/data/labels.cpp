@@ -1,6 +1,5 @@
 #include "data/labels.h"
 
-#include <algorithm>
 #include <set>
 #include <utility>
 

@@ -5,6 +5,7 @@
 #include <ostream>
 
 #include "base/encoding/text.h"
+#include "base/lists.h"
 
 namespace stoker {
 
@@ -13,10 +14,7 @@ const StageStats& FlowStats::slowest() const {
 }
 
 std::ostream& operator<<(std::ostream& stream, const FlowStats& stats) {
-  double total = 0;
-  for (const StageStats& stage : stats.stages) {
-    total += stage.seconds;
-  }
+  const double total = sum_of(stats.stages, &StageStats::seconds);
   const auto samples = static_cast<double>(std::max<std::int64_t>(stats.samples_loaded, 1));
   stream << "share  us/sample  stage\n";
   for (const StageStats& stage : stats.stages) {

@@ -2,41 +2,35 @@
 
 #include <utility>
 
+#include "base/checks.h"
 #include "base/threads/permits.h"
 #include "data/executor/visit.h"
-#include "stoker/base/error.h"
 
 namespace stoker::foreign {
 namespace {
 
 constexpr int max_threads = 1024;
 
-class LocalRunner : public Runner {
+class LocalRunner final : public Runner {
  public:
-  explicit LocalRunner(LocalFunctions functions) : functions_(std::move(functions)) {}
+  LocalRunner(int threads, LocalFunctions functions)
+      : functions_(std::move(functions)), threads_(threads), permits_(threads) {}
+
+  int threads_needed() const override { return threads_; }
+  Affinity affinity() const override {
+    return threads_ == 0 ? Affinity::consumer : Affinity::epoch;
+  }
 
   std::shared_ptr<void> start() const override {
     functions_.start();
     return nullptr;
   }
 
- protected:
-  Sample call_here(const Call& call, Context& context) const {
-    const Visit::Call calling;
-    return functions_.call(call, context);
-  }
-
- private:
-  LocalFunctions functions_;
-};
-
-class ConsumerRunner final : public LocalRunner {
- public:
-  using LocalRunner::LocalRunner;
-
-  Affinity affinity() const override { return Affinity::consumer; }
-
   Sample run(const Call& call, Context& context) const override {
+    if (threads_ > 0) {
+      const std::shared_ptr<void> permit = permits_.take([&] { check_wanted(context); });
+      return call_here(call, context);
+    }
     Sample result;
     on_consumer([&] {
       Visit::current()->take_turn();
@@ -44,37 +38,23 @@ class ConsumerRunner final : public LocalRunner {
     });
     return result;
   }
-};
-
-class ThreadRunner final : public LocalRunner {
- public:
-  ThreadRunner(int threads, LocalFunctions functions)
-      : LocalRunner(std::move(functions)), threads_(threads), permits_(threads) {}
-
-  int threads_needed() const override { return threads_; }
-  Affinity affinity() const override { return Affinity::epoch; }
-
-  Sample run(const Call& call, Context& context) const override {
-    const std::shared_ptr<void> permit = permits_.take([&] { check_wanted(context); });
-    return call_here(call, context);
-  }
 
  private:
+  Sample call_here(const Call& call, Context& context) const {
+    const Visit::Call calling;
+    return functions_.call(call, context);
+  }
+
+  LocalFunctions functions_;
   int threads_;
   mutable Permits permits_;
 };
 
 }  // namespace
 
-std::shared_ptr<const Runner> make_consumer_runner(LocalFunctions functions) {
-  return std::make_shared<ConsumerRunner>(std::move(functions));
-}
-
-std::shared_ptr<const Runner> make_thread_runner(int threads, LocalFunctions functions) {
-  if (threads < 1 || threads > max_threads) {
-    throw UsageError("threads must be between 0 and ", max_threads, ", not ", threads);
-  }
-  return std::make_shared<ThreadRunner>(threads, std::move(functions));
+std::shared_ptr<const Runner> make_local_runner(int threads, LocalFunctions functions) {
+  check_between("threads", threads, 0, max_threads);
+  return std::make_shared<LocalRunner>(threads, std::move(functions));
 }
 
 }  // namespace stoker::foreign

@@ -14,11 +14,9 @@ struct LocalFunctions {
   std::function<void()> start;
 };
 
-/// Calls them as a program's own loop would: one at a time, on the consumer's thread, and within a
-/// Visit that has the turn.
-std::shared_ptr<const Runner> make_consumer_runner(LocalFunctions functions);
-
-/// Calls them on the flow's threads, ahead of the consumer, and at most `threads` at once.
-std::shared_ptr<const Runner> make_thread_runner(int threads, LocalFunctions functions);
+/// Calls them on the flow's threads, ahead of the consumer, and at most `threads` at once. With 0
+/// it calls them as a program's own loop would: one at a time, on the consumer's thread, and within
+/// a Visit that has the turn.
+std::shared_ptr<const Runner> make_local_runner(int threads, LocalFunctions functions);
 
 }  // namespace stoker::foreign

@@ -1,9 +1,9 @@
 // A frame's rows as the samples of a DataFlow.
-#include <algorithm>
 #include <atomic>
 #include <utility>
 
 #include "base/encoding/checksum.h"
+#include "base/lists.h"
 #include "base/threads/host.h"
 #include "base/values/elements.h"
 #include "frames/blocks/samples.h"
@@ -106,7 +106,7 @@ class FrameSource final : public Source {
 
  private:
   std::pair<const Chunk*, std::int64_t> locate(std::int64_t index) const {
-    const std::size_t chunk = std::ranges::upper_bound(starts_, index) - starts_.begin() - 1;
+    const std::size_t chunk = part_at(starts_, index);
     return {&chunks_.at(chunk), index - starts_[chunk]};
   }
 

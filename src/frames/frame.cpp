@@ -1,9 +1,8 @@
 #include "stoker/frames/frame.h"
 
-#include <algorithm>
 #include <utility>
 
-#include "data/rows.h"
+#include "base/lists.h"
 #include "frames/blocks/blocks.h"
 #include "frames/blocks/outputs.h"
 #include "frames/blocks/stacking.h"
@@ -67,12 +66,10 @@ ChunkStream& Frame::chunks() const {
 }
 
 std::vector<ColumnInfo> Frame::columns() const {
-  std::vector<ColumnInfo> columns;
-  for (const ColumnType& type : chunks().schema) {
+  return list_of(chunks().schema, [](const ColumnType& type) {
     const std::optional<CellReader> reader = CellReader::of(type);
-    columns.push_back({type.name, reader ? std::optional(reader->type()) : std::nullopt});
-  }
-  return columns;
+    return ColumnInfo{type.name, reader ? std::optional(reader->type()) : std::nullopt};
+  });
 }
 
 void Frame::export_to(ArrowArrayStream* stream) && {
@@ -82,16 +79,12 @@ void Frame::export_to(ArrowArrayStream* stream) && {
 
 Batch Frame::collect() && {
   const Frame taken = std::move(*this);
-  std::vector<BoundInputs> inputs;
-  for (const Input& input : all_columns(taken.chunks())) {
-    inputs.emplace_back(taken.chunks(), Inputs{input});
-  }
+  const auto inputs = list_of(all_columns(taken.chunks()), [&](const Input& input) {
+    return BoundInputs(taken.chunks(), {input});
+  });
   const std::vector<Chunk> all = read_all(taken.chunks());
   Batch columns;
-  columns.set_count(0);
-  for (const Chunk& chunk : all) {
-    columns.set_count(columns.count() + chunk.rows);
-  }
+  columns.set_count(sum_of(all, &Chunk::rows));
   for (const BoundInputs& input : inputs) {
     columns.set(collect_column(input, all));
   }

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "base/checks.h"
 #include "base/encoding/checksum.h"
 #include "base/encoding/text.h"
 #include "base/numbers.h"
@@ -93,12 +94,8 @@ StoreImages::StoreImages(PackOptions options) : options_(std::move(options)) {
   if (options_.keep_files && (options_.raw || options_.max_side)) {
     throw UsageError("pack: keep_files cannot go with ", options_.raw ? "raw" : "max_side");
   }
-  if (options_.max_side.value_or(1) < 1) {
-    throw UsageError("pack: max_side must be at least 1, not ", *options_.max_side);
-  }
-  if (options_.quality < 1 || options_.quality > 100) {
-    throw UsageError("pack: quality must be from 1 to 100, not ", options_.quality);
-  }
+  check_at_least("pack: max_side", options_.max_side.value_or(1), 1);
+  check_between("pack: quality", options_.quality, 1, 100);
   if (options_.quality != PackOptions().quality && (options_.raw || !options_.max_side)) {
     throw UsageError("pack: quality is for the JPEGs that max_side shrinks, and does nothing ",
                      options_.raw ? "with raw" : "without it");

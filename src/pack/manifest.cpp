@@ -4,6 +4,7 @@
 
 #include "base/encoding/checksum.h"
 #include "base/encoding/text.h"
+#include "base/lists.h"
 #include "io/sealed_file.h"
 #include "pack/format.h"
 
@@ -56,21 +57,9 @@ void check_shard(const ShardInfo& shard) {
 
 }  // namespace
 
-std::int64_t PackInfo::records() const {
-  std::int64_t total = 0;
-  for (const ShardInfo& shard : shards) {
-    total += shard.records;
-  }
-  return total;
-}
+std::int64_t PackInfo::records() const { return sum_of(shards, &ShardInfo::records); }
 
-std::int64_t PackInfo::bytes() const {
-  std::int64_t total = 0;
-  for (const ShardInfo& shard : shards) {
-    total += shard.bytes;
-  }
-  return total;
-}
+std::int64_t PackInfo::bytes() const { return sum_of(shards, &ShardInfo::bytes); }
 
 std::string PackInfo::checksum() const {
   Hasher hasher;

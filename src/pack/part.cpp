@@ -3,6 +3,7 @@
 #include <array>
 
 #include "base/encoding/bytes.h"
+#include "base/lists.h"
 #include "base/numbers.h"
 #include "image/codecs/decoder.h"
 #include "stoker/base/error.h"
@@ -18,20 +19,16 @@ using pack_format::padded;
 using pack_format::PartEntry;
 using Output = std::vector<std::uint8_t>;
 
-void append(Bytes bytes, Output& output) {
-  output.insert(output.end(), bytes.begin(), bytes.end());
-}
-
 Detail encode(const Array& array, Output& output) {
   const std::span<const std::int64_t> extents = array.shape().extents();
-  append(memory_of(extents.data(), extents.size()), output);
-  append(array.bytes(), output);
+  append_all(output, memory_of(extents.data(), extents.size()));
+  append_all(output, array.bytes());
   return {static_cast<std::uint8_t>(array.dtype()), static_cast<std::uint8_t>(extents.size()),
           static_cast<std::uint8_t>(array.type().layout), 0};
 }
 
 Detail encode(const std::string& text, Output& output) {
-  append(bytes_of(text), output);
+  append_all(output, bytes_of(text));
   return {};
 }
 
@@ -43,10 +40,10 @@ Bytes index_of(const Encoded* encoded) {
 Detail encode(const std::shared_ptr<const Encoded>& file, Output& output) {
   const Bytes index = index_of(file.get());
   if (const std::uint64_t size = file->bytes().size(); !index.empty()) {
-    append(memory_of(&size), output);
+    append_all(output, memory_of(&size));
   }
-  append(file->bytes(), output);
-  append(index, output);
+  append_all(output, file->bytes());
+  append_all(output, index);
   return {};
 }
 

@@ -6,6 +6,7 @@
 #include "base/encoding/checksum.h"
 #include "base/encoding/text.h"
 #include "base/encoding/unicode.h"
+#include "base/lists.h"
 #include "base/values/sample_maker.h"
 #include "pack/part.h"
 #include "stoker/base/error.h"
@@ -21,7 +22,7 @@ using pack_format::RecordHeader;
 void note_encoding(Encoding encoding, FieldInfo& field) {
   const std::string_view name =
       pack_format::encoding_names.at(static_cast<std::size_t>(encoding) - 1);
-  if (std::ranges::count(field.encodings, name) == 0) {
+  if (!contains(field.encodings, name)) {
     field.encodings.emplace_back(name);
   }
 }
@@ -33,12 +34,10 @@ std::string type_text(const Field& field) {
 
 template <typename Fields>
 std::string list_with_kinds(const Fields& fields) {
-  std::vector<std::string> texts;
-  texts.reserve(fields.size());
-  for (const auto& field : fields) {
-    texts.push_back(concat("'", field.name, "' (", name_of(field.kind), ")"));
-  }
-  return join(texts, ", ");
+  const auto text = [](const auto& one) {
+    return concat("'", one.name, "' (", name_of(one.kind), ")");
+  };
+  return join(list_of(fields, text), ", ");
 }
 
 std::vector<FieldInfo> first_fields(const Sample& sample) {
@@ -120,7 +119,7 @@ void encode_record(const Sample& sample, std::vector<FieldInfo>& fields,
   Compression compression;
   for (std::size_t part = 0; part < fields.size(); ++part) {
     PartEntry entry = encode_part(sample.field(fields[part].name), output);
-    if (std::ranges::count(compress, fields[part].name) > 0) {
+    if (contains(compress, fields[part].name)) {
       compression.compress(entry, output);
       note_encoding(entry.encoding, fields[part]);
     }

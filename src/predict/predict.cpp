@@ -1,6 +1,8 @@
 #include "stoker/predict/predict.h"
 
 #include "data/outline.h"
+#include "base/encoding/text.h"
+#include "base/lists.h"
 #include "data/rows.h"
 #include "predict/results.h"
 #include "stoker/base/error.h"
@@ -85,9 +87,16 @@ Batch predict(ModelFunction model, const DataFlow& flow, const PredictOptions& o
   }
   std::vector<Batch> results;
   for (Batch& result : predict_batches(std::move(model), flow, options)) {
+    if (!results.empty() && !std::ranges::is_permutation(result.names(), results[0].names())) {
+      throw UsageError("the model's results had the fields ", quoted_list(results[0].names()),
+                       " at first, and ", quoted_list(result.names()), " from sample ",
+                       sum_of(results, &Batch::count), " on");
+    }
     results.push_back(std::move(result));
   }
-  return join_results(results);
+  Batch nothing;
+  nothing.set_count(0);
+  return results.empty() ? nothing : joined_rows(results);
 }
 
 }  // namespace stoker

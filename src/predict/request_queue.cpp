@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/checks.h"
 #include "base/encoding/text.h"
 #include "base/threads/host.h"
 #include "stoker/base/error.h"
@@ -28,10 +29,8 @@ std::string signature_of(const Sample& sample) {
 
 RequestQueue::RequestQueue(const PredictorOptions& options)
     : max_batch_size_(options.max_batch_size), max_queue_(options.max_queue) {
-  if (options.max_batch_size < 1 || options.max_queue < 1) {
-    throw UsageError("Predictor: max_batch_size and max_queue must be at least 1, not ",
-                     options.max_batch_size, " and ", options.max_queue);
-  }
+  check_at_least("Predictor: max_batch_size", options.max_batch_size, 1);
+  check_at_least("Predictor: max_queue", options.max_queue, 1);
   if (!(options.max_wait_seconds >= 0 && options.max_wait_seconds <= longest_wait)) {
     throw UsageError("Predictor: max_wait_seconds must lie between 0 and ", longest_wait, ", not ",
                      options.max_wait_seconds);

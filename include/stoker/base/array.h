@@ -89,6 +89,10 @@ struct ArrayType {
   Layout layout = Layout::row_major;
 
   std::size_t byte_size() const;
+  /// The type of `count` such arrays, stacked.
+  ArrayType stacked(std::int64_t count) const { return {dtype, shape.stacked(count), layout}; }
+  /// The type of one entry along the first axis, which there must be.
+  ArrayType row() const { return {dtype, Shape(shape.extents().subspan(1)), layout}; }
   bool operator==(const ArrayType&) const = default;
 };
 

@@ -44,7 +44,7 @@ struct Spread {
 /// Masks always take the nearest pixel. Shrinking is antialiased, except with `nearest`.
 enum class Interpolation : std::uint8_t { nearest, bilinear, bicubic };
 
-class Step;
+struct Step;
 
 /// A run of image operations that is carried out as one. The classes below only construct it.
 class ImageOperation : public Operation {
@@ -55,7 +55,7 @@ class ImageOperation : public Operation {
   OperationPointer fuse(const Operation& next) const override;
 
  protected:
-  explicit ImageOperation(std::shared_ptr<const Step> step) : steps_{std::move(step)} {}
+  explicit ImageOperation(Step step);
 
  private:
   std::vector<std::shared_ptr<const Step>> steps_;

@@ -44,6 +44,12 @@ class WithoutGil {
 
 using ReleasesGil = nb::call_guard<WithoutGil>;
 
+template <typename Action>
+auto without_gil(const Action& action) {
+  const WithoutGil released;
+  return action();
+}
+
 /// Whether this is the thread that Python delivers signals to.
 bool is_main_thread();
 

@@ -27,7 +27,7 @@ class PythonObject final : public Object {
     return in_function([&] {
       const auto bytes = nb::cast<nb::bytes>(call(helper("dump_object"), value()));
       return std::make_shared<SerializedObject>(type_name_, holds_geometry_,
-                                                std::string(bytes.c_str(), bytes.size()));
+                                                std::string(contents_of(bytes)));
     });
   }
 

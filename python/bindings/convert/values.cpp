@@ -1,20 +1,12 @@
 #include "convert/values.h"
 
-#include <algorithm>
-
 #include "base/values/objects.h"
 #include "convert/arrays.h"
 #include "convert/objects.h"
 #include "stoker/base/error.h"
-#include "stoker/image/codec.h"
 
 namespace stoker::python {
 namespace {
-
-std::string_view contents_of(nb::handle bytes) {
-  const auto typed = nb::borrow<nb::bytes>(bytes);
-  return {typed.c_str(), typed.size()};
-}
 
 std::string string_of(nb::handle value) {
   return nb::isinstance<nb::bytes>(value) ? std::string(contents_of(value)) : from_str(value);
@@ -220,6 +212,11 @@ std::string from_str(nb::handle text) {
     throw nb::python_error();
   }
   return std::string(contents_of(bytes));
+}
+
+std::string_view contents_of(nb::handle bytes) {
+  const auto typed = nb::borrow<nb::bytes>(bytes);
+  return {typed.c_str(), typed.size()};
 }
 
 nb::bytes to_bytes(std::string_view bytes) { return nb::bytes(bytes.data(), bytes.size()); }

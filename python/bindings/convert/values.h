@@ -17,6 +17,8 @@ namespace stoker::python {
 nb::str to_str(std::string_view text);
 std::string from_str(nb::handle text);
 nb::bytes to_bytes(std::string_view bytes);
+/// Borrows from a `bytes` object.
+std::string_view contents_of(nb::handle bytes);
 
 using StrList = nb::typed<nb::list, nb::str>;
 StrList to_strs(const std::vector<std::string>& texts);

@@ -90,7 +90,6 @@ void bind_data(nb::module_& module) {
   nb::class_<DataFlow> flow(module, "Flow");
   bind_stages(module, flow);
   flow.def("size", &DataFlow::size)
-      .def("has_size", &DataFlow::has_size)
       .def("is_batched", [](const DataFlow& self) { return outline_of(self).is_batched(); })
       .def("describe_size", describe_size)
       .def("sample_count", &DataFlow::sample_count)

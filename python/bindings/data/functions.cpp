@@ -79,8 +79,7 @@ std::shared_ptr<const foreign::Runner> runner_of(const WeakObject& functions, in
       return in_function([&] { return launch_of(functions, known_hash); });
     });
   }
-  return threads == 0 ? foreign::make_consumer_runner(local_functions(functions, true))
-                      : foreign::make_thread_runner(threads, local_functions(functions, false));
+  return foreign::make_local_runner(threads, local_functions(functions, /*seeds=*/threads == 0));
 }
 
 struct RunnerHandle {
@@ -140,11 +139,7 @@ DataFlow from_passes(nb::handle passes, std::optional<std::int64_t> size, const 
 /// Answers one call, or returns false if there will be no more. What the function raises is left
 /// to the caller, who must then answer with `fail`.
 bool answer(foreign::Server& server, nb::handle functions) {
-  std::optional<foreign::Call> asked;
-  {
-    const WithoutGil released;
-    asked = server.receive();
-  }
+  const std::optional<foreign::Call> asked = without_gil([&] { return server.receive(); });
   if (asked) {
     if (const std::unique_ptr<PrivateDescriptor> setup = server.take_setup()) {
       call(functions.attr("load"), setup->get());
@@ -194,7 +189,7 @@ void bind_functions(nb::module_& module) {
       .def("fail", [](foreign::Server& self, const nb::str& type, const nb::str& message,
                       const nb::bytes& cause) {
         self.reply(foreign::Failure{
-            from_str(type), from_str(message), {.serialized = {cause.c_str(), cause.size()}}});
+            from_str(type), from_str(message), {.serialized = std::string(contents_of(cause))}});
       });
 }
 

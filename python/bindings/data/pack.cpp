@@ -23,10 +23,7 @@ PackResult pack_flow(const DataFlow& flow, const fs::path& path, const std::stri
 }
 
 StrList verify_pack(const fs::path& path, bool progress) {
-  return to_strs([&] {
-    const WithoutGil released;
-    return verify(path, {progress});
-  }());
+  return to_strs(without_gil([&] { return verify(path, {progress}); }));
 }
 
 void bind_info(nb::module_& module) {

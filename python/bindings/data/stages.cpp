@@ -4,6 +4,7 @@
 #include <nanobind/stl/shared_ptr.h>
 #include <nanobind/stl/tuple.h>
 
+#include "base/lists.h"
 #include "convert/choices.h"
 #include "parts.h"
 
@@ -62,12 +63,9 @@ void bind_choosing(nb::class_<DataFlow>& flow) {
 }  // namespace
 
 std::vector<OperationPointer> shared_with_core(const std::vector<OperationPointer>& operations) {
-  std::vector<OperationPointer> shared;
-  shared.reserve(operations.size());
-  for (const OperationPointer& operation : operations) {
-    shared.emplace_back(share(nb::cast(operation)), operation.get());
-  }
-  return shared;
+  return list_of(operations, [](const OperationPointer& operation) {
+    return OperationPointer(share(nb::cast(operation)), operation.get());
+  });
 }
 
 void bind_stages(nb::module_& module, nb::class_<DataFlow>& flow) {

@@ -3,6 +3,7 @@
 
 #include "base/encoding/bytes.h"
 #include "base/encoding/text.h"
+#include "base/lists.h"
 #include "base/values/picture.h"
 #include "convert/arrays.h"
 #include "image/operations.h"
@@ -121,16 +122,12 @@ void bind_compositions(nb::module_& module) {
 }
 
 std::pair<nb::any, StrList> draw(const DataFlow& flow, int count, int size, std::int64_t epoch) {
-  const Preview grid = [&] {
-    const WithoutGil released;
-    return preview(flow, {count, size, epoch});
-  }();
+  const Preview grid = without_gil([&] { return preview(flow, {count, size, epoch}); });
   return {nb::borrow<nb::any>(to_numpy(grid.pixels)), to_strs(grid.captions)};
 }
 
-Array decode(const EncodedImage& image) {
-  const WithoutGil released;
-  return image.file->decode();
+nb::any decode(const EncodedImage& image) {
+  return nb::borrow<nb::any>(to_numpy(without_gil([&] { return image.file->decode(); })));
 }
 
 nb::bytes file_contents_of(const EncodedImage& image) {
@@ -144,7 +141,7 @@ bool is_mask(const EncodedImage& image) {
 
 template <Kind kind>
 EncodedImage from_bytes(const nb::bytes& data) {
-  const std::string_view bytes(data.c_str(), data.size());
+  const std::string_view bytes = contents_of(data);
   return {kind == Kind::mask ? image::mask_from_bytes(bytes) : image::from_bytes(bytes)};
 }
 
@@ -152,16 +149,13 @@ void bind_encoded(nb::module_& module) {
   using State = std::pair<nb::bytes, bool>;
   nb::class_<EncodedImage>(module, "Encoded", "An image file that is decoded when it is needed.")
       .def("tobytes", file_contents_of, "The file's contents.")
-      .def(
-          "decode",
-          [](const EncodedImage& self) { return nb::borrow<nb::any>(to_numpy(decode(self))); },
-          "The pixels, upright, as uint8 of height x width x 3; of a mask, its stored numbers.")
+      .def("decode", decode,
+           "The pixels, upright, as uint8 of height x width x 3; of a mask, its stored numbers.")
       .def_prop_ro(
           "shape",
           [](const EncodedImage& self) {
-            const Shape shape = self.file->shape();
             return nb::typed<nb::tuple, int, nb::ellipsis>(
-                nb::tuple(nb::cast(std::vector(shape.extents().begin(), shape.extents().end()))));
+                nb::tuple(nb::cast(list_of(self.file->shape().extents()))));
           },
           "The shape that `decode` gives; of an image, from the file's header alone.")
       .def("__getstate__",

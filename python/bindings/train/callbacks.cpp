@@ -5,6 +5,7 @@
 #include <nanobind/stl/map.h>
 #include <nanobind/stl/shared_ptr.h>
 
+#include "base/lists.h"
 #include "convert/arrays.h"
 #include "parts.h"
 #include "stoker/base/error.h"
@@ -58,7 +59,7 @@ class PythonCallback final : public Callback {
   }
 
   void call_hook(const char* hook, Run& run) {
-    if (std::find(hooks_.begin(), hooks_.end(), hook) != hooks_.end()) {
+    if (contains(hooks_, hook)) {
       const WithGil gil;
       const auto end_access = [](RunHandle* handle) { handle->run = nullptr; };
       const std::unique_ptr<RunHandle, decltype(end_access)> access(&handle_, end_access);

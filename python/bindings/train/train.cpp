@@ -3,6 +3,7 @@
 #include <nanobind/stl/pair.h>
 #include <nanobind/stl/shared_ptr.h>
 
+#include "base/lists.h"
 #include "convert/arrays.h"
 #include "convert/choices.h"
 #include "group/launcher.h"
@@ -94,12 +95,9 @@ class PythonMetric final : public Metric {
 using Bridges = std::vector<nb::object>;
 
 std::vector<std::shared_ptr<Metric>> to_metrics(const Bridges& bridges) {
-  std::vector<std::shared_ptr<Metric>> metrics;
-  metrics.reserve(bridges.size());
-  for (const nb::object& bridge : bridges) {
-    metrics.push_back(std::make_shared<PythonMetric>(bridge));
-  }
-  return metrics;
+  return list_of(bridges, [](const nb::object& bridge) -> std::shared_ptr<Metric> {
+    return std::make_shared<PythonMetric>(bridge);
+  });
 }
 
 void bind_validation(nb::module_& module) {

@@ -30,12 +30,6 @@ std::pair<ArrayDict, LoadReport> match_slots(const std::vector<Slot>& slots,
   return {to_python(matched.arrays), matched.report};
 }
 
-template <typename Action>
-auto without_gil(const Action& action) {
-  const WithoutGil released;
-  return action();
-}
-
 }  // namespace
 
 void bind_weights(nb::module_& module) {

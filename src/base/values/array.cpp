@@ -141,7 +141,7 @@ Array Array::row(std::int64_t index) const {
   if (shape().rank() == 0 || index < 0 || index >= shape()[0]) {
     throw UsageError("an array of ", type_, " has no row ", index);
   }
-  const ArrayType row_type{dtype(), Shape(shape().extents().subspan(1)), type_.layout};
+  const ArrayType row_type = type_.row();
   return view(row_type, index * row_type.byte_size());
 }
 

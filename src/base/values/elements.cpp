@@ -40,9 +40,7 @@ Array widened_to(const Array& array, DType dtype) {
 }
 
 Array kept_rows(const Array& array, const std::vector<bool>& kept) {
-  const Shape row_shape(array.shape().extents().subspan(1));
-  const std::int64_t count = std::count(kept.begin(), kept.end(), true);
-  Array result({array.dtype(), row_shape.stacked(count), array.type().layout});
+  Array result(array.type().row().stacked(std::count(kept.begin(), kept.end(), true)));
   std::uint8_t* output = result.data();
   for (std::int64_t row = 0; row < std::ssize(kept); ++row) {
     if (kept[row]) {

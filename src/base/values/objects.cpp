@@ -2,9 +2,17 @@
 
 #include <algorithm>
 
+#include "base/lists.h"
 #include "stoker/base/error.h"
 
 namespace stoker {
+namespace {
+
+std::int64_t bytes_in_all(const std::vector<Field>& fields) {
+  return sum_of(fields, [](const Field& field) { return bytes_in(field); });
+}
+
+}  // namespace
 
 const ObjectList* ObjectList::in(const Field& field) {
   return dynamic_cast<const ObjectList*>(field.object());
@@ -16,13 +24,7 @@ ObjectPointer ObjectList::frozen() const {
   return std::make_shared<ObjectList>(std::move(rows));
 }
 
-std::int64_t ObjectList::byte_size() const {
-  std::int64_t bytes = 0;
-  for (const Field& row : rows_) {
-    bytes += bytes_in(row);
-  }
-  return bytes;
-}
+std::int64_t ObjectList::byte_size() const { return bytes_in_all(rows_); }
 
 bool ObjectList::holds_geometry() const {
   return std::ranges::any_of(rows_, [](const Field& row) {
@@ -58,6 +60,11 @@ std::int64_t bytes_in(const Field& field) {
     bytes += object->byte_size();
   }
   return static_cast<std::int64_t>(bytes);
+}
+
+std::int64_t bytes_in(const Sample& sample) {
+  return static_cast<std::int64_t>(sizeof(Sample) + sample.origin().size()) +
+         bytes_in_all(sample.fields());
 }
 
 void freeze_objects(std::vector<Field>& fields) {

@@ -70,8 +70,9 @@ class ReadyBatch final : public Object {
   ObjectPointer whole_;
 };
 
-/// About how much memory a field holds.
+/// About how much memory a field, a sample or a batch holds.
 std::int64_t bytes_in(const Field& field);
+std::int64_t bytes_in(const Sample& sample);
 
 /// Replaces each object by its frozen copy. An error names the field.
 void freeze_objects(std::vector<Field>& fields);

@@ -4,6 +4,7 @@
 #include <array>
 
 #include "base/encoding/text.h"
+#include "base/lists.h"
 #include "base/values/picture.h"
 #include "base/values/sample_maker.h"
 #include "stoker/base/error.h"
@@ -182,14 +183,7 @@ Sample Sample::copy() const {
   return result;
 }
 
-std::vector<std::string> Sample::names() const {
-  std::vector<std::string> names;
-  names.reserve(fields_.size());
-  for (const Field& field : fields_) {
-    names.push_back(field.name);
-  }
-  return names;
-}
+std::vector<std::string> Sample::names() const { return list_of(fields_, &Field::name); }
 
 void Sample::decode() {
   decode_masks(*this);

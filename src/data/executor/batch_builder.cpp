@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "base/encoding/text.h"
+#include "base/lists.h"
 #include "base/values/elements.h"
 #include "base/values/objects.h"
 #include "stoker/base/error.h"
@@ -151,8 +152,7 @@ void BatchBuilder::close_holes(Field& field, std::int64_t count) const {
         std::copy_n(stacked->data() + row * size, size, stacked->data() + kept * size);
       }
     }
-    const Shape row_shape(stacked->shape().extents().subspan(1));
-    *stacked = stacked->view({stacked->dtype(), row_shape.stacked(count), stacked->type().layout});
+    *stacked = stacked->view(stacked->type().row().stacked(count));
     return;
   }
   auto& texts = std::get<std::vector<std::string>>(field.value);
@@ -174,7 +174,7 @@ BatchBuilder::Column* BatchBuilder::find(std::string_view name) {
 
 BatchBuilder::Column& BatchBuilder::add_array_column(std::string_view name, const ArrayType& type,
                                                      std::int64_t row) {
-  const Array stacked = pool_.allocate({type.dtype, type.shape.stacked(rows_), type.layout});
+  const Array stacked = pool_.allocate(type.stacked(rows_));
   return columns_.emplace_back(Column{Field(std::string(name), stacked), type, row});
 }
 
@@ -194,9 +194,7 @@ void BatchBuilder::settle(const Sample& sample, std::int64_t row) {
     }
   }
   settled_names_ = sample.names();
-  for (const std::string& name : settled_names_) {
-    settled_columns_.push_back(find(name));
-  }
+  settled_columns_ = list_of(settled_names_, [&](const std::string& name) { return find(name); });
   settled_row_ = row;
   settled_ = true;
 }

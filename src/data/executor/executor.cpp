@@ -5,10 +5,10 @@
 
 #include "base/stopwatch.h"
 #include "base/threads/host.h"
+#include "base/values/objects.h"
 #include "base/values/sample_maker.h"
 #include "data/executor/relay.h"
 #include "data/executor/visit.h"
-#include "data/footprint.h"
 #include "stoker/base/warning.h"
 
 namespace stoker {

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <cmath>
 
+#include "base/numbers.h"
+
 namespace stoker {
 namespace {
 
@@ -43,8 +45,8 @@ void Pace::note(std::int64_t rows, double seconds, std::int64_t bytes) {
 int Pace::threads_for(std::int64_t rows) const {
   // A deep window has work for all threads without their meeting in each item.
   const int items = depth_ > least_depth_ ? refill_level() : 1;
-  const std::int64_t runs = (rows + run_length_ - 1) / run_length_;
-  return static_cast<int>(std::min<std::int64_t>(runs, (threads_ + items - 1) / items));
+  return static_cast<int>(
+      std::min<std::int64_t>(divide_up(rows, run_length_), divide_up(threads_, items)));
 }
 
 std::size_t Pace::max_bytes() const { return threads_ * bytes_ahead; }

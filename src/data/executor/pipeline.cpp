@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "base/values/objects.h"
+#include "base/lists.h"
 #include "data/failure.h"
 #include "data/labels.h"
 
@@ -185,10 +186,7 @@ void Pipeline::advance(Sample& sample, const Leg& leg, const Ticket& ticket, Tal
 
 Batch Pipeline::collate(std::vector<Sample> samples, const Ticket& ticket) {
   std::erase_if(samples, [](const Sample& sample) { return sample.is_dropped(); });
-  std::int64_t count = 0;
-  for (const Sample& sample : samples) {
-    count += sample.count();
-  }
+  const std::int64_t count = sum_of(samples, &Sample::count);
   try {
     Tally tally = new_tally();
     Context context = context_of(ticket, RandomUse::collate);

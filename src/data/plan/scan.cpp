@@ -1,7 +1,5 @@
 #include "data/plan/scan.h"
 
-#include <algorithm>
-
 #include "base/values/elements.h"
 
 namespace stoker {

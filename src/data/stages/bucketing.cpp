@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <deque>
 
+#include "base/lists.h"
 #include "base/values/elements.h"
 #include "base/values/picture.h"
 #include "data/chain.h"
@@ -24,7 +25,7 @@ Shape shape_of(const Sample& sample, const Field& field) {
 
 Key key_of(const Sample& sample, const Field& field, const std::vector<std::int64_t>& boundaries) {
   const Shape shape = shape_of(sample, field);
-  Key key(shape.extents().begin(), shape.extents().end());
+  Key key = list_of(shape.extents());
   if (key.empty()) {
     const auto* text = std::get_if<std::string>(&field.value);
     key = {text != nullptr ? std::ssize(*text) : whole_number(field)};
@@ -55,7 +56,7 @@ struct Shelves {
       return is_shuffled ? Permutation(size, own)(place) : place;
     };
     const std::int64_t batch = shuffled(first_batches.back(), -1, position / batch_size);
-    const auto bucket = std::ranges::upper_bound(first_batches, batch) - first_batches.begin() - 1;
+    const auto bucket = static_cast<std::int64_t>(part_at(first_batches, batch));
     const std::vector<std::int64_t>& members = *buckets[bucket];
     const std::int64_t place = (batch - first_batches[bucket]) * batch_size + position % batch_size;
     return place < std::ssize(members) ? members[shuffled(std::ssize(members), bucket, place)] : -1;

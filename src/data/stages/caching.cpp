@@ -6,11 +6,10 @@
 #include <fstream>
 #include <map>
 
+#include "base/checks.h"
 #include "base/threads/fork.h"
 #include "base/values/objects.h"
-#include "data/footprint.h"
 #include "data/plan/nesting.h"
-#include "stoker/base/error.h"
 
 namespace stoker {
 namespace {
@@ -144,9 +143,7 @@ Sequence cached(const Sequence& input, std::int64_t room) {
 DataFlow DataFlow::cache(const CacheOptions& options) const {
   plan().check_can_choose("cache");
   const std::int64_t room = options.max_bytes ? *options.max_bytes : usual_limit();
-  if (room < 0) {
-    throw UsageError("cache: max_bytes cannot be ", room);
-  }
+  check_at_least("cache: max_bytes", room, 0);
   Plan next = plan();
   const Plan inner = take_inner_plan(next);
   next.record("cache()");

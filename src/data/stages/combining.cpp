@@ -1,10 +1,11 @@
 // Flows that are made of several: by index if all have a source, and otherwise as a stream.
 #include <algorithm>
 #include <cmath>
-#include <numeric>
 
+#include "base/checks.h"
 #include "base/encoding/text.h"
 #include "data/chain.h"
+#include "base/lists.h"
 #include "data/plan/cycling.h"
 #include "data/plan/nesting.h"
 #include "stoker/base/error.h"
@@ -77,11 +78,10 @@ struct Parts {
   template <typename Next>
   DataFlow stream(std::optional<std::int64_t> size, Next next) {
     const auto open = [next, parts = sequences](const Context& context) -> Feed {
-      std::vector<Feed> feeds(parts.size());
-      std::ranges::transform(parts, feeds.begin(),
-                             [&](const Sequence& part) { return lazy_feed(part, context); });
-      return [take = next, feeds, random = Random(context.key())]() mutable {
-        return take(feeds, random);
+      const std::vector<Feed> feeds =
+          list_of(parts, [&](const Sequence& part) { return lazy_feed(part, context); });
+      return [take = next, own = feeds, random = Random(context.key())]() mutable {
+        return take(own, random);
       };
     };
     Affinity affinity = sequences.front().affinity;
@@ -104,7 +104,7 @@ std::vector<DataFlow> with_common_classes(std::vector<DataFlow> flows) {
   std::vector<std::string> classes;
   for (const DataFlow& flow : flows) {
     for (const std::string& name : flow.classes()) {
-      if (std::find(classes.begin(), classes.end(), name) == classes.end()) {
+      if (!contains(classes, name)) {
         classes.push_back(name);
       }
     }
@@ -113,11 +113,6 @@ std::vector<DataFlow> with_common_classes(std::vector<DataFlow> flows) {
     flow = flow.classes().empty() ? flow : flow.with_classes(classes);
   }
   return flows;
-}
-
-/// The part that holds `index`, given where each starts.
-std::size_t part_at(const std::vector<std::int64_t>& starts, std::int64_t index) {
-  return std::ranges::upper_bound(starts, index) - starts.begin() - 1;
 }
 
 void merge_into(Sample& merged, Sample part) {
@@ -180,19 +175,13 @@ std::optional<Streamed> next_of_each(std::vector<Feed>& feeds, Random& /*unused*
   return merged;
 }
 
-double sum_of(const std::vector<double>& weights) {
-  return std::accumulate(weights.begin(), weights.end(), 0.0);
-}
-
 std::string describe_mix(const MixOptions& options, std::size_t flow_count) {
   const std::vector<double>& weights = options.weights;
   if (!weights.empty() && (weights.size() != flow_count || *std::ranges::min_element(weights) < 0 ||
                            !(sum_of(weights) > 0) || !std::isfinite(sum_of(weights)))) {
     throw UsageError("mix: the weights must be one for each flow, not negative, and not all 0");
   }
-  if (const std::int64_t size = options.size.value_or(1); size < 1 || size > INT64_MAX / 2) {
-    throw UsageError("mix: the size cannot be ", size);
-  }
+  check_between("mix: the size", options.size.value_or(1), 1, INT64_MAX / 2);
   std::string text;
   for (const double weight : weights) {
     text += (text.empty() ? ", weights=" : ":") + format_exact(weight);

@@ -4,6 +4,7 @@
 
 #include "base/encoding/checksum.h"
 #include "base/encoding/text.h"
+#include "base/lists.h"
 #include "data/labels.h"
 #include "data/plan/plan.h"
 #include "stoker/base/error.h"
@@ -99,7 +100,7 @@ std::string label_field_after(const std::map<std::string, std::string>& names, c
 
 DataFlow DataFlow::select(const std::vector<std::string>& names) const {
   check_distinct("select", names);
-  const bool keeps_label = std::find(names.begin(), names.end(), plan().label_field) != names.end();
+  const bool keeps_label = contains(names, plan().label_field);
   return with_edit(plan(), "select(" + join(names, ", ") + ")",
                    keeps_label ? classes() : std::vector<std::string>(),
                    keeps_label ? plan().label_field : "label",
@@ -107,11 +108,8 @@ DataFlow DataFlow::select(const std::vector<std::string>& names) const {
 }
 
 DataFlow DataFlow::rename(const std::map<std::string, std::string>& names) const {
-  std::vector<std::string> pairs;
-  pairs.reserve(names.size());
-  for (const auto& [from, to] : names) {
-    pairs.push_back(concat(from, " to ", to));
-  }
+  const std::vector<std::string> pairs =
+      list_of(names, [](const auto& entry) { return entry.first + " to " + entry.second; });
   const auto edit = [names](Sample& sample) {
     for (const auto& entry : names) {
       with_place("rename", [&] { sample.field(entry.first); });

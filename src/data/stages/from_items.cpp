@@ -66,8 +66,7 @@ Array copy_of_row(const Array& column, std::int64_t index) {
   if (index < 0 || index >= column.shape()[0]) {
     throw UsageError("an array of ", column.type(), " has no row ", index);
   }
-  const ArrayType type{column.dtype(), Shape(column.shape().extents().subspan(1)),
-                       column.type().layout};
+  const ArrayType type = column.type().row();
   const std::size_t size = type.byte_size();
   return Array::from_bytes(type, column.data() + index * size, size);
 }

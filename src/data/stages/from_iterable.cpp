@@ -1,6 +1,6 @@
 #include <utility>
 
-#include "stoker/base/error.h"
+#include "base/checks.h"
 #include "stoker/data/data_flow.h"
 
 namespace stoker {
@@ -24,9 +24,7 @@ class FactoryStream final : public Stream {
 }  // namespace
 
 DataFlow from_iterable(PassFactory factory, const IterableOptions& options) {
-  if (const std::int64_t size = options.size.value_or(0); size < 0) {
-    throw UsageError("from_iterable: the size cannot be ", size);
-  }
+  check_at_least("from_iterable: the size", options.size.value_or(0), 0);
   return DataFlow(std::make_shared<FactoryStream>(std::move(factory), options));
 }
 

@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "base/encoding/text.h"
+#include "base/lists.h"
 #include "base/values/elements.h"
 #include "base/values/sample_maker.h"
 #include "data/executor/batch_builder.h"
@@ -55,7 +56,7 @@ bool is_empty(const Array& array) { return array.shape().element_count() == 0; }
 ArrayType type_that_holds(const std::vector<Array>& arrays) {
   const auto typical = std::ranges::find_if_not(arrays, is_empty);
   ArrayType type = (typical == arrays.end() ? arrays.front() : *typical).type();
-  std::vector<std::int64_t> extents(type.shape.extents().begin(), type.shape.extents().end());
+  std::vector<std::int64_t> extents = list_of(type.shape.extents());
   for (const Array& array : arrays) {
     const bool is_alike = array.dtype() == type.dtype && array.type().layout == type.layout &&
                           array.shape().rank() == extents.size();
@@ -84,7 +85,7 @@ void widen_whole_numbers(std::vector<Array>& arrays) {
 Array padded(std::vector<Array> arrays, double value, BufferPool& pool) {
   widen_whole_numbers(arrays);
   const ArrayType type = type_that_holds(arrays);
-  Array batch = pool.allocate({type.dtype, type.shape.stacked(std::ssize(arrays)), type.layout});
+  Array batch = pool.allocate(type.stacked(std::ssize(arrays)));
   fill(batch, value);
   const MemoryOrder row_order(type);
   for (std::int64_t row = 0; row < std::ssize(arrays); ++row) {

@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "data/chain.h"
+#include "base/checks.h"
 #include "data/plan/nesting.h"
 #include "data/plan/scan.h"
 #include "stoker/base/error.h"
@@ -167,9 +168,7 @@ std::pair<DataFlow, DataFlow> DataFlow::split(double share, const SplitOptions& 
 
 DataFlow DataFlow::balance(const BalanceOptions& options) const {
   plan().check_can_choose("balance");
-  if (const std::int64_t size = options.size.value_or(1); size < 1) {
-    throw UsageError("balance: the size must be at least 1, not ", size);
-  }
+  check_at_least("balance: the size", options.size.value_or(1), 1);
   Groups classes = scan_labels(plan(), "balance", options.field);
   if (classes.empty()) {
     throw DataError("balance: there are no samples");

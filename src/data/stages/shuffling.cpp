@@ -2,6 +2,7 @@
 #include <algorithm>
 #include <atomic>
 
+#include "base/checks.h"
 #include "data/plan/plan.h"
 #include "stoker/base/error.h"
 
@@ -107,12 +108,10 @@ std::int64_t buffer_of(const ShuffleOptions& options) {
 }  // namespace
 
 DataFlow DataFlow::shuffle(const ShuffleOptions& options) const {
-  if (const std::int64_t buffer = options.buffer.value_or(1); buffer < 1) {
-    throw UsageError("shuffle: the buffer must hold at least 1 sample, not ", buffer);
-  }
-  if (options.block < 0 || options.block > INT32_MAX || (options.block > 0 && plan().stream)) {
-    throw UsageError("shuffle: there can be no blocks of ", options.block, " in ",
-                     plan().describe_size());
+  check_at_least("shuffle: the buffer", options.buffer.value_or(1), 1);
+  check_between("shuffle: the block", options.block, 0, INT32_MAX);
+  if (options.block > 0 && plan().stream) {
+    throw UsageError("shuffle: block needs a source with random access, got a stream");
   }
   if (plan().batched()) {
     throw UsageError("shuffle must come before batch");

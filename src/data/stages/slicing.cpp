@@ -1,6 +1,7 @@
 // The stages that make an epoch shorter or longer.
 #include <algorithm>
 
+#include "base/checks.h"
 #include "data/plan/cycling.h"
 #include "data/plan/nesting.h"
 #include "stoker/base/error.h"
@@ -13,9 +14,7 @@ constexpr std::int64_t endless_size = std::int64_t{1} << 48;
 
 Plan start_stage(const Plan& plan, std::string_view name, std::optional<std::int64_t> count) {
   plan.check_can_choose(name);
-  if (const std::int64_t given = count.value_or(0); given < 0 || given >= endless_size) {
-    throw UsageError(name, ": the count cannot be ", given);
-  }
+  check_between(concat(name, ": the count"), count.value_or(0), 0, endless_size - 1);
   const bool counts_samples = name != "repeat";
   Plan next =
       with_order_settled(plan.filters_late && counts_samples ? with_operations_inside(plan) : plan);

@@ -1,6 +1,7 @@
 #include <cmath>
 #include <utility>
 
+#include "base/checks.h"
 #include "base/encoding/checksum.h"
 #include "base/small_draws.h"
 #include "base/values/elements.h"
@@ -66,9 +67,8 @@ void check(const Noise& field) {
 }  // namespace
 
 DataFlow synthetic(std::int64_t size, const std::vector<Noise>& fields) {
-  if (size < 0 || fields.empty()) {
-    throw UsageError("synthetic needs a size of 0 or more, and at least one field");
-  }
+  check_at_least("synthetic: the size", size, 0);
+  check_at_least("synthetic: the number of fields", std::ssize(fields), 1);
   for (const Noise& field : fields) {
     with_place("synthetic: field '" + field.name + "'", [&] { check(field); });
   }

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <utility>
 
+#include "base/checks.h"
+#include "base/lists.h"
 #include "base/threads/host.h"
 #include "frames/blocks/stacking.h"
 
@@ -24,9 +26,7 @@ void Block::leave_out(std::int64_t row) {
 
 Blocks::Blocks(Frame frame, const Inputs& inputs, const BlockOptions& options)
     : frame_(std::move(frame)), inputs_(frame_.chunks(), inputs), options_(options) {
-  if (options.batch_size.value_or(1) < 1) {
-    throw UsageError("batch_size must be at least 1, not ", options.batch_size.value_or(1));
-  }
+  check_at_least("batch_size", options.batch_size.value_or(1), 1);
 }
 
 bool Blocks::has_more() {
@@ -129,12 +129,9 @@ void Blocks::throw_other_shape(const Chunk& chunk, std::int64_t at, std::int64_t
 }
 
 Batch Blocks::stacked(const Block& block) const {
-  std::vector<Batch> parts;
-  parts.reserve(block.runs.size());
-  for (const Block::Run& run : block.runs) {
-    parts.push_back(inputs_.block(block.pieces[run.piece], run.begin, run.end));
-  }
-  return joined_blocks(std::move(parts));
+  return joined_blocks(list_of(block.runs, [&](const Block::Run& run) {
+    return inputs_.block(block.pieces[run.piece], run.begin, run.end);
+  }));
 }
 
 }  // namespace stoker::frames

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/lists.h"
 #include "base/numbers.h"
 #include "base/values/elements.h"
 #include "data/rows.h"
@@ -114,7 +115,7 @@ std::int64_t BoundInputs::bytes_a_row(const Chunk& chunk) const {
 bool BoundInputs::are_shapes_known() const {
   return std::ranges::all_of(bound_, [](const Bound& one) {
     const CellType& cell = one.reader.type();
-    return cell.kind == Kind::array && std::ranges::count(cell.shape, unknown) == 0;
+    return cell.kind == Kind::array && !contains(cell.shape, unknown);
   });
 }
 
@@ -137,11 +138,7 @@ Batch BoundInputs::made_up(std::int64_t rows, std::int64_t extent) const {
 }
 
 Inputs all_columns(const ChunkStream& source) {
-  Inputs inputs;
-  for (const ColumnType& type : source.schema) {
-    inputs.emplace_back(type.name);
-  }
-  return inputs;
+  return list_of(source.schema, [](const ColumnType& type) { return Input(type.name); });
 }
 
 }  // namespace stoker::frames

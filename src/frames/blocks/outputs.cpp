@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "base/encoding/text.h"
+#include "base/lists.h"
 #include "base/numbers.h"
 #include "base/values/strided.h"
 #include "data/failure.h"
@@ -86,8 +87,7 @@ bool has_elements(const Array& array) { return !array.bytes().empty(); }
 
 CellType type_of_rows(const Field& field) {
   if (const auto* stacked = std::get_if<Array>(&field.value)) {
-    const std::span<const std::int64_t> cell = stacked->shape().extents().subspan(1);
-    return {stacked->dtype(), {cell.begin(), cell.end()}};
+    return {stacked->dtype(), list_of(stacked->shape().extents().subspan(1))};
   }
   const auto* cells = std::get_if<std::vector<Array>>(&field.value);
   if (cells == nullptr) {
@@ -159,17 +159,12 @@ void Outputs::learn_from_trial(const std::function<Batch()>& compute, bool tells
   }
 }
 
-std::vector<ColumnType> Outputs::schema() const {
-  std::vector<ColumnType> schema;
-  std::ranges::transform(writers_, std::back_inserter(schema), &CellWriter::type);
-  return schema;
-}
+std::vector<ColumnType> Outputs::schema() const { return list_of(writers_, &CellWriter::type); }
 
 Array Outputs::conformed(const std::string& name, const Array& array, std::size_t first_axis,
                          const CellWriter& writer) const {
   const CellType& expected = types_.at(name);
-  const std::span<const std::int64_t> cell = array.shape().extents().subspan(first_axis);
-  const CellType found{array.dtype(), {cell.begin(), cell.end()}};
+  const CellType found{array.dtype(), list_of(array.shape().extents().subspan(first_axis))};
   const DType stored = writer.cell().dtype;
   const bool converts = are_declared_ && (is_floating(expected.dtype) || !is_floating(found.dtype));
   if (expected.kind != Kind::array || !can_be_one(found.shape, expected.shape) ||
@@ -194,12 +189,8 @@ Field::Value Outputs::conformed(const Field& field, const CellWriter& writer) co
     return conformed(field.name, *stacked, 1, writer);
   }
   if (const auto* cells = std::get_if<std::vector<Array>>(&field.value)) {
-    std::vector<Array> result;
-    result.reserve(cells->size());
-    for (const Array& cell : *cells) {
-      result.push_back(conformed(field.name, cell, 0, writer));
-    }
-    return result;
+    return list_of(*cells,
+                   [&](const Array& cell) { return conformed(field.name, cell, 0, writer); });
   }
   if (field.kind != writer.cell().kind) {
     throw_other_type(field.name, {.kind = field.kind}, types_.at(field.name), are_declared_);
@@ -216,15 +207,12 @@ std::vector<Column> Outputs::write(const std::optional<Batch>& result,
                      ", but its outputs ", are_declared_ ? "were declared as " : "were at first ",
                      quoted_keys(types_));
   }
-  std::vector<Column> columns;
-  for (const CellWriter& writer : writers_) {
+  return list_of(writers_, [&](const CellWriter& writer) {
     const std::string& name = writer.type().name;
     const Field::Value value =
         result ? conformed(result->field(name), writer) : no_rows(writer.cell());
-    columns.push_back(
-        with_place("the output '" + name + "'", [&] { return writer.write(value, present); }));
-  }
-  return columns;
+    return with_place("the output '" + name + "'", [&] { return writer.write(value, present); });
+  });
 }
 
 bool tells_types(const Batch& result) {

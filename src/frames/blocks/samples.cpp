@@ -1,9 +1,9 @@
 #include "frames/blocks/samples.h"
 
-#include <algorithm>
 #include <utility>
 
 #include "base/encoding/text.h"
+#include "base/lists.h"
 #include "stoker/base/error.h"
 #include "stoker/image/codec.h"
 
@@ -21,12 +21,9 @@ std::shared_ptr<const Encoded> file_in(const Field& cell, bool is_mask) {
 }  // namespace
 
 void check_kinds(const Kinds& kinds, const BoundInputs& inputs) {
-  std::vector<std::string> names;
-  for (const BoundInputs::Bound& one : inputs.all()) {
-    names.push_back(one.input.name);
-  }
+  const auto names = list_of(inputs.all(), [](const auto& one) { return one.input.name; });
   for (const auto& entry : kinds) {
-    if (std::ranges::count(names, entry.first) == 0) {
+    if (!contains(names, entry.first)) {
       throw UsageError("kinds: there is no field '", entry.first, "'; there are ",
                        quoted_list(names));
     }

@@ -4,37 +4,29 @@
 #include <utility>
 
 #include "base/encoding/text.h"
+#include "base/lists.h"
+#include "data/rows.h"
 #include "stoker/base/error.h"
 
 namespace stoker::frames {
 namespace {
 
-ArrayType with_rows(const Array& stacked, std::int64_t rows) {
-  return {stacked.dtype(), Shape(stacked.shape().extents().subspan(1)).stacked(rows),
-          stacked.type().layout};
-}
-
 template <typename T>
 std::vector<T> values_named(const std::string& name, std::span<const Sample> rows) {
-  std::vector<T> values;
-  values.reserve(rows.size());
-  for (const Sample& row : rows) {
+  return list_of(rows, [&](const Sample& row) {
     const T* value = std::get_if<T>(&row.field(name).value);
     if (value == nullptr) {
       throw UsageError("'", name, "' must be one array in every row, or one string in every row");
     }
-    values.push_back(*value);
-  }
-  return values;
+    return *value;
+  });
 }
 
 }  // namespace
 
 Array joined_elements(const std::vector<Array>& arrays, DType dtype) {
-  std::int64_t count = 0;
-  for (const Array& array : arrays) {
-    count += array.shape().element_count();
-  }
+  const std::int64_t count =
+      sum_of(arrays, [](const Array& array) { return array.shape().element_count(); });
   if (arrays.size() == 1) {
     return arrays[0].view({dtype, {count}});
   }
@@ -47,40 +39,13 @@ Array joined_elements(const std::vector<Array>& arrays, DType dtype) {
 }
 
 Batch joined_blocks(std::vector<Batch> blocks) {
-  if (blocks.size() == 1) {
-    return std::move(blocks[0]);
-  }
-  Batch joined;
-  joined.set_count(0);
-  for (const Batch& block : blocks) {
-    joined.set_count(joined.count() + block.count());
-  }
-  for (std::size_t index = 0; index < blocks[0].fields().size(); ++index) {
-    std::vector<Array> arrays;
-    std::vector<std::string> strings;
-    for (Batch& block : blocks) {
-      Field::Value& value = block.fields()[index].value;
-      if (const auto* array = std::get_if<Array>(&value)) {
-        arrays.push_back(*array);
-      } else {
-        std::ranges::move(std::get<std::vector<std::string>>(value), std::back_inserter(strings));
-      }
-    }
-    Field& field = joined.fields().emplace_back(blocks[0].fields()[index]);
-    field.value = std::move(strings);
-    if (!arrays.empty()) {
-      field.value =
-          joined_elements(arrays, arrays[0].dtype()).view(with_rows(arrays[0], joined.count()));
-    }
-  }
-  return joined;
+  return blocks.size() == 1 ? std::move(blocks[0]) : joined_rows(blocks);
 }
 
 Batch listed_rows(std::span<const Sample> rows) {
   for (const Sample& row : rows) {
-    const auto is_in_row = [&](const Field& field) { return row.find(field.name) != nullptr; };
-    if (row.fields().size() != rows[0].fields().size() ||
-        !std::ranges::all_of(rows[0].fields(), is_in_row)) {
+    const auto name = &Field::name;
+    if (!std::ranges::is_permutation(row.fields(), rows[0].fields(), {}, name, name)) {
       throw UsageError("one row has ", quoted_list(rows[0].names()), ", but another has ",
                        quoted_list(row.names()));
     }
@@ -111,8 +76,7 @@ Batch stacked_rows(std::span<const Sample> rows) {
                          " in another, so they cannot be stacked");
       }
     }
-    field.value = joined_elements(*arrays, type.dtype)
-                      .view({type.dtype, type.shape.stacked(block.count()), type.layout});
+    field.value = joined_elements(*arrays, type.dtype).view(type.stacked(block.count()));
   }
   return block;
 }
@@ -122,8 +86,9 @@ Batch part_of(const Batch& block, std::int64_t begin, std::int64_t end) {
   part.set_count(end - begin);
   for (const Field& field : block.fields()) {
     if (const auto* array = std::get_if<Array>(&field.value)) {
-      const std::size_t offset = with_rows(*array, begin).byte_size();
-      part.set({field.name, array->view(with_rows(*array, end - begin), offset), field.kind});
+      const ArrayType row = array->type().row();
+      part.set(
+          {field.name, array->view(row.stacked(end - begin), begin * row.byte_size()), field.kind});
     } else {
       const auto first = std::get<std::vector<std::string>>(field.value).begin();
       part.set({field.name, std::vector(first + begin, first + end), field.kind});

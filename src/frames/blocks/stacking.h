@@ -11,7 +11,7 @@ namespace stoker::frames {
 /// The elements of all the arrays, one after another. Those of a lone array are shared.
 Array joined_elements(const std::vector<Array>& arrays, DType dtype);
 
-/// One or more blocks whose fields differ in their rows alone, as one.
+/// One or more blocks whose fields differ in their rows alone, as one. A lone one is shared.
 Batch joined_blocks(std::vector<Batch> blocks);
 
 /// One or more rows as a block of lists of arrays and of strings, which shares their memory. Throws

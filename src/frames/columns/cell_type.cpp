@@ -5,6 +5,7 @@
 
 #include "base/encoding/json.h"
 #include "base/encoding/text.h"
+#include "base/lists.h"
 #include "frames/columns/cell_reader.h"
 #include "frames/columns/vectors.h"
 
@@ -35,17 +36,14 @@ std::optional<CellType> type_of_scalars(const Scalars& scalars) {
 
 /// Unknown if one of them is.
 std::int64_t product_of(const Extents& extents) {
-  return std::ranges::count(extents, unknown) > 0 ? unknown : Shape(extents).element_count();
+  return contains(extents, unknown) ? unknown : Shape(extents).element_count();
 }
 
 }  // namespace
 
 std::string describe_extents(const Extents& extents) {
-  std::vector<std::string> parts;
-  for (const std::int64_t extent : extents) {
-    parts.push_back(extent == unknown ? "?" : concat(extent));
-  }
-  return concat("[", join(parts, ", "), "]");
+  const auto text = [](std::int64_t extent) { return extent == unknown ? "?" : concat(extent); };
+  return concat("[", join(list_of(extents, text), ", "), "]");
 }
 
 std::ostream& operator<<(std::ostream& stream, const CellType& type) {
@@ -90,7 +88,7 @@ std::optional<CellReader> CellReader::of(const ColumnType& type) {
   reader.is_wrapped_ = is_wrapped;
   reader.levels_ = levels;
   reader.type_ = *cell;
-  std::ranges::transform(levels, std::back_inserter(reader.stored_), &Level::fixed_size);
+  reader.stored_ = list_of(levels, &Level::fixed_size);
   reader.type_.shape = reader.stored_;
   with_place(concat("column '", type.name, "'"), [&] {
     reader.take_tensor_shape(type);

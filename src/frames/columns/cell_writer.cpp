@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "base/encoding/text.h"
+#include "base/lists.h"
 #include "frames/blocks/stacking.h"
 #include "frames/columns/cell_reader.h"
 #include "stoker/base/error.h"
@@ -70,7 +71,7 @@ std::vector<T> spread(const Values& values, const std::vector<bool>& present) {
 }
 
 Array spread_numbers(const Array& numbers, const std::vector<bool>& present) {
-  if (std::ranges::count(present, false) == 0) {
+  if (!contains(present, false)) {
     return numbers;
   }
   const std::size_t width = size_of(numbers.dtype());
@@ -120,11 +121,8 @@ Column CellWriter::write(const Field::Value& value, const std::vector<bool>& pre
   if (const auto* stacked = std::get_if<Array>(&value)) {
     return write_lists({*stacked}, present);
   }
-  std::vector<Array> stacks;
-  for (const Array& cell : std::get<std::vector<Array>>(value)) {
-    stacks.push_back(cell.view({cell.dtype(), cell.shape().stacked(1)}));
-  }
-  return write_lists(stacks, present);
+  const auto as_stack = [](const Array& cell) { return cell.view(cell.type().stacked(1)); };
+  return write_lists(list_of(std::get<std::vector<Array>>(value), as_stack), present);
 }
 
 Column CellWriter::write_lists(const std::vector<Array>& stacks,

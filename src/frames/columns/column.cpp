@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "base/encoding/text.h"
+#include "base/lists.h"
 #include "stoker/base/error.h"
 
 namespace stoker::frames {
@@ -43,16 +44,11 @@ bool Column::has_null(std::int64_t begin, std::int64_t end) const {
 }
 
 Chunk Chunk::slice(std::int64_t begin, std::int64_t end) const {
-  Chunk part{end - begin};
-  for (const Column& column : columns) {
-    part.columns.push_back(column.slice(begin, end));
-  }
-  return part;
+  return {end - begin, list_of(columns, [&](const Column& one) { return one.slice(begin, end); })};
 }
 
 std::size_t ChunkStream::index_of(const std::string& name) const {
-  std::vector<std::string> names;
-  std::ranges::transform(schema, std::back_inserter(names), &ColumnType::name);
+  const std::vector<std::string> names = list_of(schema, &ColumnType::name);
   const auto count = std::ranges::count(names, name);
   if (count == 0) {
     throw UsageError("there is no column '", name, "'; there are ", quoted_list(names));

@@ -1,8 +1,8 @@
 #include "frames/columns/shapes.h"
 
 #include <algorithm>
-#include <utility>
 
+#include "base/lists.h"
 #include "base/threads/host.h"
 #include "frames/blocks/bound_inputs.h"
 #include "stoker/base/error.h"
@@ -52,7 +52,7 @@ SeenShapes see_shapes(const ChunkStream& source) {
   std::vector<Watched> columns;
   for (std::size_t index = 0; index < source.schema.size(); ++index) {
     const std::optional<CellReader> reader = CellReader::of(source.schema[index]);
-    if (reader && std::ranges::count(reader->type().shape, unknown) > 0) {
+    if (reader && contains(reader->type().shape, unknown)) {
       Extents seen = reader->type().shape;
       std::ranges::replace(seen, unknown, unseen);
       columns.push_back({index, *reader, seen});

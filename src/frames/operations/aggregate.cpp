@@ -2,6 +2,7 @@
 #include <numeric>
 #include <utility>
 
+#include "base/lists.h"
 #include "base/threads/host.h"
 #include "frames/blocks/blocks.h"
 #include "frames/blocks/outputs.h"
@@ -69,7 +70,7 @@ class Aggregation {
       outputs_.learn_from_trial(trial, inputs.are_shapes_known());
     }
     std::vector<ColumnType> schema = keys_.schema();
-    std::ranges::copy(outputs_.schema(), std::back_inserter(schema));
+    append_all(schema, outputs_.schema());
     return Frame(ChunkStream{std::move(schema), pass_over(std::move(chunks))});
   }
 
@@ -159,7 +160,7 @@ Frame aggregate(Frame frame, const std::vector<std::string>& by, const Inputs& i
     throw UsageError("aggregate needs a key; for one result in all, use reduce_blocks");
   }
   for (const Input& input : inputs) {
-    if (std::ranges::count(by, input.name) > 0) {
+    if (contains(by, input.name)) {
       throw UsageError("the name '", input.name, "' is taken by a key; give the input another");
     }
   }

@@ -1,11 +1,11 @@
 #include "frames/operations/mapped_frame.h"
 
-#include <algorithm>
 #include <deque>
 #include <numeric>
 #include <utility>
 
 #include "base/encoding/text.h"
+#include "base/lists.h"
 #include "frames/blocks/outputs.h"
 
 namespace stoker::frames {
@@ -102,12 +102,12 @@ class Mapped {
 
   void check_free(const std::vector<ColumnType>& added, std::vector<std::string> taken) const {
     const ChunkStream& source = blocks_->source();
-    std::ranges::copy(source.beside, std::back_inserter(taken));
+    append_all(taken, source.beside);
     for (const std::size_t index : kept_) {
       taken.push_back(source.schema[index].name);
     }
     for (const ColumnType& type : added) {
-      if (std::ranges::count(taken, type.name) > 0) {
+      if (contains(taken, type.name)) {
         throw UsageError("the name '", type.name, "' is taken by a column; give the output ",
                          "another, or leave that column out with keep");
       }

@@ -22,7 +22,7 @@ void check_one_row(const Field& result, const Field& input) {
     }
     return;
   }
-  const Shape cell(block->shape().extents().subspan(1));
+  const Shape cell = block->type().row().shape;
   const auto* array = std::get_if<Array>(&result.value);
   if (array == nullptr || array->shape() != cell) {
     throw UsageError("the result '", result.name, "' must have the shape of one row, ", cell,

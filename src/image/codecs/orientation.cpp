@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "base/lists.h"
+
 namespace stoker::image {
 namespace {
 
@@ -90,8 +92,7 @@ Array Orientation::turn(const Array& stored) const {
   if (*this == Orientation()) {
     return stored;
   }
-  std::vector<std::int64_t> extents(stored.shape().extents().begin(),
-                                    stored.shape().extents().end());
+  std::vector<std::int64_t> extents = list_of(stored.shape().extents());
   const Size size(static_cast<int>(extents[0]), static_cast<int>(extents[1]));
   // Each byte of a pixel moves as a channel would.
   const std::ptrdiff_t stride = std::ssize(stored.bytes()) / size.height;

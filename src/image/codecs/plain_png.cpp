@@ -6,6 +6,7 @@
 #include <array>
 #include <vector>
 
+#include "base/lists.h"
 #include "image/codecs/decoder.h"
 #include "image/codecs/png_chunks.h"
 
@@ -73,10 +74,6 @@ std::optional<PngChunk> next_critical(PngChunks& chunks) {
   return chunk;
 }
 
-void append_bytes(Bytes bytes, std::vector<std::uint8_t>& output) {
-  output.insert(output.end(), bytes.begin(), bytes.end());
-}
-
 void append_big_endian(std::uint32_t value, std::vector<std::uint8_t>& output) {
   for (int shift = 24; shift >= 0; shift -= 8) {
     output.push_back(static_cast<std::uint8_t>(value >> shift));
@@ -87,11 +84,11 @@ void append_plain_chunk(const PlainLayout& layout, const Raster& raster,
                         std::vector<std::uint8_t>& output) {
   append_big_endian(layout.preamble().size() + layout.rows_size() + png_checksum_size, output);
   const std::size_t type_start = output.size();
-  append_bytes(bytes_of("IDAT"), output);
-  append_bytes(layout.preamble(), output);
+  append_all(output, bytes_of("IDAT"));
+  append_all(output, layout.preamble());
   for (int y = 0; y < layout.size.height; ++y) {
     output.push_back(0);
-    append_bytes({raster.row(y), layout.stride() - 1}, output);
+    append_all(output, Bytes{raster.row(y), layout.stride() - 1});
   }
   const Bytes rows = Bytes(output).last(layout.rows_size());
   append_big_endian(adler32_z(1, rows.data(), rows.size()), output);
@@ -139,7 +136,7 @@ std::optional<Array> as_plain_png(Bytes file) {
   for (; chunk && chunk->type() == "IDAT"; chunk = chunks.next()) {
     rest = file.subspan(chunk->bytes.data() - file.data() + chunk->bytes.size());
   }
-  append_bytes(rest, output);
+  append_all(output, rest);
   return Array::of(output);
 }
 

@@ -5,6 +5,7 @@
 #include <cstring>
 #include <utility>
 
+#include "base/lists.h"
 #include "base/values/elements.h"
 
 namespace stoker::image {
@@ -44,7 +45,7 @@ void gather(const Array& input, const std::vector<std::int32_t>& pixels, const A
 
 Array moved_mask(const Array& mask, bool is_stack, const std::vector<std::int32_t>& pixels,
                  const Move& move) {
-  std::vector<std::int64_t> extents(mask.shape().extents().begin(), mask.shape().extents().end());
+  std::vector<std::int64_t> extents = list_of(mask.shape().extents());
   extents[is_stack ? 1 : 0] = move.size.height;
   extents[is_stack ? 2 : 1] = move.size.width;
   Array result({mask.dtype(), Shape(extents)});
@@ -174,7 +175,7 @@ void make_move(Sample& sample, Size before, const Move& move) {
       move_points(sample[field.name], move);
     } else if (field.kind == Kind::boxes) {
       const std::vector<bool> kept = move_boxes(sample[field.name], move);
-      if (std::find(kept.begin(), kept.end(), false) != kept.end()) {
+      if (contains(kept, false)) {
         drop_lost_boxes(sample, field, kept);
       }
     }
@@ -195,7 +196,7 @@ bool belongs_to_boxes(const Field& field, const Field& boxes) {
   }
   const auto* array = std::get_if<Array>(&field.value);
   const bool holds_classes = array == nullptr || array->dtype() == DType::int64;
-  return std::ranges::count(per_box_names, name.substr(start)) > 0 ||
+  return contains(per_box_names, name.substr(start)) ||
          (name.substr(start) == "label" && holds_classes && rows_in(field) == rows_in(boxes));
 }
 

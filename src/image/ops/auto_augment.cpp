@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "base/encoding/text.h"
+#include "base/lists.h"
 #include "image/fusion/step.h"
 #include "image/ops/adjustments.h"
 #include "image/ops/parameters.h"
@@ -82,18 +83,18 @@ std::vector<NamedChange> chosen_changes(const std::vector<std::string>& names) {
   for (const std::string& name : names) {
     const auto* found = std::ranges::find(all_changes, name, &NamedChange::name);
     if (found == all_changes.end()) {
-      std::vector<std::string> known(all_changes.size());
-      std::ranges::transform(all_changes, known.begin(), &NamedChange::name);
+      const auto known =
+          list_of(all_changes, [](const auto& one) { return std::string(one.name); });
       throw UsageError("there is no operation '", name, "' among ", join(known, ", "));
     }
     changes.push_back(*found);
   }
-  return names.empty() ? std::vector(all_changes.begin(), all_changes.end()) : changes;
+  return names.empty() ? list_of(all_changes) : changes;
 }
 
 /// Without a magnitude, each change draws its own.
-std::shared_ptr<const Step> policy(Parameters parameters, int count, std::optional<int> magnitude,
-                                   const Limits& limits, const PolicyOptions& options) {
+Step policy(Parameters parameters, int count, std::optional<int> magnitude, const Limits& limits,
+            const PolicyOptions& options) {
   const int bins = options.num_magnitude_bins;
   parameters.number("num_magnitude_bins", bins, {2, 1000}, PolicyOptions().num_magnitude_bins)
       .interpolation(options.interpolation, Interpolation::nearest)
@@ -106,7 +107,7 @@ std::shared_ptr<const Step> policy(Parameters parameters, int count, std::option
       change.make({view, (random.chance(0.5) ? -bin : bin) / (bins - 1), limits, options});
     }
   };
-  return make_step(parameters.text(), true, apply);
+  return {parameters.text(), true, apply};
 }
 
 }  // namespace

@@ -95,47 +95,45 @@ void blur(View& view, int kernel_size, double sigma) {
 }  // namespace
 
 ColorJitter::ColorJitter(const ColorJitterOptions& options)
-    : ImageOperation(make_step(
-          Parameters("ColorJitter")
-              .range("brightness", factors_of(options.brightness), any_factor, unchanged)
-              .range("contrast", factors_of(options.contrast), any_factor, unchanged)
-              .range("saturation", factors_of(options.saturation), any_factor, unchanged)
-              .range("hue", range_of(options.hue), {-0.5, 0.5}, Range{})
-              .text(),
-          true, [=](View& view, Random& random) { jitter(view, options, random); },
-          Effect::changes_levels)) {}
+    : ImageOperation(
+          Step{Parameters("ColorJitter")
+                   .range("brightness", factors_of(options.brightness), any_factor, unchanged)
+                   .range("contrast", factors_of(options.contrast), any_factor, unchanged)
+                   .range("saturation", factors_of(options.saturation), any_factor, unchanged)
+                   .range("hue", range_of(options.hue), {-0.5, 0.5}, Range{})
+                   .text(),
+               true, [=](View& view, Random& random) { jitter(view, options, random); },
+               Effect::changes_levels}) {}
 
 RandomGamma::RandomGamma(Spread gamma)
-    : ImageOperation(make_step(
+    : ImageOperation(Step{
           Parameters("RandomGamma").range("gamma", factors_of(gamma), positive).text(), true,
           [=](View& view, Random& random) {
             map_levels(view, [power = draw(factors_of(gamma), random)](int /*channel*/, int level) {
               return 255.999 * std::pow(level / 255.0, power);
             });
           },
-          Effect::changes_levels)) {}
+          Effect::changes_levels}) {}
 
 Lighting::Lighting(double std, const LightingOptions& options)
-    : ImageOperation(make_step(
-          describe_lighting(std, options), true,
-          [=](View& view, Random& random) { light(view, std, options, random); },
-          Effect::changes_levels)) {}
+    : ImageOperation(Step{describe_lighting(std, options), true,
+                          [=](View& view, Random& random) { light(view, std, options, random); },
+                          Effect::changes_levels}) {}
 
 Grayscale::Grayscale(int channels)
-    : ImageOperation(make_step(
-          describe_grayscale(channels), false,
-          [=](View& view, Random& /*unused*/) {
-            view.set_color(Color::grey);
-            if (channels == 3) {
-              view.set_color(Color::rgb);
-            }
-          },
-          Effect::changes_levels)) {}
+    : ImageOperation(Step{describe_grayscale(channels), false,
+                          [=](View& view, Random& /*unused*/) {
+                            view.set_color(Color::grey);
+                            if (channels == 3) {
+                              view.set_color(Color::rgb);
+                            }
+                          },
+                          Effect::changes_levels}) {}
 
 GaussianBlur::GaussianBlur(int kernel_size, Range sigma)
-    : ImageOperation(make_step(
-          describe_blur(kernel_size, sigma), true,
-          [=](View& view, Random& random) { blur(view, kernel_size, draw(sigma, random)); },
-          Effect::changes_levels)) {}
+    : ImageOperation(
+          Step{describe_blur(kernel_size, sigma), true,
+               [=](View& view, Random& random) { blur(view, kernel_size, draw(sigma, random)); },
+               Effect::changes_levels}) {}
 
 }  // namespace stoker::image

@@ -3,6 +3,7 @@
 #include <numeric>
 
 #include "base/encoding/text.h"
+#include "base/lists.h"
 #include "base/values/picture.h"
 #include "data/chain.h"
 #include "image/fusion/followers.h"
@@ -36,7 +37,7 @@ std::shared_ptr<const Body> make_body(Parameters parameters,
   for (const OperationList& part : parts) {
     const Chain& chain = body.parts.emplace_back(part.operations);
     body.first_stages.push_back(body.first_stages.back() + chain.random_stages());
-    body.operations.insert(body.operations.end(), part.operations.begin(), part.operations.end());
+    append_all(body.operations, part.operations);
     parameters.flag("[" + chain.describe() + "]", true);
   }
   body.description = parameters.text();
@@ -67,9 +68,7 @@ std::shared_ptr<const Body> one_of(const std::vector<OperationList>& choices,
 
 /// An encoded mask learns from its image's file how to turn, so it must before the two are parted.
 void decode_parted_masks(const std::vector<std::string>& names, Sample& sample) {
-  const auto is_named = [&](const Field& field) {
-    return std::ranges::count(names, field.name) > 0;
-  };
+  const auto is_named = [&](const Field& field) { return contains(names, field.name); };
   for (Field& mask : sample.fields()) {
     if (mask.kind == Kind::mask && mask.encoded() != nullptr &&
         std::ranges::any_of(sample.fields(), [&](const Field& field) {
@@ -116,8 +115,7 @@ void make_views(const std::vector<std::string>& names, Sample& sample, const Bod
     run(number, view);
     for (Field& field : view.fields()) {
       // One that the view's operations have changed is the view's own too.
-      const bool is_shared = std::find(shared.begin(), shared.end(), field.name) != shared.end();
-      if (!is_shared || field != sample.field(field.name)) {
+      if (!contains(shared, field.name) || field != sample.field(field.name)) {
         field.name = names[number] + "." + field.name;
         result.set(std::move(field));
       }
@@ -134,7 +132,7 @@ std::shared_ptr<const Body> views_of(
   std::vector<std::string> names;
   std::vector<OperationList> parts;
   for (const auto& [name, operations] : views) {
-    if (name.empty() || std::find(names.begin(), names.end(), name) != names.end()) {
+    if (name.empty() || contains(names, name)) {
       throw UsageError("Views: each needs a name of its own, and '", name, "' is none");
     }
     names.push_back(name);

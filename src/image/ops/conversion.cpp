@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "base/encoding/text.h"
+#include "base/lists.h"
 #include "image/fusion/step.h"
 #include "image/ops/parameters.h"
 #include "stoker/base/error.h"
@@ -10,35 +11,22 @@
 namespace stoker::image {
 namespace {
 
-class DecodeStep final : public Step {
- public:
-  explicit DecodeStep(const DecodeOptions& options)
-      : Step(describe(options), false), options_(options) {
-    if (options.dtype != DType::uint8 && options.dtype != DType::uint16) {
-      throw UsageError("Decode: dtype must be uint8 or uint16, not ", name_of(options.dtype));
-    }
+Step decode_step(const DecodeOptions& options) {
+  if (options.dtype != DType::uint8 && options.dtype != DType::uint16) {
+    throw UsageError("Decode: dtype must be uint8 or uint16, not ", name_of(options.dtype));
   }
-
-  void apply(View& view, Random /*unused*/) const override { view.set_decoding(options_); }
-  bool moves_pixels() const override { return false; }
-  bool ignores_orientation() const override { return !options_.orient; }
-
- private:
-  static std::string describe(const DecodeOptions& options) {
-    constexpr std::array<std::string_view, 3> colors = {"rgb", "grey", "keep"};
-    return concat("Decode(", colors.at(static_cast<std::size_t>(options.color)),
-                  options.dtype == DType::uint16 ? ", uint16" : "",
-                  options.dct_scaling ? ", dct_scaling" : "",
-                  options.orient ? ")" : ", orient=false)");
-  }
-
-  DecodeOptions options_;
-};
+  constexpr std::array<std::string_view, 3> colors = {"rgb", "grey", "keep"};
+  return {.description = concat("Decode(", colors.at(static_cast<std::size_t>(options.color)),
+                                options.dtype == DType::uint16 ? ", uint16" : "",
+                                options.dct_scaling ? ", dct_scaling" : "",
+                                options.orient ? ")" : ", orient=false)"),
+          .apply = [=](View& view, Random& /*unused*/) { view.set_decoding(options); },
+          .effect = Effect::changes_levels,
+          .ignores_orientation = !options.orient};
+}
 
 std::string list_text(const std::vector<double>& values) {
-  std::vector<std::string> texts(values.size());
-  std::ranges::transform(values, texts.begin(), format_exact);
-  return "[" + join(texts, ", ") + "]";
+  return "[" + join(list_of(values, format_exact), ", ") + "]";
 }
 
 void check_statistics(const std::vector<double>& mean, const std::vector<double>& deviation) {
@@ -56,68 +44,54 @@ void check_statistics(const std::vector<double>& mean, const std::vector<double>
   }
 }
 
-class TensorStep final : public Step {
- public:
-  TensorStep(const std::vector<double>& mean, const std::vector<double>& deviation,
-             const ToTensorOptions& options)
-      : Step(describe(mean, deviation, options), false),
-        options_(options),
-        statistic_count_(static_cast<int>(std::max(mean.size(), deviation.size()))) {
-    check_statistics(mean, deviation);
-    if (options.dtype != DType::float32 && options.dtype != DType::uint8) {
-      throw UsageError("ToTensor: dtype must be float32 or uint8, not ", name_of(options.dtype));
-    }
-    if (options.dtype == DType::uint8 && normalizes(mean, deviation)) {
-      throw UsageError("ToTensor: uint8 cannot be normalized; leave out mean and std");
-    }
-    format_.as_float = options.dtype == DType::float32;
-    format_.planar = !options.channels_last;
-    for (std::size_t channel = 0; channel < max_channels; ++channel) {
-      format_.offset[channel] = static_cast<float>(255 * mean[channel % mean.size()]);
-      format_.scale[channel] =
-          static_cast<float>(1 / (255 * deviation[channel % deviation.size()]));
-    }
+OutputFormat tensor_format(const std::vector<double>& mean, const std::vector<double>& deviation,
+                           const ToTensorOptions& options) {
+  OutputFormat format;
+  format.as_float = options.dtype == DType::float32;
+  format.planar = !options.channels_last;
+  for (std::size_t channel = 0; channel < max_channels; ++channel) {
+    format.offset[channel] = static_cast<float>(255 * mean[channel % mean.size()]);
+    format.scale[channel] = static_cast<float>(1 / (255 * deviation[channel % deviation.size()]));
   }
+  return format;
+}
 
-  void apply(View& view, Random /*unused*/) const override {
-    if (view.is_deep() && options_.dtype == DType::uint8) {
+Step tensor_step(const std::vector<double>& mean, const std::vector<double>& deviation,
+                 const ToTensorOptions& options) {
+  check_statistics(mean, deviation);
+  const bool normalizes = mean != std::vector{0.0} || deviation != std::vector{1.0};
+  if (options.dtype != DType::float32 && options.dtype != DType::uint8) {
+    throw UsageError("ToTensor: dtype must be float32 or uint8, not ", name_of(options.dtype));
+  }
+  if (options.dtype == DType::uint8 && normalizes) {
+    throw UsageError("ToTensor: uint8 cannot be normalized; leave out mean and std");
+  }
+  const auto channels = static_cast<int>(std::max(mean.size(), deviation.size()));
+  const auto check = [=](View& view, Random& /*unused*/) {
+    if (view.is_deep() && options.dtype == DType::uint8) {
       throw UsageError("a 16-bit image does not fit in uint8; ask for float32");
     }
-    if (statistic_count_ != 1 && statistic_count_ != view.channels()) {
-      throw DataError("ToTensor has statistics for ", statistic_count_,
-                      " channels, but the image has ", view.channels());
+    if (channels != 1 && channels != view.channels()) {
+      throw DataError("ToTensor has statistics for ", channels, " channels, but the image has ",
+                      view.channels());
     }
-  }
-
-  bool moves_pixels() const override { return false; }
-  bool ends_run() const override { return true; }
-
-  Array write(View& view, std::string_view field, Context& context) const override {
-    Array tensor = context.allocate(
-        field, {options_.dtype,
-                {view.channels(), view.size().height, view.size().width},
-                options_.channels_last ? Layout::channels_last : Layout::row_major});
-    view.write(format_, tensor.data());
+  };
+  const OutputFormat format = tensor_format(mean, deviation, options);
+  const Layout layout = options.channels_last ? Layout::channels_last : Layout::row_major;
+  const auto write = [=](View& view, std::string_view field, Context& context) {
+    const Shape shape{view.channels(), view.size().height, view.size().width};
+    Array tensor = context.allocate(field, {options.dtype, shape, layout});
+    view.write(format, tensor.data());
     return tensor;
-  }
-
- private:
-  static bool normalizes(const std::vector<double>& mean, const std::vector<double>& deviation) {
-    return mean != std::vector{0.0} || deviation != std::vector{1.0};
-  }
-
-  static std::string describe(const std::vector<double>& mean, const std::vector<double>& deviation,
-                              const ToTensorOptions& options) {
-    const std::string values = normalizes(mean, deviation)
-                                   ? concat(list_text(mean), ", ", list_text(deviation))
-                                   : std::string(name_of(options.dtype));
-    return concat("ToTensor(", values, options.channels_last ? ", channels_last)" : ")");
-  }
-
-  ToTensorOptions options_;
-  int statistic_count_;
-  OutputFormat format_;
-};
+  };
+  const std::string values = normalizes ? concat(list_text(mean), ", ", list_text(deviation))
+                                        : std::string(name_of(options.dtype));
+  return {
+      .description = concat("ToTensor(", values, options.channels_last ? ", channels_last)" : ")"),
+      .apply = check,
+      .effect = Effect::changes_levels,
+      .write = write};
+}
 
 void standardize(float* values, std::int64_t count, std::int64_t stride, bool min_max) {
   double sum = 0;
@@ -171,13 +145,12 @@ std::string Standardize::describe() const {
       .text();
 }
 
-Decode::Decode(const DecodeOptions& options)
-    : ImageOperation(std::make_shared<DecodeStep>(options)) {}
+Decode::Decode(const DecodeOptions& options) : ImageOperation(decode_step(options)) {}
 
 ToTensor::ToTensor(const ToTensorOptions& options) : ToTensor({0.0}, {1.0}, options) {}
 
 ToTensor::ToTensor(const std::vector<double>& mean, const std::vector<double>& std,
                    const ToTensorOptions& options)
-    : ImageOperation(std::make_shared<TensorStep>(mean, std, options)) {}
+    : ImageOperation(tensor_step(mean, std, options)) {}
 
 }  // namespace stoker::image

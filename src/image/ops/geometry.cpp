@@ -99,76 +99,75 @@ std::string describe_resize(Parameters parameters, const ResizeOptions& options)
 }  // namespace
 
 Resize::Resize(int shorter_side, const ResizeOptions& options)
-    : ImageOperation(make_step(describe_resize(Parameters("Resize").size(shorter_side), options),
-                               false, [=](View& view, Random& /*unused*/) {
-                                 view.resize(scaled_to_shorter_side(view.size(), shorter_side,
-                                                                    options.max_size),
-                                             options.interpolation);
-                               })) {}
+    : ImageOperation(Step{describe_resize(Parameters("Resize").size(shorter_side), options), false,
+                          [=](View& view, Random& /*unused*/) {
+                            view.resize(
+                                scaled_to_shorter_side(view.size(), shorter_side, options.max_size),
+                                options.interpolation);
+                          }}) {}
 
 Resize::Resize(int height, int width, Interpolation interpolation)
-    : ImageOperation(
-          make_step(describe_resize(Parameters("Resize").size({height, width}, /*both=*/true),
-                                    {interpolation}),
-                    false, [=](View& view, Random& /*unused*/) {
-                      view.resize({height, width}, interpolation);
-                    })) {}
+    : ImageOperation(Step{describe_resize(Parameters("Resize").size({height, width}, /*both=*/true),
+                                          {interpolation}),
+                          false, [=](View& view, Random& /*unused*/) {
+                            view.resize({height, width}, interpolation);
+                          }}) {}
 
 RandomResize::RandomResize(int min_size, int max_size, const RandomResizeOptions& options)
     : ImageOperation(
-          make_step(describe_resize(Parameters("RandomResize")
-                                        .number("min_size", min_size, {1, max_length})
-                                        .number("max_size", max_size, {min_size + 1.0, max_length}),
-                                    {options.interpolation, options.max_side}),
-                    true, [=](View& view, Random& random) {
-                      const std::int64_t side = random.integer(min_size, max_size);
-                      view.resize(scaled_to_shorter_side(view.size(), side, options.max_side),
-                                  options.interpolation);
-                    })) {}
+          Step{describe_resize(Parameters("RandomResize")
+                                   .number("min_size", min_size, {1, max_length})
+                                   .number("max_size", max_size, {min_size + 1.0, max_length}),
+                               {options.interpolation, options.max_side}),
+               true, [=](View& view, Random& random) {
+                 const std::int64_t side = random.integer(min_size, max_size);
+                 view.resize(scaled_to_shorter_side(view.size(), side, options.max_side),
+                             options.interpolation);
+               }}) {}
 
 CenterCrop::CenterCrop(Size size)
-    : ImageOperation(make_step(
+    : ImageOperation(Step{
           Parameters("CenterCrop").size(size).text(), false, [=](View& view, Random& /*unused*/) {
             view.crop({centre_offset(view.size().width, size.width),
                        centre_offset(view.size().height, size.height), size.width, size.height});
-          })) {}
+          }}) {}
 
 RandomCrop::RandomCrop(Size size, const RandomCropOptions& options)
-    : ImageOperation(make_step(Parameters("RandomCrop")
-                                   .size(size)
-                                   .number("padding", options.padding, {0, max_length}, 0)
-                                   .flag("pad_if_needed", options.pad_if_needed)
-                                   .fill(fill_of(options))
-                                   .text(),
-                               true, [=](View& view, Random& random) {
-                                 view.crop(random_crop(view.size(), size, options, random),
-                                           fill_of(options));
-                               })) {}
+    : ImageOperation(Step{Parameters("RandomCrop")
+                              .size(size)
+                              .number("padding", options.padding, {0, max_length}, 0)
+                              .flag("pad_if_needed", options.pad_if_needed)
+                              .fill(fill_of(options))
+                              .text(),
+                          true, [=](View& view, Random& random) {
+                            view.crop(random_crop(view.size(), size, options, random),
+                                      fill_of(options));
+                          }}) {}
 
 RandomResizedCrop::RandomResizedCrop(Size size, const RandomResizedCropOptions& options)
     : ImageOperation(
-          make_step(Parameters("RandomResizedCrop")
-                        .size(size)
-                        .range("scale", options.scale, positive, RandomResizedCropOptions().scale)
-                        .range("ratio", options.ratio, positive, RandomResizedCropOptions().ratio)
-                        .interpolation(options.interpolation, Interpolation::bilinear)
-                        .text(),
-                    true, [=](View& view, Random& random) {
-                      view.crop(random_region(view.size(), options, random));
-                      view.resize(size, options.interpolation);
-                    })) {}
+          Step{Parameters("RandomResizedCrop")
+                   .size(size)
+                   .range("scale", options.scale, positive, RandomResizedCropOptions().scale)
+                   .range("ratio", options.ratio, positive, RandomResizedCropOptions().ratio)
+                   .interpolation(options.interpolation, Interpolation::bilinear)
+                   .text(),
+               true, [=](View& view, Random& random) {
+                 view.crop(random_region(view.size(), options, random));
+                 view.resize(size, options.interpolation);
+               }}) {}
 
 RandomFlip::RandomFlip(double p, const RandomFlipOptions& options)
-    : ImageOperation(make_step(
+    : ImageOperation(Step{
           Parameters("RandomFlip").number("p", p, {0, 1}).flag("vertical", options.vertical).text(),
           true, [=](View& view, Random& random) {
             if (random.chance(p)) {
               view.flip(options.vertical);
             }
-          })) {}
+          }}) {}
 
 Pad::Pad(const std::array<int, 4>& padding, const PadOptions& options)
-    : ImageOperation(make_step(
+    : ImageOperation(Step{
           Parameters("Pad")
               .number("left", padding[0], {0, max_length})
               .number("top", padding[1], {0, max_length})
@@ -180,19 +179,18 @@ Pad::Pad(const std::array<int, 4>& padding, const PadOptions& options)
             const auto [left, top, right, bottom] = padding;
             const auto [height, width] = view.size();
             view.crop({-left, -top, left + width + right, top + height + bottom}, fill_of(options));
-          })) {}
+          }}) {}
 
 Paste::Paste(Size size, const PasteOptions& options)
-    : ImageOperation(
-          make_step(Parameters("Paste")
-                        .size(size)
-                        .flag("corner", options.placement == Placement::corner)
-                        .flag("random", options.placement == Placement::random)
-                        .fill(fill_of(options))
-                        .text(),
-                    options.placement == Placement::random, [=](View& view, Random& random) {
-                      view.crop(canvas_around(view.size(), size, options.placement, random),
-                                fill_of(options));
-                    })) {}
+    : ImageOperation(Step{Parameters("Paste")
+                              .size(size)
+                              .flag("corner", options.placement == Placement::corner)
+                              .flag("random", options.placement == Placement::random)
+                              .fill(fill_of(options))
+                              .text(),
+                          options.placement == Placement::random, [=](View& view, Random& random) {
+                            view.crop(canvas_around(view.size(), size, options.placement, random),
+                                      fill_of(options));
+                          }}) {}
 
 }  // namespace stoker::image

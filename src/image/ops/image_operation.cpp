@@ -1,6 +1,7 @@
 #include <algorithm>
 
 #include "base/encoding/text.h"
+#include "base/lists.h"
 #include "base/values/picture.h"
 #include "image/fusion/followers.h"
 #include "image/fusion/step.h"
@@ -15,10 +16,16 @@ bool is_image(const Field& field) { return field.kind == Kind::image; }
 
 void check_fields(const Sample& sample, const StepList& steps) {
   if (std::ranges::none_of(sample.fields(), is_image)) {
-    throw UsageError(steps.front()->description(), " found no image among the fields ",
+    throw UsageError(steps.front()->description, " found no image among the fields ",
                      quoted_list(sample.names()),
                      "; name a field 'image', or declare it to be of kind image");
   }
+}
+
+Array write_image(View& view, std::string_view field, Context& context) {
+  Array output = context.allocate(field, view.array_type());
+  view.write({}, output.data());
+  return output;
 }
 
 /// The same draw moves two images alike only if they have the same size when it is made. `sizes`
@@ -30,21 +37,21 @@ void apply_steps(const StepList& steps, const std::vector<Random>& generators, V
     const Size size = view.size();
     if (sizes.size() == index) {
       sizes.push_back(size);
-    } else if (step.is_random() && step.moves_pixels() && size != sizes[index]) {
-      throw DataError(step.description(), " moves a sample's images together, but '", name, "' is ",
+    } else if (step.is_random && step.moves_pixels() && size != sizes[index]) {
+      throw DataError(step.description, " moves a sample's images together, but '", name, "' is ",
                       size.height, " x ", size.width, " and the first is ", sizes[index].height,
                       " x ", sizes[index].width);
     }
+    Random random = generators[index];
     if (view.is_deep()) {  // The step that refuses such an image has to be named.
-      with_place(step.description(), [&] { step.apply(view, generators[index]); });
+      with_place(step.description, [&] { step.apply(view, random); });
     } else {
-      step.apply(view, generators[index]);
+      step.apply(view, random);
     }
   }
 }
 
-template <typename Steps>
-void check_objects(const Sample& sample, const Steps& steps) {
+void check_objects(const Sample& sample, const StepList& steps) {
   for (const Field& field : sample.fields()) {
     if (field.kind == Kind::object && field.object()->holds_geometry() &&
         std::ranges::any_of(steps, &Step::moves_pixels)) {
@@ -57,18 +64,21 @@ void check_objects(const Sample& sample, const Steps& steps) {
 
 }  // namespace
 
+ImageOperation::ImageOperation(Step step) : steps_{std::make_shared<Step>(std::move(step))} {}
+
 void ImageOperation::apply(Sample& sample, Context& context) const {
   check_fields(sample, steps_);
   check_objects(sample, steps_);
   thread_local std::vector<Random> generators;
   generators.clear();
   for (const auto& step : steps_) {
-    generators.push_back(step->is_random() ? context.next_random() : Random({}));
+    generators.push_back(step->is_random ? context.next_random() : Random({}));
   }
   const bool has_followers = std::ranges::any_of(sample.fields(), follows_image);
   if (has_followers) {
     decode_masks(sample, std::ranges::none_of(steps_, &Step::ignores_orientation));
   }
+  const Step& last = *steps_.back();
   std::vector<Move> moves;
   thread_local std::vector<Size> sizes;
   sizes.clear();
@@ -77,24 +87,20 @@ void ImageOperation::apply(Sample& sample, Context& context) const {
       View view(field);
       view.log_moves(has_followers && sizes.empty() ? &moves : nullptr);
       apply_steps(steps_, generators, view, field.name, sizes);
-      field.value = steps_.back()->write(view, field.name, context);
+      field.value = last.ends_run() ? last.write(view, field.name, context)
+                                    : write_image(view, field.name, context);
     }
   }
   if (has_followers && std::ranges::any_of(steps_, &Step::moves_pixels)) {
     move_followers(sample, sizes.front(), moves);
   }
-  if (has_followers && steps_.back()->ends_run()) {
+  if (has_followers && last.ends_run()) {
     widen_masks(sample);
   }
 }
 
 std::string ImageOperation::describe() const {
-  std::vector<std::string> descriptions;
-  descriptions.reserve(steps_.size());
-  for (const auto& step : steps_) {
-    descriptions.push_back(step->description());
-  }
-  return join(descriptions, " + ");
+  return join(list_of(steps_, &Step::description), " + ");
 }
 
 int ImageOperation::random_stages() const {
@@ -110,7 +116,7 @@ OperationPointer ImageOperation::fuse(const Operation& next) const {
     throw UsageError(following->describe(), " must come before ToTensor");
   }
   auto fused = std::make_shared<ImageOperation>(*this);
-  fused->steps_.insert(fused->steps_.end(), following->steps_.begin(), following->steps_.end());
+  append_all(fused->steps_, following->steps_);
   return fused;
 }
 

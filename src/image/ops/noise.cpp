@@ -25,7 +25,7 @@ std::vector<std::int16_t> noise_table(double sigma) {
   return table;
 }
 
-std::shared_ptr<const Step> gaussian_noise(double sigma) {
+Step gaussian_noise(double sigma) {
   std::string description = Parameters("GaussianNoise").number("sigma", sigma, {0, 10}).text();
   const auto add = [table = noise_table(std::abs(sigma))](View& view, Random& random) {
     SmallDraws draws(random);
@@ -33,7 +33,7 @@ std::shared_ptr<const Step> gaussian_noise(double sigma) {
       level = std::clamp(level + table[draws()], 0, 255);
     }
   };
-  return make_step(std::move(description), true, add, Effect::changes_levels);
+  return {std::move(description), true, add, Effect::changes_levels};
 }
 
 void sprinkle(View& view, double salt, double pepper, Random& random) {
@@ -91,35 +91,35 @@ void erase(View& view, double p, const RandomErasingOptions& options, Random& ra
 GaussianNoise::GaussianNoise(double sigma) : ImageOperation(gaussian_noise(sigma)) {}
 
 SaltAndPepper::SaltAndPepper(double salt, double pepper)
-    : ImageOperation(make_step(
-          Parameters("SaltAndPepper")
-              .number("salt", salt, {0, 1})
-              .number("pepper", pepper, {0, 1 - salt})
-              .text(),
-          true, [=](View& view, Random& random) { sprinkle(view, salt, pepper, random); },
-          Effect::changes_levels)) {}
+    : ImageOperation(Step{Parameters("SaltAndPepper")
+                              .number("salt", salt, {0, 1})
+                              .number("pepper", pepper, {0, 1 - salt})
+                              .text(),
+                          true,
+                          [=](View& view, Random& random) { sprinkle(view, salt, pepper, random); },
+                          Effect::changes_levels}) {}
 
 JpegNoise::JpegNoise(std::array<int, 2> quality)
-    : ImageOperation(make_step(
-          Parameters("JpegNoise")
-              .range("quality", {1.0 * quality[0], 1.0 * quality[1]}, {1, 100})
-              .text(),
-          true,
-          [=](View& view, Random& random) {
-            compress(view, static_cast<int>(random.integer(quality[0], quality[1] + 1)));
-          },
-          Effect::changes_levels)) {}
+    : ImageOperation(Step{Parameters("JpegNoise")
+                              .range("quality", {1.0 * quality[0], 1.0 * quality[1]}, {1, 100})
+                              .text(),
+                          true,
+                          [=](View& view, Random& random) {
+                            compress(view,
+                                     static_cast<int>(random.integer(quality[0], quality[1] + 1)));
+                          },
+                          Effect::changes_levels}) {}
 
 RandomErasing::RandomErasing(double p, const RandomErasingOptions& options)
-    : ImageOperation(make_step(
-          Parameters("RandomErasing")
-              .number("p", p, {0, 1})
-              .range("scale", options.scale, {0, 1}, RandomErasingOptions().scale)
-              .range("ratio", options.ratio, positive, RandomErasingOptions().ratio)
-              .fill({options.fill})
-              .flag("noise", options.noise)
-              .text(),
-          true, [=](View& view, Random& random) { erase(view, p, options, random); },
-          Effect::changes_levels)) {}
+    : ImageOperation(Step{Parameters("RandomErasing")
+                              .number("p", p, {0, 1})
+                              .range("scale", options.scale, {0, 1}, RandomErasingOptions().scale)
+                              .range("ratio", options.ratio, positive, RandomErasingOptions().ratio)
+                              .fill({options.fill})
+                              .flag("noise", options.noise)
+                              .text(),
+                          true,
+                          [=](View& view, Random& random) { erase(view, p, options, random); },
+                          Effect::changes_levels}) {}
 
 }  // namespace stoker::image

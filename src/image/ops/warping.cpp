@@ -89,40 +89,39 @@ Affine about_centre(const Affine& linear, Size from, Size to) {
 }
 
 RandomTranspose::RandomTranspose(double p)
-    : ImageOperation(make_step(Parameters("RandomTranspose").number("p", p, {0, 1}).text(), true,
-                               [=](View& view, Random& random) {
-                                 if (random.chance(p)) {
-                                   view.warp({0, 1, 0, 1, 0, 0},
-                                             {view.size().width, view.size().height},
-                                             Interpolation::nearest, {});
-                                 }
-                               })) {}
+    : ImageOperation(Step{Parameters("RandomTranspose").number("p", p, {0, 1}).text(), true,
+                          [=](View& view, Random& random) {
+                            if (random.chance(p)) {
+                              view.warp({0, 1, 0, 1, 0, 0}, {view.size().width, view.size().height},
+                                        Interpolation::nearest, {});
+                            }
+                          }}) {}
 
 RandomRotation::RandomRotation(Spread degrees, const RandomRotationOptions& options)
-    : ImageOperation(make_step(Parameters("RandomRotation")
-                                   .range("degrees", range_of(degrees), any_angle)
-                                   .number("step", options.step, {0, 360}, 0)
-                                   .flag("expand", options.bounds == Bounds::expand)
-                                   .flag("crop", options.bounds == Bounds::crop)
-                                   .interpolation(options.interpolation, Interpolation::nearest)
-                                   .fill(fill_of(options))
-                                   .text(),
-                               true, [=](View& view, Random& random) {
-                                 rotate_view(view, draw(range_of(degrees), random), options);
-                               })) {}
+    : ImageOperation(Step{Parameters("RandomRotation")
+                              .range("degrees", range_of(degrees), any_angle)
+                              .number("step", options.step, {0, 360}, 0)
+                              .flag("expand", options.bounds == Bounds::expand)
+                              .flag("crop", options.bounds == Bounds::crop)
+                              .interpolation(options.interpolation, Interpolation::nearest)
+                              .fill(fill_of(options))
+                              .text(),
+                          true, [=](View& view, Random& random) {
+                            rotate_view(view, draw(range_of(degrees), random), options);
+                          }}) {}
 
 RandomAffine::RandomAffine(const RandomAffineOptions& options)
-    : ImageOperation(
-          make_step(Parameters("RandomAffine")
-                        .range("degrees", range_of(options.degrees), any_angle, Range{})
-                        .number("translate x", options.translate[0], {0, 1}, 0)
-                        .number("translate y", options.translate[1], {0, 1}, 0)
-                        .range("scale", options.scale, {1e-3, 1e3}, Range{1, 1})
-                        .range("shear", range_of(options.shear), any_shear, Range{})
-                        .range("shear_y", range_of(options.shear_y), any_shear, Range{})
-                        .interpolation(options.interpolation, Interpolation::nearest)
-                        .fill(fill_of(options))
-                        .text(),
-                    true, [=](View& view, Random& random) { distort(view, options, random); })) {}
+    : ImageOperation(Step{Parameters("RandomAffine")
+                              .range("degrees", range_of(options.degrees), any_angle, Range{})
+                              .number("translate x", options.translate[0], {0, 1}, 0)
+                              .number("translate y", options.translate[1], {0, 1}, 0)
+                              .range("scale", options.scale, {1e-3, 1e3}, Range{1, 1})
+                              .range("shear", range_of(options.shear), any_shear, Range{})
+                              .range("shear_y", range_of(options.shear_y), any_shear, Range{})
+                              .interpolation(options.interpolation, Interpolation::nearest)
+                              .fill(fill_of(options))
+                              .text(),
+                          true,
+                          [=](View& view, Random& random) { distort(view, options, random); }}) {}
 
 }  // namespace stoker::image

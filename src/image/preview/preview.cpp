@@ -94,8 +94,7 @@ Array grid_of(const std::vector<Array>& cells, int columns) {
   const int across = static_cast<int>(cells[0].shape()[1]) + gap;
   const int down = static_cast<int>(cells[0].shape()[0]) + gap;
   const int count = static_cast<int>(cells.size());
-  Array grid(
-      {DType::uint8, {(count + columns - 1) / columns * down + gap, columns * across + gap, 3}});
+  Array grid({DType::uint8, {divide_up(count, columns) * down + gap, columns * across + gap, 3}});
   fill(grid, image::backdrop[0]);
   for (int cell = 0; cell < count; ++cell) {
     image::Canvas(grid).paste(cells[cell], gap + cell % columns * across,

@@ -1,5 +1,7 @@
 #include "stoker/report/history.h"
 
+#include "base/lists.h"
+
 namespace stoker {
 
 bool LogRecord::empty() const {
@@ -10,8 +12,7 @@ bool LogRecord::empty() const {
 std::vector<double> History::values(const std::string& name) const {
   std::vector<double> found;
   for (std::size_t block = 0; block <= records.blocks_.size(); ++block) {
-    const std::vector<double> more = records.values_in_block(block, name);
-    found.insert(found.end(), more.begin(), more.end());
+    append_all(found, records.values_in_block(block, name));
   }
   return found;
 }

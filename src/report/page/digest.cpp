@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 
+#include "base/lists.h"
 #include "report/log/valid_text.h"
 
 namespace stoker::reporting {
@@ -82,11 +83,7 @@ Json Timeline::to_json(std::size_t bytes) const {
       halve(kept);
     }
   }
-  Json entries = Json::array();
-  for (const Frame* frame : kept) {
-    entries.push_back(frame->entry);
-  }
-  return entries;
+  return list_of(kept, &Frame::entry);
 }
 
 void Digest::add_scalars(const LogRecord& record) {

@@ -3,6 +3,7 @@
 #include <iomanip>
 
 #include "base/encoding/text.h"
+#include "base/lists.h"
 #include "base/numbers.h"
 #include "data/rows.h"
 #include "image/preview/overlay.h"
@@ -101,10 +102,7 @@ Json field_json(const Field& field) {
 }  // namespace
 
 Json inputs_entry(const Batch& batch, const std::vector<std::string>& classes) {
-  Json fields = Json::array();
-  for (const Field& field : batch.fields()) {
-    fields.push_back(field_json(field));
-  }
+  Json fields = list_of(batch.fields(), field_json);
   Json samples = Json::array();
   for (std::int64_t row = 0; row < std::min(batch.count(), most_samples); ++row) {
     const Sample sample = sample_at(batch, row);

@@ -3,6 +3,7 @@
 #include <cmath>
 #include <set>
 
+#include "base/lists.h"
 #include "report/files/entries.h"
 #include "report/summaries/pictures.h"
 #include "report/summaries/tensor_picture.h"
@@ -91,10 +92,7 @@ std::string tag_of(const Layer& layer, const std::string& role, const std::strin
 
 Json network_entry(std::int64_t step, const std::vector<Layer>& layers) {
   NetworkDescriber describer(picture_area(layers));
-  Json described = Json::array();
-  for (const Layer& layer : layers) {
-    described.push_back(describer.describe(layer));
-  }
+  Json described = list_of(layers, [&](const Layer& layer) { return describer.describe(layer); });
   return {{"kind", "network"}, {"step", step}, {"layers", std::move(described)}};
 }
 

@@ -27,10 +27,10 @@ struct Tiles {
 
 /// Keeps every nth row and column, and returns whether any were left out.
 bool thin(Tiles& tiles, std::int64_t most_height, std::int64_t most_width) {
-  const std::int64_t rows = (tiles.height + most_height - 1) / most_height;
-  const std::int64_t columns = (tiles.width + most_width - 1) / most_width;
-  tiles.height = (tiles.height + rows - 1) / rows;
-  tiles.width = (tiles.width + columns - 1) / columns;
+  const std::int64_t rows = divide_up(tiles.height, most_height);
+  const std::int64_t columns = divide_up(tiles.width, most_width);
+  tiles.height = divide_up(tiles.height, rows);
+  tiles.width = divide_up(tiles.width, columns);
   tiles.down *= rows;
   tiles.across *= columns;
   return rows > 1 || columns > 1;
@@ -48,7 +48,7 @@ std::uint8_t level_of(double value, double reach) {
 
 Array draw(const Array& array, const Tiles& tiles, double reach) {
   const std::int64_t columns = std::min(tiles.count, root_of(2 * tiles.count));
-  const std::int64_t rows = (tiles.count + columns - 1) / columns;
+  const std::int64_t rows = divide_up(tiles.count, columns);
   const std::int64_t colors = tiles.color == 0 ? 1 : 3;
   const std::int64_t width = columns * (tiles.width + 1) - 1;
   Array pixels({DType::uint8, {rows * (tiles.height + 1) - 1, width, colors + 1}});

@@ -2,6 +2,7 @@
 #include <algorithm>
 #include <vector>
 
+#include "base/lists.h"
 #include "image/codecs/jpeg/jpeg_library.h"
 #include "image/codecs/jpeg/jpeg_storage.h"
 #include "stoker/base/error.h"
@@ -33,8 +34,8 @@ class Encoder {
     write(state_);
     jpeg_finish_compress(&state_);
     file_.resize(file_.size() - destination_.free_in_buffer);
-    file_.insert(file_.end(), trailer.begin(), trailer.end());
-    return Array::from_bytes(byte_type(file_.size()), file_.data(), file_.size());
+    append_all(file_, trailer);
+    return Array::of(file_);
   }
 
  private:

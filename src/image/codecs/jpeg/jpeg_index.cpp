@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <limits>
 
+#include "base/lists.h"
 #include "image/codecs/jpeg/jpeg_codes.h"
 #include "stoker/base/error.h"
 
@@ -115,17 +116,13 @@ class Walker {
   std::size_t zeros_ = 0;
 };
 
-void append(Bytes bytes, std::vector<std::uint8_t>& index) {
-  index.insert(index.end(), bytes.begin(), bytes.end());
-}
-
 std::vector<std::uint8_t> walk(const Scan& scan, std::uint32_t tile_width) {
   std::vector<std::uint8_t> index(header_size);
   std::ranges::copy(memory_of(&tile_width), index.begin());
   Walker walker(scan);
   const auto note_start = [&] {
     const TileStart start = walker.here();
-    append(memory_of(&start).first(entry_size(scan.components)), index);
+    append_all(index, memory_of(&start).first(entry_size(scan.components)));
   };
   for (int unit = 0; unit < scan.rows * scan.columns; ++unit) {
     if (unit % scan.columns % tile_width == 0) {
