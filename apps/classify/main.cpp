@@ -23,43 +23,44 @@ void add_data_options(CLI::App& command, TrainArguments& arguments) {
                                                "Validation data, which picks the best epoch");
   command
       .add_option("--val-share", arguments.validation_share,
-                  "Without --val, the share of DATA to hold out; 0 for none")
+                  "Without --val, the fraction of DATA for validation; 0 for none")
       ->check(CLI::Range(0.0, 0.9))
       ->excludes(validation);
   command.add_option("--test", arguments.test_data, "Test data, scored once at the end");
 }
 
 void add_recipe_options(CLI::App& command, TrainArguments& arguments) {
-  command.add_option("--model", arguments.choices.model, "The network")
+  command.add_option("--model", arguments.choices.model, "Model architecture")
       ->check(
           CLI::IsMember({"small", "resnet18", "resnet34", "resnet50", "resnet101", "resnet152"}));
   command
       .add_option("--size", arguments.choices.size,
-                  "Side of the input (default: that of tiny images; else 64, or 224 for a ResNet)")
+                  "Input size (default: that of tiny images; else 64, or 224 for a ResNet)")
       ->check(CLI::Range(8, 2048));
   command
       .add_option("--augment", arguments.choices.augment,
-                  "shift: pad, crop and flip; crop: random resized crop and flip")
+                  "Augmentation. shift: pad, crop and flip; crop: random resized crop and flip")
       ->check(CLI::IsMember({"auto", "none", "shift", "crop"}));
-  command.add_option("--epochs", arguments.epochs, "Passes over the data")->check(at_least(1));
-  command.add_option("--batch-size", arguments.batch_size, "Images in a step")->check(at_least(1));
+  command.add_option("--epochs", arguments.epochs, "Number of epochs")->check(at_least(1));
+  command.add_option("--batch-size", arguments.batch_size, "Batch size, over all ranks")
+      ->check(at_least(1));
   command
       .add_option("--lr", arguments.learning_rate,
                   "Peak learning rate of AdamW (default: 0.003, or 0.001 for a ResNet)")
       ->check(at_least(0));
   command.add_option("--weight-decay", arguments.weight_decay, "Weight decay")->check(at_least(0));
   command.add_option("--seed", arguments.seed,
-                     "Decides the first weights, the order and the crops");
+                     "Random seed of initialization, shuffling and augmentation");
 }
 
 void add_train(CLI::App& program, TrainArguments& arguments) {
   CLI::App& command = *program.add_subcommand(
-      "train", "Train a classifier. After an interruption, the same command continues");
+      "train", "Train a classifier. After an interruption, the same command resumes");
   command.option_defaults()->always_capture_default();
   add_data_options(command, arguments);
   add_recipe_options(command, arguments);
   command.add_option("--checkpoint-every", arguments.checkpoint_every,
-                     "Save every N steps, as well as every epoch and every 10 minutes");
+                     "Checkpoint every N steps, as well as every epoch and every 10 minutes");
   static const std::map<std::string, stoker::Resume> resume_modes = {
       {"auto", stoker::Resume::automatic},
       {"never", stoker::Resume::never},
@@ -67,18 +68,17 @@ void add_train(CLI::App& program, TrainArguments& arguments) {
   command
       .add_option_function<std::string>(
           "--resume", [&](const std::string& mode) { arguments.resume = resume_modes.at(mode); },
-          "auto: continue the same run; never: refuse; force: continue a changed one")
+          "auto: resume the same run; never: refuse; force: resume a changed one")
       ->check(CLI::IsMember({"auto", "never", "force"}));
   command
-      .add_option(
-          "--sync", arguments.sync,
-          "Under mpirun: at every step, by averaging after local steps, or through a server")
+      .add_option("--sync", arguments.sync,
+                  "Distributed training under mpirun: all-reduce, local SGD, or a parameter server")
       ->check(CLI::IsMember({"all-reduce", "local", "server"}));
   command.add_option("--sync-every", arguments.sync_every, "Steps between averages or pushes")
       ->check(at_least(1));
   command.add_option("--device", arguments.device, device_help);
   command.add_option("--threads", arguments.loader_threads,
-                     "Loading threads (default: one a core)");
+                     "Data loading threads (default: one per core)");
   command.add_flag("--quiet", arguments.quiet, "Show no progress");
   command.add_flag("--json", arguments.json, "Print the result as JSON");
   command.callback([&] {
@@ -94,7 +94,7 @@ void add_predict(CLI::App& program, PredictArguments& arguments) {
   CLI::App& command = *program.add_subcommand("predict", "Classify images with a trained run");
   command.add_option("RUN_DIR", arguments.run_dir, "The folder of a run")->required();
   command.add_option("IMAGES", arguments.images, "Image files, or folders of them")->required();
-  command.add_option("--top", arguments.top, "How many classes to give for each image")
+  command.add_option("--top", arguments.top, "Print the top K classes of each image")
       ->check(at_least(1))
       ->capture_default_str();
   command.add_option("--device", arguments.device, device_help);

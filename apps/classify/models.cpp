@@ -162,7 +162,8 @@ std::shared_ptr<Network> make_network(const Recipe& recipe) {
                                                        {"resnet101", {{3, 4, 23, 3}, true}},
                                                        {"resnet152", {{3, 8, 36, 3}, true}}};
   if (!layouts.contains(recipe.model)) {
-    throw stoker::UsageError("there is no model '", recipe.model, "'");
+    throw stoker::UsageError("unknown model '", recipe.model, "'; expected 'small', ",
+                             stoker::quoted_keys(layouts));
   }
   return std::make_shared<ResNet>(layouts.at(recipe.model), std::ssize(recipe.classes));
 }
@@ -177,7 +178,7 @@ at::Device device_named(const std::string& name) {
     names.push_back("cuda:" + std::to_string(index));
   }
   if (std::ranges::count(names, name == "cuda" ? "cuda:0" : name) == 0) {
-    throw stoker::UsageError("there is no device '", name, "'; there are ",
+    throw stoker::UsageError("unknown device '", name, "'; expected one of ",
                              stoker::quoted_list(names));
   }
   return at::Device(name);

@@ -79,7 +79,8 @@ std::vector<std::string> classes_of(const stoker::DataFlow& data) {
   while (const std::optional<stoker::Sample> sample = reader.next()) {
     const auto label = (*sample)["label"].item<std::int64_t>();
     if (label < 0 || label >= max_classes) {
-      throw stoker::DataError("labels must count the classes from 0, but one is ", label);
+      throw stoker::DataError("expected labels to be class indices from 0 to ", max_classes - 1,
+                              ", got ", label);
     }
     while (std::ssize(classes) <= label) {
       classes.push_back(std::to_string(classes.size()));
@@ -129,7 +130,7 @@ Recipe choose_recipe(const stoker::DataFlow& data, const RecipeChoices& choices)
   const bool is_tiny = seen.longest_side <= max_tiny_side;
   Recipe recipe{choices.model, classes_of(data)};
   if (recipe.classes.size() < 2) {
-    throw stoker::DataError("there is only one class, '", recipe.classes.at(0), "'");
+    throw stoker::DataError("expected at least 2 classes, got only '", recipe.classes.at(0), "'");
   }
   const int photo_size = is_small ? max_tiny_side : 224;
   recipe.size = choices.size.value_or(

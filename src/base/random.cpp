@@ -72,7 +72,7 @@ double Random::uniform(double low, double high) {
 
 std::int64_t Random::integer(std::int64_t low, std::int64_t high) {
   if (low >= high) {
-    throw UsageError("Random::integer: no integer lies in [", low, ", ", high, ")");
+    throw UsageError("Random::integer: expected low < high, got ", low, " and ", high);
   }
   const std::uint64_t range = static_cast<std::uint64_t>(high) - static_cast<std::uint64_t>(low);
   // The lowest 2^64 mod range values would make small results likelier.
@@ -98,7 +98,7 @@ Permutation::Permutation(std::int64_t size, const RandomKey& key)
 std::int64_t Permutation::operator()(std::int64_t position) const {
   auto value = static_cast<std::uint64_t>(position);
   if (value >= size_) {
-    throw UsageError("a permutation of ", size_, " has no position ", position);
+    throw UsageError("position ", position, " is out of range for a permutation of ", size_);
   }
   // `scramble` permutes a power of four. Following its cycle until it returns below the size
   // permutes the smaller set.

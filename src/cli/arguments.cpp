@@ -9,7 +9,7 @@ namespace {
 constexpr const char* data_help =
     "A pack, a folder, a list, a database, or a COCO, NumPy, idx, CIFAR or text file";
 constexpr const char* json_help = "Print the result as JSON";
-constexpr const char* threads_help = "Threads to use (default: one a core)";
+constexpr const char* threads_help = "Threads to use (default: one per core)";
 
 /// The options of `open`, under their own names.
 void add_open_options(CLI::App& command, OpenOptions& options) {
@@ -48,13 +48,14 @@ void add_open_options(CLI::App& command, OpenOptions& options) {
 
 void add_image_options(CLI::App& command, PackOptions& options) {
   constexpr const char* group = "How to store images";
-  command.add_flag("--keep-files", options.keep_files, "Byte for byte, whatever their format")
+  command.add_flag("--keep-files", options.keep_files, "Store image files byte for byte")
       ->group(group);
-  command.add_flag("--raw", options.raw, "Decoded: far larger, and faster to load")->group(group);
+  command.add_flag("--raw", options.raw, "Store decoded pixels: far larger, and faster to load")
+      ->group(group);
   command
-      .add_option("--max-side", options.max_side, "Shrink those whose longer side is above this")
+      .add_option("--max-side", options.max_side, "Downscale images whose longer side exceeds this")
       ->group(group);
-  command.add_option("--quality", options.quality, "Of the JPEGs that --max-side shrinks")
+  command.add_option("--quality", options.quality, "Quality of the JPEGs that --max-side shrinks")
       ->capture_default_str()
       ->group(group);
 }
@@ -66,8 +67,7 @@ void add_pack(CLI::App& program, PackArguments& arguments) {
   CLI::Option* replace = command.add_flag("--replace", arguments.replace,
                                           "Replace a different or damaged pack at OUT");
   command.add_flag("--append", arguments.append, "Add to the pack at OUT")->excludes(replace);
-  command.add_flag("--skip-bad", arguments.options.skip_bad,
-                   "Leave out damaged samples, and list them");
+  command.add_flag("--skip-bad", arguments.options.skip_bad, "Skip corrupt samples, and list them");
   command.add_option("--classes", arguments.classes,
                      "Number the classes as in this pack, folder, or file with one name a line");
   command
@@ -94,7 +94,8 @@ void add_unpack(CLI::App& program, UnpackArguments& arguments) {
 }
 
 void add_report(CLI::App& program, ReportArguments& arguments) {
-  CLI::App& command = *program.add_subcommand("report", "Draw one run, or compare several");
+  CLI::App& command =
+      *program.add_subcommand("report", "Write an HTML report of one run, or compare several");
   command.add_option("RUN_DIR", arguments.runs, "Run folders")->required();
   command.add_option("-o,--output", arguments.output, "The page to write (default: report.html)");
   command.callback([&] { run_report(arguments); });
@@ -125,16 +126,19 @@ void add_preview(CLI::App& program, PreviewArguments& arguments) {
   command.option_defaults()->always_capture_default();
   command.add_option("PATH", arguments.path, data_help)->required();
   command.add_option("-o,--output", arguments.output, "The PNG file to write");
-  command.add_option("-n,--count", arguments.count, "How many samples")->check(CLI::Range(1, 1024));
+  command.add_option("-n,--count", arguments.count, "Number of samples")
+      ->check(CLI::Range(1, 1024));
   command.add_option("--size", arguments.size, "Side of a cell in pixels")
       ->check(CLI::Range(8, 512));
-  command.add_option("--recipe", arguments.recipe, "Whole images, or the usual crops")
+  command
+      .add_option("--recipe", arguments.recipe,
+                  "Whole images, or ImageNet's training or validation crops")
       ->check(CLI::IsMember({"whole", "train", "val"}));
-  command.add_option("--augment", arguments.augmentations, "What to add, separated by commas")
+  command.add_option("--augment", arguments.augmentations, "Augmentations, separated by commas")
       ->delimiter(',')
       ->allow_extra_args(false)
       ->check(CLI::IsMember({"jitter", "affine", "erase", "rand", "trivial"}));
-  command.add_option("--seed", arguments.seed, "Chooses the samples and crops");
+  command.add_option("--seed", arguments.seed, "Random seed of shuffling and augmentation");
   command.add_flag("--in-order", arguments.in_order, "Show the first samples, not random ones");
   add_open_options(command, arguments.open_options);
   command.callback([&] { run_preview(arguments); });
@@ -142,7 +146,7 @@ void add_preview(CLI::App& program, PreviewArguments& arguments) {
 
 void add_bench(CLI::App& program, BenchArguments& arguments) {
   CLI::App& command =
-      *program.add_subcommand("bench", "Measure how fast a data set loads, stage by stage");
+      *program.add_subcommand("bench", "Measure data loading throughput, stage by stage");
   command.option_defaults()->always_capture_default();
   command.add_option("PATH", arguments.path, data_help)->required();
   command
@@ -150,8 +154,8 @@ void add_bench(CLI::App& program, BenchArguments& arguments) {
                   "train: random resized crop, flip, normalize; val: resize, centre crop, "
                   "normalize; none: only read and decode")
       ->check(CLI::IsMember({"train", "val", "none"}));
-  command.add_option("--size", arguments.size, "Side of the crop in pixels");
-  command.add_option("--batch-size", arguments.batch_size, "Samples in a batch");
+  command.add_option("--size", arguments.size, "Crop size in pixels");
+  command.add_option("--batch-size", arguments.batch_size, "Batch size");
   command.add_option("--threads", arguments.threads, threads_help);
   command.add_option("--seconds", arguments.seconds, "How long to measure")->check(at_least(0));
   command.add_flag("--json", arguments.json, json_help);

@@ -67,7 +67,8 @@ DataFlow DataFlow::batch(std::int64_t size, const BatchOptions& options) const {
 
 DataFlow DataFlow::shard(int rank, int size) const {
   if (rank < 0 || rank >= size) {
-    throw UsageError("shard: there is no rank ", rank, " among ", size);
+    throw UsageError("shard: expected 0 <= rank < world size, got rank ", rank, " and world size ",
+                     size);
   }
   if (plan().sharded) {
     throw UsageError("shard: the flow is sharded already");
@@ -128,7 +129,7 @@ void DataFlow::load_state_dict(const std::string& state) {
     return read_json(state, [&](const Json& saved) {
       check_version(saved.at("version"), state_version);
       if (const std::string order = saved.at("order"); order != describe_order(plan())) {
-        throw UsageError("the state is of a flow with ", order, ", but this one has ",
+        throw UsageError("the state was saved by a flow with ", order, ", but this one has ",
                          describe_order(plan()));
       }
       return Position{saved.at("epoch"), saved.at("sample")};

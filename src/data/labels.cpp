@@ -27,8 +27,8 @@ LabelMap match_names(const std::vector<std::string>& own, const std::vector<std:
     }
   }
   if (!unknown.empty()) {
-    throw DataError("the data has classes that are not among those expected: ",
-                    quoted_list(unknown), "; expected ", quoted_list(wanted));
+    throw DataError("the data has unknown classes: ", quoted_list(unknown), "; expected ",
+                    quoted_list(wanted));
   }
   return labels;
 }
@@ -78,7 +78,7 @@ void Relabelling::apply(Sample& sample) const {
   for (std::int64_t& label : sample[field_].values<std::int64_t>()) {
     const auto found = labels_.find(label);
     if (found == labels_.end()) {
-      throw DataError("label ", label, " is none of the ", classes_.size(), " classes ",
+      throw DataError("label ", label, " is out of range for the ", classes_.size(), " classes ",
                       quoted_list(classes_));
     }
     label = found->second;

@@ -42,7 +42,8 @@ std::string list_with_kinds(const Fields& fields) {
 
 std::vector<FieldInfo> first_fields(const Sample& sample) {
   if (sample.fields().empty() || sample.fields().size() >= pack_format::origin_field) {
-    throw DataError("a sample with ", sample.fields().size(), " fields cannot be packed");
+    throw DataError("expected 1 to ", pack_format::origin_field - 1,
+                    " fields in a sample to pack, got ", sample.fields().size());
   }
   std::vector<FieldInfo> fields;
   for (const Field& field : sample.fields()) {

@@ -173,7 +173,7 @@ PredictorStats Batcher::stats() const {
 
 void Batcher::check_process() const {
   if (mark_.is_inherited()) {
-    throw UsageError("a predictor does not survive a fork; make it in the child process");
+    throw UsageError("a predictor cannot be used after a fork; create it in the child process");
   }
 }
 

@@ -47,7 +47,8 @@ class PredictionCursor final : public Cursor {
     for (const std::string& name : options_.keep) {
       const Field field = with_place("keep", [&] { return batch.field(name); });
       if (row_count(field) != batch.count()) {
-        throw UsageError("keep: the field '", name, "' does not have a row for each sample");
+        throw UsageError("keep: expected the field '", name, "' to have a row for each of the ",
+                         batch.count(), " samples, got ", row_count(field).value_or(0), " rows");
       }
       kept.set(field);
     }
@@ -83,7 +84,7 @@ Predictions predict_batches(ModelFunction model, const DataFlow& flow,
 
 Batch predict(ModelFunction model, const DataFlow& flow, const PredictOptions& options) {
   if (outline_of(flow).is_endless) {
-    throw UsageError("predict: the flow has no end; add .take(count), or use predict_batches");
+    throw UsageError("predict: the flow is infinite; add .take(count), or use predict_batches");
   }
   std::vector<Batch> results;
   for (Batch& result : predict_batches(std::move(model), flow, options)) {

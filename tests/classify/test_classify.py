@@ -116,7 +116,7 @@ def test_wrong_input_is_refused_before_training(tmp_path):
     run_dir = tmp_path / "run"
     assert "'green'" in run(*training(photos, run_dir, "--val", other), status=1).stderr
     assert "no labels" in run(*training(photos / "red", run_dir), status=1).stderr
-    assert "only one class" in run(*training(other, run_dir), status=1).stderr
+    assert "expected at least 2 classes" in run(*training(other, run_dir), status=1).stderr
     assert "--epochs" in run(*training(photos, run_dir, "--epochs", 0), status=2).stderr
     assert "not a run" in run(CLASSIFY, "predict", photos, other, status=1).stderr
     assert not run_dir.exists()

@@ -215,10 +215,10 @@ def test_the_same_samples_with_other_options_have_to_be_replaced(photos, tmp_pat
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        ({"keep_files": True, "raw": True}, "keep_files cannot go with raw"),
-        ({"keep_files": True, "max_side": 9}, "keep_files cannot go with max_side"),
+        ({"keep_files": True, "raw": True}, "keep_files cannot be combined with raw"),
+        ({"keep_files": True, "max_side": 9}, "keep_files cannot be combined with max_side"),
         ({"max_side": 0}, "max_side must be at least 1, not 0"),
-        ({"max_side": 9, "quality": 101}, "quality must be from 1 to 100, not 101"),
+        ({"max_side": 9, "quality": 101}, "quality must be between 1 and 100, not 101"),
         ({"quality": 50}, "does nothing without it"),
     ],
 )

@@ -46,7 +46,7 @@ def test_batches_are_streamed_even_from_a_flow_without_end():
     flow = numbers(3).repeat().batch(2)
     results = stoker.predict_batches(lambda batch: batch["id"] + 1, flow)
     assert [next(results)["output"].tolist() for _ in range(3)] == [[1, 2], [3, 1], [2, 3]]
-    with pytest.raises(stoker.UsageError, match="no end"):
+    with pytest.raises(stoker.UsageError, match="is infinite"):
         stoker.predict(double, flow)
 
 

@@ -179,7 +179,7 @@ def test_errors_and_warnings_are_pythons_own(tmp_path):
     with pytest.raises(FileNotFoundError, match="absent") as missing:
         stoker.open(tmp_path / "absent")
     assert isinstance(pickle.loads(pickle.dumps(missing.value)), stoker.IoError)
-    with pytest.raises(ValueError, match="the size must be at least 1"):
+    with pytest.raises(ValueError, match="the batch size must be at least 1"):
         numbers(3).batch(0)
     with pytest.raises(stoker.UsageError, match="'gray'"):
         image.Decode(color="gray")

@@ -76,7 +76,7 @@ def test_whole_numbers_are_batched_with_floats(order):
     expected = {"a": [1, 2.5], "b": [[1, 2], [0.5, 3]], "c": [[1, 0], [0.5, 2]]}
     for name, values in expected.items():
         np.testing.assert_array_equal(batch[name], np.array(values)[::order], strict=True)
-    with pytest.raises(stoker.DataError, match="field 'a': the whole number 9007199254740993 is"):
+    with pytest.raises(stoker.DataError, match="field 'a': the integer 9007199254740993 is"):
         list(stoker.from_items([{"a": 2**53 + 1}, {"a": 0.5}][::order]).batch(2))
 
 

@@ -139,7 +139,7 @@ def test_hooks_run_in_order_and_the_run_is_theirs_alone(capsys):
     assert "Epoch 1/1  train/loss" in capsys.readouterr().err
     run = calls[0][1]
     assert (run.learner, run.flow, run.run_dir) == (learner, flow, None)
-    with pytest.raises(stoker.UsageError, match="only while one of its callbacks"):
+    with pytest.raises(stoker.UsageError, match="only inside a callback's hook"):
         run.request_stop()
 
 

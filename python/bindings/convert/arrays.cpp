@@ -73,7 +73,8 @@ class Buffer {
         return element.dtype;
       }
     }
-    throw UsageError("arrays of the format '", format, "' are not supported");
+    throw UsageError("expected an array of booleans, integers or floats, got the buffer format '",
+                     format, "'");
   }
 
   Py_buffer view_{};

@@ -29,7 +29,7 @@ class Loop {
  private:
   std::unique_ptr<Cursor> take() {
     if (is_busy_) {
-      throw UsageError("two threads cannot use one loop at the same time");
+      throw UsageError("two threads cannot use one iterator at the same time");
     }
     return std::move(cursor_);
   }

@@ -11,7 +11,8 @@ image::Resize make_resize(SizeArgument size, Text interpolation, std::optional<i
     return image::Resize(sides.height, {interpolation_of(interpolation), max_size});
   }
   if (max_size) {
-    throw UsageError("Resize: max_size goes only with the length of the shorter side");
+    throw UsageError(
+        "Resize: max_size needs a size that is one number (the shorter side), not (height, width)");
   }
   return {sides.height, sides.width, interpolation_of(interpolation)};
 }

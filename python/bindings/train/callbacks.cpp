@@ -18,7 +18,7 @@ namespace {
 struct RunHandle {
   Run& get() const {
     if (run == nullptr) {
-      throw UsageError("a run can be used only while one of its callbacks is called");
+      throw UsageError("a run can be used only inside a callback's hook");
     }
     return *run;
   }

@@ -63,7 +63,8 @@ Shape::Shape(std::span<const std::int64_t> extents) : rank_(extents.size()) {
   for (const std::int64_t extent : extents) {
     if (extent < 0 || __builtin_mul_overflow(count, std::max<std::int64_t>(extent, 1), &count) ||
         count > (std::int64_t{1} << 56)) {
-      throw DataError("no array can have the shape ", *this);
+      throw DataError("invalid array shape ", *this,
+                      ": expected extents of at least 0, and at most 2^56 elements");
     }
   }
 }
@@ -139,7 +140,7 @@ std::vector<std::int64_t> Array::strides() const {
 
 Array Array::row(std::int64_t index) const {
   if (shape().rank() == 0 || index < 0 || index >= shape()[0]) {
-    throw UsageError("an array of ", type_, " has no row ", index);
+    throw UsageError("row ", index, " is out of range for an array of ", type_);
   }
   const ArrayType row_type = type_.row();
   return view(row_type, index * row_type.byte_size());
@@ -148,7 +149,7 @@ Array Array::row(std::int64_t index) const {
 Array Array::view(const ArrayType& type, std::size_t offset) const {
   const std::size_t size = type_.byte_size();
   if (offset > size || type.byte_size() > size - offset || offset % size_of(type.dtype) != 0) {
-    throw UsageError("an array of ", type_, " holds no ", type, " at byte ", offset);
+    throw UsageError("cannot view an array of ", type_, " as ", type, " from byte ", offset);
   }
   return {type, std::shared_ptr<void>(data_, data() + offset)};
 }
@@ -161,13 +162,13 @@ bool Array::operator==(const Array& other) const {
 
 void Array::expect(DType dtype) const {
   if (dtype != type_.dtype) {
-    throw UsageError("an array of ", type_, " was read as ", name_of(dtype));
+    throw UsageError("expected an array of ", name_of(dtype), ", got ", type_);
   }
 }
 
 void Array::expect_one_element() const {
   if (shape().element_count() != 1) {
-    throw UsageError("an array of ", type_, " was read as a single value");
+    throw UsageError("expected an array of one element, got ", type_);
   }
 }
 

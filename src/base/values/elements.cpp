@@ -32,8 +32,7 @@ Array widened_to(const Array& array, DType dtype) {
   const std::int64_t largest = std::int64_t{1} << (is_double ? 53 : 24);
   for (const std::int64_t number : array.values<std::int64_t>()) {
     if (number > largest || number < -largest) {
-      throw DataError("the whole number ", number, " is too large to be batched with ",
-                      name_of(dtype));
+      throw DataError("the integer ", number, " is too large to be batched with ", name_of(dtype));
     }
   }
   return is_double ? converted<double>(array) : converted<float>(array);

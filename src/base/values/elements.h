@@ -24,7 +24,7 @@ void with_element_type(DType dtype, const Action& action) {
         attempt(std::uint16_t{}) || attempt(std::int16_t{}) || attempt(std::uint32_t{}) ||
         attempt(std::int32_t{}) || attempt(std::uint64_t{}) || attempt(std::int64_t{}) ||
         attempt(float{}) || attempt(double{}))) {
-    throw UsageError(name_of(dtype), " is not supported here");
+    throw UsageError("expected bool, an integer dtype, float32 or float64, got ", name_of(dtype));
   }
 }
 

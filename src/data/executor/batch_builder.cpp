@@ -115,7 +115,8 @@ Field BatchBuilder::finished(Column& column, std::int64_t count) const {
   }
   if (std::ranges::any_of(unstacked, stays_unstacked)) {
     if (std::ssize(unstacked) < count) {
-      throw DataError("cannot be batched: field '", field.name, "' stacks in some samples only");
+      throw DataError("cannot be batched: field '", field.name,
+                      "' holds an object or a list in some samples, and an array in others");
     }
     return {field.name, std::make_shared<ObjectList>(std::move(unstacked))};
   }
@@ -223,7 +224,8 @@ void BatchBuilder::store(const Field& field, Column& column, std::int64_t row) {
     const std::lock_guard lock(mutex_);
     column.other_numbers.emplace(row, *array);
   } else if (array == nullptr && text == nullptr && !stays_unstacked(field)) {
-    throw DataError("cannot be batched: field '", field.name, "' is a list already");
+    throw DataError("cannot be batched: field '", field.name,
+                    "' holds a list; expected one array or string in each sample");
   } else {
     throw DataError(
         "cannot be batched: field '", field.name, "' is ",

@@ -38,7 +38,7 @@ class RowContext final : public Context {
 
 Plan checked(Plan plan) {
   if (!plan.source && !plan.stream) {
-    throw UsageError("a flow needs a source");
+    throw UsageError("expected a source or a stream for the flow, got null");
   }
   return plan;
 }

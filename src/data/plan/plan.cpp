@@ -24,7 +24,7 @@ std::int64_t used_positions(const Plan& plan) {
   if (!size) {
     throw UsageError(plan.stream ? "the length of this stream is not known; give from_iterable its "
                                    "size, or use with_size"
-                                 : "this flow has no end; use with_size or take");
+                                 : "this flow is infinite; use with_size or take");
   }
   return *size - (plan.batch.drop_last ? *size % plan.batch_size : 0);
 }
@@ -89,8 +89,8 @@ Span Plan::slice_of(const Span& step) const {
 void Plan::check(const Position& position) const {
   if (position.epoch < 0 || position.sample < 0 ||
       position.sample > source_size().value_or(position.sample)) {
-    throw UsageError("a flow of ", describe_size(), " has no position ", position.sample,
-                     " in epoch ", position.epoch);
+    throw UsageError("position ", position.sample, " in epoch ", position.epoch,
+                     " is out of range for a flow of ", describe_size());
   }
 }
 

@@ -59,7 +59,7 @@ Groups scan_labels(const Plan& plan, std::string_view stage, const std::string& 
                      plan.stream ? "pack the stream first" : "put it before " + plan.history);
   }
   if (!plan.sample_operations.empty()) {
-    throw UsageError(stage, " goes by the stored '", field,
+    throw UsageError(stage, " reads the stored '", field,
                      "', so put it before map, or after cache");
   }
   return with_place(stage, [&] {
@@ -71,7 +71,8 @@ Groups scan_labels(const Plan& plan, std::string_view stage, const std::string& 
 std::int64_t whole_number(const Field& field) {
   const auto* array = std::get_if<Array>(&field.value);
   if (array == nullptr || array->shape().element_count() != 1 || is_floating(array->dtype())) {
-    throw UsageError("field '", field.name, "' must hold one whole number");
+    throw UsageError("expected field '", field.name, "' to hold one integer, got ",
+                     array == nullptr ? concat(name_of(field.kind)) : concat(array->type()));
   }
   return converted<std::int64_t>(*array).item<std::int64_t>();
 }

@@ -137,8 +137,9 @@ class BucketFeed {
 DataFlow DataFlow::bucket(const std::string& field, const BucketOptions& options) const {
   plan().check_can_choose("bucket");
   const std::vector<std::int64_t>& boundaries = options.boundaries;
-  if (std::ranges::adjacent_find(boundaries, std::greater_equal()) != boundaries.end()) {
-    throw UsageError("bucket: the boundaries must rise");
+  if (const auto at = std::ranges::adjacent_find(boundaries, std::greater_equal());
+      at != boundaries.end()) {
+    throw UsageError("bucket: expected increasing boundaries, got ", at[1], " after ", at[0]);
   }
   Buckets buckets{
       field, [=](const Sample& sample) { return key_of(sample, sample.field(field), boundaries); }};

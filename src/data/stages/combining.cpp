@@ -179,7 +179,10 @@ std::string describe_mix(const MixOptions& options, std::size_t flow_count) {
   const std::vector<double>& weights = options.weights;
   if (!weights.empty() && (weights.size() != flow_count || *std::ranges::min_element(weights) < 0 ||
                            !(sum_of(weights) > 0) || !std::isfinite(sum_of(weights)))) {
-    throw UsageError("mix: the weights must be one for each flow, not negative, and not all 0");
+    throw UsageError(
+        "mix: expected ", flow_count,
+        " weights, one for each flow, that are finite, not negative and not all 0, got [",
+        join(list_of(weights, format_exact), ", "), "]");
   }
   check_between("mix: the size", options.size.value_or(1), 1, INT64_MAX / 2);
   std::string text;
@@ -253,7 +256,8 @@ DataFlow concatenate(const std::vector<DataFlow>& flows) {
     });
   }
   if (!parts.total_size()) {
-    throw UsageError("concatenate: a flow has no end");
+    throw UsageError(
+        "concatenate: expected finite flows, got an infinite one; use take or with_size");
   }
   std::vector<std::int64_t> starts = {0};
   for (const SourcePointer& source : parts.sources) {
@@ -292,7 +296,7 @@ DataFlow mix(const std::vector<DataFlow>& flows, const MixOptions& options) {
     return mix_streams(parts, weights, options.weights.empty() ? options.size : size);
   }
   if (!size) {
-    throw UsageError("mix: a flow has no end, so give the size of an epoch");
+    throw UsageError("mix: a flow is infinite, so give the size of an epoch");
   }
   return mix_sources(parts, weights, *size);
 }

@@ -60,7 +60,7 @@ DataFlow with_edit(const Plan& plan, const std::string& description,
 
 void check_distinct(std::string_view stage, const std::vector<std::string>& names) {
   if (names.empty() || std::set(names.begin(), names.end()).size() != names.size()) {
-    throw UsageError(stage, ": the fields must be one or more, with different names, not ",
+    throw UsageError(stage, ": expected one or more distinct field names, got ",
                      quoted_list(names));
   }
 }

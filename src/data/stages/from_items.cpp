@@ -64,7 +64,7 @@ std::int64_t length_of(const Field& column) {
 /// Not through a view, whose count of references all threads would share.
 Array copy_of_row(const Array& column, std::int64_t index) {
   if (index < 0 || index >= column.shape()[0]) {
-    throw UsageError("an array of ", column.type(), " has no row ", index);
+    throw UsageError("row ", index, " is out of range for an array of ", column.type());
   }
   const ArrayType type = column.type().row();
   const std::size_t size = type.byte_size();

@@ -155,7 +155,7 @@ std::pair<DataFlow, DataFlow> DataFlow::split(double share, const SplitOptions& 
   }
   const SourcePointer& source = plan().source;
   if (source->size() < 2) {
-    throw DataError("split: ", source->size(), " samples are too few for two parts");
+    throw DataError("split: expected at least 2 samples, got ", source->size());
   }
   std::pair parts(plan(), plan());
   std::tie(parts.first.source, parts.second.source) =

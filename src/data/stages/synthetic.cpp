@@ -56,7 +56,8 @@ class Synthetic final : public Source {
 
 void check(const Noise& field) {
   if (!(field.low <= field.high) || !std::isfinite(field.high - field.low)) {
-    throw UsageError("low and high cannot be ", field.low, " and ", field.high);
+    throw UsageError("expected finite bounds with low <= high, got ", field.low, " and ",
+                     field.high);
   }
   const Array probe({field.dtype, {}});
   with_element_type(field.dtype, [](auto /*zero*/) {});

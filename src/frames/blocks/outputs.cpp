@@ -123,7 +123,9 @@ Outputs::Outputs(const OutputTypes& declared, const ChunkStream& source, bool ma
     const bool is_string = cell.kind == Kind::text || cell.kind == Kind::bytes;
     if (cell.shape.size() >= (is_string ? 1 : Shape::max_rank) ||
         std::ranges::any_of(cell.shape, [](std::int64_t extent) { return extent < unknown; })) {
-      throw UsageError("the output '", name, "' cannot be ", cell);
+      throw UsageError("the output '", name, "' cannot be ", cell,
+                       "; expected a string, or an array of up to 7 axes whose extents are -1 "
+                       "(unknown) or more");
     }
     add(name, is_string ? cell : CellType{cell.dtype, cell.shape});
   }
@@ -154,8 +156,8 @@ void Outputs::learn_from_trial(const std::function<Batch()>& compute, bool tells
     throw;
   } catch (...) {
     rethrow_at(
-        "no row tells the types of the outputs, so declare those, or the shapes of the inputs. On "
-        "made-up rows the function failed");
+        "cannot infer the output types without rows; declare outputs, or the shapes of the inputs. "
+        "On dummy rows the function failed");
   }
 }
 
@@ -203,9 +205,8 @@ std::vector<Column> Outputs::write(const std::optional<Batch>& result,
   const auto is_expected = [&](const Field& field) { return types_.contains(field.name); };
   if (result && (result->fields().size() != types_.size() ||
                  !std::ranges::all_of(result->fields(), is_expected))) {
-    throw UsageError("the function has returned ", quoted_list(result->names()),
-                     ", but its outputs ", are_declared_ ? "were declared as " : "were at first ",
-                     quoted_keys(types_));
+    throw UsageError("the function returned ", quoted_list(result->names()), ", but its outputs ",
+                     are_declared_ ? "were declared as " : "were at first ", quoted_keys(types_));
   }
   return list_of(writers_, [&](const CellWriter& writer) {
     const std::string& name = writer.type().name;
@@ -224,7 +225,7 @@ bool tells_types(const Batch& result) {
 
 std::int64_t count_rows(const Batch& result, std::optional<std::int64_t> expected) {
   if (result.fields().empty()) {
-    throw UsageError("the function has returned no outputs");
+    throw UsageError("expected the function to return at least one output, got none");
   }
   const Field& first = result.fields()[0];
   for (const Field& field : result.fields()) {

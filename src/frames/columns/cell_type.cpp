@@ -108,7 +108,9 @@ void CellReader::take_tensor_shape(const ColumnType& type) {
     const Extents order = json.value("permutation", axes);
     if (stored_ != Extents{Shape(physical).stacked(1).element_count()} ||
         !std::ranges::is_permutation(order, axes)) {
-      throw DataError("its tensor type contradicts itself");
+      throw DataError("invalid fixed_shape_tensor: its shape ", describe_extents(physical),
+                      " and permutation ", describe_extents(order), " do not fit cells of ",
+                      describe_extents(stored_));
     }
     type_.shape.clear();
     for (const std::int64_t axis : order) {
@@ -128,7 +130,8 @@ void CellReader::take_noted_shape(const ColumnType& type) {
       read_json(type.note(shape_key), [](const Json& json) { return json.get<Extents>(); });
   const std::string described = describe_extents(noted);
   if (noted.empty() || noted.size() > Shape::max_rank || std::ranges::min(noted) < unknown) {
-    throw UsageError(described, " is no shape; it needs an extent for the rows, and up to 7 more");
+    throw UsageError("expected a shape with an extent for the rows and up to 7 more, got ",
+                     described);
   }
   noted.erase(noted.begin());
   if (can_be_one(noted, type_.shape)) {

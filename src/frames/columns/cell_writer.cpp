@@ -50,7 +50,8 @@ Array offsets_of(const std::vector<std::int64_t>& lengths) {
     *++offset = static_cast<Offset>(total += length);
   }
   if (total > std::numeric_limits<Offset>::max()) {
-    throw UsageError("one batch of it has over 2^31 elements; use a smaller batch_size");
+    throw UsageError("expected under 2^31 elements in one batch, got ", total,
+                     "; use a smaller batch_size");
   }
   return result;
 }

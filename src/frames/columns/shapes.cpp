@@ -100,7 +100,8 @@ Frame append_shape(Frame frame, const std::string& column, const std::vector<std
   ChunkStream& source = frame.chunks();
   ColumnType& type = source.schema[source.index_of(column)];
   if (shape.empty()) {
-    throw UsageError("column '", column, "': a shape begins with an extent for the rows");
+    throw UsageError("column '", column,
+                     "': expected a shape that begins with an extent for the rows, got []");
   }
   note_shape(type, {shape.begin() + 1, shape.end()});
   const BoundInputs checked(source, {column});

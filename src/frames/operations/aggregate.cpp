@@ -157,7 +157,8 @@ class Aggregation {
 Frame aggregate(Frame frame, const std::vector<std::string>& by, const Inputs& inputs,
                 const BlockFunction& function, const AggregateOptions& options) {
   if (by.empty()) {
-    throw UsageError("aggregate needs a key; for one result in all, use reduce_blocks");
+    throw UsageError(
+        "aggregate needs a key column to group by; to reduce the whole frame, use reduce_blocks");
   }
   for (const Input& input : inputs) {
     if (contains(by, input.name)) {

@@ -52,9 +52,10 @@ void check_associative(const Sample& like, const TwoWays& reduce) {
   }
   for (const Field& field : results.first.fields()) {
     if (!agree(field, results.second.field(field.name))) {
-      throw UsageError("the result '", field.name, "' depends on how the rows are grouped. A ",
-                       "reduction is called on its own results, as a sum or a maximum can be; ",
-                       "for a mean or a count, map to a column of ones first and add that up too");
+      throw UsageError("the result '", field.name,
+                       "' depends on how the rows are grouped, so the function is not associative. "
+                       "A reduction is called on its own results, as a sum or a maximum can be; "
+                       "for a mean or a count, map to a column of ones first and sum that too");
     }
   }
 }

@@ -55,7 +55,7 @@ Frame map_blocks(Frame frame, const Inputs& inputs, BlockFunction function,
 
 Frame map_rows(Frame frame, const Inputs& inputs, RowFunction function, const MapOptions& options) {
   if (options.trim) {
-    throw UsageError("map_rows gives a row for each row, so it has no trim");
+    throw UsageError("map_rows returns one row for each input row, so it does not support trim");
   }
   const auto blocks = std::make_shared<Blocks>(
       std::move(frame), inputs, BlockOptions{options.batch_size, options.nulls, /*by_row=*/true});

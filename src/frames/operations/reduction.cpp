@@ -26,7 +26,7 @@ void check_one_row(const Field& result, const Field& input) {
   const auto* array = std::get_if<Array>(&result.value);
   if (array == nullptr || array->shape() != cell) {
     throw UsageError("the result '", result.name, "' must have the shape of one row, ", cell,
-                     ", but is ", array == nullptr ? "no array" : concat(array->type()),
+                     ", but is ", array == nullptr ? "not an array" : concat(array->type()),
                      "; reduce along axis 0 alone");
   }
 }

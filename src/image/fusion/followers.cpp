@@ -141,7 +141,9 @@ void check_boxes(const Sample& sample, const Field& boxes) {
   for (const Field& field : sample.fields()) {
     if (belongs_to_boxes(field, boxes) && rows_in(field) != array.shape()[0]) {
       throw DataError("'", field.name, "' must have a row for each of the ", array.shape()[0],
-                      " boxes in '", boxes.name, "', or another name");
+                      " boxes in '", boxes.name, "', not ",
+                      std::max<std::int64_t>(rows_in(field), 0),
+                      "; rename it if it does not describe them");
     }
   }
 }
@@ -157,8 +159,9 @@ void prepare(Sample& sample, Field& field) {
   if (field.kind == Kind::boxes) {
     check_boxes(sample, field);
   } else if (extents.empty() || extents.back() < 2 || extents.back() > 3) {
-    throw DataError("the points in '", field.name, "' must end in an axis of x, y and perhaps ",
-                    "visibility, and cannot be ", array.shape());
+    throw DataError("expected the points in '", field.name,
+                    "' to have a last axis of 2 (x, y) or 3 (x, y, visibility), got ",
+                    array.shape());
   }
 }
 

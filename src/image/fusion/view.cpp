@@ -28,7 +28,7 @@ View::View(const Field& field) {
   } else if (const auto* array = std::get_if<Array>(&field.value)) {
     reset(*array);
   } else {
-    throw UsageError("field '", field.name, "' is a list, and not one image");
+    throw UsageError("expected field '", field.name, "' to be one image, got a list");
   }
 }
 
@@ -55,8 +55,9 @@ void View::replace(const Array& pixels) {
 
 const Array& View::pixels() {
   if (is_deep()) {
-    throw UsageError("this takes 8-bit images only; 16-bit ones can be cropped, padded, flipped, ",
-                     "resized, made grey and made tensors");
+    throw UsageError(
+        "expected an 8-bit image, got a 16-bit one, which can only be cropped, padded, flipped, "
+        "resized, or converted to grayscale or a tensor");
   }
   if (changed_ || !owns_array_) {
     replace(to_array());

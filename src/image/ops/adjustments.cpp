@@ -58,8 +58,8 @@ void copy_border(const Array& from, const Array& to) {
 
 const Array& levels_of(View& view) {
   if (view.channels() != 1 && view.channels() != 3) {
-    throw DataError("only grey and RGB images can have their colours changed, and this one has ",
-                    view.channels(), " channels");
+    throw DataError("expected a grayscale or RGB image (1 or 3 channels), got ", view.channels(),
+                    " channels");
   }
   return view.pixels();
 }

@@ -85,7 +85,7 @@ std::vector<NamedChange> chosen_changes(const std::vector<std::string>& names) {
     if (found == all_changes.end()) {
       const auto known =
           list_of(all_changes, [](const auto& one) { return std::string(one.name); });
-      throw UsageError("there is no operation '", name, "' among ", join(known, ", "));
+      throw UsageError("unknown operation '", name, "'; expected one of ", join(known, ", "));
     }
     changes.push_back(*found);
   }

@@ -39,7 +39,8 @@ void jitter(View& view, const ColorJitterOptions& options, Random& random) {
 
 void light(View& view, double deviation, const LightingOptions& options, Random& random) {
   if (view.channels() != 3) {
-    throw DataError("Lighting needs RGB images, and this one has ", view.channels(), " channels");
+    throw DataError("Lighting: expected an RGB image (3 channels), got ", view.channels(),
+                    " channels");
   }
   std::array<double, 3> offsets{};
   for (std::size_t component = 0; component < 3; ++component) {

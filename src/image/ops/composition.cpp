@@ -42,7 +42,7 @@ std::shared_ptr<const Body> make_body(Parameters parameters,
   }
   body.description = parameters.text();
   if (parts.empty()) {
-    throw UsageError(body.description, " needs at least one part");
+    throw UsageError(body.description, " needs at least one operation");
   }
   return std::make_shared<Body>(std::move(body));
 }
@@ -54,10 +54,12 @@ std::shared_ptr<const Body> one_of(const std::vector<OperationList>& choices,
     parameters.number("weight", weight, not_negative);
   }
   weights = weights.empty() ? std::vector(choices.size(), 1.0) : weights;
-  std::partial_sum(weights.begin(), weights.end(), weights.begin());
-  if (weights.size() != choices.size() || (!weights.empty() && weights.back() == 0)) {
-    throw UsageError("OneOf: the weights must be one for each choice, and not all 0");
+  if (weights.size() != choices.size() || (!weights.empty() && sum_of(weights) == 0)) {
+    throw UsageError("OneOf: expected ", choices.size(),
+                     " weights, one for each choice and not all 0, got [",
+                     join(list_of(weights, format_exact), ", "), "]");
   }
+  std::partial_sum(weights.begin(), weights.end(), weights.begin());
   return make_body(parameters, choices, true,
                    [sums = weights](Sample& sample, Random& random, const Body::Run& run) {
                      const double drawn = random.uniform(0, sums.back());
@@ -133,7 +135,8 @@ std::shared_ptr<const Body> views_of(
   std::vector<OperationList> parts;
   for (const auto& [name, operations] : views) {
     if (name.empty() || contains(names, name)) {
-      throw UsageError("Views: each needs a name of its own, and '", name, "' is none");
+      throw UsageError("Views: expected distinct, non-empty names, got '", name, "'",
+                       name.empty() ? "" : " twice");
     }
     names.push_back(name);
     parts.push_back(operations);

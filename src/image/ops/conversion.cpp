@@ -37,7 +37,7 @@ void check_statistics(const std::vector<double>& mean, const std::vector<double>
                      mean.size(), " and ", deviation.size());
   }
   if (!std::ranges::all_of(mean, [](double value) { return std::abs(value) <= 1; })) {
-    throw UsageError("ToTensor: mean is on the scale 0..1, and cannot be ", list_text(mean));
+    throw UsageError("ToTensor: expected mean on the scale 0..1, got ", list_text(mean));
   }
   if (!std::ranges::all_of(deviation, [](double value) { return value > 0 && value < HUGE_VAL; })) {
     throw UsageError("ToTensor: std must be above 0, not ", list_text(deviation));
@@ -72,7 +72,7 @@ Step tensor_step(const std::vector<double>& mean, const std::vector<double>& dev
       throw UsageError("a 16-bit image does not fit in uint8; ask for float32");
     }
     if (channels != 1 && channels != view.channels()) {
-      throw DataError("ToTensor has statistics for ", channels, " channels, but the image has ",
+      throw DataError("ToTensor has mean and std for ", channels, " channels, but the image has ",
                       view.channels());
     }
   };

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "base/encoding/text.h"
 #include "base/values/elements.h"
 #include "image/fusion/followers.h"
 #include "image/ops/parameters.h"
@@ -60,8 +61,9 @@ Array shares_of(const Array& labels, std::int64_t rows, std::int64_t classes) {
     return converted<float>(labels);
   }
   if (labels.shape() != Shape{rows} || is_floating(labels.dtype())) {
-    throw UsageError("'label' must be a class for each image, or a share for each of ", classes,
-                     " classes, not ", labels.type());
+    throw UsageError("expected 'label' to be class indices of shape ", Shape{rows},
+                     " or class probabilities of shape ", Shape{rows, classes}, ", got ",
+                     labels.type());
   }
   Array shares({DType::float32, {rows, classes}});
   fill(shares, 0);
@@ -69,7 +71,7 @@ Array shares_of(const Array& labels, std::int64_t rows, std::int64_t classes) {
   for (std::int64_t row = 0; row < rows; ++row) {
     const std::int64_t label = numbers.values<std::int64_t>()[row];
     if (label < 0 || label >= classes) {
-      throw DataError("label ", label, " is none of the ", classes, " classes");
+      throw DataError("label ", label, " is out of range for num_classes=", classes);
     }
     shares.values<float>()[row * classes + label] = 1;
   }
@@ -89,15 +91,17 @@ std::vector<Array> images_of(const Batch& batch, bool needs_floats) {
     if (array == nullptr || array->shape().rank() != 4 || array->shape()[1] > max_channels ||
         (needs_floats && array->dtype() != DType::float32)) {
       throw UsageError("'", field.name, "' must be a batch of ", needs_floats ? "float32 " : "",
-                       "tensors, so this comes after ToTensor and batch");
+                       "tensors, not ", array == nullptr ? "a list" : concat(array->type()),
+                       "; put this after ToTensor and batch");
     }
     if (!images.empty() && array->shape() != images.front().shape()) {
-      throw DataError("the batch's image fields differ in shape");
+      throw DataError("expected image fields of one shape, got ", images.front().shape(),
+                      " and, in '", field.name, "', ", array->shape());
     }
     images.push_back(*array);
   }
   if (images.empty()) {
-    throw UsageError("there is no image to mix");
+    throw UsageError("there is no image to mix among the fields ", quoted_list(batch.names()));
   }
   return images;
 }

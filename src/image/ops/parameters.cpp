@@ -49,8 +49,8 @@ Parameters& Parameters::range(std::string_view name, const Range& value, const R
   const std::string text =
       concat("(", format_exact(value[0] + 0.0), ", ", format_exact(value[1] + 0.0), ")");
   if (!(allowed[0] <= value[0] && value[0] <= value[1] && value[1] <= allowed[1])) {
-    throw UsageError(operation_, ": ", name, " must be a least and a greatest value ",
-                     describe(allowed), ", not ", text);
+    throw UsageError(operation_, ": ", name, " must be a range (min, max) ", describe(allowed),
+                     ", not ", text);
   }
   return flag(concat(name, "=", text), value != usual);
 }
@@ -68,7 +68,7 @@ Parameters& Parameters::fill(Fill fill) {
 
 Parameters& Parameters::interpolation(Interpolation value, Interpolation usual) {
   if (value == Interpolation::bicubic && usual != Interpolation::bilinear) {
-    throw UsageError(operation_, ": the interpolation must be nearest or bilinear");
+    throw UsageError(operation_, ": the interpolation must be nearest or bilinear, not bicubic");
   }
   constexpr std::array<std::string_view, 3> names = {"nearest", "bilinear", "bicubic"};
   return flag(names.at(static_cast<std::size_t>(value)), value != usual);

@@ -40,7 +40,8 @@ void check_histogram(const std::string& name, const Histogram& histogram) {
   const std::size_t bins = histogram.counts.size();
   if (histogram.edges.size() != (bins == 0 ? 0 : bins + 1) ||
       !std::ranges::is_sorted(histogram.edges)) {
-    throw UsageError("the histogram '", name, "' needs rising edges, one more than it has counts");
+    throw UsageError("the histogram '", name, "' needs increasing edges, one more than its ", bins,
+                     " counts, and has ", histogram.edges.size());
   }
 }
 
@@ -49,7 +50,7 @@ void check_histogram(const std::string& name, const Histogram& histogram) {
 void check_record(const LogRecord& record) {
   for (const auto& [name, value] : record.values) {
     if (is_reserved_name(name)) {
-      throw UsageError("a logged value cannot be named '", name, "'");
+      throw UsageError("a logged value cannot be named '", name, "', which is reserved");
     }
   }
   for (const auto& [name, histogram] : record.histograms) {
