@@ -25,9 +25,12 @@ class _Model:
 
     def __init__(self, model: Model) -> None:
         if is_instance(model, "torch.nn", "Module"):
-            raise UsageError("a torch module needs stoker.torch.TorchModel(module) around it")
+            raise UsageError(
+                "expected a function of a batch, got a torch module; wrap it in "
+                "stoker.torch.TorchModel(module)"
+            )
         if not callable(model):
-            raise UsageError(f"a model must be a function of a batch, not {model!r}")
+            raise UsageError(f"expected the model to be a function of a batch, got {model!r}")
         self._model = model
         self._schema = Schema(of_batches=True)
 
@@ -37,8 +40,10 @@ class _Model:
             result = result._asdict()
         # A list of a model's heads would pass for rows whenever a batch has as many samples.
         elif isinstance(result, tuple | list):
-            kind = type(result).__name__
-            raise UsageError(f"the model returned a {kind}; return a dict that names its parts")
+            raise UsageError(
+                "expected the model to return an array or a dict of them, got "
+                f"{type(result).__name__}"
+            )
         return self._schema.flatten(result if isinstance(result, Mapping) else {"output": result})
 
 
@@ -154,7 +159,9 @@ class Predictor:
         UsageError once the predictor is closed.
         """
         if not isinstance(sample, Mapping):
-            raise UsageError(f"a request must be a dict of fields, not a {type(sample).__name__}")
+            raise UsageError(
+                f"expected a request to be a dict of fields, got {type(sample).__name__}"
+            )
         future: Future[Fields] = Future()
         ticket = next(_tickets)
         _open_requests[ticket] = future, self

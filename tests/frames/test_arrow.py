@@ -276,7 +276,7 @@ def test_polars_categories_and_arrays():
     )
     result = frames.aggregate(frame, "k", lambda v: {"v": v.sum(0)}, inputs={"v": "*"})
     assert result.to_dicts() == [{"k": "a", "v": [4, 6]}, {"k": "b", "v": [2, 3]}]
-    with pytest.raises(stoker.UsageError, match="not a LazyFrame; collect it first"):
+    with pytest.raises(stoker.UsageError, match="got LazyFrame; collect it first"):
         frames.map_rows(frame.lazy(), lambda k: {"z": k})
 
 

@@ -182,7 +182,7 @@ def test_a_program_for_one_batch_size_serves_any_and_heads_are_not_taken_for_row
     result = frames.predict(points, program, "x", batch_size=6)
     expected = np.tanh(points["x"].to_pylist())
     np.testing.assert_allclose(result["output"].to_pylist(), expected, atol=1e-6)
-    with pytest.raises(stoker.UsageError, match="the model returned a list"):
+    with pytest.raises(stoker.UsageError, match="a dict of them, got list"):
         frames.predict(points[:2], lambda *inputs: [inputs[0], inputs[0]], "x")
 
 

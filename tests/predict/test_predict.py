@@ -26,7 +26,7 @@ def double(batch):
 
 
 def test_a_list_of_heads_is_not_taken_for_rows():
-    with pytest.raises(stoker.UsageError, match="returned a list"):
+    with pytest.raises(stoker.UsageError, match="a dict of them, got list"):
         stoker.predict(lambda batch: [batch["id"], -batch["id"]], numbers(2).batch(2))
 
 
@@ -70,7 +70,7 @@ def test_a_model_may_reuse_its_memory_and_give_rows_of_any_shape():
         (lambda batch: batch["id"][:1], (), "'output' must have a row for each of the 2.* has 1"),
         (lambda batch: {"mean": 0.5}, (), "'mean' .* is a single value"),
         (lambda batch: None, (), "has no fields"),
-        (lambda batch: (batch["id"], batch["id"]), (), "returned a tuple"),
+        (lambda batch: (batch["id"], batch["id"]), (), "a dict of them, got tuple"),
         (
             lambda batch: {f"f{batch['id'][0]}": batch["id"]},
             (),

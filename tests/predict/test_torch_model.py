@@ -71,7 +71,7 @@ def test_a_data_loader_serves_as_the_flow(network):
 
 def test_mistakes_are_named(network, tmp_path):
     flow = stoker.from_items({"x": np.zeros((2, 4), np.float32)}).batch(2)
-    with pytest.raises(stoker.UsageError, match=r"needs stoker\.torch\.TorchModel"):
+    with pytest.raises(stoker.UsageError, match=r"wrap it in stoker\.torch\.TorchModel"):
         stoker.predict(network, flow)
     with pytest.raises(stoker.UsageError, match=r"no field 'image'; there are \['x'\]"):
         stoker.predict(TorchModel(network), flow)

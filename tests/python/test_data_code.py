@@ -152,7 +152,7 @@ def test_threads_is_the_most_calls_at_once():
     assert max(most) <= 2
     with pytest.raises(stoker.UsageError, match="either threads or processes"):
         numbers(1).map(count, threads=2, processes=2)
-    with pytest.raises(stoker.UsageError, match="must be a number"):
+    with pytest.raises(stoker.UsageError, match="expected threads to be a number"):
         numbers(1).map(count, threads=True)
 
 

@@ -68,10 +68,10 @@ def test_pillow_images_keep_their_meaning():
 @pytest.mark.parametrize(
     ("value", "message"),
     [
-        (object(), "field 'x': a object is not supported"),
-        ([[1], "a"], "field 'x': a list must hold"),
-        ([1, "a"], "field 'x': a list must hold"),
-        (np.ones(2, complex), "field 'x': an array of complex128"),
+        (object(), "field 'x': expected booleans, .* got object"),
+        ([[1], "a"], "field 'x': expected a list of only"),
+        ([1, "a"], "field 'x': expected a list of only"),
+        (np.ones(2, complex), "field 'x': expected .* got an array of complex128"),
         (2**70, "field 'x': .* does not fit"),
     ],
 )
@@ -87,7 +87,7 @@ def test_tuples_get_their_names_from_the_user():
     assert list(stoker.from_items([namedtuple("Pair", "a b")(1, 2)])) == [{"a": 1, "b": 2}]
     with pytest.raises(stoker.UsageError, match=r"name its fields, as in fields=\("):
         list(stoker.from_items(pairs))
-    with pytest.raises(stoker.UsageError, match="has 2 values, but the fields are"):
+    with pytest.raises(stoker.UsageError, match="each of the fields .*, got 2 values"):
         list(stoker.from_items(pairs, fields="x"))
 
 
@@ -117,7 +117,7 @@ def test_columns_of_every_sort():
     assert column(samples, "tokens") == [2, 3]
     (batch,) = stoker.from_items(frame, fields=["word", "id"]).batch(2)
     assert_same([batch], [{"word": ["b", "c"], "id": np.array([6, 7])}])
-    with pytest.raises(stoker.UsageError, match="differ in length"):
+    with pytest.raises(stoker.UsageError, match="expected columns of one length"):
         stoker.from_items({"a": [1], "b": [1, 2]})
 
 

@@ -202,7 +202,7 @@ def test_synthetic_data():
         (lambda: stoker.mix([numbers(1)], weights=[1, 2]), "one for each flow"),
         (lambda: list(numbers(9).bucket("id")), "bucket must be followed by batch"),
         (lambda: list(numbers(9).batch(2, pad={"x": 0})), "padding 'x': there is no field 'x'"),
-        (lambda: numbers(9).filter(lambda sample: None), "must return True or False"),
+        (lambda: numbers(9).filter(lambda sample: None), "to return True or False, got None"),
         (lambda: stoker.synthetic(1, {"x": stoker.Noise(dtype="uint8", high=300)}), "cannot hold"),
     ],
 )

@@ -140,7 +140,7 @@ def shapes_come_from_types_from_analysis_or_by_hand(engine):
     assert values(engine, sums)["sums"] == [[3, 12], [21, 30]]
     refusal(
         engine,
-        r"column 'v' (is float64\[\?, 5\]|has not that shape)",
+        r"column 'v' (is float64\[\?, 5\]|to fit the shape)",
         lambda: frames.map_rows(
             frames.append_shape(engine.frame(flat), "v", [None, 5]), lambda v: {"w": v}
         ),
@@ -284,7 +284,7 @@ def mistakes_are_named_at_the_call(engine):
         ("column 'day' holds dates or times", lambda day: {"z": day}),
         ("the name 'day' is taken", lambda x: {"day": x}),
         ("'z' is a single value, but one row for each of the . input", lambda x: {"z": x.sum()}),
-        ("a dict is expected .* one row for each input row", lambda x: x.sum()),
+        ("to return a dict .* one row for each input row", lambda x: x.sum()),
         ("'z' has 1 rows, but one row for each of the . input rows", lambda x: {"z": x[:1]}),
         ("no outputs", lambda x: {}),
     ]:

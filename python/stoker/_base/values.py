@@ -63,13 +63,16 @@ def to_array(value: Any) -> NumpyArray:
     if is_instance(value, "torch", "Tensor"):
         torch = sys.modules["torch"]
         if is_wrapper(value):
-            raise TypeError(f"a {type(value).__name__} is not supported; make a plain tensor of it")
+            raise TypeError(f"expected a plain tensor, got a {type(value).__name__}")
         if value.dtype == torch.bfloat16:
             return to_array(value.detach().view(torch.uint16)).view(bfloat16)
         try:  # Unlike numpy(), this leaves the tensor resizable, as quantization needs.
             value = np.from_dlpack(value.detach().cpu().resolve_conj().resolve_neg())
         except (BufferError, RuntimeError):
-            raise TypeError(f"a tensor of {value.dtype}, {value.layout} is not supported") from None
+            raise TypeError(
+                f"expected a dense tensor of a type that NumPy has, got {value.dtype}, "
+                f"{value.layout}"
+            ) from None
     array: NumpyArray = np.asarray(value)
     if array.dtype in DTYPES:
         return array
@@ -77,8 +80,8 @@ def to_array(value: Any) -> NumpyArray:
         return array.view(bfloat16)
     if array.dtype.newbyteorder("=") in DTYPES:
         return array.astype(array.dtype.newbyteorder("="))
-    what = f"an array of {array.dtype}" if array.ndim else f"a {type(value).__name__}"
-    raise TypeError(f"{what} is not supported")
+    what = f"an array of {array.dtype}" if array.ndim else type(value).__name__
+    raise TypeError(f"expected booleans, integers or floats of up to 64 bits, got {what}")
 
 
 def try_array(value: Any) -> NumpyArray | None:
@@ -108,7 +111,9 @@ def _from_sequence(values: Sequence[Any], keeps_lists: bool) -> Any:
             return to_array(np.asarray(values))
         rows = [to_array(value) for value in values]
     except (TypeError, ValueError):
-        raise TypeError("a list must hold only strings, only numbers, or only arrays") from None
+        raise TypeError(
+            "expected a list of only strings, only numbers or only arrays, got a mixed one"
+        ) from None
     is_ragged = len({row.shape for row in rows}) > 1
     is_kept = keeps_lists and getattr(values[0], "ndim", 0) > 0
     return rows if is_ragged or is_kept else np.stack(rows)
@@ -193,7 +198,7 @@ def _plain(value: Any, of_batches: bool) -> Any:
     if type(value) is np.ndarray and value.dtype in DTYPES:
         return value
     if value is None or is_instance(value, "numpy.ma", "MaskedArray"):
-        raise TypeError("a function cannot return nulls")
+        raise TypeError("expected a value in every row, got nulls, which a function cannot return")
     if of_batches and isinstance(value, list) and value and isinstance(value[0], list | tuple):
         value = [to_array(row) for row in value]  # Lists may differ in length in the next batch.
     return _convert(value.to_numpy() if hasattr(value, "to_numpy") else value, None, of_batches)[0]
@@ -216,10 +221,12 @@ class Schema:
         self.fields = [fields] if isinstance(fields, str) else fields and list(fields)
         self.kinds = dict(kinds or {})
         if self.fields and len(set(self.fields)) < len(self.fields):
-            raise UsageError(f"the fields {self.fields} have a name twice")
+            raise UsageError(f"expected each name once in fields, got {self.fields}")
         for name, kind in self.kinds.items():
             if kind not in get_args(Kind):
-                raise UsageError(f"the kind of '{name}' must be in {get_args(Kind)}, not {kind!r}")
+                raise UsageError(
+                    f"expected the kind of '{name}' to be one of {get_args(Kind)}, got {kind!r}"
+                )
 
     def named(self, item: Any) -> Mapping[Any, Any]:
         """A source's item as a mapping. Of one that is already, `fields` picks some."""
@@ -232,13 +239,15 @@ class Schema:
         if not self.fields:
             example = '("image", "label")' if isinstance(item, tuple) else '"value"'
             raise UsageError(
-                f"the item is a {type(item).__name__} and not a dict, so name its fields, as in "
-                f"fields={example}"
+                f"expected the item to be a dict, got {type(item).__name__}; name its fields, as "
+                f"in fields={example}"
             )
         is_split = isinstance(item, tuple) or (isinstance(item, list) and len(self.fields) > 1)
         values = item if is_split else (item,)
         if len(values) != len(self.fields):
-            raise UsageError(f"the item has {len(values)} values, but the fields are {self.fields}")
+            raise UsageError(
+                f"expected a value for each of the fields {self.fields}, got {len(values)} values"
+            )
         return dict(zip(self.fields, values, strict=True))
 
     def flatten(self, sample: Mapping[Any, Any], objects: Mapping[str, Any] = _NONE) -> Flattened:

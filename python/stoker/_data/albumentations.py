@@ -23,15 +23,16 @@ class Albumentations:
     def __init__(self, transform: Any) -> None:
         if not hasattr(transform, "processors") or not hasattr(transform, "set_random_seed"):
             raise UsageError(
-                "Albumentations needs an albumentations.Compose, of version 2 or later"
+                "expected an albumentations.Compose of version 2 or later, got "
+                f"{type(transform).__name__}"
             )
         self.transform = transform
         self._inputs = {"image", "mask", *transform.additional_targets, *transform.processors}
         for target, processor in transform.processors.items():
             if processor.params.format != _OUR_FORMATS[target]:
                 raise UsageError(
-                    f"Albumentations: {target} must have the format '{_OUR_FORMATS[target]}', "
-                    f"not '{processor.params.format}'"
+                    f"Albumentations: expected {target} in the format '{_OUR_FORMATS[target]}', "
+                    f"got '{processor.params.format}'"
                 )
             self._inputs.update(processor.params.label_fields or ())
         self._copies = threading.local()  # A transform keeps state during a call.

@@ -16,6 +16,6 @@ def as_flow(data: Any) -> DataFlow:
 
         return from_data_loader(data)
     raise UsageError(
-        f"expected a DataFlow or a torch DataLoader, not a {type(data).__name__}; "
+        f"expected a DataFlow or a torch DataLoader, got {type(data).__name__}; "
         "stoker.from_items(dataset).batch(n) makes a flow of a dataset"
     )

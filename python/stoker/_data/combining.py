@@ -12,7 +12,7 @@ from stoker._data.flow import DataFlow
 
 def _natives(flows: Sequence[DataFlow]) -> list[_core.Flow]:
     if isinstance(flows, DataFlow) or not all(isinstance(flow, DataFlow) for flow in flows):
-        raise UsageError(f"expected a list of flows, not {flows!r}")
+        raise UsageError(f"expected a list of flows, got {flows!r}")
     return [flow._native for flow in flows]
 
 

@@ -70,8 +70,9 @@ def _read(
 def _check_length(size: int | None, number: int, is_end: bool) -> None:
     if size is not None and is_end != (number == size):
         raise UsageError(
-            f"the DataLoader's len was {size}, but this epoch has another number of batches; "
-            "pass stoker.torch.from_data_loader(loader, sized=False)"
+            f"expected {size} batches, as the DataLoader's len says, got "
+            f"{number if is_end else 'more'}; pass stoker.torch.from_data_loader(loader, "
+            "sized=False)"
         )
 
 

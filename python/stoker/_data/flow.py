@@ -16,7 +16,7 @@ from stoker._workers.tasks import Predicate, UserFunction
 
 def checked_seed(seed: int) -> int:
     if not 0 <= seed < 2**64:
-        raise UsageError(f"a seed must lie between 0 and 2**64 - 1, not {seed}")
+        raise UsageError(f"expected a seed between 0 and 2**64 - 1, got {seed}")
     return seed
 
 
@@ -72,7 +72,7 @@ class DataFlow:
         a thread-safe function that releases the GIL and draws only from `rng`.
         """
         if not operations:
-            raise UsageError("map needs an operation or a function")
+            raise UsageError("map: expected an operation or a function, got none")
         functions = Functions(threads=threads, processes=processes)
         schema = Schema(kinds=kinds, of_batches=self._native.is_batched())
         natives = to_natives(operations, functions, schema, self._function_count())
@@ -281,5 +281,5 @@ class Epoch:
 
 def class_names(classes: Sequence[object] | None) -> list[str]:
     if isinstance(classes, str):
-        raise UsageError(f"the classes must be a list of names, not the string {classes!r}")
+        raise UsageError(f"expected classes to be a list of names, got the string {classes!r}")
     return [] if classes is None else [str(name) for name in classes]

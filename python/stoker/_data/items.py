@@ -84,7 +84,7 @@ class Rows:
         self.columns = columns
         lengths = {name: _length_of(name, column) for name, column in columns.items()}
         if len(set(lengths.values())) > 1:
-            raise UsageError(f"from_items: the columns differ in length: {lengths}")
+            raise UsageError(f"from_items: expected columns of one length, got {lengths}")
         self.length = max(lengths.values(), default=0)
 
     def __len__(self) -> int:
@@ -100,7 +100,9 @@ def _length_of(name: str, column: Any) -> int:
             return len(column)
         except TypeError:
             pass
-    raise UsageError(f"from_items: field '{name}' is a {type(column).__name__}, not a column")
+    raise UsageError(
+        f"from_items: expected field '{name}' to be a list or an array, got {type(column).__name__}"
+    )
 
 
 def is_plain(items: Any) -> bool:

@@ -117,7 +117,7 @@ def _set_items(target: Any, entries: list[Any]) -> None:
     for key, value in zip(entries[::2], entries[1::2], strict=True):
         # Hashing a deeply nested tuple would overflow the stack.
         if not isinstance(key, str | bytes | int):
-            raise DataError("a key of a map is neither text nor a whole number")
+            raise DataError(f"expected a key to be text or an integer, got {type(key).__name__}")
         dict.__setitem__(target, key, value)
 
 

@@ -18,7 +18,7 @@ class Preview:
     def save(self, path: PathLike) -> None:
         """Writes it as a PNG file."""
         if Path(path).suffix.lower() != ".png":
-            raise UsageError(f"{path}: the grid is a PNG, so its name must end in .png")
+            raise UsageError(f"{path}: expected a name that ends in .png, since the grid is a PNG")
         _core.replace_file(path, self._repr_png_())
 
     def _repr_png_(self) -> bytes:

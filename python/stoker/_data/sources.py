@@ -67,11 +67,14 @@ def from_items(
     is_stream = is_instance(items, "torch.utils.data", "IterableDataset")
     if is_stream or not (hasattr(items, "__len__") and hasattr(items, "__getitem__")):
         raise UsageError(
-            f"from_items needs len() and [], which a {type(items).__name__} lacks; "
-            "use from_iterable for a stream"
+            f"from_items: expected a dataset with len() and [], got {type(items).__name__}; use "
+            "from_iterable for a stream"
         )
     if isinstance(items, str | bytes):
-        raise UsageError("from_items takes data in memory; use stoker.open for a path")
+        raise UsageError(
+            f"from_items: expected data in memory, got {type(items).__name__}; use stoker.open for "
+            "a path"
+        )
     plain = is_plain(items)
     # A plain list runs no code of the user's, so it can be read ahead in the background.
     threads = threads or int(plain and not processes)

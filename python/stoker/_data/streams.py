@@ -56,7 +56,7 @@ class Factory:
     def __init__(self, factory: Any, schema: Schema, *, is_watched: bool) -> None:
         if isinstance(factory, Iterator) or not (callable(factory) or hasattr(factory, "__iter__")):
             raise UsageError(
-                "from_iterable needs a function that gives a new pass for each epoch, not a "
+                "from_iterable: expected a function that gives a new pass for each epoch, got "
                 f"{type(factory).__name__}; put `lambda:` in front of the call that makes it"
             )
         self.name = name_of(factory)
@@ -112,7 +112,9 @@ def from_iterable(
     options are those of `from_items`.
     """
     if threads not in (0, 1):
-        raise UsageError(f"from_iterable: a stream is read by one thread, not by {threads}")
+        raise UsageError(
+            f"from_iterable: expected threads=0 or threads=1 for a stream, got {threads}"
+        )
     start = Factory(factory, Schema(fields, kinds), is_watched=threads == 1)
     if threads == 0:
         import_torch_for(factory)

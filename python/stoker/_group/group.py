@@ -65,7 +65,7 @@ class LoneGroup(Group):
         self.receive()
 
     def receive(self, sender: int | None = None) -> NoReturn:
-        raise UsageError("a group of one has nobody to talk to")
+        raise UsageError("expected at least 2 ranks to send or receive, got a group of one")
 
 
 _ALONE = LoneGroup()

@@ -17,7 +17,7 @@ Mode = Literal["min", "max"]
 
 def _native_mode(mode: Mode | None) -> _core.Mode | None:
     if mode not in (None, "min", "max"):
-        raise UsageError(f"mode must be one of 'max', 'min', not {mode!r}")
+        raise UsageError(f"expected mode to be 'min' or 'max', got {mode!r}")
     return None if mode is None else _core.Mode[mode]
 
 

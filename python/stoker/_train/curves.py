@@ -35,7 +35,7 @@ def as_curve(given: CurveLike) -> Curve:
     if isinstance(given, Real):
         return Curve(_core.Curve(float(given)))
     if not callable(given):
-        raise UsageError(f"expected a curve, a number or a function, not {given!r}")
+        raise UsageError(f"expected a curve, a number or a function, got {given!r}")
 
     def value(progress: _core.Progress) -> float:
         return float(given(progress))

@@ -44,11 +44,13 @@ def _numbers(name: str, value: Any) -> dict[str, float]:
         try:
             array = widened(to_array(value)).squeeze()
         except (TypeError, ValueError):
-            raise UsageError(f"the metric '{name}' must be numbers, but is {value!r}") from None
+            raise UsageError(f"expected the metric '{name}' to be numbers, got {value!r}") from None
         if array.ndim == 0:
             return {name: float(array)}
         if array.size > _MAX_VALUES:
-            raise UsageError(f"the metric '{name}' has {array.size} values, too many to log")
+            raise UsageError(
+                f"expected at most {_MAX_VALUES} values of the metric '{name}', got {array.size}"
+            )
         value = dict(enumerate(array))
     prefix = f"{name}/" if name else ""
     parts = [_numbers(f"{prefix}{key}", entry) for key, entry in value.items()]
@@ -63,7 +65,9 @@ def checked_finish(finish: Finish | None) -> Finish | None:
     def checked(totals: dict[str, NumpyArray]) -> dict[str, float]:
         metrics = finish(totals)
         if not isinstance(metrics, Mapping):
-            raise UsageError(f"finish must return a dict of numbers, not {type(metrics).__name__}")
+            raise UsageError(
+                f"expected finish to return a dict of numbers, got {type(metrics).__name__}"
+            )
         return _numbers("", metrics)
 
     return checked
@@ -163,13 +167,15 @@ class FunctionBridge:
 def bridges_to(metrics: NamedMetrics | None) -> list[ObjectBridge | FunctionBridge]:
     """The core refers to them weakly."""
     if isinstance(metrics, Metric) or not isinstance(metrics or {}, Mapping):
-        raise UsageError('metrics must be a dict, such as {"auroc": BinaryAUROC()}')
+        raise UsageError(
+            f"expected metrics to be a dict from name to metric, got {type(metrics).__name__}"
+        )
     bridges: list[ObjectBridge | FunctionBridge] = []
     for name, metric in (metrics or {}).items():
         if isinstance(metric, type) or not (isinstance(metric, Metric) or callable(metric)):
             raise UsageError(
-                f"the metric '{name}' must be a function, or an object with reset, update and "
-                f"compute, not {metric!r}"
+                f"expected the metric '{name}' to be a function, or an object with reset, update "
+                f"and compute, got {metric!r}"
             )
         is_object = isinstance(metric, Metric)
         bridges.append((ObjectBridge if is_object else FunctionBridge)(name, metric))  # type: ignore[arg-type]

@@ -34,7 +34,7 @@ class Sink(ABC):
 def native_sink(sink: Sink) -> _core.Sink:
     """It refers to `sink` weakly, so the caller must keep that."""
     if not isinstance(sink, Sink):
-        raise UsageError(f"expected an instance of a subclass of stoker.Sink, not {sink!r}")
+        raise UsageError(f"expected an instance of a subclass of stoker.Sink, got {sink!r}")
     return _core.Sink.of(sink)
 
 

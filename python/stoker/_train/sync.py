@@ -72,5 +72,5 @@ def set_sync(options: _core.TrainerOptions, sync: Sync | None) -> None:
         options.set_parameter_server(sync.every_steps, sync.combine, sync.max_staleness)
     elif not isinstance(sync, AllReduce | None):
         raise UsageError(
-            f"sync must be AllReduce(), LocalSteps(n) or ParameterServer(n), not {sync!r}"
+            f"expected sync to be AllReduce(), LocalSteps(n) or ParameterServer(n), got {sync!r}"
         )

@@ -18,9 +18,11 @@ class Functions:
         """Without threads or processes, tasks run on the consumer's thread. On threads, those that
         are watched get a warning if they use a global generator."""
         if threads and processes:
-            raise UsageError("give either threads or processes, not both")
+            raise UsageError(
+                f"expected either threads or processes, not both, got {threads} and {processes}"
+            )
         if isinstance(threads, bool):
-            raise UsageError(f"threads must be a number, such as 8, not {threads}")
+            raise UsageError(f"expected threads to be a number, such as 8, got {threads}")
         self.tasks: list[Task] = []
         self.runner = _core.Runner(self, threads, processes)
         self._is_watched = is_watched

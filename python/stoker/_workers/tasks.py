@@ -40,7 +40,7 @@ class UserFunction(Task):
 
     def __init__(self, function: Callable[..., Any], schema: Schema, *, collates: bool) -> None:
         if not callable(function) or isinstance(function, type):
-            raise UsageError(f"expected a function or an operation, not {function!r}")
+            raise UsageError(f"expected a function or an operation, got {function!r}")
         if is_instance(function, "torchvision.transforms.v2", "Transform"):
             raise UsageError(
                 "a torchvision transform would pass over a sample's NumPy arrays; call it in a "
@@ -54,7 +54,10 @@ class UserFunction(Task):
         self.rng_by_name = bool(named)
         self.takes_rng = self.rng_by_name or needed == 2
         if needed + self.rng_by_name > 2:
-            raise UsageError(f"{self.name} must take a sample, and at most a generator after it")
+            raise UsageError(
+                f"expected {self.name} to take (sample) or (sample, rng), got a function of "
+                f"{needed + self.rng_by_name} required arguments"
+            )
 
     def __call__(self, call: Call) -> Flattened:
         argument = call.samples if self.collates else call.samples[0]
@@ -66,7 +69,7 @@ class UserFunction(Task):
         else:
             result = self.function(argument)
         if not isinstance(result, Mapping):
-            raise UsageError(f"{self.name} must return a dict, not {type(result).__name__}")
+            raise UsageError(f"expected {self.name} to return a dict, got {type(result).__name__}")
         return self.schema.flatten(result, objects)
 
 
@@ -75,12 +78,14 @@ class Predicate(Task):
 
     def __init__(self, function: Callable[[dict[str, Any]], object]) -> None:
         if not callable(function):
-            raise UsageError(f"filter needs a function, not {function!r}")
+            raise UsageError(f"filter: expected a function, got {function!r}")
         self.function = function
         self.name = name_of(function)
 
     def __call__(self, call: Call) -> Flattened:
         verdict = self.function(call.samples[0])
         if verdict is None or isinstance(verdict, Mapping):
-            raise UsageError(f"{self.name} must return True or False, not {type(verdict).__name__}")
+            raise UsageError(
+                f"expected {self.name} to return True or False, got {type(verdict).__name__}"
+            )
         return {"keep": bool(verdict)}, {}

@@ -40,6 +40,6 @@ def engine_of(frame: Any) -> Engine:
         return StreamEngine(frame)
     advice = "; collect it first" if is_instance(frame, "polars", "LazyFrame") else ""
     raise UsageError(
-        "expected an Arrow table or stream, Parquet files, or a pandas, Polars or Spark DataFrame, "
-        f"not a {type(frame).__name__}{advice}"
+        "expected an Arrow table or stream, Parquet files, or a pandas, Polars or Spark "
+        f"DataFrame, got {type(frame).__name__}{advice}"
     )

@@ -37,7 +37,7 @@ def _parameters(function: Function) -> tuple[list[str], list[str] | None]:
     try:
         parameters = inspect.signature(function).parameters.values()
     except (TypeError, ValueError):
-        raise UsageError(f"expected a function with named arguments, not {function!r}") from None
+        raise UsageError(f"expected a function with named arguments, got {function!r}") from None
     if any(one.kind is one.POSITIONAL_ONLY for one in parameters):
         raise UsageError(f"{function!r} must take its arguments by name; wrap it in a lambda")
     named = [one for one in parameters if one.kind not in (one.VAR_POSITIONAL, one.VAR_KEYWORD)]
@@ -73,7 +73,7 @@ def _cell_of(name: str, declared: Any) -> Cell:
         return _OTHER_NAMES.get(name_of_dtype(dtype), name_of_dtype(dtype)), extents_of(shape)
     ((_, cell, _),) = Rows(arrow.schema({name: dtype})).native().columns()
     if cell is None:
-        raise UsageError(f"the output '{name}' cannot be {dtype}")
+        raise UsageError(f"expected the output '{name}' to be numbers, text or bytes, got {dtype}")
     return cell[0], extents_of(shape) + cell[1]
 
 
@@ -86,8 +86,8 @@ def as_outputs(result: object, *, of_batches: bool) -> Flattened:
     if not isinstance(result, Mapping):
         rows = ", with one row for each input row" if of_batches else ""
         raise UsageError(
-            f"the function has returned a {type(result).__name__}, but a dict is expected that "
-            f"names its outputs{rows}"
+            f"expected the function to return a dict that names its outputs{rows}, got "
+            f"{type(result).__name__}"
         )
     return flatten_plainly(result, of_batches=of_batches)
 

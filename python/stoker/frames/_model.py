@@ -61,7 +61,7 @@ class Model:
     ) -> None:
         """`owns_batches` says that they are new memory, which the model may change."""
         if not (_is_torch(model) or callable(model)):
-            raise UsageError(f"expected a module, an exported one, or a function, not {model!r}")
+            raise UsageError(f"expected a module, an exported one, or a function, got {model!r}")
         self._model, self._forward, self._by_name, self._device = model, forward, by_name, device
         self._owns_batches = owns_batches
         self._is_loader = not _is_torch(model) and _needs_no_input(model)
@@ -95,7 +95,7 @@ class Model:
                 device = worker_device(_task_gpu())
             return runner_for(model, self._forward, self._by_name, device, self._owns_batches)
         if not callable(model):
-            raise UsageError(f"the loader must return a module or a function, not {model!r}")
+            raise UsageError(f"expected the loader to return a module or a function, got {model!r}")
         return lambda batch: self._call_with_arrays(model, batch)
 
     def _call_with_arrays(self, model: Any, batch: Fields) -> Any:
@@ -122,7 +122,9 @@ class Model:
             result = result._asdict()
         # A list of a model's heads would pass for rows whenever a batch has as many.
         elif isinstance(result, tuple | list) and not all(map(np.isscalar, result)):
-            kind = type(result).__name__
-            raise UsageError(f"the model returned a {kind}; give a forward that names its parts")
+            raise UsageError(
+                "expected the model to return an array or a dict of them, got "
+                f"{type(result).__name__}; give a forward that names its parts"
+            )
         named = result if isinstance(result, Mapping) else {"output": result}
         return as_outputs(named, of_batches=True)

@@ -50,7 +50,7 @@ def predict(
     """
     bound, by_name = as_mapping(inputs), isinstance(inputs, Mapping)
     if not bound:
-        raise UsageError("predict needs an input")
+        raise UsageError(f"predict: expected inputs to name a column or more, got {inputs!r}")
     if operations and len(bound) == 1 and not by_name and not kinds:
         bound = {"image": next(iter(bound))}
     job = PredictJob(

@@ -62,7 +62,10 @@ def _loaded(model: Any) -> Any:
     if not isinstance(model, str | os.PathLike):
         return model
     if not os.path.isfile(model) or Path(model).suffix != ".pt2":
-        raise UsageError(f"{model}: there is no exported program here, in a .pt2 file")
+        raise UsageError(
+            f"{model}: expected an exported program in a .pt2 file, found "
+            f"{'another kind of file' if os.path.isfile(model) else 'no file'}"
+        )
     return torch.export.load(model)
 
 

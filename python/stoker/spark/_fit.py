@@ -149,10 +149,16 @@ def fit(
         options: Any others of the Trainer's, such as `clip_norm`.
     """
     if workers < 1 or batch_size < workers or retries < 0:
-        raise UsageError("fit needs a worker, a sample a batch for each, and retries >= 0")
+        raise UsageError(
+            f"fit: expected 1 <= workers <= batch_size and retries >= 0, got {workers=}, "
+            f"{batch_size=} and {retries=}"
+        )
     for name, function in [("make_learner", make_learner), ("callbacks", callbacks or list)]:
         if not callable(function):
-            raise UsageError(f"{name} must be a function, to be called on each executor")
+            raise UsageError(
+                f"expected {name} to be a function, to be called on each executor, got "
+                f"{type(function).__name__}"
+            )
     key = as_list(key)
     frames = {TRAINING: frame} | ({} if validation is None else {VALIDATION: validation})
     _check(frames, key, options)

@@ -74,7 +74,7 @@ def pack(
     options are those of `stoker.pack` and `from_items`.
     """
     if if_exists not in get_args(IfExists):
-        raise UsageError(f"if_exists must be in {get_args(IfExists)}, not {if_exists!r}")
+        raise UsageError(f"expected if_exists to be one of {get_args(IfExists)}, got {if_exists!r}")
     check_columns(frame.schema, kinds)
     folder, shapes = shared_path(path), noted_shapes(frame.schema)
     fields = {name: name for name in frame.columns}

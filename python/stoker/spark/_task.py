@@ -101,7 +101,7 @@ class Task:
         if self.stages is not None:
             flow = self.stages(flow, **{name: offered[name] for name in named})
             if not isinstance(flow, DataFlow):
-                raise UsageError(f"stages must return a DataFlow, not {flow!r}")
+                raise UsageError(f"expected stages to return a DataFlow, got {flow!r}")
         if "batch_size" not in named:
             flow = flow.batch(size, drop_last=self.drop_last and training)
         return flow.rank_local()

@@ -48,7 +48,7 @@ class TorchModel:
         device: Device | None = None,
     ) -> None:
         if not isinstance(module, torch.nn.Module):
-            raise UsageError(f"TorchModel needs a torch.nn.Module, not {module!r}")
+            raise UsageError(f"TorchModel: expected a torch.nn.Module, got {module!r}")
         self.module = module
         self.forward = forward
         self.device = None if device is None else checked_device(device)
@@ -65,7 +65,10 @@ class TorchModel:
             if not isinstance(self.forward, str):
                 return self.forward(self.module, copier.start(batch))
             if not isinstance(batch, Mapping):
-                raise UsageError("the batch is no dict, so TorchModel needs a forward function")
+                raise UsageError(
+                    f"expected the batch to be a dict, got {type(batch).__name__}; give TorchModel "
+                    "a forward function"
+                )
             if self.forward not in batch:
                 raise UsageError(f"there is no field '{self.forward}'; there are {list(batch)}")
             return self.module(copier.start(batch[self.forward]))
@@ -75,7 +78,10 @@ def _traceable(name: object, value: object, device: torch.device) -> torch.Tenso
     """With at least two rows, since tracing takes a size of 1 for a constant."""
     tensor = Copier(device).start(value)
     if not isinstance(tensor, torch.Tensor) or tensor.ndim == 0 or len(tensor) == 0:
-        raise UsageError(f"export: the example's input {name!r} must be a batch with a row or more")
+        raise UsageError(
+            f"export: expected the example's input {name!r} to be a tensor or an array with a row "
+            f"or more, got {getattr(value, 'shape', type(value).__name__)}"
+        )
     tensor = tensor.detach()
     return torch.cat([tensor, tensor]) if len(tensor) == 1 else tensor.clone()
 

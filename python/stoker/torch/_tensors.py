@@ -177,5 +177,5 @@ def tensors(flow: DataFlow | Epoch, device: Device = "cpu") -> Tensors:
     during the current step. Loops advance the flow itself, so its `state_dict` stays exact.
     """
     if not isinstance(flow, DataFlow | Epoch):
-        raise UsageError(f"tensors needs a DataFlow or one of its epochs, not {flow!r}")
+        raise UsageError(f"tensors: expected a DataFlow or one of its epochs, got {flow!r}")
     return Tensors(flow, checked_device(device))

@@ -78,9 +78,9 @@ def test_detections_reach_a_metric_as_lists_of_dicts():
     [
         (classify, {"a": lambda preds: 1}, "Raw outputs, but it has none"),
         (scoring, {"a": lambda scores: 1}, "takes 'scores', so the step must return a stoker.Raw"),
-        (scoring, {"a": lambda preds: "good"}, "'a' must be numbers"),
-        (scoring, {"a": torchmetrics.AUROC}, "must be a function, or an object"),
-        (scoring, torchmetrics.AUROC("binary"), "metrics must be a dict"),
+        (scoring, {"a": lambda preds: "good"}, "'a' to be numbers, got 'good'"),
+        (scoring, {"a": torchmetrics.AUROC}, "to be a function, or an object"),
+        (scoring, torchmetrics.AUROC("binary"), "expected metrics to be a dict"),
     ],
 )
 def test_a_wrong_metric_is_explained(step, metrics, message):

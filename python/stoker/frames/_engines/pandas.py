@@ -69,7 +69,9 @@ class PandasEngine(MemoryEngine):
         try:
             column = _to_arrow(self._frame[self._labels[name]])
         except (arrow.ArrowException, DataError, UsageError) as error:
-            raise DataError(f"column '{name}' has no one type: {error}") from None
+            raise DataError(
+                f"expected the cells of column '{name}' to have one type: {error}"
+            ) from None
         if column.type == arrow.null():  # Without a cell, only its noted shape tells its depth.
             for _ in self._frame.attrs.get(SHAPE_KEY, {}).get(name, [])[1:]:
                 column = arrow.nulls(len(column), arrow.list_(column.type))

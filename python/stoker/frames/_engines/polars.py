@@ -57,5 +57,7 @@ class PolarsEngine(MemoryEngine):
             try:
                 result = result.with_columns(_shaped(result.get_column(name), shape[1:]))
             except polars.exceptions.PolarsError as error:
-                raise DataError(f"column '{name}' has not that shape: {error}") from None
+                raise DataError(
+                    f"expected column '{name}' to fit the shape {list(shape)}: {error}"
+                ) from None
         return result
