@@ -9,6 +9,8 @@ trap 'rm -r "$scratch"' EXIT
 # nanobind leaves these generic types bare.
 sed -i -E 's/os\.PathLike\b/&[str]/g; s/: Callable,/: Callable[..., Any],/; s/: tuple =/: tuple[float, ...] =/' \
   "$scratch/_core.pyi"
+# No caller needs these.
+sed -i -E '/def __(getstate|setstate|repr)__\(.*\.\.\.$/d' "$scratch/_core.pyi"
 as_stub=(--quiet --stdin-filename python/stoker/_core.pyi)
 .venv/bin/ruff check --fix-only "${as_stub[@]}" <"$scratch/_core.pyi" |
   .venv/bin/ruff format "${as_stub[@]}" >"$1"

@@ -1,6 +1,10 @@
 """Stoker keeps PyTorch fed: it packs, loads and augments data, and runs the training loop.
 
 Importing it needs NumPy alone. `stoker.torch` is the adapter for PyTorch.
+
+In the examples, "photos" has a folder of images for each class, `flow` is `stoker.open("photos")`,
+`train` and `val` are batches of tensors from it, `learner` is a TorchLearner of `model`, and
+"runs/a" is a finished run.
 """
 
 from importlib import import_module as _import_module

@@ -22,21 +22,32 @@ def pack(
     shard_bytes: int = 2**30,
     progress: bool = False,
 ) -> _core.PackResult:
-    """Writes a pack: of anything that `open` takes, or of epoch 0 of a flow that is not batched.
+    """Writes a dataset into a pack: a few large files that load fast.
 
     Every image is checked. Encoded ones stay so, and a JPEG gets an index by which a crop decodes
-    only its own tiles, to the same pixels. The pack appears whole or not at all. If it holds the
-    same samples already nothing is written, and a second process waits for the first, so the call
-    can stay at the top of a training script.
+    only its own tiles. The pack appears whole or not at all. If it holds the same samples already
+    nothing is written, and a second process waits for the first, so the call can stay at the top of
+    a training script.
 
-    `if_exists` says what to do with a pack that holds other samples. `skip_bad` leaves out, and
-    lists, the samples that raise DataError or IoError. `compress` names the fields to store with
-    zstd.
+    Args:
+        source: Anything that `open` takes, or a flow that is not batched, of which epoch 0 is read.
+        path: The pack's folder.
+        if_exists: What to do with a pack that holds other samples.
+        skip_bad: Leaves out, and lists, the samples that raise DataError or IoError.
+        compress: The fields to store with zstd.
+        keep_files: Keeps every image file byte for byte. Otherwise a progressive JPEG becomes
+            baseline, and a tiny PNG uncompressed.
+        raw: Stores images and masks decoded.
+        max_side: Shrinks images with a longer side, and with them masks, boxes and points.
+        quality: The JPEG quality of a shrunk image.
+        shard_bytes: The size at which a new shard file is begun.
+        progress: Shows progress on standard error.
 
-    `keep_files` keeps every image file byte for byte, where a progressive JPEG would otherwise
-    become baseline, and a tiny PNG uncompressed. `raw` stores images and masks decoded. `max_side`
-    shrinks images whose longer side is above it, and with them masks, boxes and points; a JPEG is
-    then compressed at `quality`.
+    Returns:
+        Whether anything was written, the number of records, and the samples left out.
+
+    Example:
+        >>> result = stoker.pack("photos", "small.stk", max_side=512)
     """
     flow = source if isinstance(source, DataFlow) else _open.open(source)
     fields = [compress] if isinstance(compress, str) else list(compress)
@@ -49,12 +60,22 @@ def pack(
 def unpack(
     source: DataFlow | PathLike, path: PathLike, *, progress: bool = False
 ) -> _core.UnpackResult:
-    """Writes ordinary files into a new or empty folder: of anything that `open` takes, or of epoch
-    0 of a flow that is not batched.
+    """Exports a dataset as ordinary files, from which `open` gives the same samples.
 
-    Image and mask files come back as stored, under their first names where those are known.
-    Pixels become PNG files and other arrays .npy files. samples.jsonl has a line for each sample,
-    and unpacked.json has the fields and classes. `open` gives the same samples from the folder.
+    Image and mask files come back as stored, under their first names where those are known. Pixels
+    become PNG files and other arrays .npy files. samples.jsonl has a line for each sample, and
+    unpacked.json has the fields and classes.
+
+    Args:
+        source: Anything that `open` takes, or a flow that is not batched, of which epoch 0 is read.
+        path: A new or empty folder.
+        progress: Shows progress on standard error.
+
+    Returns:
+        The numbers of samples, files and bytes.
+
+    Example:
+        >>> result = stoker.unpack("train.stk", "exported")
     """
     flow = source if isinstance(source, DataFlow) else _open.open(source)
     return _core.unpack(flow._native, path, progress)

@@ -48,11 +48,20 @@ class _Model:
 
 
 def predict(model: Model, flow: DataFlow, *, keep: str | Sequence[str] = ()) -> Fields:
-    """The model's results for epoch 0 of a batched flow, in its order, joined into one dict.
+    """Runs batch inference over epoch 0 of a flow.
 
-    `model(batch)` returns a dict of arrays or lists with a row for each sample, or one array, which
-    is then named "output". The input's fields in `keep` come along. A field whose rows differ in
-    shape or type from batch to batch becomes a list of arrays.
+    Args:
+        model: `model(batch)` returns a dict of arrays or lists with a row for each sample, or one
+            array, which is then named "output". A torch module goes into a TorchModel.
+        flow: A batched flow, or a DataLoader.
+        keep: The input's fields that come along.
+
+    Returns:
+        All rows by field, in the flow's order. A field whose rows differ in shape or type from
+        batch to batch is a list of arrays.
+
+    Example:
+        >>> scores = stoker.predict(stoker.torch.TorchModel(model), val, keep="label")["output"]
     """
     checked, flow = _Model(model), as_flow(flow)
     return cast(Fields, _core.predict(checked, flow._native, as_list(keep)))
@@ -61,7 +70,17 @@ def predict(model: Model, flow: DataFlow, *, keep: str | Sequence[str] = ()) -> 
 def predict_batches(
     model: Model, flow: DataFlow, *, keep: str | Sequence[str] = ()
 ) -> Iterator[Fields]:
-    """As `predict`, but one batch of results at a time."""
+    """Runs batch inference lazily, for results that do not fit in memory.
+
+    Args:
+        model, flow, keep: As for `predict`.
+
+    Returns:
+        An iterator over each batch's results.
+
+    Example:
+        >>> first = next(stoker.predict_batches(stoker.torch.TorchModel(model), val))
+    """
     checked, flow = _Model(model), as_flow(flow)
     return _results_of(_core.PredictionLoop(checked, flow._native, as_list(keep)), checked, flow)
 
@@ -122,15 +141,24 @@ def _close_all() -> None:
 
 
 class Predictor:
-    """Serves single requests from many threads, by gathering them into batches for a model.
+    """Serves single requests from many threads, by dynamic batching.
 
-    The model is as for `predict`, and runs on one thread of its own. A batch is made when
-    `max_batch_size` requests with the same fields, types and shapes wait, or one has waited for
-    `max_wait_seconds`. If the model raises, each half of the batch is tried again, so in the end a
-    request fails only if it does so alone.
+    Requests with the same fields, types and shapes form a batch. If the model raises, each half of
+    the batch is tried again, so in the end a request fails only if it does so alone.
 
-    `operations` are as for `DataFlow.map`, and run on the thread that submits, Python functions
-    one at a time. `kinds` declares what a request's fields are, as in `from_items`.
+    Args:
+        model: As for `predict`. It runs on one thread of its own.
+        max_batch_size: A batch is made once so many requests wait.
+        max_wait_seconds: Or once a request has waited this long.
+        max_queue: `submit` blocks while so many requests wait.
+        operations: Preprocessing, as for `DataFlow.map`. It runs on the thread that submits, Python
+            functions one at a time.
+        kinds: What a request's fields are, as for `from_items`.
+
+    Example:
+        >>> with stoker.Predictor(lambda batch: batch["x"] * 2) as predictor:
+        ...     int(predictor.submit({"x": 21}).result()["output"])
+        42
     """
 
     def __init__(
@@ -153,10 +181,9 @@ class Predictor:
         _predictors.add(self)
 
     def submit(self, sample: Mapping[str, Any]) -> Future[Fields]:
-        """A future of the sample's row of the model's result, or of what went wrong with it.
+        """Queues a copy of `sample`, and returns a future of its row of the model's result.
 
-        The sample's arrays are copied. It waits while `max_queue` requests are waiting, and raises
-        UsageError once the predictor is closed.
+        Raises UsageError once the predictor is closed.
         """
         if not isinstance(sample, Mapping):
             raise UsageError(

@@ -1,6 +1,7 @@
 """The Python package's public names: those in an `__all__`, and their members."""
 
 import re
+import textwrap
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import cache
@@ -23,21 +24,33 @@ STARS = {Kind.var_positional: "*", Kind.var_keyword: "**"}
 @dataclass
 class Entry:
     path: str
-    summary: str = ""
+    docstring: str = ""
     # One for each overload. None at all if it is a value, or a class that programs do not make.
     calls: list[list[griffe.Parameter]] = field(default_factory=list)
     bases: list[str] = field(default_factory=list)
     members: list["Entry"] = field(default_factory=list)
+    has_result: bool = False
 
     @property
     def name(self) -> str:
         return self.path.rpartition(".")[2]
 
+    @property
+    def sections(self) -> dict[str, str]:
+        """The parts of a Google-style docstring by heading. The text above them is under ""."""
+        parts = re.split(r"^(Args|Returns|Example):\n", self.docstring, flags=re.M)
+        texts = [textwrap.dedent(text).strip() for text in parts[::2]]
+        return dict(zip(["", *parts[1::2]], texts, strict=True))
 
-def summary_of(thing: griffe.Object) -> str:
-    """The first paragraph, less a last sentence that leads into the next."""
-    paragraph = thing.docstring.value.split("\n\n")[0] if thing.docstring else ""
-    return re.sub(r" [^.]*:$", "", " ".join(paragraph.split()))
+    @property
+    def arguments(self) -> dict[str, str]:
+        """Each line of Args, by its name or names: "low, high"."""
+        lines = re.sub(r"\n +", " ", self.sections.get("Args", "")).splitlines()
+        return dict(line.split(": ", 1) for line in lines)
+
+
+def docstring_of(thing: griffe.Object) -> str:
+    return thing.docstring.value if thing.docstring else ""
 
 
 def resolved(thing: griffe.Object | griffe.Alias) -> griffe.Object:
@@ -63,6 +76,12 @@ def constructors_of(source: griffe.Class) -> list[list[griffe.Parameter]]:
     return calls_of(members["__init__"]) if is_made else []
 
 
+def function_entry(path: str, thing: griffe.Object) -> Entry:
+    """It serves for plain values too."""
+    has_result = isinstance(thing, griffe.Function) and str(thing.returns) != "None"
+    return Entry(path, docstring_of(thing), calls_of(thing), has_result=has_result)
+
+
 def class_entry(path: str, source: griffe.Class, exported: set[str]) -> Entry:
     """What it has from another public class is listed there alone."""
     ancestors = [one for one in source.mro() if one.name in exported]
@@ -70,13 +89,13 @@ def class_entry(path: str, source: griffe.Class, exported: set[str]) -> Entry:
     if any(one.name == "Output" for one in source.mro()):
         left_out |= OUTPUT_INTERNALS
     members = [
-        Entry(f"{path}.{name}", summary_of(resolved(member)), calls_of(member))
+        function_entry(f"{path}.{name}", resolved(member))
         for name, member in source.all_members.items()
         if name not in left_out and (name in PROTOCOLS or not name.startswith("_"))
     ]
     bases = [one.name for one in ancestors]
     bases += [str(one) for one in source.bases if str(one).endswith(("Error", "Warning"))]
-    return Entry(path, summary_of(source), constructors_of(source), bases, members)
+    return Entry(path, docstring_of(source), constructors_of(source), bases, members)
 
 
 def exports_of(module: griffe.Object | griffe.Alias) -> dict[str, griffe.Object]:
@@ -94,7 +113,7 @@ def entries_by_module() -> dict[str, list[Entry]]:
         module: [
             class_entry(f"{module}.{name}", thing, exported)
             if isinstance(thing, griffe.Class)
-            else Entry(f"{module}.{name}", summary_of(thing), calls_of(thing))
+            else function_entry(f"{module}.{name}", thing)
             for name, thing in sorted(names.items(), key=lambda item: item[0].lower())
             if not thing.is_module
         ]

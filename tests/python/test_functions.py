@@ -203,7 +203,7 @@ def test_a_function_marks_a_bad_sample_with_a_data_error(tmp_path, processes):
 
     result = stoker.pack(numbers(4).map(check, processes=processes), tmp_path / "p", skip_bad=True)
     assert (result.records, result.skipped) == (3, ["sample 2: too noisy"])
-    with pytest.raises(stoker.UsageError, match="sample 0: expected <lambda> .* dict, got None"):
+    with pytest.raises(stoker.UsageError, match=r"sample 0: expected <lambda> .* dict, got None"):
         list(numbers(1).map(lambda sample: None, processes=processes))
 
 

@@ -87,7 +87,7 @@ def test_tuples_get_their_names_from_the_user():
     assert list(stoker.from_items([namedtuple("Pair", "a b")(1, 2)])) == [{"a": 1, "b": 2}]
     with pytest.raises(stoker.UsageError, match=r"name its fields, as in fields=\("):
         list(stoker.from_items(pairs))
-    with pytest.raises(stoker.UsageError, match="each of the fields .*, got 2 values"):
+    with pytest.raises(stoker.UsageError, match=r"each of the fields .*, got 2 values"):
         list(stoker.from_items(pairs, fields="x"))
 
 

@@ -75,9 +75,29 @@ void bind_pack(nb::module_& module) {
       },
       ReleasesGil());
   module.def("check_local", check_local);
-  module.def("pack_info", pack_info, "path"_a, ReleasesGil(), "Reads a pack's manifest alone.");
+  module.def("pack_info", pack_info, "path"_a, ReleasesGil(),
+             R"(Describes a pack, from its manifest alone.
+
+Args:
+    path: The pack.
+
+Returns:
+    Its fields, classes, shards and size.
+
+Example:
+    >>> count = stoker.pack_info("train.stk").records)");
   module.def("verify", verify_pack, "path"_a, nb::kw_only(), "progress"_a = false,
-             "Checks every byte of a pack. Returns what is damaged; nothing if all is well.");
+             R"(Checks every byte of a pack for corruption.
+
+Args:
+    path: The pack.
+    progress: Shows progress on standard error.
+
+Returns:
+    A line for each damage, and none if all is well.
+
+Example:
+    >>> assert not stoker.verify("train.stk"))");
 }
 
 }  // namespace stoker::python

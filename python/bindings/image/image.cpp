@@ -52,24 +52,41 @@ image::ToTensor make_to_tensor(const PerChannel& mean, const PerChannel& deviati
 }
 
 void bind_conversions(nb::module_& module) {
-  bind_operation(
-      module, "Decode",
-      "Chooses how images are decoded. It is needed only to change the defaults, and comes first.\n"
-      "`color` is 'rgb', 'grey' or 'keep'; `orient` turns images upright by their EXIF data.\n"
-      "`dtype` is 'uint8', or 'uint16' to keep all of a 16-bit file. `dct_scaling` lets a\n"
-      "JPEG that is about to be shrunk be decoded smaller, which is faster and not exact.",
-      make_decode, nb::kw_only(), "color"_a = "rgb", "orient"_a = true, "dtype"_a = "uint8",
-      "dct_scaling"_a = false);
+  bind_operation(module, "Decode",
+                 R"(Changes how images are decoded. It comes before the other operations.
+
+Args:
+    color: "rgb", "grey", or "keep" for one channel in grey images alone.
+    orient: Turns images upright by their EXIF orientation.
+    dtype: "uint8", or "uint16" to keep all of a 16-bit file.
+    dct_scaling: Decodes a JPEG smaller if it is about to be shrunk: faster, and not exact.
+
+Example:
+    >>> grey = flow.map(image.Decode(color="grey"), image.ToTensor()))",
+                 make_decode, nb::kw_only(), "color"_a = "rgb", "orient"_a = true,
+                 "dtype"_a = "uint8", "dct_scaling"_a = false);
   bind_operation(module, "ToTensor",
-                 "Gives channels x height x width: (level / 255 - mean) / std as float32, or the\n"
-                 "levels themselves as uint8.",
+                 R"(Converts images to channels x height x width, and normalizes them.
+
+Args:
+    mean, std: One number, or one for each channel. A value is (level / 255 - mean) / std.
+    dtype: "float32", or "uint8" for the levels themselves.
+    channels_last: Lays the memory out as torch.channels_last does.
+
+Example:
+    >>> normalized = flow.map(image.ToTensor(image.imagenet_mean, image.imagenet_std)))",
                  make_to_tensor, "mean"_a = nb::none(), "std"_a = nb::none(), nb::kw_only(),
                  "dtype"_a = "float32", "channels_last"_a = false);
   bind_operation(
       module, "Standardize",
-      "After ToTensor, gives each image, or each of its channels, a mean of 0 and a deviation of "
-      "1.\n"
-      "With `min_max` it scales the least and greatest value to 0 and 1 instead.",
+      R"(After ToTensor, gives each image a mean of 0 and a deviation of 1.
+
+Args:
+    per_channel: Does so for each channel.
+    min_max: Scales the least and greatest value to 0 and 1 instead.
+
+Example:
+    >>> standardized = flow.map(image.ToTensor(), image.Standardize()))",
       +[](bool per_channel, bool min_max) {
         return image::Standardize({per_channel, min_max});
       },
@@ -79,12 +96,24 @@ void bind_conversions(nb::module_& module) {
 void bind_mixing(nb::module_& module) {
   bind_operation(
       module, "MixUp",
-      "After ToTensor and batch, blends each image with the one before it, by a share drawn from\n"
-      "Beta(alpha, alpha). 'label' becomes float32, with a share for each class.",
+      R"(After ToTensor and batch, blends each image with the one before it.
+
+Args:
+    num_classes: The field "label" becomes float32, with a share for each of so many classes.
+    alpha: The share is drawn from Beta(alpha, alpha).
+
+Example:
+    >>> mixed = train.map(image.MixUp(10, alpha=0.2)))",
       +[](std::int64_t classes, double alpha) { return image::MixUp(classes, alpha); },
       "num_classes"_a, nb::kw_only(), "alpha"_a = 1.0);
   bind_operation(
-      module, "CutMix", "As MixUp, but it pastes a rectangle of the other image.",
+      module, "CutMix", R"(After ToTensor and batch, pastes a rectangle of each image into the next.
+
+Args:
+    num_classes, alpha: As for `MixUp`.
+
+Example:
+    >>> mixed = train.map(image.CutMix(10)))",
       +[](std::int64_t classes, double alpha) { return image::CutMix(classes, alpha); },
       "num_classes"_a, nb::kw_only(), "alpha"_a = 1.0);
 }
@@ -174,21 +203,66 @@ void bind_encoded(nb::module_& module) {
 void bind_files(nb::module_& module) {
   bind_encoded(module);
   module.def("from_bytes", from_bytes<Kind::image>, "data"_a,
-             "An image file's contents, as the value of an image field.");
+             R"(Wraps an image file's contents, to be decoded when they are needed.
+
+Args:
+    data: The file's bytes.
+
+Returns:
+    The value for an image field.
+
+Example:
+    >>> pixels = image.from_bytes(Path("photo.png").read_bytes()).decode())");
   module.def(
       "from_file",
       [](const std::filesystem::path& path) { return EncodedImage{image::from_file(path)}; },
-      "path"_a, ReleasesGil(), "An image file, as the value of an image field.");
+      "path"_a, ReleasesGil(), R"(Reads an image file, to be decoded when it is needed.
+
+Args:
+    path: The file.
+
+Returns:
+    The value for an image field.
+
+Example:
+    >>> sample = {"image": image.from_file("photo.png")})");
   module.def("mask_from_bytes", from_bytes<Kind::mask>, "data"_a,
-             "An image file's contents, as the value of a mask field.");
+             R"(Wraps a segmentation mask's file contents.
+
+Args:
+    data: The file's bytes.
+
+Returns:
+    The value for a mask field, which keeps its palette indices or levels.
+
+Example:
+    >>> mask = image.mask_from_bytes(Path("mask.png").read_bytes()).decode())");
   module.def(
       "mask_from_file",
       [](const std::filesystem::path& path) { return EncodedImage{image::mask_from_file(path)}; },
       "path"_a, ReleasesGil(),
-      "An image file, as the value of a mask field: its palette indices or levels, unchanged.");
+      R"(Reads a segmentation mask from an image file.
+
+Args:
+    path: The file.
+
+Returns:
+    The value for a mask field, which keeps its palette indices or levels.
+
+Example:
+    >>> sample = {"mask": image.mask_from_file("mask.png")})");
   module.def(
       "encode_png", [](nb::handle pixels) { return to_bytes(image::encode_png(view_of(pixels))); },
-      "pixels"_a, "The PNG file of a uint8 array of height x width x 1, 3 or 4 channels.");
+      "pixels"_a, R"(Encodes pixels as PNG.
+
+Args:
+    pixels: uint8 of height x width x 1, 3 or 4 channels.
+
+Returns:
+    The file's bytes.
+
+Example:
+    >>> contents = image.encode_png(np.zeros((8, 8, 3), np.uint8)))");
 }
 
 }  // namespace

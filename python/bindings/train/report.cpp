@@ -98,7 +98,14 @@ void bind_values(nb::module_& module) {
       .def_ro("std", &Histogram::std);
   show_attributes(histogram, {"count", "min", "max", "mean", "std"});
 
-  nb::class_<Confusion>(module, "Confusion", "How often each class was taken for each other.")
+  nb::class_<Confusion>(module, "Confusion", R"(A confusion matrix, for `Run.log_confusion`.
+
+Args:
+    classes: Their names.
+    counts: A row for each true class, and a column for each predicted one.
+
+Example:
+    >>> matrix = stoker.Confusion(["cat", "dog"], np.array([[9, 1], [2, 8]])))")
       .def(
           "__init__",
           [](Confusion* self, const StrList& classes, nb::handle counts) {
@@ -146,7 +153,14 @@ void unpickle_history(History* self, const Pieces& pieces) {
 }
 
 void bind_history(nb::module_& module) {
-  nb::class_<LogRecord> record(module, "LogRecord", "Values that were logged together.");
+  nb::class_<LogRecord> record(module, "LogRecord", R"(Values that were logged together.
+
+Args:
+    step, epoch, seconds: How far the run was.
+    values, histograms, images, texts, confusions: What was logged, by name.
+
+Example:
+    >>> record = stoker.LogRecord(step=10, values={"loss": 0.5}))");
   record
       .def("__init__", make_record, "step"_a = 0, "epoch"_a = 0, "seconds"_a = 0.0,
            "values"_a = nb::dict(), "histograms"_a = nb::dict(), "images"_a = nb::dict(),
@@ -163,7 +177,14 @@ void bind_history(nb::module_& module) {
                    [](const LogRecord& self) { return to_dict<nb::str>(self.texts, to_str); })
       .def_prop_ro("confusions", [](const LogRecord& self) { return to_dict(self.confusions); });
   show_attributes(record, {"step", "epoch", "values"});
-  nb::class_<History>(module, "History", "The scalars that a run has logged, in order.")
+  nb::class_<History>(module, "History",
+                      R"(The scalars that a run has logged, as `Trainer.fit` returns them.
+
+Args:
+    records: The LogRecords, in order.
+
+Example:
+    >>> losses = stoker.Trainer(learner, train, quiet=True).fit(epochs=2).values("loss"))")
       .def(
           "__init__",
           [](History* self, const std::vector<LogRecord>& records) { new (self) History{records}; },

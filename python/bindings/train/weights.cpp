@@ -45,9 +45,39 @@ void bind_weights(nb::module_& module) {
   module.def("read_weights", [](const fs::path& path) {
     return to_python(without_gil([&] { return internal::read_weights(path); }));
   });
-  module.def("best_weights", best_weights, "run_dir"_a, "The file that `KeepBest` saves.");
-  module.def("last_weights", last_weights, "run_dir"_a, "The weights of the newest checkpoint.");
-  module.def("averaged_weights", averaged_weights, "run_dir"_a, "Their average by `Ema`.");
+  module.def("best_weights", best_weights, "run_dir"_a,
+             R"(Finds the best model, which `KeepBest` saves.
+
+Args:
+    run_dir: The run folder.
+
+Returns:
+    The path of a safetensors file.
+
+Example:
+    >>> report = stoker.torch.load_weights(model, stoker.best_weights("runs/a")))");
+  module.def("last_weights", last_weights, "run_dir"_a,
+             R"(Finds the weights of the newest checkpoint.
+
+Args:
+    run_dir: The run folder.
+
+Returns:
+    The path of a safetensors file.
+
+Example:
+    >>> report = stoker.torch.load_weights(model, stoker.last_weights("runs/a")))");
+  module.def("averaged_weights", averaged_weights, "run_dir"_a,
+             R"(Finds the newest moving average of the weights, which `Ema` keeps.
+
+Args:
+    run_dir: The run folder.
+
+Returns:
+    The path of a safetensors file.
+
+Example:
+    >>> report = stoker.torch.load_weights(model, stoker.averaged_weights("runs/a")))");
 
   nb::class_<LoadReport> report(module, "LoadReport", "The names that `load_weights` has met.");
   report.def_ro("loaded", &LoadReport::loaded)

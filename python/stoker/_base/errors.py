@@ -39,10 +39,10 @@ class GroupError(Error, RuntimeError):
 
 
 class Stopped(SystemExit):
-    """A signal has stopped `fit`, which has saved the run if it could. The program should end.
+    """A signal has stopped `fit`, which has saved a checkpoint if it could. The program should end.
 
-    `except Exception` lets it pass. Uncaught, it ends the program without a traceback, and with
-    the status 128 + `signal`. After Ctrl-C it is a KeyboardInterrupt too.
+    `except Exception` lets it pass. Uncaught, it ends the program without its `message` or a
+    traceback, and with the status 128 + `signal`. After Ctrl-C it is a KeyboardInterrupt too.
     """
 
     def __init__(self, message: str, signal: int) -> None:

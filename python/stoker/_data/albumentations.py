@@ -13,11 +13,17 @@ _OUR_FORMATS = {"bboxes": "pascal_voc", "keypoints": "xy"}
 
 
 class Albumentations:
-    """An `albumentations.Compose` as a function for `map`, also with threads or processes.
+    """Adapts an Albumentations pipeline to `map`, and seeds it for each sample.
 
-    Albumentations draws from a generator of its own, which this seeds for each sample. The fields
-    "image", "mask", "boxes" and "points" go through the transform, with its additional targets and
-    label fields. Boxes need the format "pascal_voc", and points "xy".
+    The fields "image", "mask", "boxes" and "points" go through it, with its additional targets and
+    label fields. It also works with threads or processes.
+
+    Args:
+        transform: An `albumentations.Compose`, with boxes as "pascal_voc" and points as "xy".
+
+    Example:
+        >>> import albumentations as A
+        >>> flipped = flow.map(stoker.Albumentations(A.Compose([A.HorizontalFlip()])))
     """
 
     def __init__(self, transform: Any) -> None:

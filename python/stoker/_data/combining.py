@@ -17,24 +17,52 @@ def _natives(flows: Sequence[DataFlow]) -> list[_core.Flow]:
 
 
 def concatenate(flows: Sequence[DataFlow]) -> DataFlow:
-    """One flow after another. Classes are matched by name."""
+    """Chains datasets, one after another.
+
+    Args:
+        flows: The parts. Their classes are matched by name.
+
+    Returns:
+        A flow of all their samples.
+
+    Example:
+        >>> both = stoker.concatenate([flow, stoker.open("train.stk")])
+    """
     return DataFlow(_core.concatenate(_natives(flows)), *flows)
 
 
 def zip(flows: Sequence[DataFlow]) -> DataFlow:
-    """Samples with the fields of one from each flow, for as long as the shortest lasts."""
+    """Pairs the samples of several datasets.
+
+    Args:
+        flows: The parts, whose fields must have different names.
+
+    Returns:
+        A flow of samples with the fields of one from each, for as long as the shortest lasts.
+
+    Example:
+        >>> pairs = stoker.zip([flow, flow.shuffle().select("image").rename({"image": "other"})])
+    """
     return DataFlow(_core.zip(_natives(flows)), *flows)
 
 
 def mix(
     flows: Sequence[DataFlow], *, weights: Sequence[float] = (), size: int | None = None
 ) -> DataFlow:
-    """Samples of all flows in random order.
+    """Interleaves datasets at random, with sampling weights.
 
-    Each goes on, over the epochs, through all of its own; but if one is a stream, all start anew
-    in each epoch.
+    Each goes on, over the epochs, through all of its own samples; but if one is a stream, all start
+    anew in each epoch.
 
-    `weights` are their shares of an epoch; by default these follow their sizes, so that each sample
-    comes once. `size` is the length of an epoch; by default that of all flows together.
+    Args:
+        flows: The parts.
+        weights: Their shares of an epoch. By default their sizes, so that each sample comes once.
+        size: The length of an epoch. By default that of all flows together.
+
+    Returns:
+        The mixed flow.
+
+    Example:
+        >>> mixed = stoker.mix([flow, stoker.open("train.stk")], weights=[0.9, 0.1])
     """
     return DataFlow(_core.mix(_natives(flows), list(weights), size), *flows)

@@ -50,28 +50,59 @@ def to_natives(
 
 
 class RandomApply(Composition):
-    """Applies the operations with probability `p`."""
+    """Applies operations to a random share of the samples.
+
+    Args:
+        operations: Anything that `DataFlow.map` takes, or a list of such.
+        p: The probability.
+
+    Example:
+        >>> augmented = flow.map(image.RandomApply(image.GaussianBlur(5), p=0.2))
+    """
 
     def __init__(self, operations: OperationList, p: float = 0.5) -> None:
         super().__init__([operations], lambda parts: _core.random_apply(parts, p))
 
 
 class OneOf(Composition):
-    """Applies one of the choices, which are equally likely unless they have weights."""
+    """Applies one of several operations, chosen at random.
+
+    Args:
+        choices: Each is anything that `DataFlow.map` takes, or a list of such.
+        weights: Their relative probabilities. By default equal.
+
+    Example:
+        >>> augmented = flow.map(image.OneOf([image.GaussianBlur(5), image.JpegNoise()], [3, 1]))
+    """
 
     def __init__(self, choices: Sequence[OperationList], weights: Sequence[float] = ()) -> None:
         super().__init__(choices, lambda parts: _core.one_of(parts, list(weights)))
 
 
 class RandomOrder(Composition):
-    """Applies all, in random order."""
+    """Applies all operations, in random order.
+
+    Args:
+        operations: Each is anything that `DataFlow.map` takes, or a list of such.
+
+    Example:
+        >>> augmented = flow.map(image.RandomOrder([image.GaussianBlur(5), image.JpegNoise()]))
+    """
 
     def __init__(self, operations: Sequence[OperationList]) -> None:
         super().__init__(operations, _core.random_order)
 
 
 class Only(Composition):
-    """Applies the operations to these fields alone, as to one image of a pair."""
+    """Applies operations to some fields alone, as to one image of a pair.
+
+    Args:
+        fields: Their names.
+        operations: Anything that `DataFlow.map` takes, or a list of such.
+
+    Example:
+        >>> noisy = flow.map(image.Only("image", image.GaussianNoise()))
+    """
 
     def __init__(self, fields: str | Sequence[str], operations: OperationList) -> None:
         names = as_list(fields)
@@ -79,10 +110,17 @@ class Only(Composition):
 
 
 class Views(Composition):
-    """Makes independent views of a sample, from operations by name.
+    """Makes independently augmented views of a sample, as for contrastive learning.
 
     Each has its own images, masks, boxes with their labels, and points, as in "left.image". Other
     fields stay as they are.
+
+    Args:
+        views: The operations of each view, by its name.
+
+    Example:
+        >>> crop = image.RandomResizedCrop(96)
+        >>> pairs = flow.map(image.Views({"left": crop, "right": crop}))
     """
 
     def __init__(self, views: Mapping[str, OperationList]) -> None:

@@ -18,11 +18,20 @@ from stoker._group.group import launched_ranks
 
 
 def from_data_loader(loader: DataLoader[Any], *, sized: bool = True) -> DataFlow:
-    """A flow of a DataLoader's batches, just as it makes them. The Trainer calls this by itself.
+    """Wraps a torch DataLoader as a flow. The Trainer calls this by itself.
 
     The loader runs on the consumer's thread. It draws from a torch generator that follows the
-    flow's seed and the epoch, and resuming replays the epoch up to the saved batch. Turn off
-    `sized` if its `len` is not the exact number of batches in every epoch. It is rank-local.
+    flow's seed and the epoch, and resuming replays the epoch up to the saved batch.
+
+    Args:
+        loader: Any DataLoader.
+        sized: Turn it off if `len(loader)` is not the exact number of batches in every epoch.
+
+    Returns:
+        A rank-local flow of the batches, just as the loader makes them.
+
+    Example:
+        >>> batches = stoker.torch.from_data_loader(torch.utils.data.DataLoader(range(8), 4))
     """
     if launched_ranks() > 1 and type(loader.sampler) in (RandomSampler, SequentialSampler):
         warn(

@@ -21,11 +21,16 @@ def checked_seed(seed: int) -> int:
 
 
 class DataFlow:
-    """A chain of stages over a source. Each stage call returns a new flow.
+    """A data loader: a chain of stages over a dataset. Each stage call returns a new flow.
 
     Its items are dicts whose arrays share the core's memory, and stay valid while you hold them.
-    What it gives is a function of its seed and the epoch, never of its threads or processes.
-    Each new loop over it is the next epoch.
+    What it gives is a function of its seed and the epoch, never of its threads or processes. Each
+    new loop over it is the next epoch.
+
+    Example:
+        >>> train = flow.shuffle().map(image.RandomResizedCrop(64), image.ToTensor()).batch(4)
+        >>> next(iter(train))["image"].shape
+        (4, 3, 64, 64)
     """
 
     def __init__(self, native: _core.Flow, *kept: object) -> None:
@@ -40,15 +45,17 @@ class DataFlow:
         return sum(len(kept.tasks) for kept in self._kept if isinstance(kept, Functions))
 
     def seed(self, seed: int) -> DataFlow:
-        """Sets the seed of all random stages, wherever in the chain it is called. 0 by default."""
+        """Sets the random `seed` of all stages, wherever in the chain it is. 0 by default."""
         return self._then(self._native.seed(checked_seed(seed)))
 
     def shuffle(self, *, buffer: int | None = None, block: int = 0) -> DataFlow:
-        """Visits the whole set in a new order each epoch.
+        """Visits the whole dataset in a new order each epoch.
 
-        A stream goes through a `buffer`, of 1,000 samples by default. For a pack that is larger
-        than memory, `block` shuffles runs of that many neighbours, which are read ahead in large
-        pieces, and then the samples within the buffer, of 64 blocks by default.
+        Args:
+            buffer: The size of the shuffle buffer: for a stream 1,000 samples by default, and with
+                `block` 64 blocks.
+            block: For a pack that is larger than memory: shuffles runs of so many neighbours, which
+                are read ahead in large pieces, and then the samples within the buffer.
         """
         return self._then(self._native.shuffle(buffer, block))
 
@@ -59,17 +66,23 @@ class DataFlow:
         processes: int = 0,
         kinds: Mapping[str, Kind] | None = None,
     ) -> DataFlow:
-        """Applies operations and functions in order: to each sample, or after `batch` each batch.
-
-        A function is `fn(sample)` or `fn(sample, rng)`, where `rng` is a NumPy generator for this
-        sample. It sees images decoded and writable, and the dict it returns replaces the sample.
-        `kinds` declares what new fields are, as in `{"depth": "image"}`.
+        """Applies transforms in order: to each sample, or after `batch` to each batch.
 
         By default functions need no thread safety: they are called one at a time, in order, on the
-        thread that loops over the flow and while that waits. With `processes` they run in that many
-        worker processes. Either way the global generators of `random`, NumPy and torch are seeded
-        for each sample. With `threads`, that many calls run at once in the background, which suits
-        a thread-safe function that releases the GIL and draws only from `rng`.
+        thread that loops over the flow and while that waits. Then, and in worker processes, the
+        global generators of `random`, NumPy and torch are seeded for each sample.
+
+        Args:
+            operations: Those of `stoker.image`, and functions `fn(sample)` or `fn(sample, rng)`,
+                where `rng` is a NumPy generator for this sample. A function sees images decoded and
+                writable, and the dict that it returns replaces the sample.
+            threads: Runs so many calls at once in the background, which suits a thread-safe
+                function that releases the GIL and draws only from `rng`.
+            processes: Runs the functions in so many worker processes, like `num_workers`.
+            kinds: What new fields are, as in `{"depth": "image"}`.
+
+        Example:
+            >>> weighted = flow.map(lambda sample, rng: sample | {"weight": rng.random()})
         """
         if not operations:
             raise UsageError("map: expected an operation or a function, got none")
@@ -92,13 +105,14 @@ class DataFlow:
         return self._then(added.filter(self._native, self._function_count() + 1), functions)
 
     def select(self, *names: str) -> DataFlow:
-        """Keeps these fields, in this order."""
+        """Keeps the fields of these `names`, in this order."""
         return self._then(self._native.select(names))
 
     def rename(self, names: Mapping[str, str]) -> DataFlow:
-        """Maps old names to new. One that implies a kind, such as "image", also gives that.
+        """Renames fields, by `names` from old to new.
 
-        Class names go with "label" to its new name.
+        A name that implies a kind, such as "image", also gives that. Class names go with "label" to
+        its new name.
         """
         return self._then(self._native.rename(dict(names)))
 
@@ -122,16 +136,23 @@ class DataFlow:
         return self._then(self._native.with_size(size))
 
     def balance(self, *, field: str = "label", size: int | None = None) -> DataFlow:
-        """Draws every class equally often, in random order, for epochs as long as before or of
-        `size`. It goes through the labels now, once."""
+        """Samples every class equally often, in random order, against class imbalance.
+
+        Args:
+            field: The one with the class. It is read now, once, for all samples.
+            size: The length of an epoch. By default as before.
+        """
         return self._then(self._native.balance(field, size))
 
     def bucket(self, field: str, *, boundaries: Sequence[int] = ()) -> DataFlow:
-        """Makes the batches that follow of samples that are alike in a field.
+        """Groups samples by length or shape, so that the batches that follow need less padding.
 
-        That is in its shape, or with `boundaries` (the greatest in each bucket but the last) its
-        length; for a whole number, its value. It goes through the set now, once, with the
-        operations so far.
+        It goes through the dataset now, once, with the operations so far.
+
+        Args:
+            field: The one whose shape, length or, for an integer, value decides.
+            boundaries: The greatest length in each bucket but the last. By default each shape has
+                its own bucket.
         """
         return self._then(self._native.bucket(field, list(boundaries)))
 
@@ -143,9 +164,13 @@ class DataFlow:
         return self._then(self._native.cache(max_bytes))
 
     def skip_bad(self, *, limit: int = 100, functions: bool = False) -> DataFlow:
-        """Leaves out samples that raise DataError or IoError anywhere in the chain, or with
-        `functions` anything at all in your own code. Each gets a warning and is counted in `stats`.
-        More than `limit` in one epoch are an error after all."""
+        """Leaves out corrupt samples, with a warning for each, and counts them in `stats`.
+
+        Args:
+            limit: More than so many in one epoch are an error after all.
+            functions: Skips any exception of your own code. Otherwise only DataError and IoError
+                count, anywhere in the chain.
+        """
         return self._then(self._native.skip_bad(limit, functions))
 
     def batch(
@@ -159,13 +184,21 @@ class DataFlow:
         threads: int = 0,
         processes: int = 0,
     ) -> DataFlow:
-        """Stacks `size` samples. That is the global batch, of which each rank gets a slice.
+        """Stacks samples into batches.
 
-        The fields in `pad` are filled up with its values to the batch's largest shape, and those in
-        `ragged` stay lists of arrays.
+        Args:
+            size: The global batch size. In distributed training each rank gets a slice.
+            drop_last: Leaves out the last batch if it is short.
+            pad: The fields to pad to the batch's largest shape, each with its padding value.
+            ragged: The fields that stay lists of arrays.
+            collate: `collate(samples)` or `collate(samples, rng)` makes the batch instead, from a
+                list of dicts. It is called as the functions of `map` are.
+            threads, processes: For `collate`, as for `map`.
 
-        `collate(samples)` or `collate(samples, rng)` makes the batch instead, from a list of dicts.
-        It is called as the functions of `map` are, and takes the same `threads` and `processes`.
+        Example:
+            >>> texts = stoker.from_items([{"ids": [7, 8]}, {"ids": [9]}]).batch(2, pad={"ids": 0})
+            >>> next(iter(texts))["ids"].tolist()
+            [[7, 8], [9, 0]]
         """
         if collate is None:
             if threads or processes:
@@ -179,10 +212,10 @@ class DataFlow:
         return self._then(added.collate(self._native, size, drop_last), functions)
 
     def shard(self, rank: int, size: int) -> DataFlow:
-        """Keeps this rank's slice of each batch, or without `batch` every `size`th sample.
+        """Keeps the slice of each batch for `rank`, of `size` ranks in distributed training.
 
-        Nothing is padded or repeated, so a slice of the last batch can be empty: a dict without
-        fields.
+        Without `batch` that is every `size`th sample. Nothing is padded or repeated, so a slice of
+        the last batch can be empty: a dict without fields.
         """
         return self._then(self._native.shard(rank, size))
 
@@ -195,22 +228,35 @@ class DataFlow:
         return self._then(self._native.rank_local())
 
     def prefetch(self, *, threads: int | None = None, depth: int | None = None) -> DataFlow:
-        """Sets the threads (one a core by default; with 0 the caller does the work), and how many
-        items are prepared ahead (by default 2 batches, or more of small and quick ones)."""
+        """Sets how the flow loads ahead.
+
+        Args:
+            threads: By default one for each core. With 0 the caller does the work.
+            depth: The items prepared ahead. By default 2 batches, or more of small and quick ones.
+        """
         return self._then(self._native.prefetch(threads, depth))
 
     def split(
         self, share: float, *, seed: int = 0, stratify: str | None = None
     ) -> tuple[DataFlow, DataFlow]:
-        """The rest, and a random `share` that is held out, whatever the flow's seed and epoch.
+        """Makes a random train/validation split, which ignores the flow's seed and epoch.
 
-        `stratify` names a field, such as "label", of whose every value that share is held out.
+        Args:
+            share: The fraction of the samples that is held out.
+            seed: The split's own.
+            stratify: A field, such as "label", of whose every value that share is held out.
+
+        Returns:
+            The rest, and the samples that are held out.
+
+        Example:
+            >>> train, val = flow.split(0.25, stratify="label")
         """
         rest, held_out = self._native.split(share, checked_seed(seed), stratify or "")
         return self._then(rest), self._then(held_out)
 
     def with_classes(self, classes: Sequence[str]) -> DataFlow:
-        """Makes label `n` mean `classes[n]`. A source with class names is renumbered by name."""
+        """Makes label n mean `classes`[n]. A source with class names is renumbered by name."""
         return self._then(self._native.with_classes(class_names(classes)))
 
     @property
@@ -228,7 +274,7 @@ class DataFlow:
         return self._native.stats()
 
     def epoch(self, epoch: int) -> Epoch:
-        """One epoch, which gives the same items on every loop and changes nothing."""
+        """A view of the epoch numbered `epoch`: each loop gives the same, and changes nothing."""
         return Epoch(self, epoch)
 
     def state_dict(self) -> dict[str, Any]:
@@ -237,7 +283,7 @@ class DataFlow:
         return state
 
     def load_state_dict(self, state: Mapping[str, Any]) -> None:
-        """Makes the next loop go on from a saved position."""
+        """Makes the next loop resume from `state`, which `state_dict` gave."""
         self._native.load_state_dict(json.dumps(dict(state)))
 
     def _holding(self, loop: _core.Cursor) -> _core.Cursor:

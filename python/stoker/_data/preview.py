@@ -16,7 +16,7 @@ class Preview:
         self.captions = captions
 
     def save(self, path: PathLike) -> None:
-        """Writes it as a PNG file."""
+        """Writes it to `path`, as a PNG file."""
         if Path(path).suffix.lower() != ".png":
             raise UsageError(f"{path}: expected a name that ends in .png, since the grid is a PNG")
         _core.replace_file(path, self._repr_png_())
@@ -31,6 +31,16 @@ class Preview:
 def preview(flow: DataFlow, *, count: int = 32, size: int = 160, epoch: int = 0) -> Preview:
     """Draws a flow's first samples as it gives them, with their labels, masks, boxes and points.
 
-    The flow may be batched and normalized, and is not changed. Each image gets a cell of `size`.
+    Args:
+        flow: It may be batched and normalized, and is not changed.
+        count: How many samples to draw.
+        size: The side of each image's cell, in pixels.
+        epoch: The epoch whose order and augmentation are shown.
+
+    Returns:
+        A grid, which a notebook shows as a picture.
+
+    Example:
+        >>> stoker.preview(train, count=8).save("grid.png")
     """
     return Preview(*_core.preview(flow._native, count, size, epoch))

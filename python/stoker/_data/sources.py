@@ -46,16 +46,25 @@ def from_items(
     threads: int = 0,
     processes: int = 0,
 ) -> DataFlow:
-    """A flow over anything with `len` and `[]`, such as a list or a torch or Hugging Face dataset,
-    or over a dict of columns.
+    """Makes a flow of a map-style dataset, or of columns in memory.
 
-    `fields` names the values of items that are tuples or single values, and picks among those of
-    dicts. `kinds` declares what fields are, and `classes` names the values of "label".
+    A dataset is read as the functions of `DataFlow.map` are called, and its `set_epoch` is called
+    if it has one. Its items may be changed between epochs, but not their number.
 
-    A data set is read as the functions of `DataFlow.map` are called, with the same `threads` and
-    `processes`, and its `set_epoch` is called if it has one. Its items may be changed between
-    epochs, but not their number. Columns that are arrays are shared; lists of numbers or strings
-    are copied now.
+    Args:
+        items: Anything with `len` and `[]`, such as a list or a torch or Hugging Face dataset; or a
+            dict of columns, of which arrays are shared and lists are copied now.
+        fields: Names the values of items that are tuples or single values, or picks those of dicts.
+        kinds: What fields are where their names do not tell, as in `{"depth": "image"}`.
+        classes: The names of the values of "label".
+        threads, processes: As for `DataFlow.map`.
+
+    Returns:
+        A flow with a length, which can be shuffled as a whole.
+
+    Example:
+        >>> list(stoker.from_items([(0.5, 1)], fields=["x", "label"]))
+        [{'x': 0.5, 'label': 1}]
     """
     schema = Schema(fields, kinds)
     is_dataset = is_instance(items, "torch.utils.data", "Dataset")
@@ -91,7 +100,12 @@ def _own_classes(items: Any) -> Sequence[str] | None:
 
 
 class Noise(NamedTuple):
-    """A field of uniform random numbers from `low` up to, but without, `high`."""
+    """A field of uniform random numbers, for `synthetic`.
+
+    Args:
+        shape, dtype: Of one sample's array.
+        low, high: The numbers go from `low` up to, but without, `high`.
+    """
 
     shape: Sequence[int] = ()
     dtype: Any = "float32"
@@ -100,7 +114,18 @@ class Noise(NamedTuple):
 
 
 def synthetic(size: int, fields: Mapping[str, Noise]) -> DataFlow:
-    """Made-up samples, which are the same in every epoch, for trying out or timing a model."""
+    """Makes a dataset of random samples, for trying out or benchmarking a model.
+
+    Args:
+        size: The number of samples.
+        fields: Each field's Noise, by name.
+
+    Returns:
+        A flow that is the same in every epoch.
+
+    Example:
+        >>> fake = stoker.synthetic(100, {"label": stoker.Noise(dtype="int64", high=10)})
+    """
     described = [
         (name, shape, name_of_dtype(dtype), low, high)
         for name, (shape, dtype, low, high) in fields.items()

@@ -98,18 +98,22 @@ def from_iterable(
     classes: Sequence[str] | None = None,
     threads: int = 0,
 ) -> DataFlow:
-    """A flow over a stream, of which `factory()` gives one pass.
+    """Makes a flow of a stream, such as a generator or an IterableDataset.
 
-    It may also take `epoch`, a NumPy generator `rng`, or both. Anything that can be looped over
-    many times will do in its place, such as an IterableDataset. Resuming replays the epoch up to
-    the saved position.
+    Args:
+        factory: A function that gives one pass, and may take `epoch`, a NumPy generator `rng`, or
+            both. Or anything that can be looped over many times.
+        size: The exact number of samples in a pass, without which the flow has no `len`.
+        fields, kinds, classes: As for `from_items`.
+        threads: With 0, the thread that loops over the flow reads it, and the global generators of
+            `random`, NumPy and torch are seeded for each pass. With 1 it is read ahead in the
+            background, and must draw only from `rng`.
 
-    By default it is read by the thread that loops over the flow, while that waits, and the global
-    generators of `random`, NumPy and torch are seeded for each pass. With `threads=1` it is read
-    ahead in the background, and must draw only from `rng`.
+    Returns:
+        A flow that resumes by replaying the epoch up to the saved position.
 
-    `size` is the exact number of samples in a pass, without which the flow has no `len`. The other
-    options are those of `from_items`.
+    Example:
+        >>> stream = stoker.from_iterable(lambda rng: ({"x": rng.random()} for _ in range(100)))
     """
     if threads not in (0, 1):
         raise UsageError(

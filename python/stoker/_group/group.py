@@ -13,10 +13,14 @@ from stoker._base.values import NumpyArray
 
 
 class Group(ABC):
-    """The ranks, as one of them sees them. All must make the same collective calls in one order.
+    """The ranks of distributed training, as one of them sees them.
 
-    A call raises GroupError if another rank has died, or has not answered within STOKER_TIMEOUT
-    seconds. Arrays must be contiguous, and are changed in place.
+    All must make the same collective calls in one order. A call raises GroupError if another rank
+    has died, or has not answered within STOKER_TIMEOUT seconds. Each `array` must be contiguous,
+    and is changed in place.
+
+    Example:
+        >>> stoker.world().all_reduce(total := np.ones(1))
     """
 
     rank: int
@@ -35,7 +39,7 @@ class Group(ABC):
 
     @abstractmethod
     def broadcast(self, array: NumpyArray, root: int) -> None:
-        """Gives every rank the root's values."""
+        """Gives every rank the values of the rank `root`."""
 
     def barrier(self) -> None:
         """Returns once every rank has called it."""
@@ -43,11 +47,11 @@ class Group(ABC):
 
     @abstractmethod
     def send(self, data: NumpyArray, receiver: int) -> None:
-        """Sends a uint8 vector to one rank. It may wait for that to receive it."""
+        """Sends `data`, a uint8 vector, to the rank `receiver`. It may wait for that to take it."""
 
     @abstractmethod
     def receive(self, sender: int | None = None) -> tuple[int, NumpyArray]:
-        """The sender and the bytes of the next message from this rank, or from any."""
+        """The rank and the bytes of the next message from `sender`, or by default from any."""
 
     def __repr__(self) -> str:
         return f"<Rank {self.rank} of {self.size}>"
@@ -72,7 +76,14 @@ _ALONE = LoneGroup()
 
 
 def alone() -> Group:
-    """A group of this process by itself."""
+    """Opts out of distributed training, for work that each process does by itself.
+
+    Returns:
+        The group of this process alone.
+
+    Example:
+        >>> trainer = stoker.Trainer(learner, train, group=stoker.alone())
+    """
     return _ALONE
 
 

@@ -8,10 +8,17 @@ from stoker._group.group import Group, alone, launched_ranks
 
 
 def world() -> Group:
-    """The ranks that torchrun or Spark has started with this one, or else `alone()`.
+    """Finds the processes of distributed training.
 
     They talk through torch.distributed, which is started at the first collective call unless the
     program has done that.
+
+    Returns:
+        The ranks that torchrun or Spark has started with this one, or else `alone()`.
+
+    Example:
+        >>> stoker.world().rank, stoker.world().size
+        (0, 1)
     """
     if launched_ranks() > 1:
         from stoker._group.torch_group import torch_world

@@ -23,11 +23,18 @@ def _native_mode(mode: Mode | None) -> _core.Mode | None:
 
 @final
 class Validate(BuiltinCallback):
-    """Logs what `evaluate` gives for a flow or DataLoader as "val/NAME", and the confusion matrix.
+    """Runs validation, and logs what `evaluate` gives as "val/NAME", with the confusion matrix.
 
-    It does so after each epoch unless an interval is given, and at the run's finish. The flow's
-    classes are matched to the training flow's by name. A new run first loads it once, to find bad
-    samples early. `finish` and `metrics` are as for `evaluate`.
+    Args:
+        flow: A batched flow or a DataLoader. Its classes are matched to the training flow's by
+            name. A new run first loads it once, to find bad samples early.
+        prefix: What the logged names begin with.
+        every_steps, every_epochs, every_minutes: When to validate, besides at the run's finish. By
+            default after each epoch.
+        finish, metrics: As for `evaluate`.
+
+    Example:
+        >>> trainer = stoker.Trainer(learner, train, callbacks=[stoker.Validate(val)])
     """
 
     def __init__(
@@ -50,9 +57,14 @@ class Validate(BuiltinCallback):
 
 @final
 class KeepBest(BuiltinCallback):
-    """Whenever a logged value is the best so far, saves the weights and keeps a checkpoint.
+    """Saves the best model: its weights, which `best_weights` names, and its checkpoint.
 
-    `mode` may be left out for a loss. `best_weights(run_dir)` names the file.
+    Args:
+        metric: The logged value to follow.
+        mode: Whether "min" or "max" is best. It may be left out for a loss.
+
+    Example:
+        >>> callbacks = [stoker.Validate(val), stoker.KeepBest("val/accuracy", mode="max")]
     """
 
     def __init__(self, metric: str, *, mode: Mode | None = None) -> None:
@@ -61,9 +73,15 @@ class KeepBest(BuiltinCallback):
 
 @final
 class EarlyStop(BuiltinCallback):
-    """Finishes the run once a value has been logged `patience` times in a row without being better.
+    """Early stopping: finishes the run once a metric has stopped improving.
 
-    A gain of `min_change` or less does not count.
+    Args:
+        metric, mode: As for `KeepBest`.
+        patience: How often in a row it may be logged without an improvement.
+        min_change: An improvement of this much or less does not count.
+
+    Example:
+        >>> callbacks = [stoker.Validate(val), stoker.EarlyStop("val/loss", patience=5)]
     """
 
     def __init__(
@@ -75,10 +93,17 @@ class EarlyStop(BuiltinCallback):
 
 @final
 class Ema(BuiltinCallback):
-    """Keeps an exponential moving average of the parameters and of norm layers' statistics.
+    """Keeps an exponential moving average of the weights and of norm layers' statistics.
 
-    Validate and KeepBest then see the average, and `averaged_weights(run_dir)` names the newest.
-    `warmup` lets the decay grow as (1 + n) / (10 + n), so the first weights are soon forgotten.
+    Validate and KeepBest then see the average, and `averaged_weights` names the newest.
+
+    Args:
+        decay: The share of the old average in the new.
+        every_steps: The steps from one update to the next.
+        warmup: Lets the decay grow as (1 + n) / (10 + n), so the first weights are soon forgotten.
+
+    Example:
+        >>> callbacks = [stoker.Ema(0.9999)]
     """
 
     def __init__(self, decay: float = 0.999, *, every_steps: int = 1, warmup: bool = True) -> None:
@@ -87,9 +112,14 @@ class Ema(BuiltinCallback):
 
 @final
 class Checkpoint(BuiltinCallback):
-    """Saves whenever one of the intervals is due, and keeps the newest `keep`. 0 turns one off.
+    """Saves checkpoints to resume from. A Trainer with a run folder adds one if it is given none.
 
-    A Trainer with a run folder adds one with these defaults if it is given none.
+    Args:
+        every_steps, every_epochs, every_minutes: It saves whenever one is due. 0 turns one off.
+        keep: How many of the newest checkpoints to keep.
+
+    Example:
+        >>> callbacks = [stoker.Checkpoint(every_steps=500, keep=3)]
     """
 
     def __init__(
@@ -113,8 +143,13 @@ class Checkpoint(BuiltinCallback):
 class Inspect(BuiltinCallback):
     """Shows each layer's weights, gradients and activations in the report, and logs histograms.
 
-    It does so after each epoch unless an interval is given, and at the run's finish. The
-    activations are those of a training step's own forward pass.
+    The activations are those of a training step's own forward pass.
+
+    Args:
+        every_steps, every_epochs, every_minutes: As for `Validate`.
+
+    Example:
+        >>> callbacks = [stoker.Inspect(every_steps=1000)]
     """
 
     def __init__(
@@ -125,9 +160,14 @@ class Inspect(BuiltinCallback):
 
 @final
 class Periodic(Callback):
-    """Calls `action(run)` after each epoch unless an interval is given, and at the run's finish.
+    """Calls a function at intervals. Other callbacks can act on what it logs.
 
-    It counts as measuring, so other callbacks can act on what it logs.
+    Args:
+        action: It is given the Run.
+        every_steps, every_epochs, every_minutes: As for `Validate`.
+
+    Example:
+        >>> callbacks = [stoker.Periodic(lambda run: run.announce("Still here"), every_minutes=5)]
     """
 
     def __init__(
@@ -160,10 +200,16 @@ class Periodic(Callback):
 
 @dataclass(frozen=True)
 class Plateau:
-    """Scales a Schedule by `factor`, each time that a logged value has stopped getting better.
+    """Reduces a scheduled value, such as the learning rate, when a metric stops improving.
 
-    That is once it has been logged `patience` times in a row without a gain above `min_change`. The
-    scaling does not take the value past `limit`.
+    Args:
+        metric, mode, patience, min_change: As for `EarlyStop`.
+        factor: What the value is multiplied by each time.
+        limit: The scaling does not take the value past this.
+
+    Example:
+        >>> plateau = stoker.Plateau("val/loss", factor=0.5)
+        >>> callbacks = [stoker.Validate(val), stoker.Schedule("lr", 0.1, plateau=plateau)]
     """
 
     metric: str
@@ -182,10 +228,17 @@ class Plateau:
 
 @final
 class Schedule(BuiltinCallback):
-    """Sets one of the run's values before each step, or "batch_size" before each epoch.
+    """Schedules the learning rate or another value before each step.
 
-    `name` is a hyper-parameter's or a Variable's. `curve` may also be a number, or a function of
-    the Progress. It gives the highest parameter group's value; the others keep their ratios to it.
+    Args:
+        name: A hyper-parameter such as "lr", a Variable, or "batch_size", which is set before each
+            epoch.
+        curve: A Curve, a number, or a function of the Progress. It gives the highest parameter
+            group's value; the others keep their ratios to it.
+        plateau: Scales the curve down when a metric stops improving.
+
+    Example:
+        >>> callbacks = [stoker.Schedule("lr", stoker.cosine(0.1, warmup_epochs=5))]
     """
 
     def __init__(self, name: str, curve: CurveLike, *, plateau: Plateau | None = None) -> None:
@@ -196,10 +249,18 @@ class Schedule(BuiltinCallback):
 
 @final
 class Variable(BuiltinCallback):
-    """A number of your own that can be scheduled, edited in a live run, logged and saved.
+    """A hyper-parameter of your own, which can be scheduled, edited live, logged and saved.
 
-    Add it to the Trainer, and read `value` in the step. `on_change` is called with each value that
-    is set or loaded.
+    Add it to the Trainer, and read `value` in the step.
+
+    Args:
+        name: What schedules and the log call it.
+        value: Its starting value.
+        on_change: Is called with each value that is set or loaded.
+
+    Example:
+        >>> beta = stoker.Variable("beta", 0.0)
+        >>> callbacks = [beta, stoker.Schedule("beta", stoker.linear({0: 0, 10: 1}))]
     """
 
     def __init__(
@@ -219,10 +280,15 @@ class Variable(BuiltinCallback):
 
 @final
 class LiveValues(BuiltinCallback):
-    """Lets a person change a live run, by saving lines such as `lr: 0.001` in a file.
+    """Lets you change hyper-parameters during training, by saving `lr: 0.001` in a file.
 
-    A line holds, against any schedule, for as long as it is there. The file is by default
-    values.txt in the run folder; if it is not there, one is made that lists the names.
+    A line holds, against any schedule, for as long as it is there.
+
+    Args:
+        file: By default values.txt in the run folder. If it is missing, one is made with the names.
+
+    Example:
+        >>> callbacks = [stoker.LiveValues()]
     """
 
     def __init__(self, file: PathLike | None = None) -> None:

@@ -97,27 +97,27 @@ class Run:
         return self._handle.has_measured()
 
     def log(self, name: str, value: SupportsFloat) -> None:
-        """Adds a value to that record."""
+        """Logs the scalar `value` under `name`, in the record of this step or epoch."""
         self._handle.log(name, float(value))
 
     def log_histogram(self, name: str, values: Any) -> None:
-        """Adds the histogram of an array or a tensor."""
+        """Logs the histogram of `values`, an array or a tensor, under `name`."""
         self._handle.log_histogram(name, to_array(values))
 
     def log_image(self, name: str, pixels: Any) -> None:
-        """Adds uint8 height x width x channels, or floats from 0 to 1 with the channels first."""
+        """Logs `pixels` under `name`: uint8 with channels last, or 0..1 floats with them first."""
         self._handle.log_image(name, to_array(pixels))
 
     def log_text(self, name: str, text: str) -> None:
-        """Adds a text."""
+        """Logs `text` under `name`."""
         self._handle.log_text(name, text)
 
     def log_confusion(self, name: str, confusion: _core.Confusion) -> None:
-        """Adds a confusion matrix."""
+        """Logs the matrix `confusion` under `name`."""
         self._handle.log_confusion(name, confusion)
 
     def show_network(self, layers: Iterable[Layer]) -> None:
-        """Gives the report's network inspector a new view."""
+        """Shows these `layers` in the report's network inspector."""
         self._handle.show_network(with_arrays(layers))
 
     @property
@@ -126,15 +126,15 @@ class Run:
         return self._handle.values()
 
     def set_value(self, name: str, value: SupportsFloat) -> None:
-        """Sets one of them. A new batch size holds from the next start of an epoch.
+        """Sets the entry `name` of `values` to `value`, such as the learning rate "lr".
 
         Parameter groups keep the ratios that they had at first, and "lr" stands for every
-        optimizer's.
+        optimizer's. A new batch size holds from the next start of an epoch.
         """
         self._handle.set_value(name, float(value))
 
     def announce(self, message: str) -> None:
-        """Writes a line to the run's log, and unless the Trainer is quiet to standard error."""
+        """Writes `message` to the run's log, and unless the Trainer is quiet to standard error."""
         self._handle.announce(message)
 
     def request_checkpoint(self) -> None:
@@ -154,7 +154,7 @@ class Run:
 
 
 class Callback:
-    """The base of your own callbacks. The Trainer calls:
+    """The base of your own callbacks. The Trainer calls these hooks, each with the `run`:
 
         before_run
         for each epoch:
@@ -164,6 +164,12 @@ class Callback:
         after_run
 
     A resumed run calls `load_state`, then `before_run`, and goes on from where it was saved.
+
+    Example:
+        >>> class LogPerplexity(stoker.Callback):
+        ...     def after_step(self, run):
+        ...         run.log("perplexity", np.exp(run.outputs["loss"]))
+        >>> callbacks = [LogPerplexity()]
     """
 
     def name(self) -> str:
@@ -208,9 +214,16 @@ class Callback:
 
 @final
 class Trigger:
-    """Tells a callback when to act: whenever an interval is due, and at the run's finish.
+    """Tells a callback of your own when to act.
 
-    Without any interval that is after each epoch. Call each method from the hook of the same name.
+    Call each method from the hook of the same name, with the run's `progress`.
+
+    Args:
+        every_steps, every_epochs, every_minutes: When it is due, besides at the run's finish. By
+            default after each epoch.
+
+    Example:
+        >>> trigger = stoker.Trigger(every_steps=100)
     """
 
     def __init__(

@@ -44,17 +44,51 @@ def as_curve(given: CurveLike) -> Curve:
 
 
 def piecewise(values: Mapping[float, float], unit: Unit = "epochs") -> Curve:
-    """Each value holds from its place on: {0: 0.1, 30: 0.01}. The first place must be 0."""
+    """Makes a step schedule, as for a learning rate that drops at milestones.
+
+    Args:
+        values: Each value holds from its place on. The first place must be 0.
+        unit: What the places count: "epochs", "steps", or "run", from 0 at its start to 1.
+
+    Returns:
+        A curve for `Schedule`.
+
+    Example:
+        >>> callbacks = [stoker.Schedule("lr", stoker.piecewise({0: 0.1, 30: 0.01}))]
+    """
     return Curve(_core.piecewise(dict(values), unit))
 
 
 def linear(values: Mapping[float, float], unit: Unit = "epochs") -> Curve:
-    """Straight lines from each value to the next, and level before the first and after the last."""
+    """Makes a piecewise linear schedule, which is level before its first place and after its last.
+
+    Args:
+        values: The value at each place.
+        unit: As for `piecewise`.
+
+    Returns:
+        A curve for `Schedule`.
+
+    Example:
+        >>> callbacks = [stoker.Schedule("lr", stoker.linear({0: 0.1, 1: 0}, "run"))]
+    """
     return Curve(_core.linear(dict(values), unit))
 
 
 def warmup(curve: CurveLike, length: float, unit: Unit = "epochs") -> Curve:
-    """`curve`, times a share that rises to 1 in a straight line over the first `length`."""
+    """Adds a linear warmup to a schedule.
+
+    Args:
+        curve: A Curve, a number, or a function of the Progress.
+        length: How long the warmup lasts.
+        unit: As for `piecewise`.
+
+    Returns:
+        The curve, times a share that rises to 1.
+
+    Example:
+        >>> callbacks = [stoker.Schedule("lr", stoker.warmup(3e-4, 500, "steps"))]
+    """
     inner = as_curve(curve)
     return Curve(_core.warmup(inner._native, length, unit), inner)
 
@@ -62,15 +96,36 @@ def warmup(curve: CurveLike, length: float, unit: Unit = "epochs") -> Curve:
 def cosine(
     peak: float, *, warmup_epochs: float = 0, warmup_steps: int = 0, final: float = 0
 ) -> Curve:
-    """Rises in a straight line to `peak`, then falls along half a cosine to `final`."""
+    """Makes a cosine annealing schedule over the whole run, with a linear warmup.
+
+    Args:
+        peak: The value after the warmup.
+        warmup_epochs, warmup_steps: The warmup's length, in either unit.
+        final: The value at the run's end.
+
+    Returns:
+        A curve for `Schedule`.
+
+    Example:
+        >>> callbacks = [stoker.Schedule("lr", stoker.cosine(0.1, warmup_epochs=5))]
+    """
     return Curve(_core.cosine(peak, warmup_epochs, warmup_steps, final))
 
 
 def one_cycle(
     peak: float, *, rise: float = 0.3, start: float = 1 / 25, final: float = 1 / 25 / 1e4
 ) -> Curve:
-    """Half a cosine to `peak` and another back, as PyTorch's OneCycleLR moves the rate.
+    """Makes the one-cycle learning rate schedule of OneCycleLR: half a cosine up, and one down.
 
-    `rise` is the first one's share of the run; `start` and `final` are shares of the peak.
+    Args:
+        peak: The highest value.
+        rise: The share of the run until the peak.
+        start, final: The first and the last value, as shares of the peak.
+
+    Returns:
+        A curve for `Schedule`.
+
+    Example:
+        >>> callbacks = [stoker.Schedule("lr", stoker.one_cycle(0.4))]
     """
     return Curve(_core.one_cycle(peak, rise, start, final))

@@ -22,10 +22,12 @@ Activity = Literal["training", "evaluation"]
 
 
 class ParameterInfo(NamedTuple):
-    """A parameter, which has more than one name if it is tied.
+    """A parameter, as a Learner describes it.
 
-    It is `trainable` if it takes gradients and is an optimizer's. `requires_gradient` is the first
-    of the two alone, and by default the same.
+    Args:
+        names, shape: It has more than one name if it is tied.
+        trainable: Whether it takes gradients and is an optimizer's.
+        requires_gradient: The first of those two alone. By default the same.
     """
 
     names: list[str]
@@ -35,9 +37,13 @@ class ParameterInfo(NamedTuple):
 
 
 class ModuleInfo(NamedTuple):
-    """A module by its dotted path, which for the root is empty.
+    """A module, as a Learner describes it.
 
-    `is_layer` tells one layer from a part that is made of layers. `has_buffers` is of its own.
+    Args:
+        name: Its dotted path, which for the root is empty.
+        training: Whether it is in training mode.
+        is_layer: Tells one layer from a part that is made of layers.
+        has_buffers: Whether it has any of its own.
     """
 
     name: str
@@ -49,8 +55,10 @@ class ModuleInfo(NamedTuple):
 class Layer(NamedTuple):
     """One module of a model, as the report's network inspector shows it.
 
-    `name` is its dotted path, which for the root is empty. `weights` and `gradients` are its own,
-    by their last name. `activation` is its output for one sample.
+    Args:
+        name, type: Its dotted path, which for the root is empty, and the name of its class.
+        weights, gradients: Its own, by their last name.
+        activation: Its output for one sample.
     """
 
     name: str
@@ -266,7 +274,18 @@ class Learner(ABC):
 
 @contextmanager
 def with_average(learner: Learner) -> Iterator[None]:
-    """Within it, the average that Ema keeps is in the weights' place, if there is one."""
+    """Swaps in the moving average of the weights that `Ema` keeps, if there is one.
+
+    Args:
+        learner: The Learner that was trained.
+
+    Returns:
+        A context manager, which puts the weights back at its end.
+
+    Example:
+        >>> with stoker.with_average(learner):
+        ...     scores = stoker.evaluate(learner, val)
+    """
     learner.use_average(True)
     try:
         yield

@@ -29,7 +29,7 @@ class Metric(Protocol):
         """Before each evaluation."""
 
     def update(self, *arguments: Any, **outputs: Any) -> object:
-        """Gets a batch's Raw outputs by their names: as tensors if torch has been imported."""
+        """Gets a batch's Raw `outputs` as named `arguments`: tensors if torch has been imported."""
 
     def compute(self) -> Any:
         """A number, an array or a tensor, or a dict of them."""

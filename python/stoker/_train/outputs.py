@@ -61,9 +61,15 @@ class Output:
 
 @final
 class Mean(Output):
-    """A scalar mean over `weight` things, such as the tokens that are not padding.
+    """A step's scalar output that is a mean over other things than the batch's samples.
 
-    Metrics, and the gradients of accumulated batches, are weighted by it.
+    Args:
+        value: The mean, such as a loss per token.
+        weight: How many things it is over. Metrics and gradient accumulation are weighted by it.
+
+    Example:
+        >>> losses = torch.rand(37)  # Of the tokens that are not padding.
+        >>> outputs = {"loss": stoker.Mean(losses.mean(), len(losses))}
     """
 
     reduction = 0
@@ -78,7 +84,14 @@ class Mean(Output):
 
 @final
 class Sum(Output):
-    """A scalar or an array that is added up over the batches. Only validation uses arrays."""
+    """A step's output that is added up over the batches.
+
+    Args:
+        value: A scalar, or an array. Only validation uses arrays.
+
+    Example:
+        >>> outputs = {"errors": stoker.Sum(3), "confusion": stoker.Sum(np.eye(2))}
+    """
 
     reduction = 1
 
@@ -88,9 +101,13 @@ class Sum(Output):
 
 @final
 class Raw(Output):
-    """A value that is not logged, for callbacks to look at and for validation's `metrics`.
+    """A step's output that is not logged, for callbacks and for validation's `metrics`.
 
-    It is an array or a tensor, or lists and dicts of them and of strings and numbers.
+    Args:
+        value: An array or a tensor, or lists and dicts of them and of strings and numbers.
+
+    Example:
+        >>> outputs = {"preds": stoker.Raw(torch.rand(4)), "target": stoker.Raw([0, 1, 1, 0])}
     """
 
     reduction = 2

@@ -11,10 +11,16 @@ from stoker._base.values import PathLike
 
 
 class Sink(ABC):
-    """A place that logged values go to, such as an experiment tracker.
+    """The base of loggers, such as one for an experiment tracker.
 
     It is called on the training loop's thread, which waits for it. If it raises, the run warns and
     goes on.
+
+    Example:
+        >>> class Printer(stoker.Sink):
+        ...     def write(self, record):
+        ...         print(record.step, record.values)
+        >>> trainer = stoker.Trainer(learner, train, sinks=[Printer()])
     """
 
     def start(self, step: int) -> None:  # noqa: B027
@@ -25,7 +31,7 @@ class Sink(ABC):
 
     @abstractmethod
     def write(self, record: _core.LogRecord) -> None:
-        """Takes values that were logged together. The record may be kept."""
+        """Takes a `record` of values that were logged together, and may keep it."""
 
     def flush(self) -> None:  # noqa: B027
         """Called before a checkpoint is saved, and when the run ends."""
@@ -41,8 +47,15 @@ def native_sink(sink: Sink) -> _core.Sink:
 def report(run_dirs: PathLike | Iterable[PathLike], output: PathLike | None = None) -> Path:
     """Writes one self-contained HTML page that shows a run, or compares several.
 
-    It only reads the run folders, which may be in use. Without `output`, the page is report.html:
-    in the run folder if there is one run, and else in the current folder. Returns its path.
+    Args:
+        run_dirs: One run folder or several. They are only read, and may be in use.
+        output: By default report.html: in the folder of a single run, or else in the current one.
+
+    Returns:
+        The page's path.
+
+    Example:
+        >>> page = stoker.report("runs/a", "a.html")
     """
     folders = [run_dirs] if isinstance(run_dirs, str | os.PathLike) else list(run_dirs)
     return _core.report(folders, output or "")

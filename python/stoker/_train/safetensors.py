@@ -8,19 +8,38 @@ from stoker._base.values import NumpyArray, PathLike, to_arrays
 
 
 class Safetensors(NamedTuple):
-    """The contents of a safetensors file."""
+    """The contents of a safetensors file: its `arrays` by name, and its `metadata`."""
 
     arrays: dict[str, NumpyArray]
     metadata: dict[str, str]
 
 
 def load_safetensors(path: PathLike) -> Safetensors:
-    """Reads any safetensors file. One that Stoker wrote is checked against its checksum."""
+    """Reads any safetensors file. One that Stoker wrote is checked against its checksum.
+
+    Args:
+        path: The file.
+
+    Returns:
+        Its NumPy arrays by name, and its metadata.
+
+    Example:
+        >>> weights, metadata = stoker.load_safetensors(stoker.last_weights("runs/a"))
+    """
     return Safetensors(*_core.load_safetensors(path))
 
 
 def save_safetensors(
     path: PathLike, arrays: Mapping[str, Any], metadata: Mapping[str, str] | None = None
 ) -> None:
-    """Replaces `path` atomically by a file of these arrays or tensors."""
+    """Writes a safetensors file atomically.
+
+    Args:
+        path: The file, which is replaced.
+        arrays: Arrays or tensors, by name.
+        metadata: Strings to store with them.
+
+    Example:
+        >>> stoker.save_safetensors("model.safetensors", model.state_dict())
+    """
     _core.save_safetensors(path, to_arrays(arrays), dict(metadata or {}))

@@ -13,20 +13,38 @@ from stoker._base.values import NumpyArray
 
 @dataclass(frozen=True)
 class AllReduce:
-    """The ranks add up their gradients at every step, so their number changes no result."""
+    """Synchronous data-parallel training: the ranks add up their gradients at every step.
+
+    Their number changes no result. This is the default.
+
+    Example:
+        >>> trainer = stoker.Trainer(learner, train, sync=stoker.AllReduce())
+    """
 
 
 @dataclass(frozen=True)
 class LocalSteps:
-    """Each rank takes steps by itself. After so many, and at each epoch's end, they average their
-    weights. Only then do they save or stop."""
+    """Local SGD: each rank takes steps by itself, and now and then they average their weights.
+
+    Args:
+        every_steps: The steps between two averagings. There is one at each epoch's end too, and
+            only then do the ranks save or stop.
+
+    Example:
+        >>> trainer = stoker.Trainer(learner, train, sync=stoker.LocalSteps(8))
+    """
 
     every_steps: int = 10
 
 
 class Pushed(NamedTuple):
-    """One parameter of a push: what the server has, what the worker (from 0) has made of it, and
-    what the worker began with. The arrays are read-only."""
+    """One parameter of a push to a ParameterServer. The arrays are read-only.
+
+    Args:
+        name: The parameter's.
+        worker, workers: Who has pushed, from 0, and of how many.
+        current, pushed, pulled: The server's value, the worker's, and what the worker began with.
+    """
 
     name: str
     worker: int
@@ -38,8 +56,10 @@ class Pushed(NamedTuple):
 
 @dataclass(frozen=True)
 class ParameterServer:
-    """Rank 0 keeps the weights and runs the callbacks. The other ranks pull the weights, take steps
-    and push the result, without waiting for each other. The run does not repeat bit for bit.
+    """Asynchronous distributed training, which does not repeat bit for bit.
+
+    Rank 0 keeps the weights and runs the callbacks. The other ranks pull the weights, take steps
+    and push the result, without waiting for each other.
 
     Args:
         every_steps: A worker's steps from one push to the next.
@@ -47,6 +67,9 @@ class ParameterServer:
             "delta" adds what the worker has changed since it pulled, and a function returns the new
             value. Buffers, such as a norm layer's statistics, always take the mean.
         max_staleness: How many pushes a worker may be ahead of the slowest, and begin another.
+
+    Example:
+        >>> sync = stoker.ParameterServer(5, combine="delta")
     """
 
     every_steps: int = 10

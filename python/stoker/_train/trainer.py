@@ -43,16 +43,19 @@ def _check_schedules(learner: Learner, callbacks: Iterable[object]) -> None:
 
 
 class Trainer:
-    """Repeats a step, which is one update of the weights, over a batched flow or a DataLoader.
+    """The training loop. It repeats a step, which is one optimizer update.
 
-    With a run folder it can be killed at any moment: the same program goes on from the last
+    With a run folder it can be killed at any moment: the same program resumes from the last
     checkpoint, and on the CPU ends with the same weights, bit for bit.
 
-    Under torchrun every rank runs the same program. They start from rank 0's weights, each takes
-    its slice of each batch, and rank 0 alone reads and writes the run folder.
+    For distributed training, start the same program with torchrun. The ranks start from rank 0's
+    weights, each takes its slice of each batch, and rank 0 alone reads and writes the run folder.
 
     Args:
+        learner: The model, optimizer and loss, such as a `stoker.torch.TorchLearner`.
+        flow: The training data: a batched flow or a DataLoader.
         run_dir: Where metrics, the log and checkpoints go. Without it nothing is written.
+        callbacks: Validation, learning rate schedules, early stopping, checkpoints and your own.
         sinks: Where else all that is logged goes.
         resume: If the folder holds a checkpoint, "auto" goes on unless the model, data or starting
             hyper-parameters differ, "force" goes on even then, and "never" refuses.
@@ -62,16 +65,19 @@ class Trainer:
         handle_signals: On Ctrl-C or SIGTERM, `fit` finishes its step, saves and raises Stopped. By
             default it does if there is a run folder and the program has no handlers of its own.
         steps_per_epoch: Makes an epoch this many steps, over which the flow runs on.
-        accumulate: Makes a step of this many batches, which weigh as much as their losses' counts.
+        accumulate: Gradient accumulation: a step takes so many batches, weighted by their counts.
         freeze: Patterns of the parameters that are not trained, in which `*` stands for any text.
             Their norm layers keep their statistics.
         scale_gradients: Multiplies each gradient by the factor of the first pattern that fits.
-        clip_value: Then limits each element of the gradients.
-        clip_norm: Then limits their joint L2 norm.
-        non_finite: A step whose loss or gradients are not finite makes the run "fail", or with
+        clip_value, clip_norm: Gradient clipping, after that: of each element, then of the L2 norm.
+        non_finite: A step whose loss or gradients are NaN or infinite makes the run "fail", or with
             "skip" leaves the model as it was. Skipping has to wait for a GPU at every step.
         sync: How several ranks keep one model: AllReduce(), LocalSteps(n) or ParameterServer(n).
         group: The ranks that train together. By default `world()`.
+
+    Example:
+        >>> trainer = stoker.Trainer(learner, train, run_dir="runs/b", accumulate=2, quiet=True)
+        >>> history = trainer.fit(epochs=2)
     """
 
     def __init__(
@@ -123,7 +129,7 @@ class Trainer:
             self.add_sink(sink)
 
     def add(self, callback: Callback | BuiltinCallback) -> Self:
-        """Adds a callback, and returns the Trainer."""
+        """Adds `callback`, and returns the Trainer."""
         if self._fitting.locked():
             raise UsageError("a callback cannot be added during fit")
         if isinstance(callback, BuiltinCallback):
@@ -138,7 +144,7 @@ class Trainer:
         return self
 
     def add_sink(self, sink: Sink) -> Self:
-        """Sends all that is logged there too, from the next `fit` on. Returns the Trainer."""
+        """Sends all that is logged to `sink` too, from the next `fit` on. Returns the Trainer."""
         self._native.add_sink(native_sink(sink))
         self._kept.append(sink)
         return self
@@ -146,12 +152,16 @@ class Trainer:
     def fit(
         self, epochs: int | None = None, *, steps: int | None = None, minutes: float | None = None
     ) -> _core.History:
-        """Trains until the run is stopped, or reaches the first of these limits, or else one epoch.
+        """Trains until the first limit is reached, or the run is stopped.
 
-        They count the part that was done before a resume too.
+        Raises TrainingError if the loss is not finite, and Stopped after a signal.
 
-        Returns all that the run has logged, before a resume too. Raises TrainingError if the loss
-        is not finite, and Stopped after a signal.
+        Args:
+            epochs, steps, minutes: Limits for the whole run, with the part before a resume. Without
+                any, it trains one epoch.
+
+        Returns:
+            All that the run has logged, before a resume too.
         """
         while self._last_callbacks:
             self.add(self._last_callbacks.pop(0))
@@ -183,18 +193,26 @@ def evaluate(
     group: Group | None = None,
     metrics: NamedMetrics | None = None,
 ) -> dict[str, float]:
-    """Scores all samples of a batched flow's epoch 0, or of a DataLoader.
+    """Evaluates a model on a whole dataset.
 
-    It gives each scalar output's mean or sum; the means over the classes of "precision", "recall",
-    "f1" and "iou", if there is a Sum "confusion" of true x predicted classes; and the dict that
-    `finish` makes of the totals of all outputs, which are float64 arrays.
+    The model and the process are left as they were, and the step's random numbers follow the flow's
+    seed, so a result repeats.
 
-    `metrics` names scores of the whole set, which take the step's Raw outputs by the names of their
-    parameters. Each is a `Metric`, such as any of torchmetrics, or a function that gets all rows at
-    once, as NumPy arrays. The model and the process are left as they were, and the step's random
-    numbers follow the flow's seed, so a result repeats.
+    Args:
+        learner: The model and its step.
+        flow: A batched flow, of which epoch 0 is read, or a DataLoader.
+        finish: Makes a dict of more metrics from the totals of all outputs, as float64 arrays.
+        group: Ranks that share the work. All must call it, and each gets the whole result.
+        metrics: Scores of the whole set by name, which take the step's Raw outputs by the names of
+            their parameters. Each is a `Metric`, such as any of torchmetrics, or a function that
+            gets all rows at once, as NumPy arrays.
 
-    All ranks of `group` must call it. They share the work, and each gets the whole result.
+    Returns:
+        Each scalar output's mean or sum, and the metrics. A Sum "confusion" of true x predicted
+        classes adds the means over the classes of "precision", "recall", "f1" and "iou".
+
+    Example:
+        >>> accuracy = stoker.evaluate(learner, val)["accuracy"]
     """
     bridge, flow, finish = LearnerBridge(learner), as_flow(flow), checked_finish(finish)
     scores = bridges_to(metrics)
@@ -202,11 +220,32 @@ def evaluate(
 
 
 def parameter_table(learner: Learner) -> str:
-    """One line for each parameter, with its shape and size, and one for the totals."""
+    """Summarizes a model's parameters.
+
+    Args:
+        learner: The model's Learner.
+
+    Returns:
+        A line for each parameter, with its shape and size, and one for the totals.
+
+    Example:
+        >>> summary = stoker.parameter_table(learner)
+    """
     bridge = LearnerBridge(learner)
     return _core.parameter_table(bridge)
 
 
 def with_classes_of(flow: DataFlow, training: DataFlow) -> DataFlow:
-    """`flow`, with labels that mean what they do in `training`. Classes are matched by name."""
+    """Renumbers a flow's labels to match another's, by the names of the classes.
+
+    Args:
+        flow: Such as a test set that lacks some classes.
+        training: The flow that the model was trained on.
+
+    Returns:
+        `flow`, with labels that mean what they do in `training`.
+
+    Example:
+        >>> test = stoker.with_classes_of(stoker.open("photos"), train)
+    """
     return flow._then(_core.with_classes_of(flow._native, training._native))

@@ -1,4 +1,7 @@
-"""Functions of arrays, and models, over DataFrames: Arrow, pandas, Polars, Parquet and Spark."""
+"""Functions of arrays, and models, over DataFrames: Arrow, pandas, Polars, Parquet and Spark.
+
+In the examples, `table` is `pyarrow.table({"key": ["a", "a", "b"], "x": [1.0, 2.0, 3.0]})`.
+"""
 
 try:
     import pyarrow as _  # noqa: F401

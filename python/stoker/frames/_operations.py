@@ -33,12 +33,12 @@ def map_blocks(
     nulls: Nulls = "error",
     tensors: bool = False,
 ) -> Any:
-    """A frame of the function's outputs, sorted by name, and then the old columns.
-
-    The function gets blocks of rows as read-only arrays, or as lists of strings, and returns a dict
-    of the same with as many rows. All cells of a column that it reads must have one shape.
+    """Adds columns to a DataFrame, by a vectorized function of blocks of rows.
 
     Args:
+        frame: An Arrow table or stream, Parquet files, or a pandas, Polars or Spark DataFrame.
+        function: Gets the columns that its arguments name, as read-only arrays or lists of strings,
+            and returns a dict of the same with as many rows. A column's cells must have one shape.
         inputs: The column for an argument, where that is not the one of its own name.
         outputs: Each one's type, or its type and the shape of a cell, as in `("float32", [10])`,
             with None for an extent that varies. By default they are told from a first result.
@@ -47,6 +47,13 @@ def map_blocks(
         batch_size: The rows in a block. By default up to 16 MB of one of the frame's own batches.
         nulls: With "skip", a row with a null in a cell that is read gets null outputs.
         tensors: The function gets torch tensors, which are copies.
+
+    Returns:
+        A frame of the same kind, with the outputs, sorted by name, and then the old columns.
+
+    Example:
+        >>> frames.map_blocks(table, lambda x: {"z": x + 3})["z"].to_pylist()
+        [4.0, 5.0, 6.0]
     """
     job = MapJob(
         function=Call(function, gives_rows=True, takes_tensors=tensors),
@@ -69,7 +76,18 @@ def map_rows(
     nulls: Nulls = "error",
     tensors: bool = False,
 ) -> Any:
-    """As `map_blocks`, one row at a time. Cells may differ in shape, going in and coming out."""
+    """Adds columns to a DataFrame, by a function of one row.
+
+    Args:
+        function: Gets a row's cells and returns a dict of new ones. Both may differ in shape.
+        frame, inputs, outputs, keep, nulls, tensors: As for `map_blocks`.
+
+    Returns:
+        A frame of the same kind, with the outputs, sorted by name, and then the old columns.
+
+    Example:
+        >>> ranges = frames.map_rows(table, lambda x: {"range": np.arange(x)})
+    """
     job = MapJob(
         function=Call(function, gives_rows=False, takes_tensors=tensors),
         inputs=bind(function, inputs),
@@ -96,12 +114,20 @@ def reduce_blocks(
     nulls: Nulls = "error",
     tensors: bool = False,
 ) -> Total:
-    """One value for each argument, as from `lambda x: {"x": x.sum(0)}`.
+    """Reduces a DataFrame's columns to one value each, by a function of blocks of rows.
 
-    The function turns a block into one row, under its arguments' names. It is called on its own
-    results too, so it must be associative, which is tried out on made-up rows: a mean needs a sum
-    and a count. For a frame without rows it gets an empty block. The options are `map_blocks`'s,
-    and a row that is skipped does not count.
+    Args:
+        function: Turns a block into one row, under its arguments' names. It is called on its own
+            results too, so it must be associative, which is tried out on made-up rows: a mean needs
+            a sum and a count. For a frame without rows it gets an empty block.
+        frame, inputs, batch_size, nulls, tensors: As for `map_blocks`. Skipped rows do not count.
+
+    Returns:
+        A value for each argument.
+
+    Example:
+        >>> float(frames.reduce_blocks(table, lambda x: {"x": x.sum(0)})["x"])
+        6.0
     """
     call = Call(function, gives_rows=False, takes_tensors=tensors)
     bound = bind(function, inputs)
@@ -119,9 +145,17 @@ def reduce_rows(
     nulls: Nulls = "error",
     tensors: bool = False,
 ) -> Total:
-    """As `reduce_blocks`, two rows at a time: `lambda x_1, x_2: {"x": x_1 + x_2}`.
+    """Reduces a DataFrame's columns to one value each, two rows at a time.
 
-    Cells may differ in shape. A frame without rows is a DataError.
+    Args:
+        function: Gets a column's two cells as NAME_1 and NAME_2, which may differ in shape.
+        frame, inputs, nulls, tensors: As for `map_blocks`. A frame without rows is a DataError.
+
+    Returns:
+        A value for each column.
+
+    Example:
+        >>> total = frames.reduce_rows(table, lambda x_1, x_2: {"x": x_1 + x_2})
     """
     call = Call(function, gives_rows=False, takes_tensors=tensors)
     bound = bind(function, inputs, in_pairs=True)
@@ -141,10 +175,20 @@ def aggregate(
     nulls: Nulls = "error",
     tensors: bool = False,
 ) -> Any:
-    """A frame with a row for each value of the columns `by`: those, and its rows' `reduce_blocks`.
+    """Groups a DataFrame's rows by key, and reduces each group.
 
-    Null is a key like any other. Groups come in the order of their first rows, except on Spark.
-    `batch_size` is how many rows are gathered before they are reduced, by default 32 MB of them.
+    Args:
+        by: The key's columns. Null is a key like any other.
+        function: As for `reduce_blocks`.
+        batch_size: The rows that are gathered before they are reduced. By default 32 MB of them.
+        frame, inputs, outputs, nulls, tensors: As for `map_blocks`.
+
+    Returns:
+        A frame with a row for each key, in the order of their first rows except on Spark.
+
+    Example:
+        >>> frames.aggregate(table, "key", lambda x: {"x": x.sum(0)}).to_pydict()
+        {'key': ['a', 'b'], 'x': [3.0, 3.0]}
     """
     job = AggregateJob(
         function=Call(function, gives_rows=False, takes_tensors=tensors),

@@ -126,17 +126,20 @@ def _one_ahead(batches: Iterator[arrow.RecordBatch]) -> Iterator[arrow.RecordBat
 
 
 class ParquetFiles:
-    """A Parquet file, a list of them, or a folder, which may be partitioned as in "year=2024".
+    """Parquet files as a frame. A path by itself, given to an operation, means the same.
 
     The files are read a batch at a time, and only the columns that are needed. They all must have
     the first one's columns, whose types are widened to hold those of the others.
-    A path by itself, given to an operation, means the same.
 
     Args:
-        path: Local, a URI that pyarrow knows, or on `filesystem`.
+        path: A file, a list of them, or a folder, which may be partitioned as in "year=2024". It is
+            local, a URI that pyarrow knows, or on `filesystem`.
         filesystem: Any of pyarrow's.
         spark: A session. Its tasks then read the row groups themselves, which spares the JVM's
             conversions, and maps and `aggregate` give Spark DataFrames.
+
+    Example:
+        >>> reader = frames.map_blocks(frames.ParquetFiles("x.parquet"), lambda x: {"z": x + 3})
     """
 
     def __init__(

@@ -28,25 +28,33 @@ def predict(
     device: Any = None,
     threads: int | None = None,
 ) -> Any:
-    """A frame of the model's outputs and the old columns. A lone output is named "output".
+    """Runs batch inference over a DataFrame.
 
     A module runs in evaluation mode and without gradients, and floating inputs are given the type
-    of its parameters. The other options are those of `map_blocks`.
+    of its parameters.
 
     Args:
         model: A torch module; an exported program, or the path of one; a function of NumPy arrays;
             or a function without arguments that loads any of those. Each of Spark's workers loads
             it once.
         inputs: The columns that are the model's arguments, in order; or by the argument's name.
-        operations: As for `DataFlow.map`, on each row. A lone input is then the field "image",
-            and may hold files' bytes or paths.
+        operations: As for `DataFlow.map`, on each row. A lone input is then the field "image", and
+            may hold files' bytes or paths.
         forward: `forward(model, batch)` is called in the model's place, and returns a dict.
-        error_column: The name of a column to add. A row that has a null, has not its declared shape
+        error_column: The name of a column to add. A row that has a null, lacks its declared shape
             or cannot be decoded then gets the cause there, and null outputs.
         kinds: Of the fields whose names do not tell, as for `from_items`.
+        batch_size: The rows in one call of the model.
         device: By default the one that the module is on; on Spark, the task's GPU if it has one.
         threads: For the operations. By default one for each core of the machine, or of the task.
             Python functions among them are called one at a time unless it is given.
+        frame, outputs, keep, nulls: As for `map_blocks`.
+
+    Returns:
+        A frame of the model's outputs and the old columns. A lone output is named "output".
+
+    Example:
+        >>> scored = frames.predict(table, torch.nn.Sigmoid(), "x")
     """
     bound, by_name = as_mapping(inputs), isinstance(inputs, Mapping)
     if not bound:

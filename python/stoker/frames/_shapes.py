@@ -25,9 +25,17 @@ def _whole_schema(engine: Engine) -> arrow.Schema:
 
 
 def shapes(frame: Any) -> dict[str, tuple[int | None, ...]]:
-    """What is known of the shape of each column that a function can read, without reading rows.
+    """Tells the known shape of each column that a function can read, without reading rows.
 
-    The first extent stands for the rows. It, and any that is not known, is None.
+    Args:
+        frame: As for `map_blocks`.
+
+    Returns:
+        The shapes by column. The first extent, for the rows, is None, as is any that is not known.
+
+    Example:
+        >>> frames.shapes(table)["x"]
+        (None,)
     """
     known = shapes_in(_whole_schema(engine_of(frame)))
     return {
@@ -37,9 +45,17 @@ def shapes(frame: Any) -> dict[str, tuple[int | None, ...]]:
 
 
 def analyze(frame: Any) -> Any:
-    """The same frame, which now knows the extents in which all cells of a column agree.
+    """Infers the shapes of list columns, by reading every row of those with an unknown extent.
 
-    It reads every row of the columns that have an extent open. Nulls tell nothing.
+    Args:
+        frame: As for `map_blocks`. Its nulls tell nothing.
+
+    Returns:
+        The same frame, which now knows the extents in which all cells of a column agree.
+
+    Example:
+        >>> frames.shapes(frames.analyze(pyarrow.table({"v": [[1, 2], [3, 4]]})))
+        {'v': (None, 2)}
     """
     engine = engine_of(frame)
     known = shapes_in(_whole_schema(engine))
@@ -49,10 +65,18 @@ def analyze(frame: Any) -> Any:
 
 
 def append_shape(frame: Any, column: str, shape: Sequence[int | None]) -> Any:
-    """The same frame, with a column's shape declared, as in `[None, 28, 28]`.
+    """Declares the shape of a column. Cells are checked when they are read.
 
-    The first extent stands for the rows and is ignored. Cells are checked when they are read. A
-    flat list can be given any shape of as many elements.
+    Args:
+        frame: As for `map_blocks`.
+        column: The column's name. A flat list can be given any shape of as many elements.
+        shape: The first extent stands for the rows, and is ignored.
+
+    Returns:
+        The same frame, with that shape.
+
+    Example:
+        >>> squares = frames.append_shape(pyarrow.table({"v": [[1, 2, 3, 4]]}), "v", [None, 2, 2])
     """
     engine = engine_of(frame)
     engine.check([column])
@@ -61,7 +85,15 @@ def append_shape(frame: Any, column: str, shape: Sequence[int | None]) -> Any:
 
 
 def print_schema(frame: Any) -> None:
-    """Prints a line for each column, such as "pixels: float32[?, 28, 28]"."""
+    """Prints each column's type and shape.
+
+    Args:
+        frame: As for `map_blocks`.
+
+    Example:
+        >>> frames.print_schema(table.select(["x"]))
+        x: float64[?]
+    """
     engine = engine_of(frame)
     schema = _whole_schema(engine)
     described = {name: text for name, _, text in Rows(schema).native().columns()}

@@ -27,7 +27,7 @@ _SET_HERE = {"self", "learner", "flow", "group", "stop", "handle_signals"}
 
 
 class FitResult(NamedTuple):
-    """The last weights, by name, and all that the run has logged."""
+    """The last `weights` by name, the `history` of the run, and whether it has `finished`."""
 
     weights: dict[str, NumpyArray]
     history: _core.History
@@ -126,27 +126,37 @@ def fit(
     quiet: bool = False,
     **options: Any,
 ) -> FitResult:
-    """Trains on a DataFrame in a barrier stage. The same call continues a run that was cut off.
+    """Runs distributed training on a Spark DataFrame. The same call resumes a run that was cut off.
 
-    Each row is a sample with a field for each column. A worker spills its rows to a local pack, and
-    shuffles them each epoch. The functions are called on the executors.
+    Each worker, a task of a barrier stage, spills its rows to a local pack and shuffles them each
+    epoch. The functions are called on the executors.
 
     Args:
+        frame: Each row is a sample, with a field for each column.
         make_learner: Gives the Learner. The global generators are seeded first.
-        batch_size: Of all workers together.
+        batch_size: The global batch size, of all workers together.
         workers: The tasks that train. A ParameterServer takes one more.
         run_dir: On a file system that all executors share.
+        epochs, steps, minutes: As for `Trainer.fit`.
         validation: A frame with the same columns, which is scored after each epoch.
         stages: `stages(flow)` adds stages, such as image operations, after the shuffle. It may take
             `training`, and if it takes this worker's `batch_size` it must make the batches too.
-        drop_last: Leaves out each worker's last training batch if that is short.
         callbacks: Gives the callbacks.
         key: The columns that identify a row, and so decide its worker and place. By default all.
             Either way, the result does not depend on how the frame is partitioned.
         kinds: Of the fields whose names do not tell, as for `from_items`.
+        drop_last: Leaves out each worker's last training batch if that is short.
+        seed: Of the flows and the global generators.
         retries: How often to go on from the last checkpoint after a task has failed.
         wait_seconds: How long to wait for enough task slots.
-        options: Any others of the Trainer's, such as `clip_norm`.
+        sync, quiet, options: As for the Trainer, with any of its other options, such as
+            `clip_norm`.
+
+    Returns:
+        The last weights, and all that the run has logged.
+
+    Example:
+        >>> result = stoker.spark.fit(df, make_learner, batch_size=256, workers=4, run_dir="runs/b")
     """
     if workers < 1 or batch_size < workers or retries < 0:
         raise UsageError(

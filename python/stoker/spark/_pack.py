@@ -67,11 +67,23 @@ def pack(
     quality: int = 90,
     shard_bytes: int = 2**30,
 ) -> _core.PackResult:
-    """Writes a DataFrame's rows, in order, to one pack on a file system that all executors share.
+    """Writes a Spark DataFrame's rows, in order, to one pack.
 
     Each attempt of each task writes a part of its own, beside the pack, and only those that Spark
-    has accepted are joined. So every row is in it once, and it appears whole or not at all. The
-    options are those of `stoker.pack` and `from_items`.
+    has accepted are joined. So every row is in it once, and it appears whole or not at all.
+
+    Args:
+        frame: Each row is a sample, with a field for each column.
+        path: On a file system that all executors share.
+        kinds, classes: As for `from_items`.
+        if_exists, skip_bad, compress, keep_files, raw, max_side, quality, shard_bytes: As for
+            `stoker.pack`.
+
+    Returns:
+        Whether anything was written, the number of records, and the samples left out.
+
+    Example:
+        >>> result = stoker.spark.pack(df, "/shared/train.stk", kinds={"content": "image"})
     """
     if if_exists not in get_args(IfExists):
         raise UsageError(f"expected if_exists to be one of {get_args(IfExists)}, got {if_exists!r}")

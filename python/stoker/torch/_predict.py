@@ -31,13 +31,19 @@ def _is_cache(value: Any) -> bool:
 
 
 class TorchModel:
-    """Makes a module a model for `stoker.predict` and `stoker.Predictor`.
+    """Makes a torch module a model for `stoker.predict` and `stoker.Predictor`.
 
-    `forward` is the name of the field that the module takes, or a function `forward(module, batch)`
-    that returns a tensor or a dict of them. It runs in evaluation mode and without gradients, on
-    tensors on `device`, by default the one that the module is on. The modes are restored after each
-    batch, so no other thread may use the module meanwhile. Results in bfloat16, which NumPy lacks,
-    become float32.
+    It runs in evaluation mode and without gradients. Results in bfloat16, which NumPy lacks, become
+    float32.
+
+    Args:
+        module: Its modes are restored after each batch, so no other thread may use it meanwhile.
+        forward: The field that the module takes, or a function `forward(module, batch)` that
+            returns a tensor or a dict of them.
+        device: Where the batches go. By default the module's.
+
+    Example:
+        >>> scores = stoker.predict(stoker.torch.TorchModel(model, "image"), val)["output"]
     """
 
     def __init__(
@@ -87,11 +93,19 @@ def _traceable(name: object, value: object, device: torch.device) -> torch.Tenso
 
 
 def export(module: torch.nn.Module, example: Any, path: PathLike) -> torch.export.ExportedProgram:
-    """Saves a module, in evaluation mode, as a file that runs with torch alone, at any batch size.
+    """Exports a module for inference with torch alone, at any batch size.
 
-    `example` is a batch of what the module takes: a tensor or an array, a tuple of them, or a dict
-    of keyword arguments. The file is replaced atomically. Load it with
-    `torch.export.load(path).module()`.
+    Args:
+        module: It is traced in evaluation mode.
+        example: A batch of its input: a tensor or an array, a tuple of them, or a dict of keywords.
+        path: A .pt2 file, which is replaced atomically. `torch.export.load(path).module()` loads
+            it.
+
+    Returns:
+        The exported program.
+
+    Example:
+        >>> program = stoker.torch.export(model, torch.zeros(2, 3, 16, 16), "model.pt2")
     """
     if Path(path).suffix != ".pt2":
         raise UsageError(f"{path}: torch expects an exported program's name to end in .pt2")

@@ -19,9 +19,13 @@ Device = torch.device | str | int
 
 
 def default_device() -> torch.device:
-    """The current CUDA device if there is one, and otherwise the CPU.
+    """Chooses the GPU if there is one. Under torchrun it makes the local rank's the current one.
 
-    Under torchrun it first makes the GPU of the local rank the current one.
+    Returns:
+        The current CUDA device, or else the CPU.
+
+    Example:
+        >>> model = model.to(stoker.torch.default_device())
     """
     return checked_device("cuda" if torch.cuda.is_available() else "cpu")
 
@@ -39,7 +43,18 @@ def checked_device(device: Device) -> torch.device:
 
 
 def to_tensor(array: NumpyArray) -> torch.Tensor:
-    """A CPU tensor that shares the array's memory. Unlike torch's own, it knows stoker.bfloat16."""
+    """Converts a NumPy array to a tensor, without a copy.
+
+    Args:
+        array: Unlike for `torch.from_numpy`, it may be of `stoker.bfloat16`.
+
+    Returns:
+        A CPU tensor that shares its memory.
+
+    Example:
+        >>> stoker.torch.to_tensor(np.zeros(2, stoker.bfloat16))
+        tensor([0., 0.], dtype=torch.bfloat16)
+    """
     if array.dtype == bfloat16:
         return torch.from_numpy(array.view(np.uint16)).view(torch.bfloat16)
     return torch.from_numpy(array)
@@ -171,10 +186,19 @@ class Tensors:
 
 
 def tensors(flow: DataFlow | Epoch, device: Device = "cpu") -> Tensors:
-    """A flow, or one epoch of it, for a hand-written loop: its arrays come as tensors on `device`.
+    """Gives a flow's batches as tensors, for a training loop of your own.
 
-    On the CPU nothing is copied. To a CUDA device, the next batch is copied from pinned memory
-    during the current step. Loops advance the flow itself, so its `state_dict` stays exact.
+    Args:
+        flow: A flow, or one epoch of it. Loops advance the flow, so its `state_dict` stays exact.
+        device: On the CPU nothing is copied. To a GPU, the next batch is copied from pinned memory
+            during the current step.
+
+    Returns:
+        An iterable with the flow's length, to use in place of a DataLoader.
+
+    Example:
+        >>> for batch in stoker.torch.tensors(train, "cpu"):
+        ...     scores = model(batch["image"])
     """
     if not isinstance(flow, DataFlow | Epoch):
         raise UsageError(f"tensors: expected a DataFlow or one of its epochs, got {flow!r}")

@@ -100,16 +100,22 @@ def classification(
     ignore: int = -100,
     class_weights: Sequence[float] | NumpyArray | torch.Tensor | None = None,
 ) -> Step:
-    """Gives "loss" (cross entropy) and "accuracy", and in validation "confusion".
-
-    The model gives scores with the classes on axis 1, for each sample or each of its pixels. A
-    target is a class's number, or as after MixUp has the shape of the scores.
+    """Makes the step for classification or semantic segmentation, with a cross-entropy loss.
 
     Args:
-        top_k: Above 1, adds an output such as "top5".
+        input: The field that the model takes. It gives scores with the classes on axis 1, for each
+            sample or each of its pixels.
+        target: The field with class numbers, or as after MixUp with the shape of the scores.
+        top_k: Above 1, adds a top-k accuracy such as "top5".
         label_smoothing: For training alone.
         ignore: Targets of this value count for nothing.
         class_weights: What each class's samples count for in the loss, as in CrossEntropyLoss.
+
+    Returns:
+        A step that gives "loss" and "accuracy", and in validation "confusion".
+
+    Example:
+        >>> step = stoker.torch.steps.classification(top_k=5, label_smoothing=0.1)
     """
     weights = None if class_weights is None else torch.as_tensor(class_weights).double()
     if weights is not None and (weights.dim() != 1 or not (weights >= 0).all()):
@@ -149,7 +155,18 @@ def classification(
 
 
 def supervised(loss: Loss, *, input: str | int = "image", target: str | int = "label") -> Step:
-    """Gives loss(model(input), target)."""
+    """Makes the step for regression, or any other loss of a prediction and its target.
+
+    Args:
+        loss: A function that gives the batch's mean loss.
+        input, target: The fields that the model and the loss take.
+
+    Returns:
+        A step that gives loss(model(input), target).
+
+    Example:
+        >>> step = stoker.torch.steps.supervised(torch.nn.MSELoss(), target="age")
+    """
     numbers = {key: one for key, one in getattr(loss, "__dict__", {}).items() if type(one) is float}
     return _stating(
         lambda model, batch: {"loss": loss(model(batch[input]), batch[target])},
@@ -161,21 +178,37 @@ def supervised(loss: Loss, *, input: str | int = "image", target: str | int = "l
 
 
 def autoencoder(*, input: str | int = "image", loss: Loss | None = None) -> Step:
-    """Gives loss(model(input), input), by default the mean squared error."""
+    """Makes the step for a model that reconstructs its input.
+
+    Args:
+        input: The field that the model takes.
+        loss: By default the mean squared error.
+
+    Returns:
+        A step that gives loss(model(input), input).
+
+    Example:
+        >>> step = stoker.torch.steps.autoencoder(loss=torch.nn.L1Loss())
+    """
     return supervised(loss or _squared_error, input=input, target=input)
 
 
 def next_step(*, input: str | int = "tokens", ignore: int = -100, carry: bool = False) -> Step:
-    """Feeds all but the last element of each sequence, and has the model predict the next of each.
-
-    For whole numbers it gives batch x time x classes, scored as "loss" and "accuracy" by the token;
-    for floats the loss is the mean squared error.
+    """Makes the step for next-token prediction, or for forecasting a time series.
 
     Args:
+        input: The field of sequences. The model is fed all but the last element, and predicts the
+            next of each: for integers as scores of batch x time x classes.
         ignore: Tokens of this value are padding: they count for nothing, and are fed as 0.
         carry: The model is called as `output, state = model(input, state)`, as an RNN is, and its
-            state goes from batch to batch. It is None at the start of a pass, and when the size of
-            the batch changes.
+            state goes from batch to batch. It is None at the start of a pass, and when the batch
+            size changes.
+
+    Returns:
+        A step that gives "loss" and "accuracy" per token, or for floats the mean squared error.
+
+    Example:
+        >>> step = stoker.torch.steps.next_step(input="input_ids")
     """
 
     def predict_next(model: Any, batch: Any, carried: dict[str, Any]) -> dict[str, Any]:

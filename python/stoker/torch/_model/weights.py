@@ -102,17 +102,23 @@ def load_weights(
     ignore: str | Iterable[str] = (),
     strict: bool = True,
 ) -> _core.LoadReport:
-    """Sets a model's weights and extra state by name. If that raises, nothing has changed.
+    """Loads pretrained or saved weights into a model, by name. If that raises, nothing has changed.
 
     In a pattern, `*` stands for any text. Of tied weights, any one is enough.
 
     Args:
+        model: The module whose weights and extra state are set.
         weights: A safetensors file, a folder with a model.safetensors, or arrays by name.
         rename: Gives the stored weights new names, by the first pattern that fits. Each `*` in the
             new name stands for what the same one matched: {"module.*": "*"}.
         ignore: Patterns of names, after renaming, that are neither loaded nor missed: "fc.*".
-        strict: Makes it a DataError if any weight is missing, extra or misshapen. Otherwise the
-            rest is loaded, and the report names them.
+        strict: Makes it a DataError if any weight is missing, extra or misshapen.
+
+    Returns:
+        The names that were loaded, and those that were not.
+
+    Example:
+        >>> report = stoker.torch.load_weights(model, stoker.best_weights("runs/a"))
     """
     stored = _plain(weights) if isinstance(weights, Mapping) else _core.read_weights(weights)
     stored = {name.removesuffix(_PACKED): array for name, array in stored.items()}

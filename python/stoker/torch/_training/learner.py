@@ -50,28 +50,31 @@ _AUTOCAST_TYPES = {"full": None, "bfloat16": torch.bfloat16, "float16": torch.fl
 class TorchLearner(Learner):
     """Trains any `torch.nn.Module`, compiled or not, with any optimizer.
 
-    `step(model, batch)` gets a batch of tensors on the model's device. It returns a dict of
-    outputs, of which "loss" is minimized; or the loss alone. An output is a scalar mean over the
-    batch, or a Mean, Sum or Raw. The same step serves for evaluation, in evaluation mode and
-    without gradients.
-
     A step with a third parameter, `carried`, gets a dict in which to keep tensors for the next
     batch. They are detached and saved, and it is empty at the start of each pass over the data.
 
     Args:
         model: A module, or several in a dict, which the step gets as a ModuleDict.
-        optimizer: An optimizer, or several in a dict. Their rates are then named "NAME/lr".
+        optimizer: An optimizer, or several in a dict, whose learning rates are then "NAME/lr".
+        step: `step(model, batch)` gets tensors on the model's device, and returns the loss or a
+            dict of outputs, of which "loss" is minimized. An output is a scalar mean over the
+            batch, or a Mean, Sum or Raw. It serves for evaluation too, without gradients.
         update: Your own update, called as a step is, which calls backward, step and zero_grad as it
-            likes. On several ranks, each backward pass averages the gradients. The step is then
-            used for evaluation alone, and may be left out.
-        precision: Runs forward passes under autocast. With "float16" the loss is scaled.
+            likes. In distributed training, each backward pass averages the gradients. The step is
+            then used for evaluation alone, and may be left out.
+        precision: "bfloat16" or "float16" for mixed precision, the latter with loss scaling.
         device: Where the model and the batches go. By default `default_device()`.
         deterministic: On the CPU, turns on torch's deterministic algorithms while it trains.
             Without them some operations do not repeat bit for bit, and so neither does a resume.
-        scheduler: A torch scheduler, or a list of them, to be stepped and saved with the run.
+        scheduler: A learning rate scheduler of torch, or a list of them, to be stepped and saved.
         scheduler_interval: Whether it is stepped after each "step" or each "epoch". It may be left
             out for OneCycleLR, CyclicLR, ReduceLROnPlateau and the schedules of Transformers.
         scheduler_metric: For ReduceLROnPlateau, the logged value that it is given.
+
+    Example:
+        >>> def step(model, batch):
+        ...     return torch.nn.functional.cross_entropy(model(batch["image"]), batch["label"])
+        >>> learner = stoker.torch.TorchLearner(model, torch.optim.AdamW(model.parameters()), step)
     """
 
     def __init__(
