@@ -158,7 +158,7 @@ void save_recipe(const Recipe& recipe, const std::filesystem::path& run_dir) {
 }
 
 Recipe load_recipe(const std::filesystem::path& run_dir) {
-  stoker::check_local(run_dir);
+  stoker::check_path(run_dir);
   if (!stoker::is_present(run_dir / recipe_name)) {
     throw stoker::DataError(run_dir.string(), ": this is not a run of stoker-classify; it has no ",
                             recipe_name);

@@ -12,6 +12,7 @@
 #include "stoker/image/codec.h"
 #include "stoker/image/operations.h"
 #include "stoker/image/preview.h"
+#include "stoker/io/file_system.h"
 #include "stoker/pack/pack.h"
 #include "stoker/predict/predict.h"
 #include "stoker/predict/predictor.h"

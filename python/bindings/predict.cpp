@@ -2,7 +2,6 @@
 #include <nanobind/stl/shared_ptr.h>
 
 #include "convert/errors.h"
-#include "io/file.h"
 #include "parts.h"
 #include "predict/batcher.h"
 
@@ -68,12 +67,6 @@ void submit(Batcher& self, nb::handle flattened, std::int64_t ticket) {
 
 void bind_predict(nb::module_& module) {
   module.def("predict", gather, "model"_a, "flow"_a, "keep"_a);
-  module.def("replace_file", [](const fs::path& path, const nb::bytes& contents) {
-    const std::string_view text(contents.c_str(), contents.size());
-    const WithoutGil released;
-    check_local(path);
-    replace_file(path, text);
-  });
   nb::class_<PredictionLoop>(module, "PredictionLoop")
       .def("__init__",
            [](PredictionLoop* self, nb::handle model, const DataFlow& flow, const StrList& keep) {

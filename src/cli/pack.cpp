@@ -43,7 +43,7 @@ void print_result(const PackArguments& arguments, const PackResult& result, cons
 }  // namespace
 
 void run_pack(const PackArguments& arguments) {
-  check_local(arguments.output);
+  check_path(arguments.output);
   DataFlow flow =
       open(arguments.source, arguments.open_options).prefetch({.threads = arguments.threads});
   if (!arguments.classes.empty()) {

@@ -30,7 +30,7 @@ DataFlow with_augmentation(const DataFlow& flow, const std::string& name) {
 }  // namespace
 
 void run_preview(const PreviewArguments& arguments) {
-  check_local(arguments.output);
+  check_path(arguments.output);
   if (lower_case(fs::path(arguments.output).extension().string()) != ".png") {
     throw UsageError(arguments.output, ": the grid is a PNG, so its name must end in .png");
   }

@@ -13,11 +13,8 @@ namespace stoker {
 namespace {
 
 fs::file_type checked_type(const fs::path& path) {
-  check_local(path);
+  check_present(path);
   const fs::file_type type = type_of(path);
-  if (type == fs::file_type::not_found) {
-    throw_missing(path);
-  }
   if (type != fs::file_type::directory && type != fs::file_type::regular) {
     throw UsageError(path.string(), ": this is neither a folder nor an ordinary file");
   }
@@ -114,7 +111,7 @@ DataFlow open_images(const std::vector<fs::path>& paths) {
 }
 
 PackResult pack(const fs::path& source, const fs::path& path, const PackOptions& options) {
-  check_local(path);
+  check_path(path);
   return pack(open(source), path, options);
 }
 

@@ -64,7 +64,7 @@ PackedSource source_of(const std::vector<Manifest>& parts) {
 
 PackResult join_packs(const std::vector<fs::path>& parts, const fs::path& folder,
                       IfExists if_exists) {
-  check_local(folder);
+  check_path(folder);
   if (parts.empty()) {
     throw DataError(folder.string(), ": there is nothing to pack");
   }

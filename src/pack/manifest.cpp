@@ -102,10 +102,7 @@ bool is_shard_name(std::string_view name) {
 }
 
 Manifest read_manifest(const fs::path& folder) {
-  check_local(folder);
-  if (!is_present(folder)) {
-    throw_missing(folder);
-  }
+  check_present(folder);
   if (!is_pack_folder(folder)) {
     throw DataError(folder.string(), ": this is not a pack");
   }

@@ -260,7 +260,7 @@ class Packer {
 }  // namespace
 
 PackResult pack(const DataFlow& flow, const fs::path& path, const PackOptions& options) {
-  check_local(path);
+  check_path(path);
   if (outline_of(flow).is_batched() || outline_of(flow).is_sharded) {
     throw UsageError("pack takes a flow of single samples, without batch or shard");
   }

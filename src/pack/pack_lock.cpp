@@ -13,16 +13,14 @@
 namespace stoker {
 namespace {
 
-bool is_lock(const fs::directory_entry& entry) {
-  return entry.path().filename() == pack_format::lock_name;
-}
+bool is_lock(const FolderEntry& entry) { return entry.name == pack_format::lock_name; }
 
 bool may_hold_a_pack(const fs::path& folder) {
   if (const fs::file_type type = type_of(folder); type != fs::file_type::directory) {
     return type == fs::file_type::not_found;
   }
   // From one listing, since a writer that fails may be removing its lock.
-  const std::vector<fs::directory_entry> entries = list_folder(folder);
+  const std::vector<FolderEntry> entries = list_folder(folder);
   return entries.empty() || std::ranges::any_of(entries, is_lock) || is_pack_folder(folder);
 }
 
@@ -37,6 +35,7 @@ void refuse_newer(const fs::path& folder) {
 }
 
 /// Reads the manifest anew, because a write of it that reported a failure may have taken effect.
+/// If that cannot be read there is no telling which shards are needed, so it throws and all stay.
 std::vector<fs::path> leftovers_in(const fs::path& folder) {
   std::set<std::string> listed;
   const PackInfo info = has_manifest(folder) ? pack_info(folder) : PackInfo{};
@@ -45,10 +44,9 @@ std::vector<fs::path> leftovers_in(const fs::path& folder) {
   }
   const std::string next_manifest = concat(pack_format::manifest_name, temporary_suffix);
   std::vector<fs::path> leftovers;
-  for (const fs::directory_entry& entry : list_folder(folder)) {
-    const std::string name = entry.path().filename();
+  for (const auto& [name, type] : list_folder(folder)) {
     if (name == next_manifest || (is_shard_name(name) && !listed.contains(name))) {
-      leftovers.push_back(entry.path());
+      leftovers.push_back(folder / name);
     }
   }
   return leftovers;
@@ -60,14 +58,6 @@ void remove_leftovers(const fs::path& folder) {
     sync_folder(folder);  // Or a power cut could bring back the manifest that lists them.
   }
   std::ranges::for_each(leftovers, remove_quietly);
-}
-
-/// Without a readable manifest there is no telling which shards are needed, so then all stay.
-void if_possible(const std::function<void()>& clean_up) {
-  try {
-    clean_up();
-  } catch (const Error&) {  // NOLINT(bugprone-empty-catch)
-  }
 }
 
 }  // namespace
@@ -83,11 +73,11 @@ PackLock::PackLock(fs::path folder)
     }
   }
   refuse_newer(folder_);
-  if_possible([&] { remove_leftovers(folder_); });
+  quietly([&] { remove_leftovers(folder_); });
 }
 
 PackLock::~PackLock() {
-  if_possible([&] {
+  quietly([&] {
     remove_leftovers(folder_);
     // While anything else is there, the lock must stay to mark the folder as a pack's.
     if (made_folder_ && std::ranges::all_of(list_folder(folder_), is_lock)) {
@@ -119,7 +109,7 @@ void PackLock::open_lock_file() {
 }
 
 void tidy_pack(const fs::path& folder) {
-  if_possible([&] {
+  quietly([&] {
     if (!leftovers_in(folder).empty()) {
       File lock(folder / pack_format::lock_name, File::Mode::append);
       if (lock.try_lock() && lock.is_still_at_path()) {

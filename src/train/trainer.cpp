@@ -37,7 +37,7 @@ void check_setup(const DataFlow& flow, const TrainerOptions& options) {
   check_at_least("Trainer: log_every", options.log_every, 1);
   check_at_least("Trainer: steps_per_epoch", options.steps_per_epoch.value_or(1), 1);
   if (!options.run_dir.empty()) {
-    check_local(options.run_dir);
+    check_path(options.run_dir);
   }
 }
 

@@ -6,7 +6,6 @@
 #include <unistd.h>
 
 #include <algorithm>
-#include <cerrno>
 #include <csignal>
 #include <fstream>
 #include <map>
@@ -40,7 +39,7 @@ class SyncedTree {
       return;
     }
     std::map<std::string, Entry>& names = names_[hold(path)] = {};
-    for (const fs::directory_entry& entry : list_folder(path)) {
+    for (const fs::directory_entry& entry : fs::directory_iterator(path)) {
       names[entry.path().filename()] = {hold(entry), entry.is_directory()};
     }
   }
@@ -59,8 +58,8 @@ class SyncedTree {
   }
 
   void drop_the_rest() {
-    for (const fs::directory_entry& entry : list_folder(root_)) {
-      fs::remove_all(entry);
+    for (const FolderEntry& entry : list_folder(root_)) {
+      fs::remove_all(root_ / entry.name);
     }
     rebuild(root_, inode_of(root_));
   }
@@ -102,45 +101,59 @@ class SyncedTree {
   std::map<ino_t, std::map<std::string, Entry>> names_;
 };
 
+class WatchedFile final : public OpenFile {
+ public:
+  WatchedFile(QuickDisk& disk, const fs::path& path, OpenMode mode)
+      : disk_(disk), path_(path), file_(local_volume()->open(path, mode)) {}
+
+  std::uint64_t size() const override { return file_->size(); }
+  std::size_t read(std::uint64_t offset, std::span<std::uint8_t> buffer) const override {
+    return file_->read(offset, buffer);
+  }
+  std::size_t write(Bytes bytes) override {
+    const std::size_t size = disk_.cuts_short(bytes) ? (bytes.size() + 1) / 2 : bytes.size();
+    disk_.ask(QuickDisk::Call::write, path_);
+    return file_->write(bytes.first(size));
+  }
+  void truncate(std::uint64_t size) override {
+    disk_.ask(QuickDisk::Call::truncate, path_);
+    file_->truncate(size);
+  }
+  void sync() override { disk_.ask(QuickDisk::Call::sync, path_); }
+  bool try_lock() override { return file_->try_lock(); }
+  bool is_still_at_path() const override { return file_->is_still_at_path(); }
+
+ private:
+  QuickDisk& disk_;
+  fs::path path_;
+  std::unique_ptr<OpenFile> file_;
+};
+
 class FailingDisk final : public QuickDisk {
  public:
   FailingDisk(const fs::path& folder, Fault fault, int failing)
       : synced_(folder), fault_(fault), calls_left_(failing) {}
 
-  int open_to_write(const fs::path& path, int flags) override {
-    return is_full() ? -1 : Disk::open_to_write(path, flags);
-  }
-  ssize_t write(int descriptor, Bytes bytes) override {
-    was_short_ = !was_short_ && bytes.size() > 60;
-    return is_full() ? -1
-                     : Disk::write(descriptor, bytes.first(bytes.size() / (was_short_ ? 2 : 1)));
-  }
-  int truncate(int descriptor, std::uint64_t size) override {
-    return is_full() ? -1 : Disk::truncate(descriptor, size);
-  }
-  int sync(int descriptor) override {
-    return is_full() ? -1 : (synced_.note(concat("/proc/self/fd/", descriptor)), 0);
-  }
-  int sync_file_system(int /*descriptor*/) override {
-    return is_full() ? -1 : (synced_.note_all(), 0);
-  }
-  int rename(const fs::path& from, const fs::path& to) override {
-    return is_full() ? -1 : Disk::rename(from, to);
-  }
-  int link(const fs::path& from, const fs::path& to) override {
-    synced_.note_link_from(from);
-    return is_full() ? -1 : Disk::link(from, to);
-  }
-  int make_folder(const fs::path& path) override {
-    return is_full() ? -1 : Disk::make_folder(path);
-  }
-  int remove(const fs::path& path) override {
-    is_full();  // It takes no room, but the process can die here.
-    const int result = Disk::remove(path);
-    if (result == 0) {
-      synced_.note_removal(path);
+  bool before(Call call, const Path& path) override {
+    if (call == Call::link) {
+      synced_.note_link_from(path);
     }
-    return result;
+    if (is_full() && call != Call::remove) {  // That takes no room, but the process can die there.
+      return false;
+    }
+    if (call == Call::sync) {
+      synced_.note(path);
+    } else if (call == Call::sync_all) {
+      synced_.note_all();
+    }
+    return true;
+  }
+
+  bool cuts_short(Bytes bytes) override { return was_short_ = !was_short_ && bytes.size() > 60; }
+
+  void remove(const Path& file) override {
+    QuickDisk::remove(file);
+    synced_.note_removal(file);
   }
 
   bool has_failed() const { return calls_left_ < 0; }
@@ -163,7 +176,6 @@ class FailingDisk final : public QuickDisk {
       lose_what_is_not_synced();
       raise(SIGKILL);
     }
-    errno = ENOSPC;
     return true;
   }
 
@@ -192,6 +204,52 @@ int status_of(FailingDisk& disk, const std::function<void()>& action) {
 }
 
 }  // namespace
+
+QuickDisk::QuickDisk() {
+  mount(fs::temp_directory_path(), std::shared_ptr<Volume>(this, [](Volume* /*unowned*/) {}));
+}
+
+QuickDisk::~QuickDisk() { mount(fs::temp_directory_path(), nullptr); }
+
+void QuickDisk::ask(Call call, const Path& path) {
+  if (!before(call, path)) {
+    throw_cannot("write", path, std::errc::no_space_on_device);
+  }
+}
+
+std::unique_ptr<OpenFile> QuickDisk::open(const Path& file, OpenMode mode) {
+  if (mode == OpenMode::read) {
+    return local_volume()->open(file, mode);
+  }
+  if (mode == OpenMode::create && is_present(file)) {
+    remove(file);  // As the disk is about to, but in sight.
+  }
+  ask(Call::open, file);
+  return std::make_unique<WatchedFile>(*this, file, mode);
+}
+
+void QuickDisk::remove(const Path& file) {
+  ask(Call::remove, file);
+  local_volume()->remove(file);
+}
+
+void QuickDisk::rename(const Path& from, const Path& to) {
+  ask(Call::other, to);
+  local_volume()->rename(from, to);
+}
+
+bool QuickDisk::link(const Path& from, const Path& to) {
+  return before(Call::link, from) && local_volume()->link(from, to);
+}
+
+void QuickDisk::make_folder(const Path& folder) {
+  ask(Call::other, folder);
+  local_volume()->make_folder(folder);
+}
+
+void QuickDisk::sync(const Path& folder, Reach reach) {
+  ask(reach == Reach::names ? Call::sync : Call::sync_all, folder);
+}
 
 void PrintTo(Fault fault, std::ostream* stream) {  // NOLINT(*-identifier-naming)
   constexpr std::array names = {"FullDisk", "BrieflyFullDisk", "Crash", "PowerCut",

@@ -72,8 +72,8 @@ void flip_byte(const fs::path& path, std::uint64_t offset) {
 
 std::vector<std::string> names_in(const fs::path& folder) {
   std::vector<std::string> names;
-  for (const fs::directory_entry& entry : list_folder(folder)) {
-    names.push_back(entry.path().filename());
+  for (const FolderEntry& entry : list_folder(folder)) {
+    names.push_back(entry.name);
   }
   return names;
 }

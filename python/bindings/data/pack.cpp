@@ -74,7 +74,6 @@ void bind_pack(nb::module_& module) {
         return join_packs(parts, path, to_if_exists(if_exists));
       },
       ReleasesGil());
-  module.def("check_local", check_local);
   module.def("pack_info", pack_info, "path"_a, ReleasesGil(),
              R"(Describes a pack, from its manifest alone.
 

@@ -19,7 +19,7 @@ class Preview:
         """Writes it to `path`, as a PNG file."""
         if Path(path).suffix.lower() != ".png":
             raise UsageError(f"{path}: expected a name that ends in .png, since the grid is a PNG")
-        _core.replace_file(path, self._repr_png_())
+        _core.file_system_of(path).put(path, self._repr_png_())
 
     def _repr_png_(self) -> bytes:
         return _core.encode_png(self.pixels)

@@ -6,6 +6,7 @@ from pathlib import Path
 from pyspark.sql import types
 
 from stoker import _core
+from stoker._base.errors import UsageError
 from stoker._base.values import Kind, PathLike
 from stoker.frames._flows import flow_of
 from stoker.frames._rows import Rows
@@ -14,7 +15,8 @@ from stoker.frames._spark.types import arrow_schema
 
 def shared_path(path: PathLike) -> Path:
     """Absolute, since executors have other working folders."""
-    _core.check_local(path)
+    if not _core.is_local(path):
+        raise UsageError(f"{path}: expected a folder that all executors have mounted, got a URI")
     return Path(path).absolute()
 
 

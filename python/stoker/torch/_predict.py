@@ -122,5 +122,5 @@ def export(module: torch.nn.Module, example: Any, path: PathLike) -> torch.expor
     program.example_inputs = None  # Or the file would hold the user's data.
     contents = io.BytesIO()
     torch.export.save(program, contents)
-    _core.replace_file(path, contents.getvalue())
+    _core.file_system_of(path).put(path, contents.getvalue())
     return program

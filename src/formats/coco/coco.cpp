@@ -26,7 +26,7 @@ bool starts_like_coco(const fs::path& path, const std::string& encoding = {}) {
 
 /// Where the images of "annotations/instances_val2017.json" may be, the likeliest first.
 std::vector<fs::path> usual_roots(const fs::path& path) {
-  const fs::path own = fs::absolute(path).lexically_normal().parent_path();
+  const fs::path own = normal_path(path).parent_path();
   const std::string stem = (path.extension() == ".gz" ? path.stem() : path).stem();
   const std::string split = stem.substr(stem.find_last_of("_-") + 1);
   std::vector<fs::path> roots;

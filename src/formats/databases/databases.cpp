@@ -36,10 +36,9 @@ std::vector<Part> in_shard_order(const fs::path& path, const std::map<std::strin
 /// Early versions of TorchRecord made each shard an LMDB of its own.
 std::shared_ptr<const Source> read_lmdb_folders(const fs::path& folder, const Fields& fields) {
   std::map<std::string, fs::path> parts;
-  for (const fs::path& entry : list_folder(folder)) {
-    const std::string name = entry.filename();
+  for (const auto& [name, type] : list_folder(folder)) {
     if (name.starts_with("db") && parse_integer(name.substr(2))) {
-      parts.emplace(name, entry / lmdb_name);
+      parts.emplace(name, folder / name / lmdb_name);
     }
   }
   DataFiles files;

@@ -1,7 +1,5 @@
 #include "formats/files/file_marks.h"
 
-#include <sys/stat.h>
-
 #include <algorithm>
 #include <vector>
 
@@ -10,6 +8,19 @@
 #include "stoker/base/error.h"
 
 namespace stoker {
+namespace {
+
+/// Zeros for a file that cannot be reached, which reading it will report.
+FileStatus status_or_zeros(const fs::path& path) {
+  check_interrupt();
+  try {
+    return status_of(path);
+  } catch (const IoError&) {
+    return {};
+  }
+}
+
+}  // namespace
 
 void mark_contents(Hasher& hasher, const File& file) {
   constexpr std::uint64_t piece_size = std::uint64_t{1} << 20;
@@ -29,12 +40,10 @@ std::string stamp_of(const std::string& fingerprint, const FileWalk& walk) {
   Hasher hasher;
   hasher.add(fingerprint);
   walk([&](const fs::path& path) {
-    check_interrupt();
-    struct stat status {};
-    ::stat(path.c_str(), &status);
-    hasher.add(status.st_size);
-    hasher.add(status.st_mtim.tv_sec);
-    hasher.add(status.st_mtim.tv_nsec);
+    const FileStatus status = status_or_zeros(path);
+    hasher.add(static_cast<std::int64_t>(status.size));
+    hasher.add(status.modified / 1'000'000'000);
+    hasher.add(status.modified % 1'000'000'000);
   });
   return hasher.hex();
 }
@@ -46,11 +55,9 @@ std::string hash_of_files(const FileWalk& walk) {
   std::int64_t files = 0;
   std::int64_t bytes = 0;
   walk([&](const fs::path& path) {
-    check_interrupt();
-    struct stat status {};
-    ::stat(path.c_str(), &status);
-    hasher.add(status.st_size);
-    bytes += status.st_size;
+    const auto size = static_cast<std::int64_t>(status_or_zeros(path).size);
+    hasher.add(size);
+    bytes += size;
     ++files;
   });
   const std::int64_t stride = std::max<std::int64_t>(
@@ -58,7 +65,7 @@ std::string hash_of_files(const FileWalk& walk) {
   std::int64_t number = 0;
   walk([&](const fs::path& path) {
     try {
-      if (std::error_code ignored; number++ % stride == 0 && fs::is_regular_file(path, ignored)) {
+      if (number++ % stride == 0 && type_of(path) == fs::file_type::regular) {
         mark_contents(hasher, File(path));
       }
     } catch (const Error&) {  // NOLINT(bugprone-empty-catch)

@@ -17,11 +17,9 @@ bool is_clutter(std::string_view name) {
 }
 
 void collect(const fs::path& folder, const std::string& prefix,  // NOLINT(misc-no-recursion)
-             std::vector<fs::path>& ancestors, const SampleVisitor& visit) {
-  std::error_code ignored;
-  if (std::ranges::any_of(ancestors, [&](const fs::path& ancestor) {
-        return fs::equivalent(ancestor, folder, ignored);
-      })) {
+             std::vector<std::uint64_t>& ancestors, const SampleVisitor& visit) {
+  const std::uint64_t identity = status_of(folder).identity;
+  if (identity != 0 && std::ranges::count(ancestors, identity) > 0) {
     return;
   }
   if (ancestors.size() > max_nesting_depth) {
@@ -31,7 +29,7 @@ void collect(const fs::path& folder, const std::string& prefix,  // NOLINT(misc-
   for (const auto& [name, medium] : listing.samples) {
     visit({prefix + name, medium});
   }
-  ancestors.push_back(folder);
+  ancestors.push_back(identity);
   for (const std::string& name : listing.folders) {
     collect(folder / name, prefix + name + "/", ancestors, visit);
   }
@@ -42,22 +40,22 @@ void collect(const fs::path& folder, const std::string& prefix,  // NOLINT(misc-
 
 Listing list_entries(const fs::path& folder) {
   Listing listing;
-  visit_folder(folder, [&](const fs::directory_entry& entry) {
+  visit_folder(folder, [&](const FolderEntry& entry) {
     check_interrupt();
-    const std::string name = entry.path().filename();
-    std::error_code broken_link;
+    const std::string& name = entry.name;
+    const fs::path path = folder / name;
     if (is_clutter(name)) {
       return;
     }
-    if (entry.is_directory(broken_link)) {
-      if (!is_pack_folder(entry.path())) {
+    if (entry.type == fs::file_type::directory) {
+      if (!is_pack_folder(path)) {
         listing.folders.push_back(name);
       }
-    } else if (const std::optional<Medium> medium = medium_of(entry.path())) {
+    } else if (const std::optional<Medium> medium = medium_of(path)) {
       listing.samples.push_back({name, *medium});
-    } else if (broken_link && !entry.path().has_extension()) {
+    } else if (entry.type == fs::file_type::not_found && !path.has_extension()) {
       // It may have been a class, and the labels of those after it would shift.
-      throw IoError(broken_link, entry.path().string(), ": cannot follow the link");
+      throw_cannot("follow the link", path, std::errc::no_such_file_or_directory);
     } else {
       listing.other_files.push_back(name);
     }
@@ -69,7 +67,7 @@ Listing list_entries(const fs::path& folder) {
 }
 
 void visit_samples(const fs::path& folder, const fs::path& top, const SampleVisitor& visit) {
-  std::vector<fs::path> ancestors = {top};
+  std::vector<std::uint64_t> ancestors = {status_of(top).identity};
   collect(folder, "", ancestors, visit);
 }
 

@@ -78,35 +78,31 @@ void warn_of_gaps(const fs::path& folder, const std::vector<fs::path>& files) {
 }
 
 /// Writers of shards leave folders such as "_tmp" beside them.
-bool has_other_data(const fs::path& folder, const std::vector<fs::directory_entry>& entries) {
-  std::error_code ignored;
-  const auto is_sample = [](const fs::path& path) {
-    const std::string name = path.filename();
+bool has_other_data(const fs::path& folder, const std::vector<FolderEntry>& entries) {
+  const auto is_sample = [](const std::string& name) {
     return medium_by_name(name) || name == "data_batch_1.bin" || name == "test_batch.bin" ||
            name == "train.bin";
   };
-  const auto is_folder = [&](const auto& entry) { return entry.is_directory(ignored); };
   const auto holds_data = [&](const std::string& name) {
-    return !name.starts_with('_') && !fs::is_empty(folder / name, ignored) &&
+    return !name.starts_with('_') && !list_folder(folder / name).empty() &&
            !is_unpacked(folder / name);
   };
-  return std::ranges::any_of(entries, is_sample) ||
-         (std::ranges::any_of(entries, is_folder) &&
+  return std::ranges::any_of(entries, is_sample, &FolderEntry::name) ||
+         (std::ranges::count(entries, fs::file_type::directory, &FolderEntry::type) > 0 &&
           std::ranges::any_of(list_entries(folder).folders, holds_data));
 }
 
 Shards find_in_folder(const fs::path& folder) {
-  std::vector<fs::directory_entry> entries = list_folder(folder);
-  std::erase_if(entries, [](const fs::directory_entry& entry) {
-    return entry.path().filename().native().starts_with('.');
-  });
+  std::vector<FolderEntry> entries = list_folder(folder);
+  std::erase_if(entries, [](const FolderEntry& entry) { return entry.name.starts_with('.'); });
   if (has_other_data(folder, entries)) {
     return {};
   }
   Shards shards;
   std::vector<fs::path> others;
   std::set<std::string> patterns;
-  for (const fs::path& file : entries) {
+  for (const FolderEntry& entry : entries) {
+    const fs::path file = folder / entry.name;
     check_interrupt();
     const ShardFormat format = format_if_readable(file);
     if (format == ShardFormat::none) {

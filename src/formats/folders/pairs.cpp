@@ -14,9 +14,7 @@ namespace {
 using Stems = std::map<std::string, std::string>;
 
 Stems find_stems(const fs::path& folder) {
-  if (!is_present(folder)) {
-    throw_missing(folder);
-  }
+  check_present(folder);
   Stems stems;
   for (const std::string& path : find_images(folder)) {
     const auto [entry, is_new] = stems.emplace(fs::path(path).replace_extension(), path);
@@ -82,7 +80,6 @@ OpenedSource try_read_pairs(const fs::path& folder, const Listing& listing,
                             const OpenOptions& options) {
   if (!options.masks.empty()) {
     refuse_other_options(options, "images with masks", {"masks"});
-    check_local(options.masks);
     return pair_up(folder, options.masks);
   }
   // Among many classes, "mask" and "mirror image" are classes.

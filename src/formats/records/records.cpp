@@ -17,16 +17,6 @@ constexpr std::size_t max_open_files = 200;
 constexpr std::uint64_t window_bytes = 4096;
 constexpr std::int64_t fingerprinted_records = 64;
 
-void append(const File& from, File& to) {
-  std::vector<std::uint8_t> buffer(std::size_t{1} << 20);
-  for (std::uint64_t at = 0, size = from.size(); at < size; at += buffer.size()) {
-    check_interrupt();
-    buffer.resize(std::min<std::uint64_t>(buffer.size(), size - at));
-    from.read_at(at, buffer);
-    to.write(buffer);
-  }
-}
-
 }  // namespace
 
 void check_record_size(std::uint64_t size) {
@@ -44,7 +34,7 @@ std::size_t DataFiles::add(const fs::path& path) {
     inflated_ = entry.file;
   } else {
     entry.start = inflated_->size();
-    append(*entry.file, *inflated_);
+    inflated_->write(*entry.file);
     entry.file = inflated_;
   }
   entries_.push_back(std::move(entry));

@@ -58,11 +58,13 @@ std::string safe_path(std::string_view wanted) {
 OutputFolder::OutputFolder(fs::path folder, std::string_view first_file,
                            std::vector<std::string> reserved)
     : folder_(std::move(folder)), reserved_(std::move(reserved)) {
-  check_local(folder_);
-  if (!is_present(folder_)) {
+  check_path(folder_);
+  const fs::file_type type = type_of(folder_);
+  if (type == fs::file_type::not_found) {
     create_folder(folder_);
   }
-  if (type_of(folder_) != fs::file_type::directory || !list_folder(folder_).empty() ||
+  if ((type != fs::file_type::not_found &&
+       (type != fs::file_type::directory || !list_folder(folder_).empty())) ||
       !claim(std::string(first_file))) {
     throw UsageError(folder_.string(), ": this is not an empty folder; remove it, or choose ",
                      "another path");
@@ -72,7 +74,7 @@ OutputFolder::OutputFolder(fs::path folder, std::string_view first_file,
 std::unique_ptr<File> OutputFolder::claim(const std::string& name) const {
   const fs::path path = folder_ / name;
   try {
-    create_folder_unsynced(path.parent_path());
+    create_folder(path.parent_path(), /*syncs=*/false);
     return std::make_unique<File>(path, File::Mode::create_new);
   } catch (const IoError& error) {
     constexpr std::array bad_names = {EEXIST, ENOTDIR, EISDIR, EINVAL, EILSEQ, ENAMETOOLONG};
@@ -99,6 +101,7 @@ std::string OutputFolder::add(std::string_view wanted, const std::vector<Bytes>&
         file->write(piece);
         bytes_ += std::ssize(piece);
       }
+      file->flush();
       ++files_;
       return name;
     }
@@ -106,6 +109,6 @@ std::string OutputFolder::add(std::string_view wanted, const std::vector<Bytes>&
   throw IoError((folder_ / path).string(), ": cannot create this file under any name");
 }
 
-void OutputFolder::sync() const { File(folder_).sync_file_system(); }
+void OutputFolder::sync() const { sync_folder(folder_, Volume::Reach::everything); }
 
 }  // namespace stoker

@@ -214,7 +214,8 @@ class Unpacker {
     ++samples_;
   }
 
-  UnpackResult finish() const {
+  UnpackResult finish() {
+    index_.flush();
     folder_.sync();
     describe(
         {{"finished", true}, {"samples", samples_}, {"fields", fields_}, {"classes", classes_}});
@@ -302,7 +303,7 @@ UnpackResult unpack(const DataFlow& flow, const fs::path& folder, const UnpackOp
 }
 
 UnpackResult unpack(const fs::path& source, const fs::path& folder, const UnpackOptions& options) {
-  check_local(folder);
+  check_path(folder);
   return unpack(open(source), folder, options);
 }
 

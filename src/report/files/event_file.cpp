@@ -41,17 +41,17 @@ std::optional<std::int64_t> time_in(std::string_view name) {
 fs::path cut_back(const fs::path& folder, const std::string& kept_name, std::uint64_t kept_size) {
   const std::optional<std::int64_t> kept_time = time_in(kept_name);
   auto next_time = std::max(static_cast<std::int64_t>(now()), kept_time.value_or(0) + 1);
-  for (const fs::directory_entry& entry : list_folder(folder)) {
-    const std::optional<std::int64_t> time = time_in(entry.path().filename().native());
+  for (const auto& [name, type] : list_folder(folder)) {
+    const std::optional<std::int64_t> time = time_in(name);
     if (!time || time < kept_time) {
       continue;
     }
     next_time = std::max(next_time, *time + 1);
-    File file(entry.path(), File::Mode::append);
+    File file(folder / name, File::Mode::append);
     file.truncate(time == kept_time ? std::min(kept_size, file.size()) : 0);
     file.sync();
     if (time != kept_time) {
-      remove_quietly(entry.path());
+      remove_quietly(folder / name);
     }
   }
   return folder / concat(name_start, next_time, name_end);

@@ -36,7 +36,7 @@ constexpr std::array script_parts = {
 // clang-format on
 
 std::string last_parts(const fs::path& folder, std::ptrdiff_t count) {
-  const fs::path whole = (fs::absolute(folder) / "x").lexically_normal().parent_path();
+  const fs::path whole = normal_path(folder);
   fs::path end;
   const std::ptrdiff_t size = std::distance(whole.begin(), whole.end());
   std::for_each(std::next(whole.begin(), std::max<std::ptrdiff_t>(size - count, 0)), whole.end(),

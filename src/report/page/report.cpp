@@ -9,10 +9,7 @@ namespace stoker {
 namespace {
 
 reporting::Digest read_run(const fs::path& folder) {
-  check_local(folder);
-  if (!is_present(folder)) {
-    throw_missing(folder);
-  }
+  check_present(folder);
   if (!is_present(folder / metrics_name)) {
     throw UsageError(folder.string(), ": this is not a run folder, since it has no ", metrics_name);
   }
@@ -32,7 +29,7 @@ fs::path report(const std::vector<fs::path>& run_dirs, const fs::path& output) {
   }
   fs::path path =
       !output.empty() ? output : (run_dirs.size() == 1 ? run_dirs[0] : "") / reporting::page_name;
-  check_local(path);
+  check_path(path);
   if (const std::string end = lower_case(path.extension().string());
       end != ".html" && end != ".htm") {
     throw UsageError(path.string(), ": the report is a web page, so its name must end in .html");

@@ -33,16 +33,17 @@ std::string rank_file_name(std::size_t index) { return concat("rank-", index + 1
 /// The checkpoint folders by step, newest first.
 using Folders = std::map<std::int64_t, fs::path, std::greater<>>;
 
-Folders find_checkpoints(const fs::path& run_dir) {
+/// Those that are not whole are what a killed job was moving, in an object store.
+Folders find_checkpoints(const fs::path& run_dir, bool are_whole = true) {
   Folders found;
   if (is_present(checkpoints_in(run_dir))) {
-    for (const fs::directory_entry& entry : list_folder(checkpoints_in(run_dir))) {
-      const std::string name = entry.path().filename();
+    for (const auto& [name, type] : list_folder(checkpoints_in(run_dir))) {
+      const fs::path folder = checkpoints_in(run_dir) / name;
       const auto step = name.starts_with(step_prefix)
                             ? parse_integer(name.substr(step_prefix.size()))
                             : std::nullopt;
-      if (step) {
-        found[*step] = entry.path();
+      if (step && is_present(folder / moving_mark) != are_whole) {
+        found[*step] = folder;
       }
     }
   }
@@ -145,13 +146,17 @@ void remove_old_checkpoints(const fs::path& run_dir, int keep, std::int64_t best
   const fs::path scratch = scratch_in(run_dir);
   check_lock();
   remove_quietly(scratch);
+  Folders unwanted = find_checkpoints(run_dir, /*are_whole=*/false);
   for (const auto& [saved_step, folder] : find_checkpoints(run_dir)) {
     if (keep-- <= 0 && saved_step != best_step) {
-      check_lock();
-      // Renamed first, so that a crash leaves no part of it under a checkpoint's name.
-      rename_durably(folder, scratch);
-      remove_quietly(scratch);
+      unwanted[saved_step] = folder;
     }
+  }
+  for (const auto& [saved_step, folder] : unwanted) {
+    check_lock();
+    // Renamed first, so that a crash leaves no part of it under a checkpoint's name.
+    rename_durably(folder, scratch);
+    remove_quietly(scratch);
   }
 }
 

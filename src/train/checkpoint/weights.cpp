@@ -148,7 +148,7 @@ MatchedWeights match_weights(const std::vector<WeightSlot>& model, const NamedAr
 }
 
 NamedArrays read_weights(const fs::path& path) {
-  check_local(path);
+  check_path(path);
   const bool is_folder = type_of(path) == fs::file_type::directory;
   if (is_folder && is_present(path / "checkpoints")) {
     throw UsageError(path.string(), ": this is a run folder; choose with best_weights(run_dir) or ",

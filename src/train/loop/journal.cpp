@@ -57,6 +57,7 @@ void Journal::check_folder() const {
 void Journal::note_checkpoint() {
   if (lock_ && lock_->size() == 0) {
     lock_->write(bytes_of("This run has saved a checkpoint.\n"));
+    lock_->flush();
   }
 }
 
@@ -66,6 +67,7 @@ void Journal::note(const std::string& message) {
     std::tm local{};
     log_->write(bytes_of(
         concat(std::put_time(localtime_r(&now, &local), "%F %T  "), printable(message), "\n")));
+    log_->flush();
   }
 }
 

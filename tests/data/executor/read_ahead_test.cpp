@@ -95,7 +95,7 @@ TEST_F(ReadingAhead, APackFetchesTheRecordsThatAreAnnouncedWithTheirIndexEntries
   const Source& records = *Plan::of(flow).source;
   Context context;
   records.read(0, context);
-  for (const fs::directory_entry& entry : list_folder(folder / "pack")) {
+  for (const fs::directory_entry& entry : fs::directory_iterator(folder / "pack")) {
     drop_from_cache(entry.path());
   }
   const std::vector<std::int64_t> indices = {100, 101, 900, 1500, 2999};

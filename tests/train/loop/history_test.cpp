@@ -64,10 +64,10 @@ TEST(LongHistory, ACopyGoesItsOwnWay) {
 
 TEST(LongHistory, StaysWholeIfTheTemporaryFolderFillsUp) {
   struct Filling : QuickDisk {
-    ssize_t write(int descriptor, Bytes bytes) override {
-      errno = ENOSPC;
-      return ++writes % 3 == 0 ? -1 : Disk::write(descriptor, bytes.first(bytes.size() / 2 + 1));
+    bool before(Call call, const Path& /*path*/) override {
+      return call != Call::write || ++writes % 3 != 0;
     }
+    bool cuts_short(Bytes /*bytes*/) override { return true; }
     int writes = 0;
   } disk;
   expect_whole(long_history());

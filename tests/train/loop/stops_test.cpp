@@ -120,12 +120,11 @@ TEST_F(Stops, AJobLeavesAFolderThatWasTakenOverAtAnyHook) {
 
 TEST_F(Stops, AJobLeavesAFolderThatWasTakenOverWhileItSaved) {
   struct Watching : QuickDisk {
-    int open_to_write(const fs::path& path, int flags) override {
-      const int descriptor = Disk::open_to_write(path, flags);
-      if (path.filename().string().starts_with("model.") && action) {
+    bool before(Call call, const Path& path) override {
+      if (call == Call::write && path.filename().string().starts_with("model.") && action) {
         std::exchange(action, {})();
       }
-      return descriptor;
+      return true;
     }
     std::function<void()> action;
   } disk;

@@ -1,0 +1,79 @@
+"""Where data sets, packs, checkpoints and reports are stored."""
+
+from collections.abc import Iterable
+from typing import Protocol, runtime_checkable
+
+from stoker import _core
+from stoker._base.errors import UsageError
+from stoker._base.values import PathLike
+
+
+@runtime_checkable
+class FileSystem(Protocol):
+    """Any object with these five methods can be given to `mount`.
+
+    They get whole URIs, such as "store://bucket/a.png", are called by several threads at once, and
+    raise OSError on failure. A folder exists as long as there are files in it.
+    """
+
+    def stat(self, uri: str) -> _core.FileStatus | None:
+        """Returns None unless `uri` is a file."""
+
+    def read(self, uri: str, offset: int, size: int) -> bytes:
+        """Returns up to `size` bytes from `offset` on, and none only at the end of the file."""
+
+    def put(self, uri: str, contents: bytes) -> None:
+        """Creates or replaces a file, whole or not at all."""
+
+    def list(self, uri: str) -> Iterable[str]:
+        """Returns a folder's own names, as "a.png" and "cats/". None are in what is not a folder."""
+
+    def remove(self, uri: str) -> None:
+        """Removes a file."""
+
+
+def mount(prefix: str, files: FileSystem | None) -> None:
+    """Has a file system serve the paths in and below a prefix, in this process.
+
+    Args:
+        prefix: A scheme, as "store://", or a folder, as "store://bucket". The longest one that fits
+            a path wins. "memory://" is mounted from the start.
+        files: The file system, or None to unmount it.
+
+    Example:
+        >>> stoker.mount("scratch://", stoker.memory_file_system())
+        >>> result = stoker.pack("photos", "scratch://photos.stk")
+    """
+    if files is not None and not isinstance(files, FileSystem):
+        raise UsageError(
+            "mount: expected an object with the methods stat, read, put, list and remove, "
+            f"got {type(files).__name__}"
+        )
+    _core.mount(prefix, files)
+
+
+def file_system_of(path: PathLike) -> FileSystem:
+    """Finds the file system that serves a path.
+
+    Args:
+        path: A URI, or a path on the local disk.
+
+    Returns:
+        The file system, whose methods take such paths.
+
+    Example:
+        >>> stoker.file_system_of("memory://").put("memory://notes.txt", b"one line")
+    """
+    return _core.file_system_of(path)
+
+
+def memory_file_system() -> FileSystem:
+    """Makes an empty file system in this process's memory.
+
+    Returns:
+        The file system, to be given to `mount`.
+
+    Example:
+        >>> stoker.mount("scratch://", stoker.memory_file_system())
+    """
+    return _core.memory_file_system()

@@ -1,0 +1,197 @@
+"""Data sets, packs, runs and reports on file systems other than the disk."""
+
+import errno
+import gzip
+import multiprocessing
+import os
+import subprocess
+import sys
+import tarfile
+
+import fsspec
+import numpy as np
+import pyarrow
+import pytest
+import remote_memory
+from database_writers import encoded, example, write_tar, write_tensorpack, write_tfrecord
+from helpers import assert_same, photo, shared, write_classes
+from pyarrow import parquet
+
+import stoker
+
+
+class Fsspec:
+    """As a user would write it, over a library that we did not."""
+
+    def __init__(self):
+        self.files = fsspec.filesystem("memory")
+
+    def path(self, uri):
+        return "/" + uri.partition("://")[2]
+
+    def stat(self, uri):
+        if not self.files.isfile(self.path(uri)):
+            return None
+        seconds = self.files.modified(self.path(uri)).timestamp()
+        return stoker.FileStatus(self.files.size(self.path(uri)), int(seconds * 1e9))
+
+    def read(self, uri, offset, size):
+        return self.files.cat_file(self.path(uri), offset, offset + size)
+
+    def put(self, uri, contents):
+        self.files.pipe_file(self.path(uri), contents)
+
+    def list(self, uri):
+        for entry in self.files.ls(self.path(uri)) if self.files.isdir(self.path(uri)) else []:
+            yield os.path.basename(entry["name"]) + "/" * (entry["type"] == "directory")
+
+    def remove(self, uri):
+        self.files.rm_file(self.path(uri))
+
+
+@pytest.fixture(params=[stoker.memory_file_system, Fsspec])
+def store(request):
+    stoker.mount("store://", request.param())
+    yield stoker.file_system_of("store://")
+    stoker.mount("store://", None)
+    fsspec.filesystem("memory").store.clear()
+
+
+@pytest.fixture
+def untouched(tmp_path_factory, monkeypatch):
+    """Fails the test if anything was made, even for a moment, where a stray file would land."""
+    folder = tmp_path_factory.mktemp("untouched")
+    monkeypatch.chdir(folder)
+    monkeypatch.setenv("TMPDIR", str(folder))
+    os.utime(folder, ns=(1, 1))
+    yield
+    assert (folder.stat().st_mtime_ns, os.listdir(folder)) == (1, [])
+
+
+def upload(folder, prefix):
+    for file in filter(os.path.isfile, folder.rglob("*")):
+        stoker.file_system_of(prefix).put(f"{prefix}/{file.relative_to(folder)}", file.read_bytes())
+
+
+def write_every_format(folder):
+    write_classes(folder / "classes", 2)
+    write_classes(folder / "masks", 2, names=["red"])
+    (folder / "masks/red").rename(folder / "masks/images")
+    (folder / "masks/labels").mkdir()
+    for name in "01":
+        photo(16, 16).convert("L").save(folder / f"masks/labels/{name}.png")
+    (folder / "list.csv").write_text("path,label\nclasses/red/0.png,a\nclasses/blue/1.png,b\n")
+    (folder / "lines.txt.gz").write_bytes(gzip.compress(b"one line\nand another one too\n"))
+    rows = np.arange(12.0).reshape(4, 3)
+    np.save(folder / "rows.npy", rows)
+    np.savez(folder / "stored.npz", x=rows, y=np.arange(4))
+    np.savez_compressed(folder / "deflated.npz", x=rows)
+    (folder / "a-images-idx3").write_bytes(b"\0\0\x08\x03\0\0\0\x02\0\0\0\x01\0\0\0\x03abcdef")
+    (folder / "a-labels-idx1").write_bytes(b"\0\0\x08\x01\0\0\0\x02\x07\x01")
+    (folder / "data_batch_1.bin").write_bytes(bytes([3]) * 3073 * 2)
+    write_tar(folder / "shard.tar", {"0.png": encoded(photo(6, 8)), "0.cls": b"1"})
+    write_tfrecord(folder / "records", [example({"id": 1}), example({"id": 2})])
+    write_tensorpack(folder / "lmdb", [{"x": row} for row in rows])
+    table = pyarrow.table({"id": range(6), "part": [0, 1] * 3})
+    parquet.write_to_dataset(table, folder / "parquet", partition_cols=["part"])
+    stoker.pack(folder / "classes", folder / "pack")
+    stoker.unpack(folder / "pack", folder / "unpacked")
+    return sorted(set(os.listdir(folder)) - {"a-labels-idx1", "lmdb-lock"})
+
+
+def test_every_format_gives_what_it_gives_from_the_disk(tmp_path, store):
+    names = write_every_format(tmp_path)
+    upload(tmp_path, "store://data")
+    assert len(names) == 15
+    for name in names:
+        there, here = stoker.open(f"store://data/{name}"), stoker.open(tmp_path / name)
+        assert len(there) > 0
+        assert there.classes == here.classes
+        assert_same(there, here)
+
+
+def test_packing_appending_verifying_and_unpacking_touch_no_file(tmp_path, store, untouched):
+    upload(write_classes(tmp_path, 4), "store://photos")
+    assert stoker.pack("store://photos", "store://a.stk", shard_bytes=2000).written
+    assert not stoker.pack("store://photos", "store://a.stk").written
+    assert stoker.verify("store://a.stk") == []
+    stoker.unpack("store://a.stk", "store://out")
+    assert_same(stoker.open("store://out"), stoker.open(tmp_path))
+    stoker.preview(stoker.open("store://a.stk"), "store://grid.png")
+    assert store.read("store://grid.png", 1, 3) == b"PNG"
+
+    store.put("store://photos/red/0.png", encoded(photo(16, 16)))
+    with pytest.raises(stoker.UsageError, match="a different pack"):
+        stoker.pack("store://photos", "store://a.stk")
+    stoker.pack("store://photos", "store://a.stk", if_exists="replace")
+    assert len([name for name in store.list("store://a.stk") if "shard" in name]) == 1
+
+
+def test_real_coco_in_memory_touches_no_file(tmp_path, untouched):
+    with tarfile.open(shared("coco-tiny.tar.gz")) as archive:
+        archive.extractall(tmp_path, filter="data")
+    upload(tmp_path, "memory://coco")
+    paths = list(tmp_path.glob("coco-tiny/annotations/*.json"))
+    assert len(paths) == 4
+    for path in paths:
+        flow = stoker.open(f"memory://coco/{path.relative_to(tmp_path)}")
+        assert_same(flow, stoker.open(path))
+    stoker.pack(flow, "memory://coco.stk", compress="masks")
+    assert_same(stoker.open("memory://coco.stk"), stoker.open(path))
+
+
+def test_a_run_in_memory_is_killed_and_resumed_and_touches_no_file(tmp_path, untouched):
+    """The run's process asks this one for its files, so that they outlive it."""
+    stoker.pack(write_classes(tmp_path, 8), "memory://killed/data.stk")
+    whole = remote_memory.train("memory://killed/whole")
+    for puts in (40, 45):
+        ours, theirs = multiprocessing.Pipe()
+        command = [sys.executable, remote_memory.__file__, str(theirs.fileno())]
+        child = subprocess.Popen(command, pass_fds=[theirs.fileno()])
+        theirs.close()
+        remote_memory.serve(ours, puts)
+        child.kill()
+        assert child.wait() == -9
+    step = stoker.load_safetensors(stoker.last_weights("memory://killed/run")).metadata["step"]
+    assert 0 < int(step) < 24
+
+    resumed = remote_memory.train("memory://killed/run")
+    assert resumed == whole
+    files = stoker.file_system_of("memory://")
+    assert f"from step {step}," in files.read("memory://killed/run/log.txt", 0, 10**6).decode()
+    page = stoker.report(["memory://killed/run", "memory://killed/whole"], "memory://both.html")
+    assert files.read(page, 0, 15).lower() == b"<!doctype html>"
+
+
+def test_a_file_systems_failures_name_the_file(tmp_path):
+    class Failing(Fsspec):
+        def read(self, uri, offset, size):
+            raise problem
+
+    stoker.mount("failing://", Failing())
+    stoker.file_system_of("failing://").put("failing://a.txt", b"text")
+    problem = PermissionError(errno.EACCES, "no such key")
+    with pytest.raises(PermissionError, match=r"^failing://a.txt: read raised .*no such key"):
+        stoker.open("failing://a.txt")
+    problem = ZeroDivisionError("a slip")
+    with pytest.raises(stoker.FunctionError, match="failing://a.txt: .*a slip"):
+        stoker.open("failing://a.txt")
+    with pytest.raises(FileNotFoundError, match="failing://b.txt"):
+        stoker.open("failing://b.txt")
+    stoker.mount("failing://", None)
+    with pytest.raises(stoker.UsageError, match="no file system is mounted for failing://"):
+        stoker.open("failing://a.txt")
+    with pytest.raises(stoker.UsageError, match="methods stat, read, put, list and remove, got str"):
+        stoker.mount("failing://", "bucket")
+
+
+def test_a_list_of_whole_paths_is_refused():
+    class Careless(Fsspec):
+        def list(self, uri):
+            return self.files.ls(self.path(uri), detail=False)
+
+    stoker.mount("careless://", files := Careless())
+    files.put("careless://photos/cat/a.png", encoded(photo(4, 4)))
+    with pytest.raises(stoker.UsageError, match="expected names such as .* got '/photos/cat'"):
+        stoker.open("careless://photos")
+    stoker.mount("careless://", None)
