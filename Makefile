@@ -6,8 +6,8 @@ override DATA := $(value DATA)
 override PYTHON := $(value PYTHON)
 export DATA PYTHON EPOCHS JOBS DURATION TARGETS
 
-.PHONY: build demo examples test test-oldest sanitize sanitize-threads fuzz lint lint-setup format \
-  stubs api docs bench wheel clean
+.PHONY: build demo examples test check test-oldest sanitize sanitize-threads sanitize-executor \
+  fuzz lint lint-setup format stubs api docs bench wheel clean
 .NOTPARALLEL:
 
 build: ## the stoker and stoker-classify programs in build/bin, and the Python package in .venv
@@ -22,13 +22,11 @@ examples: ## the C++ examples in build/examples, and all that the Python ones ne
 	@scripts/setup.sh core mpi torch python examples
 	@scripts/build.sh examples
 
-test:
-	@scripts/setup.sh core mpi torch python spark examples test wheel lint
-	@scripts/build.sh test
-	ctest --preset test --parallel 2 --progress
-	@# The package tests mostly compile, so they take the cores that the others leave idle.
-	nice -n 19 .venv/bin/python -m pytest -p no:cacheprovider tests/package & packaging=$$!; \
-	  .venv/bin/python -m pytest --ignore tests/package; status=$$?; wait $$packaging && exit $$status
+test: ## every test
+	@scripts/test.sh all
+
+check: ## for everyday work: the core's tests, the quick Python tests and the quick linters
+	@scripts/test.sh quick
 
 test-oldest: ## some Python tests, with the oldest dependencies that pyproject.toml allows
 	@scripts/setup.sh core mpi torch python spark examples test
@@ -43,6 +41,10 @@ sanitize: ## the core's tests under AddressSanitizer and UndefinedBehaviorSaniti
 sanitize-threads: ## the same under ThreadSanitizer
 	@scripts/setup.sh core sanitize
 	@scripts/sanitize.sh thread
+
+sanitize-executor: ## the executor's tests alone under ThreadSanitizer, which is much quicker
+	@scripts/setup.sh core sanitize
+	@scripts/sanitize.sh executor
 
 fuzz: ## every parser, or those in TARGETS, for DURATION seconds each
 	@scripts/setup.sh core sanitize

@@ -18,3 +18,20 @@ function(stoker_unite_folders target)
     endif()
   endforeach()
 endfunction()
+
+# Makes the object library `target`, one unit out of several programs of one file each. Each gets a
+# namespace, after all the headers, and the `main` of NAME.cpp becomes the C function main_of_NAME.
+function(stoker_unite_programs target)
+  foreach(source IN LISTS ARGN)
+    cmake_path(GET source STEM name)
+    file(STRINGS ${source} includes REGEX "^#include")
+    list(APPEND headers ${includes})
+    string(APPEND bodies "namespace program_${name} {\n#include \"${source}\"\n"
+      "extern \"C\" int main_of_${name}(int argc, char** argv) { return main(argc, argv); }\n}\n")
+  endforeach()
+  list(REMOVE_DUPLICATES headers)
+  list(JOIN headers "\n" headers)
+  file(CONFIGURE OUTPUT ${target}.cpp CONTENT "@headers@\n@bodies@" @ONLY)
+  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${ARGN})
+  add_library(${target} OBJECT ${CMAKE_CURRENT_BINARY_DIR}/${target}.cpp)
+endfunction()

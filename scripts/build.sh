@@ -15,7 +15,7 @@ strict=OFF
 python=OFF
 [[ ! -x .venv/bin/stoker ]] || python=ON
 options=(-DSTOKER_WARNINGS_AS_ERRORS=$strict)
-[[ $preset == *-sanitizer ]] ||
+[[ $preset == *-sanitizer || $preset == before-torch ]] ||
   options+=(-DSTOKER_BUILD_PYTHON=$python -DPython_EXECUTABLE="$PWD/.venv/bin/python"
     -DSTOKER_TORCH_DIR="$(cat build/torch-folder.txt)")
 cmake --preset "$preset" --log-level=WARNING "${options[@]}" >/dev/null

@@ -7,16 +7,12 @@ cd "$(dirname "$0")/.."
 environment=build/oldest-venv
 
 install() {
-  [[ -x $environment/bin/pip ]] || .venv/bin/python -m venv --clear $environment
+  [[ -x $environment/bin/python ]] || .venv/bin/python -m venv --clear --without-pip $environment
   .venv/bin/python scripts/oldest.py >$environment/requirements.txt
   # The others are what the tests import, in any version that goes with those.
-  local wanted=(--disable-pip-version-check --no-compile -r "$environment/requirements.txt" pytest
-    pillow polars safetensors torchvision
-    grpcio grpcio-status googleapis-common-protos zstandard)
-  if ! $environment/bin/pip install -q --no-index "${wanted[@]}" 2>/dev/null; then
-    echo "Installing $(xargs <$environment/requirements.txt) into $environment"
-    $environment/bin/pip install -q "${wanted[@]}"
-  fi
+  .venv/bin/uv pip install --quiet --python $environment/bin/python \
+    -r $environment/requirements.txt pytest pytest-xdist pillow polars safetensors torchvision \
+    grpcio grpcio-status googleapis-common-protos zstandard
 }
 
 # What meets NumPy, cloudpickle, torch, Arrow and Spark most closely, and takes little time.
@@ -41,8 +37,9 @@ case ${1:-} in
   test)
     shift
     (($# == 0)) || selection=("$@")
-    unset PYTHONDONTWRITEBYTECODE # pip has compiled nothing, since the tests import only a little.
-    export PYTHONPATH=$PWD/python
-    exec $environment/bin/python -m pytest -p no:cacheprovider "${selection[@]}" ;;
+    unset PYTHONDONTWRITEBYTECODE # Nothing is compiled yet, since the tests import only a little.
+    export PYTHONPATH=$PWD/python OMP_WAIT_POLICY=passive
+    exec $environment/bin/python -m pytest -p no:cacheprovider --numprocesses 2 --dist loadgroup \
+      "${selection[@]}" ;;
   *) echo "oldest.sh: expected install or test" >&2; exit 2 ;;
 esac

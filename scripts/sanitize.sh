@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
-# Usage: sanitize.sh address | thread | fuzz
-# Builds the core with a sanitizer, and runs its tests or the fuzz targets.
+# Usage: sanitize.sh address | thread | executor | fuzz
+# Builds the core with a sanitizer, and runs its tests, the executor's alone, or the fuzz targets.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 
@@ -15,6 +15,9 @@ if [[ $1 == fuzz ]]; then
   cd build/address-sanitizer
   CORPUS=corpus "${fixed_addresses[@]}" ../../tests/fuzz/run.sh bin/fuzz \
     -max_total_time="${DURATION:-60}"
+elif [[ $1 == executor ]]; then
+  scripts/build.sh thread-sanitizer executor_tests
+  timeout 900 "${fixed_addresses[@]}" build/thread-sanitizer/tests/executor_tests --gtest_brief=1
 else
   scripts/build.sh "$1-sanitizer"
   "${fixed_addresses[@]}" ctest --preset "$1-sanitizer" --parallel "${JOBS:-$(nproc)}" --progress

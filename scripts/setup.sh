@@ -32,6 +32,7 @@ for group in "$@"; do
       python+=(torchvision pycocotools gymnasium ale-py opencv-python-headless timm scipy) ;;
     test)
       debian+=(libgtest-dev libgmock-dev librapidcheck-dev iproute2 universal-ctags)
+      python+=(pytest-xdist uv) # uv makes the environment of the oldest versions.
       ! grep -qx ID=debian /etc/os-release || debian+=(chromium) # Ubuntu has it only as a snap.
       python+=(pytest numpy pillow torchvision safetensors xxhash albumentations datasets
         pandas transformers lmdb msgpack msgpack-numpy webdataset pycocotools soundfile

@@ -34,8 +34,6 @@ DEFINITION = re.compile(
 # Its macros would reach the files after it.
 NEEDS_TO_BE_ALONE = re.compile(r"^#(define|undef|pragma)", re.MULTILINE)
 INCLUDE = re.compile(r"^#include .+\n", re.MULTILINE)
-# GCC's precompiled header is of no use to clang, and the files include what they need themselves.
-LEFT_OUT_FLAGS = re.compile(r" -Werror| -Winvalid-pch| -include \S*cmake_pch\S*")
 
 
 @dataclass
@@ -70,7 +68,7 @@ def settings() -> str:
 def flags_by_file() -> dict[Path, tuple[str, ...]]:
     flags = {}
     for entry in json.loads((BUILD / "compile_commands.json").read_text()):
-        words = shlex.split(LEFT_OUT_FLAGS.sub("", entry["command"]))
+        words = shlex.split(entry["command"].replace(" -Werror", ""))
         file = Path(entry["file"]).resolve()
         united = re.findall(r'^#include "(.+\.cpp)"', file.read_text(), re.MULTILINE)
         for path in united if file.is_relative_to(BUILD) else [file]:

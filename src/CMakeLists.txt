@@ -35,3 +35,13 @@ if(STOKER_WITH_FORMATS)
 endif()
 set_source_files_properties(cli/arguments.cpp PROPERTIES
   COMPILE_DEFINITIONS STOKER_VERSION="${PROJECT_VERSION}")
+
+if(STOKER_SANITIZER STREQUAL thread)
+  # All that the executor needs, for a short run of its tests.
+  list(FILTER sources INCLUDE REGEX "/src/(base|io|data)/")
+  add_library(stoker_executor STATIC EXCLUDE_FROM_ALL ${sources})
+  stoker_unite_folders(stoker_executor)
+  get_target_property(libraries stoker_core LINK_LIBRARIES)
+  target_link_libraries(stoker_executor PUBLIC ${libraries})
+  target_include_directories(stoker_executor PUBLIC ${PROJECT_SOURCE_DIR}/include)
+endif()

@@ -9,10 +9,10 @@ include(GoogleTest)
 add_compile_options(-O0)
 
 add_library(stoker_test_support STATIC support/support.cpp support/faults.cpp
-  support/jpeg_writer.cpp support/thread_group.cpp)
+  support/jpeg_writer.cpp support/main.cpp support/thread_group.cpp)
 target_include_directories(stoker_test_support PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
 target_link_libraries(stoker_test_support PUBLIC
-  stoker::core stoker_private GTest::gmock GTest::gtest_main ${STOKER_RAPIDCHECK}
+  stoker::core stoker_private GTest::gmock ${STOKER_RAPIDCHECK}
   PkgConfig::stoker_jpeg PkgConfig::stoker_highway PkgConfig::stoker_zlib)
 
 function(stoker_add_tests name)
@@ -27,12 +27,24 @@ function(stoker_add_tests name)
   stoker_unite_folders(${name})
   target_link_libraries(${name} PRIVATE stoker_test_support ${test_LIBRARIES})
   set_target_properties(${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
-  gtest_discover_tests(${name} DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 120)
+  gtest_discover_tests(${name} DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 120
+                       PROPERTIES LABELS ${name})
 endfunction()
 
 stoker_add_tests(core_tests FOLDERS base io data image pack formats group train predict frames)
 if(STOKER_SANITIZER STREQUAL address)
   add_subdirectory(fuzz)
+elseif(STOKER_SANITIZER STREQUAL thread)
+  # The tests of threads that need nothing above `data`.
+  add_executable(executor_tests EXCLUDE_FROM_ALL
+    data/executor/affinity_test.cpp data/executor/executor_test.cpp data/executor/pace_test.cpp
+    data/plan/chains_test.cpp data/stages/order_test.cpp data/stages/stream_test.cpp
+    support/main.cpp support/support.cpp)
+  stoker_unite_folders(executor_tests)
+  target_include_directories(executor_tests PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
+  target_link_libraries(executor_tests PRIVATE stoker_executor GTest::gmock ${STOKER_RAPIDCHECK})
+  set_target_properties(executor_tests PROPERTIES
+    RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
 endif()
 if(STOKER_WITH_TORCH)
   stoker_add_tests(torch_tests FOLDERS torch LIBRARIES stoker::torch)
@@ -49,9 +61,11 @@ if(TARGET example_common)
 endif()
 
 # Lets the Python tests compare the core's pixels with Pillow's and torchvision's.
-add_executable(transform support/transform.cpp)
-target_link_libraries(transform PRIVATE stoker::core stoker_private)
-set_target_properties(transform PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
+if(NOT STOKER_SANITIZER)
+  add_executable(transform support/transform.cpp)
+  target_link_libraries(transform PRIVATE stoker::core stoker_private)
+  set_target_properties(transform PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
+endif()
 
 set(STOKER_SHARED_DATA ${PROJECT_SOURCE_DIR}/../shared/data CACHE PATH
     "Public data for the tests that can use it")

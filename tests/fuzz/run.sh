@@ -15,7 +15,8 @@ trap 'rm -rf "$TMPDIR"' EXIT
 
 mkdir -p findings
 status=0
-for target in ${TARGETS:-$("$program")}; do
+targets=${TARGETS:-$("$program")}
+for target in ${targets:?expected the program to list its targets, got none}; do
   corpus=${CORPUS:-$TMPDIR}/$target
   log=findings/$target.log
   if "$program" --target="$target" --seeds="$corpus" -artifact_prefix="findings/$target-" \

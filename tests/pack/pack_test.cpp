@@ -57,6 +57,21 @@ TEST_F(Pack, KeepsImageFilesByteForByteWithTheirNamesAndClasses) {
   EXPECT_EQ(first.origin(), "cat/1.jpg");
 }
 
+TEST_F(Pack, KeepsAStreamsSamplesAndNeverAPartOfThem) {
+  const DataFlow whole = streamed_numbers([](std::int64_t /*epoch*/) { return 7; });
+  EXPECT_EQ(pack(whole, path).records, 7);
+  EXPECT_FALSE(pack(whole, path).written);
+  EXPECT_EQ(collect(open(path)), collect(numbers(7)));
+
+  const DataFlow torn = from_iterable([](std::int64_t /*epoch*/, Random /*random*/) -> Pass {
+    return [id = std::int64_t{0}]() mutable {
+      return id < 3 ? Sample{{"id", id++}} : throw DataError("the tape tore");
+    };
+  });
+  EXPECT_THROW(pack(torn, folder / "torn", {.skip_bad = true}), DataError);
+  EXPECT_THAT(names_in(folder), ElementsAre("data.stk"));
+}
+
 TEST_F(Pack, HasTheSameBytesOnAnyNumberOfThreads) {
   for (const int threads : {1, 2, 8}) {
     pack(numbers(300).shuffle().prefetch({.threads = threads}), folder / concat(threads),

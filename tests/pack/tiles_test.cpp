@@ -119,6 +119,7 @@ TEST(Tiles, AnyWrongBitOfAnIndexIsFoundByTheCropsThatUseIt) {
   const auto indexed = example();
   const Array index = array_of(indexed->index());
   const ImageFile file(array_of(indexed->bytes()), index);
+  ASSERT_EQ(file.decode(), indexed->decode());
   for (std::size_t bit = 0; bit < 8 * index.bytes().size(); ++bit) {
     index.data()[bit / 8] ^= 1 << bit % 8;
     int refusals = 0;
@@ -169,6 +170,7 @@ TEST(Tiles, DamageToTheFileGivesPixelsOrADataError) {
     }
   }
   EXPECT_GT(refusals, 1000);
+  EXPECT_LT(refusals, 2900) << "much damage, such as to the quantization tables, leaves an image";
 }
 
 TEST(Tiles, AFlawThatLibjpegPutsUpWithIsNeverDecodedDifferently) {

@@ -1,6 +1,8 @@
 import os
 import re
 import shutil
+import sys
+from pathlib import Path
 
 import pytest
 from helpers import BUILD, ROOT, run
@@ -21,17 +23,20 @@ def repository(tmp_path):
     return folder
 
 
-def main_setting(name):
-    return re.search(f"^{name}:.*?=(.*)", (BUILD / "CMakeCache.txt").read_text(), re.MULTILINE)[1]
-
-
 @pytest.fixture
-def caching(tmp_path):
-    """An environment in which a copy of the sources takes the main build's objects from ccache.
-
-    That needs the same compiler, flags and relative paths, so the copy is built in its `build`.
-    """
-    strictness = "-DSTOKER_WARNINGS_AS_ERRORS=" + main_setting("STOKER_WARNINGS_AS_ERRORS")
-    for_pip = {"TMPDIR": str(tmp_path), "SKBUILD_BUILD_DIR": "build", "CMAKE_ARGS": strictness}
-    for_ccache = {"CCACHE_BASEDIR": str(tmp_path), "CCACHE_NOHASHDIR": "1"}
-    return os.environ | for_pip | for_ccache | {"CXX": main_setting("CMAKE_CXX_COMPILER")}
+def reusing(tmp_path):
+    """An environment in which a build takes the main build's objects, and all of the core's."""
+    log = tmp_path / "compiled.txt"
+    log.touch()
+    launcher = [sys.executable, "-IS", Path(__file__).with_name("reuse_objects.py"), BUILD, log]
+    settings = (BUILD / "CMakeCache.txt").read_text()
+    # The objects are only of use with the nanobind that they were compiled with.
+    constraints = str(ROOT / "scripts" / "constraints.txt")
+    yield os.environ | {
+        "CMAKE_CXX_COMPILER_LAUNCHER": ";".join(map(str, launcher)),
+        "CXX": re.search("^CMAKE_CXX_COMPILER:.*?=(.*)", settings, re.MULTILINE)[1],
+        "PIP_BUILD_CONSTRAINT": constraints,
+        "PIP_CONSTRAINT": constraints,
+        "TMPDIR": str(tmp_path),
+    }
+    assert [name for name in log.read_text().splitlines() if "stoker_core.dir" in name] == []

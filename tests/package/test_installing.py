@@ -41,9 +41,9 @@ def check_readme_example(python, folder):
     assert (folder / "runs/first/checkpoints/best/model.safetensors").is_file()
 
 
-def test_the_wheel_carries_its_libraries(python, repository, caching, tmp_path):
+def test_the_wheel_carries_its_libraries(python, repository, reusing, tmp_path):
     (repository / ".venv").symlink_to(ROOT / ".venv")
-    run(repository / "scripts" / "wheel.sh", tmp_path / "dist", env=caching)
+    run(repository / "scripts" / "wheel.sh", tmp_path / "dist", env=reusing)
     run(python, "-m", "pip", "install", *(tmp_path / "dist").glob("*manylinux*.whl"))
     libraries = linked_libraries(python)
     for name in ("libjpeg", "libspng", "libhwy", "libxxhash"):
@@ -52,8 +52,8 @@ def test_the_wheel_carries_its_libraries(python, repository, caching, tmp_path):
     check_readme_example(python, tmp_path)
 
 
-def test_pip_installs_from_git(python, repository, caching, tmp_path):
-    run(python, "-m", "pip", "install", f"git+file://{repository}", env=caching)
+def test_pip_installs_from_git(python, repository, reusing, tmp_path):
+    run(python, "-m", "pip", "install", f"git+file://{repository}", env=reusing)
     check_readme_example(python, tmp_path)
 
 

@@ -16,7 +16,7 @@ def configure(tmp_path):
     (source / "example.cpp").write_text(example)
     torch = (BUILD / "torch-folder.txt").read_text().strip()
     usual = ["-G", "Ninja", "-S", source, f"-DCMAKE_PREFIX_PATH={torch};{tmp_path / 'prefix'}"]
-    return lambda build, *options: run("cmake", *usual, "-B", build, *options)
+    return lambda build, *options, env=None: run("cmake", *usual, "-B", build, *options, env=env)
 
 
 def check_training_and_resuming(folder):
@@ -35,9 +35,9 @@ def test_against_the_installed_package(configure, tmp_path):
     check_training_and_resuming(tmp_path)
 
 
-def test_with_the_sources_as_a_subdirectory(configure, tmp_path):
-    unoptimized = ["-DCMAKE_BUILD_TYPE=Debug", "-DCMAKE_CXX_FLAGS_DEBUG=-O0"]  # It builds sooner.
-    configure(tmp_path / "build", f"-DSTOKER_SOURCE_DIR={ROOT}", *unoptimized)
+def test_with_the_sources_as_a_subdirectory(configure, reusing, tmp_path):
+    options = [f"-DSTOKER_SOURCE_DIR={ROOT}", "-DCMAKE_BUILD_TYPE=Release"]
+    configure(tmp_path / "build", *options, env=reusing)
     check_training_and_resuming(tmp_path)
 
 

@@ -79,6 +79,7 @@ def test_mistakes_are_named(network, tmp_path):
         export(network, torch.zeros(2, 4), tmp_path / "model.onnx")
 
 
+@pytest.mark.slow
 def test_an_export_runs_at_any_batch_size_in_a_process_that_has_only_torch(network, tmp_path):
     x, before = torch.randn(5, 4), modes(network)
     export(network, x[:1].numpy(), tmp_path / "model.pt2")
@@ -91,7 +92,9 @@ def test_an_export_runs_at_any_batch_size_in_a_process_that_has_only_torch(netwo
         x = torch.tensor({x.tolist()})
         print(json.dumps([model(x[:rows]).tolist() for rows in (1, 2, 5)]))
     """
-    for rows in json.loads(run(*python_script(tmp_path, script), cwd=tmp_path).stdout):
+    results = json.loads(run(*python_script(tmp_path, script), cwd=tmp_path).stdout)
+    assert list(map(len, results)) == [1, 2, 5]
+    for rows in results:
         np.testing.assert_allclose(rows, evaluated(network, x)[: len(rows)], atol=1e-6)
 
 

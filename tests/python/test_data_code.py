@@ -91,6 +91,7 @@ def test_a_change_is_seen_from_the_very_next_batch():
     for batch in flow.prefetch(threads=4):
         assert batch["id"] == factor * 6
         factor[0] += 1
+    assert factor == [10]
 
 
 def test_native_stages_stay_parallel_and_work_ahead(tmp_path):

@@ -108,6 +108,7 @@ def detection_batch(samples):
 
 
 @pytest.mark.parametrize("processes", [0, 1])
+@pytest.mark.slow
 def test_targets_and_sparse_tensors_reach_the_step_and_its_device(tmp_path, processes):
     rows = [
         {"image": photo(4 + count, 4), "count": count, "edges": torch.eye(3).to_sparse()}

@@ -51,6 +51,7 @@ def test_functions_really_run_side_by_side():
     assert len(workers - {os.getpid()}) == 3
 
 
+@pytest.mark.slow
 def test_global_generators_are_seeded_for_each_sample_and_stage():
     def draw(sample):
         import torch  # Late on purpose: the first sample of each worker must be seeded too.

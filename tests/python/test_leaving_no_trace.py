@@ -47,6 +47,7 @@ EXIT = """
 
 
 @pytest.mark.parametrize(("case", "patience"), [("decoding", 6000), ("busy", 30), ("stuck", 30)])
+@pytest.mark.slow
 def test_the_exit_status_is_0_whatever_threads_are_doing(tmp_path, case, patience):
     paths = [tmp_path / "small.jpg", tmp_path / "huge.jpg"]
     for path, side in zip(paths, (64, 5000), strict=True):

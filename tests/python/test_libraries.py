@@ -18,6 +18,7 @@ import stoker
 from stoker.torch import tensors
 
 
+@pytest.mark.slow
 def test_torchvision_code_is_reproducible_unchanged(tmp_path):
     steps = [v2.RandomResizedCrop(8), v2.ColorJitter(0.4), v2.ToImage(), v2.RandomErasing()]
     folder = torchvision.datasets.ImageFolder(write_classes(tmp_path, 4), v2.Compose(steps))
@@ -33,6 +34,7 @@ def test_torchvision_code_is_reproducible_unchanged(tmp_path):
     assert not np.array_equal(first[0]["image"], next(iter(one))["image"])
 
 
+@pytest.mark.slow
 def test_albumentations_moves_masks_and_boxes_alike_wherever_it_runs():
     transform = albumentations.Compose(
         [
@@ -90,6 +92,7 @@ def test_a_hugging_face_collator_gives_what_it_gives_a_data_loader(tokenizer, na
     torch.testing.assert_close(ours, [dict(batch) for batch in theirs], rtol=0, atol=0)
 
 
+@pytest.mark.slow
 def test_a_random_collator_repeats_in_processes(tokenizer):
     collator = transformers.DataCollatorForLanguageModeling(tokenizer, mlm_probability=0.5)
     source = stoker.from_items([{"input_ids": list(range(3, 11))}] * 12)

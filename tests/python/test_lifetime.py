@@ -119,6 +119,7 @@ def finish(process, status=0):
 
 
 @every_flow
+@pytest.mark.slow
 def test_leaving_a_loop_or_dropping_a_flow(start, kind):
     script = """
         gc.disable()
@@ -154,6 +155,7 @@ def test_leaving_a_loop_or_dropping_a_flow(start, kind):
 
 @every_flow
 @pytest.mark.parametrize("function", ["same", "stuck"])
+@pytest.mark.slow
 def test_exiting_in_the_middle_of_an_epoch(start, kind, function):
     script = f"""
         def consume():
@@ -170,6 +172,7 @@ def test_exiting_in_the_middle_of_an_epoch(start, kind, function):
 
 
 @every_flow
+@pytest.mark.slow
 def test_forking_in_the_middle_of_an_epoch(start, kind):
     script = """
         flow = make(same).batch(4)
@@ -212,6 +215,7 @@ def test_busy_workers_do_not_outlive_a_killed_parent(start):
     finish(process, -signal.SIGKILL)
 
 
+@pytest.mark.slow
 def test_a_job_is_killed_and_restarted_while_another_reads_the_same_pack(start, tmp_path):
     script = f"""
         stoker.pack(items, "{tmp_path}/p")
@@ -231,6 +235,7 @@ def test_a_job_is_killed_and_restarted_while_another_reads_the_same_pack(start, 
     assert len(list((tmp_path / "p").iterdir())) == 3
 
 
+@pytest.mark.slow
 def test_memory_is_flat_across_epochs_of_tiny_records(start):
     script = """
         def pages():

@@ -45,6 +45,7 @@ def assert_resumes(make_learner, folder, make_flow=data):
     for stop in (1, 4, 7):
         train(make_learner(), folder / "run", stop, make_flow())
     assert_equal(train(make_learner(), folder / "run", flow=make_flow()), expected)
+    assert (folder / "run" / "log.txt").read_text().count("Resuming") == 3
 
 
 @pytest.mark.parametrize("interval", ["step", "epoch"])
@@ -170,6 +171,7 @@ def test_any_module_resumes_exactly(tmp_path):
     assert_resumes(make, tmp_path)
 
 
+@pytest.mark.slow
 def test_a_compiled_model_resumes_and_saves_under_its_plain_names(tmp_path):
     def make():
         model = torch.compile(network(), backend="aot_eager")
@@ -183,6 +185,7 @@ def test_a_compiled_model_resumes_and_saves_under_its_plain_names(tmp_path):
     assert_equal(compiled.eval()(INPUTS), plain.eval()(INPUTS))
 
 
+@pytest.mark.slow
 def test_killed_and_started_again_it_ends_with_the_same_weights(tmp_path):
     script = """
         import os, random, sys, torch, stoker
@@ -213,6 +216,7 @@ def test_killed_and_started_again_it_ends_with_the_same_weights(tmp_path):
     assert alone.read_bytes() == resumed.read_bytes()
 
 
+@pytest.mark.slow
 def test_weights_trained_in_either_language_load_in_the_other(tmp_path):
     photos = write_classes(tmp_path / "photos", 4, size=(33, 33))
     options = ["--model", "resnet18", "--epochs", 1, "--val-share", 0, "--device", "cpu"]

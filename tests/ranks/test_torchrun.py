@@ -16,6 +16,9 @@ from torch_helpers import assert_equal
 
 import stoker
 
+# So that one process runs the programs for all these tests.
+pytestmark = pytest.mark.xdist_group("torchrun")
+
 PROGRAM = Path(__file__).with_name("scenarios.py")
 RELEASED = ROOT / "tests" / "released"
 ENVIRONMENT = os.environ | {

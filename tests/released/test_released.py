@@ -16,7 +16,8 @@ import stoker
 from stoker import image
 from stoker.torch import tensors
 
-pytestmark = pytest.mark.filterwarnings("error")
+# A ResourceWarning may come from collecting what an earlier test has left.
+pytestmark = pytest.mark.filterwarnings("error", "default::ResourceWarning")
 
 
 @pytest.fixture

@@ -60,6 +60,7 @@ def test_a_run_that_fails_has_its_page_with_tied_weights_counted_once(tmp_path):
     assert "histogram" not in page, "the inspector shows those"
 
 
+@pytest.mark.slow
 def test_a_killed_run_ends_with_each_point_once(tmp_path):
     command, folder = python_script(tmp_path, SCRIPT), tmp_path / "run"
     assert run(*command, 7, cwd=tmp_path, status=-signal.SIGKILL).stdout == "start 0\n"

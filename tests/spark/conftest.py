@@ -6,8 +6,11 @@ import sys
 import pytest
 from pyspark.sql import SparkSession
 
+# In so short a life, the JVM's optimizing compiler would take half of its time.
+QUICK_COMPILER = "-XX:TieredStopAtLevel=1"
 
-@pytest.fixture(scope="session")
+
+@pytest.fixture(scope="package")
 def spark(tmp_path_factory):
     """Three real executors of one slot each, and a Spark Connect server, on the loopback alone."""
     with pytest.MonkeyPatch.context() as patch, socket.create_server(("127.0.0.1", 0)) as probe:
@@ -21,6 +24,8 @@ def spark(tmp_path_factory):
             "spark.local.dir": tmp_path_factory.mktemp("spark"),
             "spark.sql.warehouse.dir": tmp_path_factory.mktemp("warehouse"),
             "spark.sql.shuffle.partitions": 3,
+            "spark.driver.extraJavaOptions": QUICK_COMPILER,
+            "spark.executor.extraJavaOptions": QUICK_COMPILER,
             "spark.ui.enabled": "false",
             "spark.ui.showConsoleProgress": "false",
             "spark.plugins": "org.apache.spark.sql.connect.SparkConnectPlugin",

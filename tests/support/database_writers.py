@@ -150,6 +150,7 @@ def write_tar(path, members, mode="w", **options):
 def count_damage_found(path, file, offsets):
     """Changes one byte at a time and reads everything, which must work or raise an error that names
     the file. Returns how often it raised."""
+    assert list(stoker.open(path))
     sound, messages = file.read_bytes(), []
     rng = np.random.default_rng(0)
     for offset in offsets:

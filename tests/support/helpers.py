@@ -67,7 +67,9 @@ def column(items, name="id"):
 
 def assert_same(first, second):
     """Two lists of samples or batches are equal, down to types and bytes."""
-    for left, right in zip(first, second, strict=True):
+    pairs = list(zip(first, second, strict=True))
+    assert pairs, "there is nothing to compare"
+    for left, right in pairs:
         assert list(left) == list(right)
         for name in left:
             np.testing.assert_array_equal(left[name], right[name], err_msg=name, strict=True)

@@ -84,6 +84,8 @@ def assert_resumes_anywhere(make_program, folder, **limits):
     for step in range(1, steps):
         assert run("stopped", step)[2] == step
     resumed, resumed_history, _ = run("stopped", None)
+    # Starting over would give the same weights.
+    assert (folder / "stopped" / "log.txt").read_text().count("Resuming") == steps - 1 > 0
     assert_equal(resumed.weights(), learner.weights())
     assert_equal(resumed.average(), learner.average())
     assert timeless(resumed_history) == timeless(history)

@@ -80,16 +80,6 @@ TEST(Stream, AFailureComesInItsTurnAndDoesNotPassForTheEnd) {
   }
 }
 
-using PackingAStream = FolderTest;
-
-TEST_F(PackingAStream, KeepsItsSamplesAndNeverAPartOfThem) {
-  EXPECT_EQ(pack(stream_of(7), folder / "whole").records, 7);
-  EXPECT_FALSE(pack(stream_of(7), folder / "whole").written);
-  EXPECT_EQ(collect(open(folder / "whole")), collect(numbers(7)));
-  EXPECT_THROW(pack(failing_stream(3), folder / "torn", {.skip_bad = true}), DataError);
-  EXPECT_THAT(names_in(folder), ElementsAre("whole"));
-}
-
 TEST(Collate, MakesEachBatchFromItsSamplesInOrder) {
   const auto collate = make_collator([](const std::vector<Sample>& samples) {
     return Batch{{"id", Array::of(column(samples))}};

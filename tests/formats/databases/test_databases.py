@@ -341,6 +341,7 @@ def test_a_file_that_is_cut_short_is_an_error(tmp_path):
 
 @pytest.mark.filterwarnings("ignore::stoker.StokerWarning")
 @pytest.mark.parametrize("kind", ["msgpack", "pickle5", "torchrecord"])
+@pytest.mark.slow
 def test_damage_anywhere_gives_no_signal(tmp_path, kind):
     path = tmp_path / "db"
     if kind == "torchrecord":

@@ -83,6 +83,8 @@ def test_what_is_not_text_is_named(tmp_path):
 
 
 def test_public_texts():
-    for path in [*shared("ptb").glob("*.txt*"), *shared("tinyshakespeare").glob("*.txt*")]:
+    paths = [*shared("ptb").glob("*.txt*"), *shared("tinyshakespeare").glob("*.txt*")]
+    assert {path.parent.name for path in paths} == {"ptb", "tinyshakespeare"}
+    for path in paths:
         data = gzip.decompress(path.read_bytes()) if path.suffix == ".gz" else path.read_bytes()
         assert read(path) == data.decode().splitlines()

@@ -128,7 +128,9 @@ def test_a_flow_is_unpacked_as_its_operations_leave_it(tmp_path):
     assert fields_of(again, tmp_path / "a") == fields_of(tensors, tmp_path / "b")
     stream = stoker.from_iterable(lambda: ({"id": number} for number in range(3)))
     assert_comes_back(stream, tmp_path / "stream")
-    assert_comes_back(numbers(5).take(0), tmp_path / "nothing")
+    stoker.unpack(numbers(5).take(0), tmp_path / "nothing")
+    nothing = stoker.open(tmp_path / "nothing")
+    assert (list(nothing), nothing.classes) == ([], [])
 
 
 def test_names_lead_neither_out_of_the_folder_nor_onto_each_other(tmp_path):

@@ -35,6 +35,7 @@ TEST(PlainPng, IsOnlyForTinyPngs) {
 
 TEST(PlainPng, DamageIsAnErrorOrChangesNoPixel) {
   const std::string plain = plain_twin(encode_png(noise(3, 4, 3)));
+  ASSERT_EQ(from_bytes(plain)->decode(), noise(3, 4, 3));
   for (std::size_t at = 0; at < plain.size(); ++at) {
     std::string flipped = plain;
     flipped[at] ^= 4;

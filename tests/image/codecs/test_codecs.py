@@ -1,6 +1,5 @@
 """Every format's pixels against Pillow's, and what becomes of files that are not right."""
 
-import contextlib
 import io
 import struct
 import subprocess
@@ -248,14 +247,21 @@ def test_a_truncated_file_is_an_error_unless_all_its_pixels_are_there(name):
 
 @pytest.mark.parametrize("name", MADE)
 def test_a_file_with_wrong_bytes_decodes_or_is_an_error(name):
-    rng = np.random.default_rng(0)
+    assert image.from_bytes(MADE[name]).decode().size > 0
+    rng, decoded, refused = np.random.default_rng(0), 0, 0
     for _ in range(60):
         file = np.frombuffer(MADE[name], np.uint8).copy()
         file[rng.integers(0, min(len(file), rng.choice([60, 300, 10**6])), 2)] = rng.integers(256)
         encoded = image.from_bytes(file.tobytes())
-        with contextlib.suppress(stoker.DataError):
+        try:
             if np.prod(encoded.shape) < 10**6:
                 assert encoded.decode().shape == encoded.shape
+                decoded += 1
+        except stoker.DataError:
+            refused += 1
+    # In these three, nearly every byte is checked.
+    assert decoded > 0 or name in ("TIFF group4", "P1 without spaces", "PNG with late EXIF")
+    assert refused > 0
 
 
 def huge_files():

@@ -105,6 +105,7 @@ def test_grey_is_pillows(transform, tmp_path):
 
 
 def check_random_crops(transform, paths, largest_output):
+    assert paths
     rng = np.random.default_rng(0)
     for path in paths:
         image = pillow(path)
@@ -129,6 +130,7 @@ def test_crop_then_resize_is_within_a_level_of_pillow(transform, tmp_path):
     check_random_crops(transform, paths * 15, largest_output=300)
 
 
+@pytest.mark.slow
 def test_crop_then_resize_of_real_photos_is_within_a_level_of_pillow(transform):
     paths = sorted(shared("imagenet-sample/images").iterdir())
     check_random_crops(transform, paths, largest_output=None)

@@ -10,3 +10,4 @@ endif()
 
 add_executable(example example.cpp)
 target_link_libraries(example PRIVATE stoker::torch)
+target_compile_options(example PRIVATE -O0)  # It builds sooner.

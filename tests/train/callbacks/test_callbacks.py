@@ -227,6 +227,7 @@ def test_a_batch_size_schedule_uses_every_sample_once_and_keeps_other_schedules_
     assert history.values("lr") == pytest.approx([3, 2.8, 2.6, 2.4, 2.2, 2, 5 / 3, 4 / 3, 1, 0.5])
 
 
+@pytest.mark.slow
 def test_a_person_edits_values_in_a_live_run(tmp_path):
     learner = learner_with()
     dropout = stoker.Variable("dropout", 0.3, lambda value: setattr(learner.model[2], "p", value))
@@ -290,6 +291,7 @@ def test_all_that_is_logged_reaches_tensorboard_a_sink_and_the_report(tmp_path):
     assert "3.weight" in (tmp_path / "log.txt").read_text()
 
 
+@pytest.mark.slow
 def test_slow_data_is_blamed_on_its_stage(capsys):
     def slow_function(sample):
         time.sleep(0.06)

@@ -111,8 +111,10 @@ TEST_F(OnRanks, TheirNumberChangesNeitherWeightsNorMetrics) {
       EXPECT_NEAR(ranks[0].learner.weight, one.learner.weight, 1e-12);
       EXPECT_THAT(ranks[0].history.values("mean"),
                   testing::Pointwise(testing::DoubleNear(1e-12), one.history.values("mean")));
-      EXPECT_THAT(ranks[0].history.values("train/mean"), Each(testing::DoubleNear(12, 1e-12)));
-      EXPECT_THAT(ranks[0].history.values("val/mean"), Each(testing::DoubleNear(10, 1e-12)));
+      EXPECT_THAT(ranks[0].history.values("train/mean"),
+                  AllOf(testing::SizeIs(3), Each(testing::DoubleNear(12, 1e-12))));
+      EXPECT_THAT(ranks[0].history.values("val/mean"),
+                  AllOf(testing::SizeIs(3), Each(testing::DoubleNear(10, 1e-12))));
       EXPECT_THAT(ids_used_by(ranks), UnorderedElementsAreArray(each_id(25, 3)));
     }
   }

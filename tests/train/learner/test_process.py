@@ -93,6 +93,7 @@ def test_an_operation_without_a_deterministic_algorithm_runs():
     assert_equal(learner.weights(), dict(model.state_dict()))
 
 
+@pytest.mark.slow
 def test_a_program_that_seeds_nothing_repeats_and_gets_its_freed_memory_back(tmp_path):
     script = """
         import torch, stoker

@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 import torch
 from torch import nn, optim
+from torch.jit._script import script  # Newer releases of PyTorch have it under this name alone.
 from torch.nn import functional
 from torch_helpers import (
     INPUTS,
@@ -323,12 +324,11 @@ def test_of_several_models_the_trained_ones_are_put_in_training_mode():
     assert [model.training for model in models.values()] == [True, False]
 
 
-@pytest.mark.skipif(not hasattr(torch.jit, "script"), reason="this PyTorch has no TorchScript")
-@pytest.mark.filterwarnings("ignore::DeprecationWarning")
+@pytest.mark.filterwarnings("ignore:.*torch.jit.script")
 def test_a_torchscript_module_is_frozen_validated_and_resumed(tmp_path):
     def program():
         options = {"freeze": "1.*", "callbacks": [stoker.Validate(data()), stoker.Ema()]}
-        return learner_with(model=torch.jit.script(network())), data(), options
+        return learner_with(model=script(network())), data(), options
 
     learner, _ = assert_resumes_anywhere(program, tmp_path, epochs=1)
     assert learner.weights()["1.num_batches_tracked"] == 0

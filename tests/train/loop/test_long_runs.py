@@ -41,6 +41,7 @@ LONG_RUN = f"""
 
 
 @pytest.mark.parametrize(("folder", "bytes_for_each_value"), [("run", 4), ("", 16)])
+@pytest.mark.slow
 def test_a_long_history_is_whole_and_takes_little_memory(tmp_path, folder, bytes_for_each_value):
     printed = run(*python_script(tmp_path, LONG_RUN), folder, cwd=tmp_path).stdout
     growth, is_whole = json.loads(printed)

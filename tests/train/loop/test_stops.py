@@ -49,6 +49,7 @@ def saved_step(folder):
     return int(stoker.load_safetensors(stoker.last_weights(folder)).metadata["step"])
 
 
+@pytest.mark.slow
 def test_a_script_of_two_stages_ends_at_sigterm_and_later_as_if_unbroken(tmp_path, request):
     command = python_script(tmp_path, TWO_STAGES)
     paths = [request.config.rootpath / "tests" / "support", os.environ.get("PYTHONPATH", "")]
