@@ -6,6 +6,7 @@
 #include "stoker/base/warning.h"
 #include "stoker/data/data_flow.h"
 #include "stoker/formats/open.h"
+#include "stoker/formats/registry.h"
 #include "stoker/formats/unpack.h"
 #include "stoker/frames/operations.h"
 #include "stoker/group/group.h"

@@ -44,6 +44,7 @@ from stoker._core import (
     UnpackResult,
     averaged_weights,
     best_weights,
+    format_names,
     last_weights,
     pack_info,
     verify,
@@ -52,6 +53,7 @@ from stoker._data.albumentations import Albumentations
 from stoker._data.combining import concatenate, mix, zip
 from stoker._data.flow import DataFlow, Epoch
 from stoker._data.preview import Preview, preview
+from stoker._data.registry import Candidate, register_format
 from stoker._data.sources import Noise, from_items, synthetic
 from stoker._data.streams import from_iterable
 from stoker._group.group import Group, alone
@@ -98,6 +100,7 @@ __all__ = [
     "Albumentations",
     "AllReduce",
     "Callback",
+    "Candidate",
     "Checkpoint",
     "Confusion",
     "Cursor",
@@ -168,6 +171,7 @@ __all__ = [
     "cosine",
     "evaluate",
     "file_system_of",
+    "format_names",
     "from_items",
     "from_iterable",
     "image",
@@ -187,6 +191,7 @@ __all__ = [
     "predict",
     "predict_batches",
     "preview",
+    "register_format",
     "report",
     "save_safetensors",
     "synthetic",

@@ -2,53 +2,85 @@
 
 import os
 from collections.abc import Iterable, Mapping, Sequence
-from typing import Any, Literal
+from typing import Any
 
 from stoker import _core
 from stoker._base.errors import UsageError
 from stoker._base.values import PathLike
 from stoker._data.flow import DataFlow
 from stoker._data.parquet_files import is_parquet
+from stoker._data.registry import register_format
+
+
+def _read_frame(frame: Any, fields: Sequence[str]) -> DataFlow:
+    from stoker.frames._flows import open_frame  # It needs pyarrow.
+
+    return open_frame(frame, fields)
+
+
+register_format(
+    "parquet",
+    fits=lambda candidate: is_parquet(candidate.path),
+    read=lambda candidate: _read_frame(candidate.path, candidate.fields),
+    takes="both",
+    options=["fields"],
+)
 
 
 def open(
     source: PathLike | Any,
     *,
     fields: str | Sequence[str] | None = None,
-    format: Literal["detect", "classes", "unlabelled", "list", "text"] = "detect",
+    format: str = "detect",
     split: str | None = None,
     root: PathLike | None = None,
     masks: PathLike | None = None,
     encoding: str | None = None,
 ) -> DataFlow:
-    """A flow over a data set on disk, whose format is told by content.
+    """Opens a dataset, whose format is detected by content.
 
     That is a pack; a folder or a list of images, WAV or .npy files; images with masks; COCO JSON;
-    an idx, CIFAR, .npy, .npz, text or Parquet file; or another tool's database. An Arrow table or
-    stream, or a pandas or Polars DataFrame, will do in place of a path.
+    an idx, CIFAR, .npy, .npz, text or Parquet file; or an LMDB, TFRecord or WebDataset. An option
+    that the source has no use for is a UsageError.
 
-    `fields` names the values of records that have no names. Of a frame, or of an .npz or COCO file,
-    it picks the fields to read, and "image=x_train" renames one too. `format` says how to take a
-    folder or a text file. `split` is "train" or "test", for a folder of CIFAR batches. `root` is
-    the folder from which the paths in a list or a COCO file start. `masks` is a folder with a mask
-    for each image of the folder `source`. `encoding`, such as "cp1252" or "shift_jis", is that of
-    text that is not UTF-8 and has no byte order mark. An option that the source has no use for is a
-    UsageError.
+    Args:
+        source: A path or URI, an Arrow table or stream, or a pandas or Polars DataFrame.
+        fields: Names the values of records that have no names. Of a frame, or of an .npz or COCO
+            file, it picks the fields to read, and "image=x_train" renames one too.
+        format: One of `format_names()`, instead of detecting it.
+        split: "train" or "test", for a folder of CIFAR batches.
+        root: The folder from which the paths in a list or a COCO file start.
+        masks: A folder with a mask for each image of the folder `source`.
+        encoding: That of text that is not UTF-8 and has no byte order mark, such as "shift_jis".
+
+    Returns:
+        A flow over its samples, in their stored order.
+
+    Example:
+        >>> train = stoker.open("photos").shuffle()
     """
     if isinstance(fields, Mapping):
-        raise UsageError("open: fields is a list, such as ['image=x_train', 'label=y_train']")
+        raise UsageError("open: expected fields as a list, such as ['image=x_train'], got a dict")
     names = [fields] if isinstance(fields, str) else list(fields or [])
-    if not isinstance(source, str | os.PathLike) or is_parquet(source):
-        from stoker.frames._flows import open_frame
-
-        if (format, split, root, masks, encoding) != ("detect", None, None, None, None):
-            raise UsageError("open: of the options, a frame or a Parquet file takes only fields")
-        return open_frame(source, names)
-    return DataFlow(_core.open(source, names, format, split, root, masks, encoding))
+    if isinstance(source, str | os.PathLike):
+        return DataFlow(_core.open(source, names, format, split, root, masks, encoding))
+    if (format, split, root, masks, encoding) != ("detect", None, None, None, None):
+        raise UsageError("open: of the options, a frame takes only fields")
+    return _read_frame(source, names)
 
 
 def open_images(paths: PathLike | Iterable[PathLike]) -> DataFlow:
-    """A flow over image files, and the images below folders. Samples have "image" and "path"."""
+    """Opens images without labels, as for prediction.
+
+    Args:
+        paths: Image files, and folders with images at any depth.
+
+    Returns:
+        A flow whose samples have "image" and "path", in the order given.
+
+    Example:
+        >>> images = stoker.open_images("photos")
+    """
     return DataFlow(
         _core.open_images([paths] if isinstance(paths, str | os.PathLike) else [*paths])
     )

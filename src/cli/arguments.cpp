@@ -1,7 +1,8 @@
+#include "base/encoding/text.h"
 #include "cli/commands.h"
 #include "cli/main.h"
 #include "cli/program.h"
-#include "formats/options.h"
+#include "stoker/formats/registry.h"
 
 namespace stoker::cli {
 namespace {
@@ -23,10 +24,8 @@ void add_open_options(CLI::App& command, OpenOptions& options) {
       ->default_str("")
       ->group(group);
   command
-      .add_option_function<std::string>(
-          "--format", [&](const std::string& name) { options.format = formats_by_name().at(name); },
-          "How to take a folder or a text file")
-      ->check(CLI::IsMember(formats_by_name()))
+      .add_option("--format", options.format.name,
+                  "Instead of detecting it: " + join(format_names(), ", "))
       ->group(group);
   command.add_option("--split", options.split, "train or test, for a folder of CIFAR batches")
       ->group(group);

@@ -65,4 +65,10 @@ DataFlow with_label_field_of(const DataFlow& flow, const DataFlow& other) {
   return plan.flow();
 }
 
+DataFlow with_owner(const DataFlow& flow, std::shared_ptr<void> owner) {
+  Plan plan = Plan::of(flow);
+  plan.owner = std::move(owner);
+  return plan.flow();
+}
+
 }  // namespace stoker

@@ -1,8 +1,8 @@
 #include "stoker/predict/predict.h"
 
-#include "data/outline.h"
 #include "base/encoding/text.h"
 #include "base/lists.h"
+#include "data/outline.h"
 #include "data/rows.h"
 #include "predict/results.h"
 #include "stoker/base/error.h"

@@ -91,7 +91,7 @@ TEST_F(Open, OptionsSettleWhatContentsLeaveOpen) {
   EXPECT_THAT(entries(open(list, {.root = folder / "2019"})), ElementsAre("a.png=7"));
   EXPECT_EQ(collect(open(list, {.format = Format::text})).at(0).text("text"), "a.png 7");
   EXPECT_THAT(error_of<UsageError>([&] { open(folder, {.split = "train"}); }),
-              HasSubstr("'split' does not apply to a folder of images"));
+              HasSubstr("whose format 'unlabelled' takes 'fields'"));
 }
 
 TEST_F(Open, ClassesAreMatchedByName) {

@@ -1,7 +1,6 @@
 // Files that hold arrays: idx, CIFAR, NumPy's, and sound.
 #include "formats/arrays/npy.h"
 #include "formats/files/audio.h"
-#include "formats/readers.h"
 #include "fuzz/reading.h"
 #include "fuzz/target.h"
 #include "fuzz/writing.h"
@@ -13,15 +12,6 @@ namespace {
 using std::uint16_t;
 using std::uint32_t;
 using std::uint64_t;
-
-/// Not by `open`, which would take most damaged files for text.
-void read_with(decltype(&try_read_idx) reader, const fs::path& path) {
-  const OpenedSource source = reader(path, {});
-  if (!source) {
-    throw DataError("the file is of another format");
-  }
-  read_source(*source);
-}
 
 Seeds idx_seeds() {
   const std::string images = big<uint32_t>(0x0803, 2, 2, 3) + noise_bytes(12);
@@ -35,7 +25,7 @@ Seeds idx_seeds() {
 void run_idx(const std::string& input) {
   const std::vector<std::string> files = parts_of(input, 2);
   put("labels-idx1-ubyte", files[1]);
-  read_with(try_read_idx, put("images-idx3-ubyte", files[0]));
+  open_and_read(put("images-idx3-ubyte", files[0]), {.format = "idx"});
 }
 
 Seeds cifar_seeds() {
@@ -76,7 +66,7 @@ Seeds npy_seeds() {
 
 /// As a data set of rows, and as one sample.
 void run_npy(const std::string& input) {
-  tolerate([&] { read_with(try_read_numpy, put("x.npy", input)); });
+  tolerate([&] { open_and_read(put("x.npy", input), {.format = "npy"}); });
   const Array file = array_of(input);
   if (parse_npy_header(file.bytes(), input.size()).kind == Kind::array) {
     read_array(parse_npy(file.bytes()));
@@ -111,7 +101,7 @@ std::string npz_file(bool is_deflated, bool is_zip64) {
 Seeds npz_seeds() { return {npz_file(false, false), npz_file(true, false), npz_file(false, true)}; }
 
 /// A stored member's CRC is not checked, so there the fuzzer gets past it.
-void run_npz(const std::string& input) { read_with(try_read_numpy, put("x.npz", input)); }
+void run_npz(const std::string& input) { open_and_read(put("x.npz", input), {.format = "npz"}); }
 
 Seeds audio_seeds() {
   const std::string long_wav = concat(

@@ -49,7 +49,7 @@ void run_tar(const std::string& input) {
     }
   }
   is_tar(bytes_of(input));
-  read_source(*read_webdataset({put("shard.tar", file)}));
+  open_and_read(put("shard.tar", file), {.format = "webdataset"});
 }
 
 /// One field of a protocol buffer.
@@ -110,7 +110,7 @@ void read_frames(std::string file) {
     seal_run(at + 12, size);
     at += 16 + size;
   }
-  read_source(*read_tfrecords({put("shard.tfrecord", file)}, {}));
+  open_and_read(put("shard.tfrecord", file), {.format = "tfrecord"});
 }
 
 /// Calls a reader of LMDB's records with the parts of `input` for them.

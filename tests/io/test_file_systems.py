@@ -14,6 +14,7 @@ import pyarrow
 import pytest
 import remote_memory
 from database_writers import encoded, example, write_tar, write_tensorpack, write_tfrecord
+from every_format import write_every_format
 from helpers import assert_same, photo, shared, write_classes
 from pyarrow import parquet
 
@@ -73,36 +74,9 @@ def upload(folder, prefix):
         stoker.file_system_of(prefix).put(f"{prefix}/{file.relative_to(folder)}", file.read_bytes())
 
 
-def write_every_format(folder):
-    write_classes(folder / "classes", 2)
-    write_classes(folder / "masks", 2, names=["red"])
-    (folder / "masks/red").rename(folder / "masks/images")
-    (folder / "masks/labels").mkdir()
-    for name in "01":
-        photo(16, 16).convert("L").save(folder / f"masks/labels/{name}.png")
-    (folder / "list.csv").write_text("path,label\nclasses/red/0.png,a\nclasses/blue/1.png,b\n")
-    (folder / "lines.txt.gz").write_bytes(gzip.compress(b"one line\nand another one too\n"))
-    rows = np.arange(12.0).reshape(4, 3)
-    np.save(folder / "rows.npy", rows)
-    np.savez(folder / "stored.npz", x=rows, y=np.arange(4))
-    np.savez_compressed(folder / "deflated.npz", x=rows)
-    (folder / "a-images-idx3").write_bytes(b"\0\0\x08\x03\0\0\0\x02\0\0\0\x01\0\0\0\x03abcdef")
-    (folder / "a-labels-idx1").write_bytes(b"\0\0\x08\x01\0\0\0\x02\x07\x01")
-    (folder / "data_batch_1.bin").write_bytes(bytes([3]) * 3073 * 2)
-    write_tar(folder / "shard.tar", {"0.png": encoded(photo(6, 8)), "0.cls": b"1"})
-    write_tfrecord(folder / "records", [example({"id": 1}), example({"id": 2})])
-    write_tensorpack(folder / "lmdb", [{"x": row} for row in rows])
-    table = pyarrow.table({"id": range(6), "part": [0, 1] * 3})
-    parquet.write_to_dataset(table, folder / "parquet", partition_cols=["part"])
-    stoker.pack(folder / "classes", folder / "pack")
-    stoker.unpack(folder / "pack", folder / "unpacked")
-    return sorted(set(os.listdir(folder)) - {"a-labels-idx1", "lmdb-lock"})
-
-
 def test_every_format_gives_what_it_gives_from_the_disk(tmp_path, store):
     names = write_every_format(tmp_path)
     upload(tmp_path, "store://data")
-    assert len(names) == 15
     for name in names:
         there, here = stoker.open(f"store://data/{name}"), stoker.open(tmp_path / name)
         assert len(there) > 0
@@ -181,7 +155,9 @@ def test_a_file_systems_failures_name_the_file(tmp_path):
     stoker.mount("failing://", None)
     with pytest.raises(stoker.UsageError, match="no file system is mounted for failing://"):
         stoker.open("failing://a.txt")
-    with pytest.raises(stoker.UsageError, match="methods stat, read, put, list and remove, got str"):
+    with pytest.raises(
+        stoker.UsageError, match="methods stat, read, put, list and remove, got str"
+    ):
         stoker.mount("failing://", "bucket")
 
 

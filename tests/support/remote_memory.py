@@ -38,7 +38,9 @@ def serve(connection, puts):
         result = getattr(files, method)(*arguments)
         puts -= method == "put"
         if puts > 0:
-            connection.send((result.size, result.modified) if method == "stat" and result else result)
+            connection.send(
+                (result.size, result.modified) if method == "stat" and result else result
+            )
 
 
 class Client:

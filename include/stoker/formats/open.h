@@ -1,6 +1,5 @@
 #pragma once
 
-#include <cstdint>
 #include <filesystem>
 #include <string>
 #include <vector>
@@ -10,17 +9,24 @@
 
 namespace stoker {
 
-/// How to take a folder or a text file, where its contents leave room for doubt.
-enum class Format : std::uint8_t {
-  detect,
+/// The name of a format, as `format_names` lists them: "coco", say, or one of these.
+struct Format {
+  /// The first format that fits the content.
+  static constexpr const char* detect = "detect";
   /// Each folder is a class, whatever it is called.
-  classes,
+  static constexpr const char* classes = "classes";
   /// Every file at any depth is a sample without a label.
-  unlabelled,
+  static constexpr const char* unlabelled = "unlabelled";
   /// Each line names a file.
-  list,
+  static constexpr const char* list = "list";
   /// Each line is a sample.
-  text,
+  static constexpr const char* text = "text";
+
+  Format(const char* given = detect) : name(given) {}    // NOLINT(google-explicit-constructor)
+  Format(std::string given) : name(std::move(given)) {}  // NOLINT(google-explicit-constructor)
+  bool operator==(const Format&) const = default;
+
+  std::string name;
 };
 
 /// An option that the source has no use for is a UsageError.
@@ -41,10 +47,10 @@ struct OpenOptions {
   std::string encoding = {};
 };
 
-/// A flow over a data set on disk, whose format is told by content: a pack; a folder or a list of
-/// images, WAV or .npy files; images with masks; COCO JSON; an idx, CIFAR, .npy, .npz or text file;
-/// or another tool's database. docs/reference/formats.md gives the fields of each. Nothing is
-/// written beside the data.
+/// A flow over a data set at a path or URI, whose format is told by content: a pack; a folder or a
+/// list of images, WAV or .npy files; images with masks; COCO JSON; an idx, CIFAR, .npy, .npz or
+/// text file; or another tool's database. docs/reference/formats.md gives the fields of each.
+/// Nothing is written beside the data.
 DataFlow open(const std::filesystem::path& path, const OpenOptions& options = {});
 
 /// A flow over image files, and the images anywhere below folders, in the order given. Samples

@@ -1,18 +1,9 @@
 """Telling Parquet files from others, without pyarrow."""
 
-import os
 from contextlib import suppress
 from itertools import islice
 
-from stoker._base.values import PathLike
-
-
-def _starts_as_parquet(path: str) -> bool:
-    with suppress(OSError, ValueError):
-        if os.path.isfile(path):  # Reading a pipe would use it up.
-            with open(path, "rb") as file:
-                return file.read(5) == b"PAR1\x15"
-    return False
+from stoker import _core
 
 
 def is_side_file(name: str) -> bool:
@@ -22,12 +13,13 @@ def is_side_file(name: str) -> bool:
     return is_hidden or is_note
 
 
-def is_parquet(path: PathLike) -> bool:
+def is_parquet(path: str) -> bool:
     """A file, or a folder whose first few entries all are, so that a stray one does not count."""
-    try:
-        entries = os.scandir(path)
-    except (OSError, ValueError):
-        return _starts_as_parquet(os.fspath(path))
-    with entries:
-        first = list(islice((one for one in entries if not is_side_file(one.name)), 4))
-    return bool(first) and all(is_parquet(one.path) for one in first)
+    files = _core.file_system_of(path)
+    with suppress(OSError):  # The format that does read it will say what is wrong.
+        if files.stat(path):
+            return files.read(path, 0, 5) == b"PAR1\x15"
+        names = (name.removesuffix("/") for name in files.list(path))
+        first = list(islice((name for name in names if not is_side_file(name)), 4))
+        return bool(first) and all(is_parquet(f"{path}/{name}") for name in first)
+    return False

@@ -8,7 +8,10 @@ from urllib.parse import unquote
 import pyarrow as arrow
 from pyarrow import fs
 
+from stoker import _core
+from stoker._base.errors import UsageError
 from stoker._data.parquet_files import is_side_file
+from stoker.frames._mounted_files import MountedFiles
 
 _NULL = "__HIVE_DEFAULT_PARTITION__"
 
@@ -26,8 +29,14 @@ def locate(path: str | os.PathLike[str], filesystem: Any) -> tuple[Any, str]:
     text = os.fspath(path)
     if filesystem is not None:
         return filesystem, text
-    if "://" in text:
+    try:
+        is_local = _core.is_local(text)
+    except UsageError:
+        if "://" not in text:
+            raise
         return fs.FileSystem.from_uri(text)  # type: ignore[no-any-return]
+    if not is_local:
+        return MountedFiles(), text
     return fs.LocalFileSystem(), os.path.abspath(text)  # Executors have other working folders.
 
 

@@ -2,8 +2,8 @@
 
 #include <utility>
 
-#include "base/values/objects.h"
 #include "base/lists.h"
+#include "base/values/objects.h"
 #include "data/failure.h"
 #include "data/labels.h"
 

@@ -65,6 +65,8 @@ struct Plan {
   int rank_count = 1;
   bool is_rank_local = false;
   PrefetchOptions prefetch = {};
+  /// What its stages need to stay alive, but do not hold themselves.
+  std::shared_ptr<void> owner = {};
 
   static const Plan& of(const DataFlow& flow) { return flow.plan(); }
   DataFlow flow() const { return DataFlow(*this); }

@@ -4,8 +4,8 @@
 
 #include "base/checks.h"
 #include "base/encoding/text.h"
-#include "data/chain.h"
 #include "base/lists.h"
+#include "data/chain.h"
 #include "data/plan/cycling.h"
 #include "data/plan/nesting.h"
 #include "stoker/base/error.h"

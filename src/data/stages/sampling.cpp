@@ -2,8 +2,8 @@
 #include <algorithm>
 #include <cmath>
 
-#include "data/chain.h"
 #include "base/checks.h"
+#include "data/chain.h"
 #include "data/plan/nesting.h"
 #include "data/plan/scan.h"
 #include "stoker/base/error.h"

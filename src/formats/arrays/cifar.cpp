@@ -7,7 +7,8 @@
 #include "base/encoding/text.h"
 #include "base/values/sample_maker.h"
 #include "formats/files/file_marks.h"
-#include "formats/readers.h"
+#include "formats/registry.h"
+#include "formats/text/list_signs.h"
 #include "formats/text/text_file.h"
 #include "stoker/base/error.h"
 
@@ -186,49 +187,64 @@ bool is_batch(const fs::path& path) {
   return has_batch_name(name) && (name.ends_with(".bin") || !path.has_extension());
 }
 
-}  // namespace
-
-OpenedSource try_read_cifar(const fs::path& path, const OpenOptions& options) {
-  const Edition* edition = edition_of(path);
-  if (edition == nullptr && is_batch(path)) {
-    refuse_batch(path);
-  }
-  // A text or idx file may have such a size by chance.
-  const std::string start = read_start(path, pixel_bytes);
-  if (edition == nullptr || (path.extension() != ".bin" &&
-                             (looks_like_text(start) || start.starts_with(std::string(2, '\0'))))) {
-    return nullptr;
-  }
-  refuse_other_options(options, "one CIFAR batch", {"encoding"});
-  return std::make_shared<CifarSource>(std::vector{path}, *edition, options.encoding);
-}
-
-OpenedSource try_read_cifar_folder(const fs::path& folder, const Listing& listing,
-                                   const OpenOptions& options) {
+/// A folder's batches, by split.
+std::map<std::string, std::vector<fs::path>> batches_in(const Candidate& folder) {
   std::map<std::string, std::vector<fs::path>> splits;
-  for (const std::string& name : listing.other_files) {
-    if (is_batch(folder / name)) {
-      splits[name.starts_with("test") ? "test" : "train"].push_back(folder / name);
+  for (const std::string& name : listing_of(folder).other_files) {
+    if (is_batch(folder.path / name)) {
+      splits[name.starts_with("test") ? "test" : "train"].push_back(folder.path / name);
     }
   }
-  if (splits.empty()) {
-    return nullptr;
+  return splits;
+}
+
+bool fits_cifar(const Candidate& candidate) {
+  if (candidate.is_folder) {
+    return !batches_in(candidate).empty();
   }
-  refuse_other_options(options, "a folder of CIFAR batches", {"split", "encoding"});
-  const auto split = options.split.empty() ? splits.begin() : splits.find(options.split);
+  if (edition_of(candidate.path) == nullptr) {
+    return is_batch(candidate.path);  // A damaged one, which reading will say.
+  }
+  // A text or idx file may have such a size by chance.
+  const std::string start = candidate.start(pixel_bytes);
+  return candidate.path.extension() == ".bin" ||
+         !(looks_like_text(start) || start.starts_with(std::string(2, '\0')));
+}
+
+std::vector<fs::path> batches_of_split(const Candidate& folder) {
+  const std::string& wanted = folder.options.split;
+  const std::map<std::string, std::vector<fs::path>> splits = batches_in(folder);
+  if (splits.empty()) {
+    throw DataError(folder.path.string(), ": expected CIFAR batches, such as data_batch_1.bin");
+  }
+  const auto split = wanted.empty() ? splits.begin() : splits.find(wanted);
   if (split == splits.end()) {
-    throw UsageError(folder.string(), ": there is no split '", options.split, "', only ",
+    throw UsageError(folder.path.string(), ": there is no split '", wanted, "', only ",
                      quoted_keys(splits));
   }
-  const Edition* edition = edition_of(split->second[0]);
+  if (wanted.empty() && splits.size() > 1 && edition_of(split->second[0]) != nullptr) {
+    throw DataError(folder.path.string(), ": there are CIFAR batches for training and for ",
+                    "testing; set the option 'split' to 'train' or 'test'");
+  }
+  return split->second;
+}
+
+DataFlow read_cifar(const Candidate& candidate) {
+  refuse_option("split", !candidate.is_folder && !candidate.options.split.empty(),
+                "one CIFAR batch");
+  const std::vector<fs::path> batches =
+      candidate.is_folder ? batches_of_split(candidate) : std::vector{candidate.path};
+  const Edition* edition = edition_of(batches[0]);
   if (edition == nullptr) {
-    refuse_batch(split->second[0]);
+    refuse_batch(batches[0]);
   }
-  if (options.split.empty() && splits.size() > 1) {
-    throw DataError(folder.string(), ": there are CIFAR batches for training and for testing; ",
-                    "set the option 'split' to 'train' or 'test'");
-  }
-  return std::make_shared<CifarSource>(split->second, *edition, options.encoding);
+  return flow_over<CifarSource>(batches, *edition, candidate.options.encoding);
+}
+
+}  // namespace
+
+FormatReader cifar_format() {
+  return {"cifar", FormatReader::both, {"split", "encoding"}, fits_cifar, read_cifar};
 }
 
 }  // namespace stoker

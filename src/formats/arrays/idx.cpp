@@ -11,7 +11,7 @@
 #include "base/values/sample_maker.h"
 #include "formats/archives/gzip.h"
 #include "formats/arrays/npy_column.h"
-#include "formats/readers.h"
+#include "formats/registry.h"
 #include "formats/text/text_file.h"
 #include "stoker/base/error.h"
 #include "stoker/base/warning.h"
@@ -174,12 +174,13 @@ class IdxSource final : public Source {
 
 }  // namespace
 
-OpenedSource try_read_idx(const fs::path& path, const OpenOptions& options) {
-  if (!element_type(read_inflated_start(path, magic_size))) {
-    return nullptr;
-  }
-  refuse_other_options(options, "an idx file");
-  return std::make_shared<IdxSource>(path);
+FormatReader idx_format() {
+  return {.name = "idx",
+          .fits =
+              [](const Candidate& file) {
+                return element_type(read_inflated_start(file.path, magic_size)).has_value();
+              },
+          .read = [](const Candidate& file) { return flow_over<IdxSource>(file.path); }};
 }
 
 }  // namespace stoker

@@ -6,7 +6,7 @@
 #include "base/values/sample_maker.h"
 #include "formats/arrays/npy_column.h"
 #include "formats/files/file_marks.h"
-#include "formats/readers.h"
+#include "formats/registry.h"
 #include "stoker/base/error.h"
 
 namespace stoker {
@@ -156,69 +156,92 @@ class NumpySource final : public Source {
   std::int64_t rows_ = 0;
 };
 
-OpenedSource read_arrays(const fs::path& path, const std::vector<Stored>& arrays,
-                         const OpenOptions& options) {
-  refuse_other_options(options, "NumPy arrays", {"fields"});
+DataFlow read_arrays(const Candidate& candidate, const std::vector<Stored>& arrays) {
+  const fs::path& path = candidate.path;
+  if (arrays.empty()) {
+    throw DataError(path.string(), ": expected .npy files in it, and nothing else in a zip file");
+  }
   std::vector<Stored> chosen =
-      with_place(path.string(), [&] { return choose(arrays, options.fields); });
+      with_place(path.string(), [&] { return choose(arrays, candidate.options.fields); });
   if (chosen.size() > max_arrays) {
     throw DataError(path.string(), ": there are ", chosen.size(), " arrays, and each would be a ",
                     "field, of which the limit is ", max_arrays, "; if each is a sample, unzip ",
                     "the file and open the folder");
   }
-  return std::make_shared<NumpySource>(path, std::move(chosen));
+  return flow_over<NumpySource>(path, std::move(chosen));
 }
 
-}  // namespace
-
-OpenedSource try_read_numpy(const fs::path& path, const OpenOptions& options) {
-  const std::string start = read_start(path, 8);
-  if (is_npy(bytes_of(start))) {
-    refuse_other_options(options, "an .npy file", {"fields"});
-    return std::make_shared<NumpySource>(
-        path, std::vector<Stored>{{only_field_name(options, "data"), path}});
-  }
-  if (!start.starts_with("PK\x03\x04")) {
-    return nullptr;
-  }
+/// None unless all of its members are .npy files.
+std::vector<Stored> arrays_in_zip(const fs::path& path) {
   constexpr std::string_view suffix = ".npy";
   std::vector<Stored> arrays;
   for (const ZipMember& member : with_place(path.string(), [&] { return list_zip(path); })) {
     if (!member.name.ends_with(suffix)) {
-      return nullptr;
+      return {};
     }
     arrays.push_back({member.name.substr(0, member.name.size() - suffix.size()), path, member});
   }
-  return arrays.empty() ? nullptr : read_arrays(path, arrays, options);
+  return arrays;
 }
 
-OpenedSource try_read_numpy_folder(const fs::path& folder, const Listing& listing,
-                                   const OpenOptions& options) {
-  constexpr std::size_t max_files = 32;
-  if (listing.samples.size() > max_files || !listing.folders.empty()) {
-    return nullptr;
-  }
+std::vector<Stored> arrays_in_folder(const Candidate& folder) {
   std::vector<Stored> arrays;
-  for (const SampleFile& file : listing.samples) {
+  for (const SampleFile& file : listing_of(folder).samples) {
     if (file.medium == Medium::array) {
-      arrays.push_back({fs::path(file.path).stem(), folder / file.path});
+      arrays.push_back({fs::path(file.path).stem(), folder.path / file.path});
     }
   }
+  return arrays;
+}
+
+/// As those of x.npy and y.npy are, and unlike files that are a sample each.
+bool are_columns(const Candidate& folder) {
+  constexpr std::size_t max_files = 32;
+  const Listing& listing = listing_of(folder);
+  if (listing.samples.size() > max_files || !listing.folders.empty()) {
+    return false;
+  }
+  const std::vector<Stored> arrays = arrays_in_folder(folder);
+  const std::vector<std::string>& fields = folder.options.fields;
   const auto names_labels = [](const Stored& array) {
     return has_word(array.name, {"y", "label", "labels", "target", "targets"});
   };
-  const bool are_columns = options.fields.size() > 1 || std::ranges::any_of(arrays, names_labels);
   const auto is_numbered = [](const Stored& array) {
     return parse_integer(array.name).has_value();
   };
-  if (!are_columns || arrays.empty() || 2 * arrays.size() <= listing.samples.size()) {
-    return nullptr;
+  const bool fits = 2 * arrays.size() > listing.samples.size() &&
+                    (fields.size() > 1 || std::ranges::any_of(arrays, names_labels));
+  if (fits && fields.empty() && std::ranges::any_of(arrays, is_numbered)) {
+    throw DataError(folder.path.string(), ": its .npy files look like samples with their labels ",
+                    "beside them; open a list that has each sample's path and label");
   }
-  if (options.fields.empty() && std::ranges::any_of(arrays, is_numbered)) {
-    throw DataError(folder.string(), ": its .npy files look like samples with their labels beside ",
-                    "them; open a list that has each sample's path and label");
-  }
-  return read_arrays(folder, arrays, options);
+  return fits;
+}
+
+}  // namespace
+
+FormatReader npy_format() {
+  const auto fits = [](const Candidate& candidate) {
+    return candidate.is_folder ? are_columns(candidate) : is_npy(bytes_of(candidate.start(8)));
+  };
+  const auto read = [](const Candidate& candidate) {
+    if (candidate.is_folder) {
+      return read_arrays(candidate, arrays_in_folder(candidate));
+    }
+    const Stored array{only_field_name(candidate.options, "data"), candidate.path};
+    return flow_over<NumpySource>(candidate.path, std::vector{array});
+  };
+  return {"npy", FormatReader::both, {"fields"}, fits, read};
+}
+
+FormatReader npz_format() {
+  const auto fits = [](const Candidate& file) {
+    return file.start(4) == "PK\x03\x04" && !arrays_in_zip(file.path).empty();
+  };
+  const auto read = [](const Candidate& file) {
+    return read_arrays(file, arrays_in_zip(file.path));
+  };
+  return {"npz", FormatReader::files, {"fields"}, fits, read};
 }
 
 }  // namespace stoker

@@ -6,7 +6,7 @@
 #include "data/deferred.h"
 #include "formats/coco/coco_objects.h"
 #include "formats/files/file_marks.h"
-#include "formats/readers.h"
+#include "formats/registry.h"
 #include "formats/text/text_file.h"
 #include "stoker/base/error.h"
 #include "stoker/base/warning.h"
@@ -209,19 +209,24 @@ class CocoSource final : public Source, public std::enable_shared_from_this<Coco
   mutable std::atomic<bool> has_warned_ = false;
 };
 
-}  // namespace
+bool fits_coco(const Candidate& file) {
+  return starts_like_coco(file.path, file.options.encoding) ||
+         lower_case(file.path.extension().string()) == ".json";
+}
 
-OpenedSource try_read_coco(const fs::path& path, const OpenOptions& options) {
-  if (!starts_like_coco(path, options.encoding) &&
-      lower_case(path.extension().string()) != ".json") {
-    return nullptr;
-  }
-  if (!trim(read_text_start(path, 256, options.encoding)).starts_with('{')) {
+DataFlow read_coco(const Candidate& file) {
+  const fs::path& path = file.path;
+  if (!trim(read_text_start(path, 256, file.options.encoding)).starts_with('{')) {
     throw DataError(path.string(), ": this JSON is not COCO's, which is one object; to read its ",
                     "lines, set the format to 'text'");
   }
-  refuse_other_options(options, "COCO JSON", {"fields", "root", "encoding"});
-  return with_place(path.string(), [&] { return std::make_shared<CocoSource>(path, options); });
+  return with_place(path.string(), [&] { return flow_over<CocoSource>(path, file.options); });
+}
+
+}  // namespace
+
+FormatReader coco_format() {
+  return {"coco", FormatReader::files, {"fields", "root", "encoding"}, fits_coco, read_coco};
 }
 
 void refuse_coco_folder(const fs::path& folder) {

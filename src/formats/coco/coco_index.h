@@ -41,4 +41,7 @@ struct CocoIndex {
 /// Throws DataError if the file is not COCO's, or its annotations do not match its images.
 CocoIndex index_coco(const File& file);
 
+/// Throws DataError, naming the files to open, for the folder that holds COCO's "annotations".
+void refuse_coco_folder(const fs::path& folder);
+
 }  // namespace stoker

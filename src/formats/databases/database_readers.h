@@ -26,13 +26,8 @@ std::shared_ptr<const Source> read_caffe(DataFiles files, std::vector<LmdbEntry>
 
 /// Whether a file starts with the length of a TFRecord and its checksum.
 bool is_tfrecord(Bytes start);
-std::shared_ptr<const Source> read_tfrecords(const std::vector<fs::path>& shards,
-                                             const std::vector<std::string>& fields);
-
-std::shared_ptr<const Source> read_webdataset(const std::vector<fs::path>& shards);
 
 /// Whether `unpack` has written, or has begun to write, this folder.
 bool is_unpacked(const fs::path& folder);
-std::shared_ptr<const Source> read_unpacked(const fs::path& folder);
 
 }  // namespace stoker

@@ -4,6 +4,7 @@
 #include "base/encoding/checksum.h"
 #include "formats/databases/database_readers.h"
 #include "formats/databases/tf_example.h"
+#include "formats/files/shards.h"
 #include "formats/records/naming.h"
 #include "stoker/base/error.h"
 
@@ -137,13 +138,15 @@ bool is_tfrecord(Bytes start) {
   return start.size() >= header_size && ends_with_checksum(start.first(header_size));
 }
 
-std::shared_ptr<const Source> read_tfrecords(const std::vector<fs::path>& shards,
-                                             const std::vector<std::string>& fields) {
-  Scanner scanner;
-  for (const fs::path& shard : shards) {
-    scanner.scan(shard);
-  }
-  return scanner.finish(fields);
+FormatReader tfrecord_format() {
+  const auto read = [](const Candidate& candidate) {
+    Scanner scanner;
+    for (const fs::path& shard : shard_files(candidate, ShardFormat::tfrecord)) {
+      scanner.scan(shard);
+    }
+    return DataFlow(scanner.finish(candidate.options.fields));
+  };
+  return {"tfrecord", FormatReader::both, {"fields"}, has_shards<ShardFormat::tfrecord>, read};
 }
 
 }  // namespace stoker

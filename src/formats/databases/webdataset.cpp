@@ -8,10 +8,11 @@
 #include "base/encoding/text.h"
 #include "formats/archives/tar.h"
 #include "formats/arrays/npy.h"
-#include "formats/databases/database_readers.h"
 #include "formats/files/audio.h"
 #include "formats/files/media.h"
+#include "formats/files/shards.h"
 #include "formats/records/foreign_fields.h"
+#include "formats/records/records.h"
 #include "stoker/base/error.h"
 
 namespace stoker {
@@ -203,9 +204,8 @@ class Index {
   std::set<std::size_t> clashing_;
 };
 
-}  // namespace
-
-std::shared_ptr<const Source> read_webdataset(const std::vector<fs::path>& shards) {
+DataFlow read_webdataset(const Candidate& candidate) {
+  const std::vector<fs::path>& shards = shard_files(candidate, ShardFormat::tar);
   Records records;
   const auto index = std::make_shared<Index>();
   for (const fs::path& shard : shards) {
@@ -213,9 +213,15 @@ std::shared_ptr<const Source> read_webdataset(const std::vector<fs::path>& shard
   }
   with_place(shards.at(0).string(), [&] { index->check_is_webdataset(); });
   index->name_fields();
-  return std::make_shared<RecordSource>(
-      std::move(records),
-      [index](const Records& all, std::int64_t at) { return index->read(all.files, at); });
+  return flow_over<RecordSource>(std::move(records), [index](const Records& all, std::int64_t at) {
+    return index->read(all.files, at);
+  });
+}
+
+}  // namespace
+
+FormatReader webdataset_format() {
+  return {"webdataset", FormatReader::both, {}, has_shards<ShardFormat::tar>, read_webdataset};
 }
 
 }  // namespace stoker

@@ -144,19 +144,28 @@ void warn_of_shards(const fs::path& folder, const std::vector<std::string>& name
   }
 }
 
-Shards find_shards(const fs::path& path) {
-  if (type_of(path) != fs::file_type::directory) {
-    return {format_of(path), {path}};
+const Shards& shards_of(const Candidate& candidate) {
+  const fs::path& path = candidate.path;
+  return candidate.once([&] {
+    Shards shards = candidate.is_folder ? find_in_folder(path) : Shards{format_of(path), {path}};
+    if (candidate.is_folder && !shards.files.empty()) {
+      std::ranges::sort(shards.files, [](const fs::path& left, const fs::path& right) {
+        return strverscmp(left.c_str(), right.c_str()) < 0;
+      });
+      refuse_mixed_splits(path, shards.files);
+      warn_of_gaps(path, shards.files);
+    }
+    return shards;
+  });
+}
+
+const std::vector<fs::path>& shard_files(const Candidate& candidate, ShardFormat format) {
+  if (candidate.is_folder && shards_of(candidate).format != format) {
+    throw DataError(candidate.path.string(), ": expected a folder of ",
+                    format == ShardFormat::tar ? "tar" : "TFRecord",
+                    " files, without images or other folders");
   }
-  Shards shards = find_in_folder(path);
-  if (!shards.files.empty()) {
-    std::ranges::sort(shards.files, [](const fs::path& left, const fs::path& right) {
-      return strverscmp(left.c_str(), right.c_str()) < 0;
-    });
-    refuse_mixed_splits(path, shards.files);
-    warn_of_gaps(path, shards.files);
-  }
-  return shards;
+  return shards_of(candidate).files;
 }
 
 }  // namespace stoker

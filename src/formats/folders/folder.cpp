@@ -4,9 +4,10 @@
 
 #include "base/encoding/text.h"
 #include "base/encoding/text_decoder.h"
+#include "formats/coco/coco_index.h"
 #include "formats/files/loose_files.h"
 #include "formats/files/shards.h"
-#include "formats/readers.h"
+#include "formats/registry.h"
 #include "stoker/base/error.h"
 #include "stoker/base/warning.h"
 
@@ -40,7 +41,7 @@ class FilesByMedium {
   std::array<FileList, 3> lists_;
 };
 
-LooseFiles::Contents read_unlabelled(const fs::path& folder) {
+LooseFiles::Contents find_unlabelled(const fs::path& folder) {
   FilesByMedium files;
   visit_samples(folder, {}, [&](const SampleFile& file) { files.add(file.medium, {file.path}); });
   return files.take_contents(folder, LooseFiles::Extra::nothing);
@@ -56,7 +57,7 @@ std::string decode_name(std::string_view name, const std::string& encoding) {
   return text;
 }
 
-LooseFiles::Contents read_classes(const fs::path& folder, const Listing& listing) {
+LooseFiles::Contents find_classes(const fs::path& folder, const Listing& listing) {
   FilesByMedium files;
   for (std::int64_t label = 0; label < std::ssize(listing.folders); ++label) {
     const std::string& name = listing.folders[label];
@@ -102,45 +103,55 @@ void refuse_other_folders(const fs::path& folder, const Listing& listing) {
   }
 }
 
-LooseFiles::Contents read_contents(const fs::path& folder, const Listing& listing, Format format) {
-  if (format == Format::unlabelled) {
-    return read_unlabelled(folder);
-  }
-  if (format == Format::classes) {
-    return read_classes(folder, listing);
-  }
-  refuse_coco_folder(folder);
-  refuse_splits(folder, listing);
-  refuse_other_folders(folder, listing);
-  warn_of_shards(folder, listing.other_files);
-  LooseFiles::Contents contents = read_classes(folder, listing);
+LooseFiles::Contents& classes_of(const Candidate& folder) {
+  return folder.once([&] { return find_classes(folder.path, listing_of(folder)); });
+}
+
+bool fits_classes(const Candidate& folder) {
+  const Listing& listing = listing_of(folder);
+  refuse_coco_folder(folder.path);
+  refuse_splits(folder.path, listing);
+  refuse_other_folders(folder.path, listing);
+  warn_of_shards(folder.path, listing.other_files);
+  return !classes_of(folder).files.empty();
+}
+
+/// `place` says where the files were looked for.
+DataFlow flow_over_files(const Candidate& folder, LooseFiles::Contents contents,
+                         std::string_view place) {
+  const std::string path = folder.path;
   if (contents.files.empty()) {
-    return read_unlabelled(folder);
+    const std::vector<std::string>& others = listing_of(folder).other_files;
+    throw DataError(path, ": there are no images, WAV or .npy files in ", place,
+                    others.empty()
+                        ? ""
+                        : "; to read another kind of file, name the file itself. Here are " +
+                              quoted_list(others));
   }
-  return contents;
+  refuse_option("fields", contents.medium != Medium::array && !folder.options.fields.empty(),
+                concat("a folder of ", plural_of(contents.medium)));
+  for (std::string& name : contents.classes) {
+    name = with_place(concat(path, ", the name of the folder '", printable(name), "'"),
+                      [&] { return decode_name(name, folder.options.encoding); });
+  }
+  return flow_over<LooseFiles>(std::move(contents), only_field_name(folder.options, "data"));
 }
 
 }  // namespace
 
-OpenedSource read_folder(const fs::path& folder, const Listing& listing,
-                         const OpenOptions& options) {
-  LooseFiles::Contents contents = read_contents(folder, listing, options.format);
-  if (contents.files.empty()) {
-    throw DataError(folder.string(), ": there are no images, WAV or .npy files in ",
-                    options.format == Format::classes ? "class folders here" : "this folder",
-                    listing.other_files.empty()
-                        ? ""
-                        : "; to read another kind of file, name the file itself. Here are " +
-                              quoted_list(listing.other_files));
-  }
-  refuse_other_options(options, concat("a folder of ", plural_of(contents.medium)),
-                       {"format", contents.medium == Medium::array ? "fields" : "",
-                        contents.classes.empty() ? "" : "encoding"});
-  for (std::string& name : contents.classes) {
-    name = with_place(concat(folder.string(), ", the name of the folder '", printable(name), "'"),
-                      [&] { return decode_name(name, options.encoding); });
-  }
-  return std::make_shared<LooseFiles>(std::move(contents), only_field_name(options, "data"));
+FormatReader classes_format() {
+  const auto read = [](const Candidate& folder) {
+    return flow_over_files(folder, std::move(classes_of(folder)), "class folders here");
+  };
+  return {Format::classes, FormatReader::folders, {"fields", "encoding"}, fits_classes, read};
+}
+
+FormatReader unlabelled_format() {
+  const auto fits = [](const Candidate& /*folder*/) { return true; };
+  const auto read = [](const Candidate& folder) {
+    return flow_over_files(folder, find_unlabelled(folder.path), "this folder");
+  };
+  return {Format::unlabelled, FormatReader::folders, {"fields"}, fits, read};
 }
 
 }  // namespace stoker

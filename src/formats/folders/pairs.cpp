@@ -3,8 +3,9 @@
 #include <map>
 
 #include "base/encoding/text.h"
+#include "formats/coco/coco_index.h"
 #include "formats/files/loose_files.h"
-#include "formats/readers.h"
+#include "formats/registry.h"
 #include "stoker/base/error.h"
 
 namespace stoker {
@@ -39,7 +40,7 @@ Stems::iterator find_mask(Stems& masks, const std::string& stem) {
   return masks.end();
 }
 
-OpenedSource pair_up(const fs::path& images, const fs::path& masks) {
+DataFlow pair_up(const fs::path& images, const fs::path& masks) {
   LooseFiles::Contents contents{.root = images, .files = {}, .extra = LooseFiles::Extra::mask};
   contents.mask_root = masks;
   const Stems image_stems = find_stems(images);
@@ -66,7 +67,7 @@ OpenedSource pair_up(const fs::path& images, const fs::path& masks) {
     throw DataError(masks.string(), ": there is no image in ", images.string(), " for ",
                     quoted_list(unpaired));
   }
-  return std::make_shared<LooseFiles>(std::move(contents));
+  return flow_over<LooseFiles>(std::move(contents));
 }
 
 bool names_images(const std::string& name) {
@@ -74,24 +75,29 @@ bool names_images(const std::string& name) {
          !names_masks(name);
 }
 
-}  // namespace
-
-OpenedSource try_read_pairs(const fs::path& folder, const Listing& listing,
-                            const OpenOptions& options) {
-  if (!options.masks.empty()) {
-    refuse_other_options(options, "images with masks", {"masks"});
-    return pair_up(folder, options.masks);
-  }
+bool fits_pairs(const Candidate& folder) {
   // Among many classes, "mask" and "mirror image" are classes.
   constexpr std::size_t max_folders = 8;
+  const std::vector<std::string>& names = listing_of(folder).folders;
+  return !folder.options.masks.empty() ||
+         (names.size() <= max_folders && std::ranges::any_of(names, names_images) &&
+          std::ranges::any_of(names, names_masks));
+}
+
+DataFlow read_pairs(const Candidate& candidate) {
+  const fs::path& folder = candidate.path;
+  if (!candidate.options.masks.empty()) {
+    return pair_up(folder, candidate.options.masks);
+  }
+  const Listing& listing = listing_of(candidate);
   std::vector<std::string> images;
   std::vector<std::string> masks;
   std::ranges::copy_if(listing.folders, std::back_inserter(images), names_images);
   std::ranges::copy_if(listing.folders, std::back_inserter(masks), names_masks);
-  if (images.empty() || masks.empty() || listing.folders.size() > max_folders) {
-    return nullptr;
+  if (images.empty() || masks.empty()) {
+    throw DataError(folder.string(), ": expected the folders 'images' and 'masks' in it; or open ",
+                    "the folder of images, and name that of its masks in the option 'masks'");
   }
-  refuse_other_options(options, "images with masks");
   refuse_coco_folder(folder);
   const std::vector<std::string> parts = list_entries(folder / images[0]).folders;
   const bool has_splits = std::ranges::any_of(parts, [](const std::string& name) {
@@ -104,6 +110,12 @@ OpenedSource try_read_pairs(const fs::path& folder, const Listing& listing,
                     "'masks'");
   }
   return pair_up(folder / images[0], folder / masks[0]);
+}
+
+}  // namespace
+
+FormatReader masks_format() {
+  return {"masks", FormatReader::folders, {"masks"}, fits_pairs, read_pairs};
 }
 
 }  // namespace stoker

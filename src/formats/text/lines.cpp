@@ -4,7 +4,7 @@
 #include "base/encoding/text_decoder.h"
 #include "base/encoding/unicode.h"
 #include "formats/files/file_marks.h"
-#include "formats/readers.h"
+#include "formats/text/list_signs.h"
 #include "formats/text/text_file.h"
 
 namespace stoker {
@@ -62,20 +62,14 @@ class LineSource final : public Source {
 
 }  // namespace
 
-bool looks_like_text(std::string_view start) {
-  // Terminal logs have escapes, and old files a form feed or a closing Ctrl-Z.
-  const auto is_binary = [](std::uint8_t byte) {
-    return byte < 0x20 && (byte < '\b' || byte > '\r') && byte != 0x1A && byte != 0x1B;
+FormatReader text_format() {
+  const auto read = [](const Candidate& file) {
+    return with_place(file.path.string(), [&] {
+      return flow_over<LineSource>(file.path, only_field_name(file.options, "text"),
+                                   file.options.encoding);
+    });
   };
-  const std::string_view text = start.substr(0, 1024);
-  return std::ranges::count_if(bytes_of(text), is_binary) <= std::ssize(text) / 100 + 1;
-}
-
-OpenedSource read_lines(const fs::path& path, const OpenOptions& options) {
-  refuse_other_options(options, "lines of text", {"format", "fields", "encoding"});
-  return with_place(path.string(), [&] {
-    return std::make_shared<LineSource>(path, only_field_name(options, "text"), options.encoding);
-  });
+  return {Format::text, FormatReader::files, {"fields", "encoding"}, is_text, read};
 }
 
 }  // namespace stoker

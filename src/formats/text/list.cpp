@@ -8,7 +8,7 @@
 #include "base/encoding/unicode.h"
 #include "base/threads/host.h"
 #include "formats/files/loose_files.h"
-#include "formats/readers.h"
+#include "formats/registry.h"
 #include "formats/text/list_header.h"
 #include "formats/text/list_labels.h"
 #include "formats/text/list_signs.h"
@@ -335,15 +335,25 @@ class ListReader {
   std::vector<std::string> labels_;
 };
 
+DataFlow read_list(const Candidate& file) {
+  if (!is_text(file)) {
+    throw_unknown_content(file);
+  }
+  const OpenOptions& options = file.options;
+  LooseFiles::Contents contents =
+      ListReader(file.path, read_text_file(file.path, options.encoding), options.root).read();
+  refuse_option("fields", contents.medium != Medium::array && !options.fields.empty(),
+                concat("a list of ", plural_of(contents.medium)));
+  return flow_over<LooseFiles>(std::move(contents), only_field_name(options, "data"));
+}
+
 }  // namespace
 
-OpenedSource read_list(const fs::path& list, const OpenOptions& options) {
-  LooseFiles::Contents contents =
-      ListReader(list, read_text_file(list, options.encoding), options.root).read();
-  refuse_other_options(
-      options, concat("a list of ", plural_of(contents.medium)),
-      {"format", "root", "encoding", contents.medium == Medium::array ? "fields" : ""});
-  return std::make_shared<LooseFiles>(std::move(contents), only_field_name(options, "data"));
+FormatReader list_format() {
+  const auto fits = [](const Candidate& file) {
+    return is_text(file) && (!file.options.root.empty() || looks_like_list(file));
+  };
+  return {Format::list, FormatReader::files, {"fields", "root", "encoding"}, fits, read_list};
 }
 
 }  // namespace stoker

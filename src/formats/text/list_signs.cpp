@@ -6,6 +6,7 @@
 
 #include "base/encoding/text.h"
 #include "formats/files/media.h"
+#include "formats/text/text_file.h"
 
 namespace stoker {
 namespace {
@@ -34,18 +35,39 @@ bool looks_like_entry(const fs::path& folder, std::string_view line) {
          parse_integer(words.back()) || medium_by_content(folder / words[0]);
 }
 
+/// The start alone, so that a large archive is refused without being read.
+std::string decoded_start(const Candidate& file) {
+  return read_text_start(file.path, 1 << 16, file.options.encoding);
+}
+
 }  // namespace
+
+bool looks_like_text(std::string_view start) {
+  // Terminal logs have escapes, and old files a form feed or a closing Ctrl-Z.
+  const auto is_binary = [](std::uint8_t byte) {
+    return byte < 0x20 && (byte < '\b' || byte > '\r') && byte != 0x1A && byte != 0x1B;
+  };
+  const std::string_view text = start.substr(0, 1024);
+  return std::ranges::count_if(bytes_of(text), is_binary) <= std::ssize(text) / 100 + 1;
+}
+
+bool is_text(const Candidate& file) {
+  const std::string start = decoded_start(file);
+  return !start.empty() && !medium_by_content(file.path) && looks_like_text(start);
+}
 
 bool mentions_sample_file(std::string_view line) {
   return std::ranges::any_of(
       words_of(line), [](std::string_view word) { return medium_by_name(word).has_value(); });
 }
 
-bool looks_like_list(const fs::path& path, std::string_view start) {
+bool looks_like_list(const Candidate& file) {
+  const fs::path& path = file.path;
   const std::string extension = lower_case(path.extension().string());
   if (extension == ".csv" || extension == ".tsv" || extension == ".lst") {
     return true;
   }
+  const std::string start = decoded_start(file);
   std::vector<std::string_view> lines = split_lines(start);
   std::erase_if(lines, [](std::string_view line) { return trim(line).empty(); });
   lines.resize(std::min<std::size_t>(lines.size(), 1000));

@@ -5,14 +5,19 @@
 
 #include <string_view>
 
-#include "io/file.h"
+#include "formats/registry.h"
 
 namespace stoker {
+
+/// Whether a file's first bytes may be text. They are decoded, or in an encoding like ASCII.
+bool looks_like_text(std::string_view start);
+/// The same of a file, which must also be neither empty nor an image.
+bool is_text(const Candidate& file);
 
 /// Whether a word of the line ends as the name of an image, audio or .npy file does.
 bool mentions_sample_file(std::string_view line);
 
-/// Whether a text file's name or decoded start shows a list or a table, sound or not.
-bool looks_like_list(const fs::path& path, std::string_view start);
+/// Whether a text file's name or start shows a list or a table, sound or not.
+bool looks_like_list(const Candidate& file);
 
 }  // namespace stoker

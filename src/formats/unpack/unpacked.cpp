@@ -12,6 +12,7 @@
 #include "formats/databases/database_readers.h"
 #include "formats/files/file_marks.h"
 #include "formats/files/media.h"
+#include "formats/registry.h"
 #include "formats/text/text_file.h"
 #include "io/sealed_file.h"
 #include "stoker/image/codec.h"
@@ -287,6 +288,21 @@ Records find_lines(const fs::path& path) {
   return lines;
 }
 
+DataFlow read_unpacked(const Candidate& candidate) {
+  const fs::path& folder = candidate.path;
+  const fs::path path = folder / unpacked::description_name;
+  Description description =
+      with_place(path.string(), [&] { return read_json(read_text(path), parse_description); });
+  Records lines = find_lines(folder / unpacked::index_name);
+  if (lines.size() != description.samples) {
+    throw DataError(lines.files.path(0).string(), ": there are ", lines.size(), " lines, but ",
+                    unpacked::description_name, " counts ", description.samples, " samples");
+  }
+  return flow_over<UnpackedSource>(
+      std::move(lines), std::make_shared<RowReader>(folder, std::move(description.fields)),
+      std::move(description.classes));
+}
+
 }  // namespace
 
 bool is_unpacked(const fs::path& folder) {
@@ -299,18 +315,9 @@ bool is_unpacked(const fs::path& folder) {
   return text.empty() || text.find(unpacked::format_name) != std::string::npos;
 }
 
-std::shared_ptr<const Source> read_unpacked(const fs::path& folder) {
-  const fs::path path = folder / unpacked::description_name;
-  Description description =
-      with_place(path.string(), [&] { return read_json(read_text(path), parse_description); });
-  Records lines = find_lines(folder / unpacked::index_name);
-  if (lines.size() != description.samples) {
-    throw DataError(lines.files.path(0).string(), ": there are ", lines.size(), " lines, but ",
-                    unpacked::description_name, " counts ", description.samples, " samples");
-  }
-  return std::make_shared<UnpackedSource>(
-      std::move(lines), std::make_shared<RowReader>(folder, std::move(description.fields)),
-      std::move(description.classes));
+FormatReader unpacked_format() {
+  const auto fits = [](const Candidate& folder) { return is_unpacked(folder.path); };
+  return {"unpacked", FormatReader::folders, {}, fits, read_unpacked};
 }
 
 }  // namespace stoker

@@ -1,13 +1,12 @@
-#include "formats/databases/databases.h"
-
+// The LMDBs of TorchRecord, tensorpack and Caffe. Pickled records are read once the Python package
+// has installed its unpickler.
 #include <algorithm>
 #include <map>
 
 #include "base/encoding/text.h"
 #include "formats/databases/database_readers.h"
-#include "formats/files/shards.h"
 #include "formats/records/item.h"
-#include "stoker/base/error.h"
+#include "formats/registry.h"
 
 namespace stoker {
 namespace {
@@ -101,32 +100,31 @@ std::shared_ptr<const Source> read_lmdb(const fs::path& file, const Fields& fiel
                   "tensorpack or Caffe");
 }
 
+fs::path lmdb_file(const Candidate& candidate) {
+  return candidate.is_folder ? candidate.path / lmdb_name : candidate.path;
+}
+
+bool has_lmdb_folders(const Candidate& candidate) {
+  return candidate.is_folder && !is_present(lmdb_file(candidate)) &&
+         is_lmdb(candidate.path / "db0" / lmdb_name);
+}
+
+bool fits_lmdb(const Candidate& candidate) {
+  return candidate.is_folder ? type_of(lmdb_file(candidate)) == fs::file_type::regular ||
+                                   has_lmdb_folders(candidate)
+                             : is_lmdb(candidate.path);
+}
+
+DataFlow open_lmdb(const Candidate& candidate) {
+  const Fields& fields = candidate.options.fields;
+  return DataFlow(has_lmdb_folders(candidate) ? read_lmdb_folders(candidate.path, fields)
+                                              : read_lmdb(lmdb_file(candidate), fields));
+}
+
 }  // namespace
 
-std::shared_ptr<const Source> try_read_database(const fs::path& path, const OpenOptions& options) {
-  const auto refuse_names = [&] {
-    with_place(path.string(), [&] { refuse_fields(options.fields); });
-  };
-  if (is_unpacked(path)) {
-    refuse_names();
-    return read_unpacked(path);
-  }
-  if (is_lmdb(path)) {
-    return read_lmdb(path, options.fields);
-  }
-  if (type_of(path / lmdb_name) == fs::file_type::regular) {
-    return read_lmdb(path / lmdb_name, options.fields);
-  }
-  if (is_lmdb(path / "db0" / lmdb_name)) {
-    return read_lmdb_folders(path, options.fields);
-  }
-  const Shards shards = find_shards(path);
-  if (shards.format == ShardFormat::tar) {
-    refuse_names();
-    return read_webdataset(shards.files);
-  }
-  return shards.format == ShardFormat::tfrecord ? read_tfrecords(shards.files, options.fields)
-                                                : nullptr;
+FormatReader lmdb_format() {
+  return {"lmdb", FormatReader::both, {"fields"}, fits_lmdb, open_lmdb};
 }
 
 }  // namespace stoker

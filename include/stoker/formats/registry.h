@@ -1,0 +1,62 @@
+#pragma once
+
+#include <any>
+#include <cstdint>
+#include <filesystem>
+#include <functional>
+#include <map>
+#include <string>
+#include <typeindex>
+#include <vector>
+
+#include "stoker/formats/open.h"
+
+namespace stoker {
+
+/// A file or folder that exists, as it was given to `open`.
+class Candidate {
+ public:
+  Candidate(std::filesystem::path given_path, OpenOptions given_options);
+
+  std::filesystem::path path;
+  OpenOptions options;
+  bool is_folder;
+
+  /// A file's first `count` bytes, or all of a shorter one.
+  std::string start(std::size_t count) const;
+
+  /// `find()`, for what is costly to learn and is needed again, by `read` or by another format. It
+  /// is called once for each type of result.
+  template <typename Find, typename Result = std::invoke_result_t<Find>>
+  Result& once(const Find& find) const {
+    std::any& result = found_[typeid(Result)];
+    return result.has_value() ? std::any_cast<Result&>(result) : result.emplace<Result>(find());
+  }
+
+ private:
+  mutable std::map<std::type_index, std::any> found_;
+};
+
+/// An entry in the registry of formats. Many threads may call its functions at once.
+struct FormatReader {
+  enum Takes : std::uint8_t { files, folders, both };
+
+  /// What the option `format` calls it.
+  std::string name;
+  Takes takes = files;
+  /// The members of OpenOptions that it uses. `open` refuses the others.
+  std::vector<std::string> options = {};
+  /// Whether the content is in this format. It may throw to refuse what only looks so. It is not
+  /// asked when `format` names the format, so `read` checks what it relies on.
+  std::function<bool(const Candidate&)> fits;
+  std::function<DataFlow(const Candidate&)> read;
+};
+
+/// Adds a format to `open` in this process, or replaces the one of that name. Formats that were
+/// registered later are asked first, and all before the built-in ones.
+void register_format(FormatReader format);
+
+/// In the order in which they are asked.
+std::vector<std::string> format_names();
+
+}  // namespace stoker

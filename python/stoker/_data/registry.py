@@ -1,0 +1,75 @@
+"""Formats written in Python, for the core's registry."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any, Literal
+
+from stoker import _core
+from stoker._base.errors import UsageError
+from stoker._data.flow import DataFlow
+
+
+@dataclass(frozen=True)
+class Candidate:
+    """What `open` was given, as a format's functions get it. An option that was not given is empty.
+
+    Attributes:
+        path: A file or folder that exists. It may be a URI.
+        is_folder: Whether it is a folder.
+    """
+
+    path: str
+    is_folder: bool
+    fields: list[str]
+    split: str
+    root: str
+    masks: str
+    encoding: str
+
+    def read(self, size: int = 2**63) -> bytes:
+        """Reads the file, on whichever file system it is.
+
+        Args:
+            size: At most so many bytes from its start.
+
+        Returns:
+            The bytes.
+        """
+        return _core.file_system_of(self.path).read(self.path, 0, size)
+
+
+def register_format(
+    name: str,
+    *,
+    fits: Callable[[Candidate], bool],
+    read: Callable[[Candidate], DataFlow],
+    takes: Literal["files", "folders", "both"] = "files",
+    options: Sequence[str] = (),
+) -> None:
+    """Adds a format to `open` in this process, or replaces the one of that name.
+
+    Formats that were registered later are asked first, and all before the built-in ones.
+
+    Args:
+        name: What `format=` calls it.
+        fits: Tells whether the content is in this format. It is not asked when `format=` names it.
+        read: Makes the flow.
+        takes: The kind of path that it can read.
+        options: The options of `open` that it uses, such as "split". `open` refuses the others.
+
+    Example:
+        >>> stoker.register_format(
+        ...     "words",
+        ...     fits=lambda file: file.read(6) == b"WORDS ",
+        ...     read=lambda file: stoker.from_items([{"text": w} for w in file.read().split()[1:]]),
+        ... )
+    """
+
+    def read_checked(*members: Any) -> DataFlow:
+        if not isinstance(flow := read(Candidate(*members)), DataFlow):
+            raise UsageError(f"format '{name}': expected a DataFlow, got {type(flow).__name__}")
+        return flow
+
+    _core.register_format(
+        name, takes, options, lambda *members: bool(fits(Candidate(*members))), read_checked
+    )

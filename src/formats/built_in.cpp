@@ -1,0 +1,36 @@
+#include "formats/registry.h"
+#include "pack/manifest.h"
+#include "pack/pack_source.h"
+
+namespace stoker {
+
+// Each is defined beside its reader.
+FormatReader unpacked_format();
+FormatReader lmdb_format();
+FormatReader tfrecord_format();
+FormatReader webdataset_format();
+FormatReader masks_format();
+FormatReader npy_format();
+FormatReader npz_format();
+FormatReader cifar_format();
+FormatReader idx_format();
+FormatReader coco_format();
+FormatReader classes_format();
+FormatReader unlabelled_format();
+FormatReader list_format();
+FormatReader text_format();
+
+std::vector<FormatReader> built_in_formats() {
+  const FormatReader pack_format = {
+      .name = "pack",
+      .takes = FormatReader::folders,
+      .fits = [](const Candidate& candidate) { return is_pack_folder(candidate.path); },
+      .read = [](const Candidate& candidate) { return open_pack(candidate.path); }};
+  // Those with a signature come before those that take almost any folder or text.
+  return {pack_format,         unpacked_format(), lmdb_format(), tfrecord_format(),
+          webdataset_format(), masks_format(),    npy_format(),  npz_format(),
+          cifar_format(),      idx_format(),      coco_format(), classes_format(),
+          unlabelled_format(), list_format(),     text_format()};
+}
+
+}  // namespace stoker

@@ -1,0 +1,55 @@
+"""A tiny data set in each built-in format."""
+
+import gzip
+import json
+
+import numpy as np
+import pyarrow
+from database_writers import encoded, example, write_tar, write_tensorpack, write_tfrecord
+from helpers import photo, write_classes
+from pyarrow import parquet
+
+import stoker
+
+
+def write_every_format(folder):
+    """Returns the format of each name in the folder."""
+    write_classes(folder / "classes", 2)
+    write_classes(folder / "masks", 2, names=["red"])
+    (folder / "masks/red").rename(folder / "masks/images")
+    (folder / "masks/labels").mkdir()
+    for name in "01":
+        photo(16, 16).convert("L").save(folder / f"masks/labels/{name}.png")
+    (folder / "list.csv").write_text("path,label\nclasses/red/0.png,a\nclasses/blue/1.png,b\n")
+    (folder / "lines.txt.gz").write_bytes(gzip.compress(b"one line\nand another one too\n"))
+    images = [{"id": 1, "file_name": "classes/red/0.png", "width": 16, "height": 16}]
+    coco = {"images": images, "annotations": [], "categories": [{"id": 1, "name": "cat"}]}
+    (folder / "coco.json").write_text(json.dumps(coco))
+    rows = np.arange(12.0).reshape(4, 3)
+    np.save(folder / "rows.npy", rows)
+    np.savez(folder / "stored.npz", x=rows, y=np.arange(4))
+    np.savez_compressed(folder / "deflated.npz", x=rows)
+    (folder / "a-images-idx3").write_bytes(b"\0\0\x08\x03\0\0\0\x02\0\0\0\x01\0\0\0\x03abcdef")
+    (folder / "a-labels-idx1").write_bytes(b"\0\0\x08\x01\0\0\0\x02\x07\x01")
+    (folder / "data_batch_1.bin").write_bytes(bytes([3]) * 3073 * 2)
+    write_tar(folder / "shard.tar", {"0.png": encoded(photo(6, 8)), "0.cls": b"1"})
+    write_tfrecord(folder / "records", [example({"id": 1}), example({"id": 2})])
+    write_tensorpack(folder / "lmdb", [{"x": row} for row in rows])
+    table = pyarrow.table({"id": range(6), "part": [0, 1] * 3})
+    parquet.write_to_dataset(table, folder / "parquet", partition_cols=["part"])
+    stoker.pack(folder / "classes", folder / "pack")
+    stoker.unpack(folder / "pack", folder / "unpacked")
+    own = "classes masks lmdb parquet pack unpacked".split()
+    return dict(zip(own, own, strict=True)) | {
+        "classes/red": "unlabelled",
+        "list.csv": "list",
+        "lines.txt.gz": "text",
+        "rows.npy": "npy",
+        "stored.npz": "npz",
+        "deflated.npz": "npz",
+        "a-images-idx3": "idx",
+        "data_batch_1.bin": "cifar",
+        "shard.tar": "webdataset",
+        "records": "tfrecord",
+        "coco.json": "coco",
+    }
