@@ -11,6 +11,36 @@ from typing import Any, overload
 def version() -> str: ...
 def set_helpers(helpers: dict[str, Any]) -> None: ...
 
+class FileStatus:
+    """
+    What `FileSystem.stat` says of a file.
+
+    Args:
+        size: In bytes.
+        modified: Its time in nanoseconds, or any number that changes when its contents do.
+
+    Example:
+        >>> status = stoker.FileStatus(size=1024, modified=1)
+    """
+
+    def __init__(self, size: int, modified: int) -> None: ...
+    @property
+    def size(self) -> int: ...
+    @property
+    def modified(self) -> int: ...
+
+class CoreFileSystem:
+    def stat(self, uri: str | os.PathLike[str]) -> FileStatus | None: ...
+    def read(self, uri: str | os.PathLike[str], offset: int, size: int) -> bytes: ...
+    def put(self, uri: str | os.PathLike[str], contents: bytes) -> None: ...
+    def list(self, uri: str | os.PathLike[str]) -> list[str]: ...
+    def remove(self, uri: str | os.PathLike[str]) -> None: ...
+
+def mount(prefix: str, files: object | None) -> None: ...
+def file_system_of(arg: str | os.PathLike[str], /) -> CoreFileSystem: ...
+def memory_file_system() -> CoreFileSystem: ...
+def is_local(arg: str | os.PathLike[str], /) -> bool: ...
+
 class StageStats:
     """The time spent in one stage of a flow."""
 
@@ -19,8 +49,6 @@ class StageStats:
     @property
     def seconds(self) -> float:
         """Wall-clock time, added up over the threads."""
-
-    def __repr__(self) -> str: ...
 
 class FlowStats:
     """Where a flow's time has gone. It prints as a table."""
@@ -44,8 +72,6 @@ class FlowStats:
     def slowest(self) -> StageStats:
         """The stage to blame for the waiting."""
 
-    def __repr__(self) -> str: ...
-
 class Cursor:
     """One loop over one epoch of a flow."""
 
@@ -61,8 +87,6 @@ class Cursor:
 
 class Operation:
     """A native stage for `DataFlow.map`."""
-
-    def __repr__(self) -> str: ...
 
 class Flow:
     def shuffle(self, buffer: int | None, block: int) -> Flow: ...
@@ -87,7 +111,6 @@ class Flow:
     def prefetch(self, threads: int | None, depth: int | None) -> Flow: ...
     def with_classes(self, arg: list[str], /) -> Flow: ...
     def size(self) -> int: ...
-    def has_size(self) -> bool: ...
     def is_batched(self) -> bool: ...
     def describe_size(self) -> str: ...
     def sample_count(self) -> int: ...
@@ -130,8 +153,15 @@ class Server:
 
 class Resize(Operation):
     """
-    Scales the shorter side to `size`, but the longer to at most `max_size`; or to
-    (height, width). 'bilinear' and 'bicubic' are antialiased, and 'nearest' is not.
+    Resizes images.
+
+    Args:
+        size: The length of the shorter side, or (height, width).
+        interpolation: "bilinear" or "bicubic", which are antialiased, or "nearest".
+        max_size: A limit for the longer side.
+
+    Example:
+        >>> resized = flow.map(image.Resize(256))
     """
 
     def __init__(
@@ -141,13 +171,18 @@ class Resize(Operation):
         interpolation: str = "bilinear",
         max_size: int | None = None,
     ) -> None: ...
-    def __getstate__(self) -> object: ...
-    def __setstate__(self, arg: object, /) -> None: ...
 
 class RandomResize(Operation):
     """
-    Scales the shorter side to a random length from `min_size` up to, but without, `max_size`,
-    and the longer to at most `max_side`.
+    Scales the shorter side to a random length, as for multi-scale training.
+
+    Args:
+        min_size, max_size: That length goes from the first up to, but without, the second.
+        interpolation: As for `Resize`.
+        max_side: A limit for the longer side.
+
+    Example:
+        >>> augmented = flow.map(image.RandomResize(480, 800, max_side=1333))
     """
 
     def __init__(
@@ -158,13 +193,19 @@ class RandomResize(Operation):
         interpolation: str = "bilinear",
         max_side: int | None = None,
     ) -> None: ...
-    def __getstate__(self) -> object: ...
-    def __setstate__(self, arg: object, /) -> None: ...
 
 class RandomResizedCrop(Operation):
     """
-    Cuts out a random share of the area (`scale`) with a random width over height (`ratio`),
-    and resizes it.
+    Crops a region of random area and aspect ratio, and resizes it.
+
+    Args:
+        size: The result's side, or (height, width).
+        scale: The least and greatest share of the image's area.
+        ratio: The least and greatest width over height.
+        interpolation: As for `Resize`.
+
+    Example:
+        >>> augmented = flow.map(image.RandomResizedCrop(224, scale=(0.35, 1)))
     """
 
     def __init__(
@@ -175,19 +216,32 @@ class RandomResizedCrop(Operation):
         ratio: Sequence[float] = (0.75, 1.3333333333333333),
         interpolation: str = "bilinear",
     ) -> None: ...
-    def __getstate__(self) -> object: ...
-    def __setstate__(self, arg: object, /) -> None: ...
 
 class CenterCrop(Operation):
-    """Cuts out the middle. An image that is too small is padded with zeros."""
+    """
+    Crops the middle. An image that is too small is padded with zeros.
+
+    Args:
+        size: The result's side, or (height, width).
+
+    Example:
+        >>> cropped = flow.map(image.Resize(256), image.CenterCrop(224))
+    """
 
     def __init__(self, size: int | Sequence[int]) -> None: ...
-    def __getstate__(self) -> object: ...
-    def __setstate__(self, arg: object, /) -> None: ...
 
 class RandomCrop(Operation):
     """
-    Cuts out a random region, after adding `padding` pixels of `fill` on each side.
+    Crops a random region.
+
+    Args:
+        size: The result's side, or (height, width).
+        padding: Pixels to add on each side first.
+        pad_if_needed: Pads an image that is still too small, which is otherwise an error.
+        fill, mask_fill: The level, and the mask value, of what lay outside the image.
+
+    Example:
+        >>> augmented = flow.map(image.RandomCrop(32, padding=4))
     """
 
     def __init__(
@@ -199,23 +253,34 @@ class RandomCrop(Operation):
         fill: int = 0,
         mask_fill: float = 0,
     ) -> None: ...
-    def __getstate__(self) -> object: ...
-    def __setstate__(self, arg: object, /) -> None: ...
 
 class Pad(Operation):
     """
-    Adds pixels of `fill` on each side, or on the (left, top, right, bottom).
+    Adds a border.
+
+    Args:
+        padding: Its width on all sides, or (left, top, right, bottom).
+        fill, mask_fill: The level, and the mask value, of what lay outside the image.
+
+    Example:
+        >>> padded = flow.map(image.Pad(4, mask_fill=255))
     """
 
     def __init__(
         self, padding: int | Sequence[int], *, fill: int = 0, mask_fill: float = 0
     ) -> None: ...
-    def __getstate__(self) -> object: ...
-    def __setstate__(self, arg: object, /) -> None: ...
 
 class Paste(Operation):
     """
-    Puts the image on a canvas of `size`: at the 'center', the top left 'corner', or at 'random'.
+    Puts the image on a canvas, as for letterboxing. It must fit.
+
+    Args:
+        size: The canvas's side, or (height, width).
+        placement: "center", "corner" for the top left, or "random".
+        fill, mask_fill: The level, and the mask value, of what lay outside the image.
+
+    Example:
+        >>> boxed = flow.map(image.Resize(480, max_size=640), image.Paste(640, fill=114))
     """
 
     def __init__(
@@ -226,27 +291,48 @@ class Paste(Operation):
         fill: int = 0,
         mask_fill: float = 0,
     ) -> None: ...
-    def __getstate__(self) -> object: ...
-    def __setstate__(self, arg: object, /) -> None: ...
 
 class RandomFlip(Operation):
-    """With probability `p`, swaps left and right, or top and bottom."""
+    """
+    Flips images horizontally, at random.
+
+    Args:
+        p: The probability.
+        vertical: Swaps top and bottom instead.
+
+    Example:
+        >>> augmented = flow.map(image.RandomFlip())
+    """
 
     def __init__(self, p: float = 0.5, *, vertical: bool = False) -> None: ...
-    def __getstate__(self) -> object: ...
-    def __setstate__(self, arg: object, /) -> None: ...
 
 class RandomTranspose(Operation):
-    """With probability `p`, swaps rows and columns."""
+    """
+    Swaps rows and columns, at random.
+
+    Args:
+        p: The probability.
+
+    Example:
+        >>> augmented = flow.map(image.RandomTranspose())
+    """
 
     def __init__(self, p: float = 0.5) -> None: ...
-    def __getstate__(self) -> object: ...
-    def __setstate__(self, arg: object, /) -> None: ...
 
 class RandomRotation(Operation):
     """
-    Turns counter-clockwise, by a multiple of `step` unless that is 0. The `bounds` 'keep' their
-    size, 'expand' to hold the whole image, or 'crop' to the largest rectangle without a border.
+    Rotates counter-clockwise, by a random angle.
+
+    Args:
+        degrees: A range, or how far it reaches from 0.
+        step: Rounds the angle to a multiple of this, unless it is 0.
+        bounds: "keep" the size, "expand" to hold the whole image, or "crop" to the largest
+            rectangle without a border.
+        interpolation: "nearest" or "bilinear".
+        fill, mask_fill: The level, and the mask value, of what lay outside the image.
+
+    Example:
+        >>> augmented = flow.map(image.RandomRotation(15, bounds="crop"))
     """
 
     def __init__(
@@ -259,13 +345,20 @@ class RandomRotation(Operation):
         fill: int = 0,
         mask_fill: float = 0,
     ) -> None: ...
-    def __getstate__(self) -> object: ...
-    def __setstate__(self, arg: object, /) -> None: ...
 
 class RandomAffine(Operation):
     """
-    Turns clockwise, scales and shears about the centre, and shifts by whole pixels, up to the
-    shares of the width and the height in `translate`.
+    Rotates clockwise, scales and shears about the centre, and shifts.
+
+    Args:
+        degrees, shear, shear_y: Angles, each a range or how far it reaches from 0.
+        translate: The greatest shift, by whole pixels, as shares of the width and the height.
+        scale: The least and greatest factor.
+        interpolation: "nearest" or "bilinear".
+        fill, mask_fill: The level, and the mask value, of what lay outside the image.
+
+    Example:
+        >>> augmented = flow.map(image.RandomAffine(10, translate=(0.1, 0.1), scale=(0.9, 1.1)))
     """
 
     def __init__(
@@ -280,13 +373,17 @@ class RandomAffine(Operation):
         fill: int = 0,
         mask_fill: float = 0,
     ) -> None: ...
-    def __getstate__(self) -> object: ...
-    def __setstate__(self, arg: object, /) -> None: ...
 
 class ColorJitter(Operation):
     """
-    Changes what is asked for, in random order. Each is a range, or how far one reaches: of
-    factors around 1, or for `hue` of shares of the colour circle, up to 0.5.
+    Changes brightness, contrast, saturation and hue, in random order.
+
+    Args:
+        brightness, contrast, saturation: A range of factors, or how far it reaches from 1.
+        hue: A range of shares of the colour circle, or how far it reaches from 0, up to 0.5.
+
+    Example:
+        >>> augmented = flow.map(image.ColorJitter(0.4, 0.4, 0.4, 0.1))
     """
 
     def __init__(
@@ -296,20 +393,30 @@ class ColorJitter(Operation):
         saturation: float | Sequence[float] = 0,
         hue: float | Sequence[float] = 0,
     ) -> None: ...
-    def __getstate__(self) -> object: ...
-    def __setstate__(self, arg: object, /) -> None: ...
 
 class RandomGamma(Operation):
-    """Raises levels, on the 0..1 scale, to a random power around 1."""
+    """
+    Raises levels, on the 0..1 scale, to a random power.
+
+    Args:
+        gamma: A range of powers, or how far it reaches from 1.
+
+    Example:
+        >>> augmented = flow.map(image.RandomGamma(0.3))
+    """
 
     def __init__(self, gamma: float | Sequence[float]) -> None: ...
-    def __getstate__(self) -> object: ...
-    def __setstate__(self, arg: object, /) -> None: ...
 
 class Lighting(Operation):
     """
-    AlexNet's lighting noise: adds each principal component of colour, by default ImageNet's,
-    times a normal draw of deviation `std`. `eigenvectors` has one in each column.
+    Adds AlexNet's PCA lighting noise.
+
+    Args:
+        std: The standard deviation of the factor of each principal component of colour.
+        eigenvalues, eigenvectors: The components, a vector in each column. By default ImageNet's.
+
+    Example:
+        >>> augmented = flow.map(image.Lighting(0.1))
     """
 
     def __init__(
@@ -319,50 +426,84 @@ class Lighting(Operation):
         eigenvalues: Sequence[float] | None = None,
         eigenvectors: Sequence[Sequence[float]] | None = None,
     ) -> None: ...
-    def __getstate__(self) -> object: ...
-    def __setstate__(self, arg: object, /) -> None: ...
 
 class Grayscale(Operation):
-    """Gives 1 channel, or 3 equal ones."""
+    """
+    Converts images to grayscale.
+
+    Args:
+        channels: 1, or 3 equal ones.
+
+    Example:
+        >>> grey = flow.map(image.Grayscale(3))
+    """
 
     def __init__(self, channels: int = 1) -> None: ...
-    def __getstate__(self) -> object: ...
-    def __setstate__(self, arg: object, /) -> None: ...
 
 class GaussianBlur(Operation):
-    """Blurs with a random `sigma`. `kernel_size` is odd."""
+    """
+    Blurs with a Gaussian kernel.
+
+    Args:
+        kernel_size: Its side, which is odd.
+        sigma: Its standard deviation, or a range to draw that from.
+
+    Example:
+        >>> augmented = flow.map(image.GaussianBlur(23, (0.1, 2.0)))
+    """
 
     def __init__(self, kernel_size: int, sigma: float | Sequence[float] = (0.1, 2.0)) -> None: ...
-    def __getstate__(self) -> object: ...
-    def __setstate__(self, arg: object, /) -> None: ...
 
 class GaussianNoise(Operation):
-    """Adds normal noise to every level. `sigma` is on the 0..1 scale."""
+    """
+    Adds normal noise to every level.
+
+    Args:
+        sigma: Its standard deviation, on the 0..1 scale.
+
+    Example:
+        >>> noisy = flow.map(image.GaussianNoise(0.05))
+    """
 
     def __init__(self, sigma: float = 0.1) -> None: ...
-    def __getstate__(self) -> object: ...
-    def __setstate__(self, arg: object, /) -> None: ...
 
 class SaltAndPepper(Operation):
-    """Turns these shares of the pixels white and black."""
+    """
+    Turns random pixels white and black.
+
+    Args:
+        salt, pepper: The shares of the pixels that turn white, and black.
+
+    Example:
+        >>> noisy = flow.map(image.SaltAndPepper(0.01, 0.01))
+    """
 
     def __init__(self, salt: float = 0.05, pepper: float = 0.05) -> None: ...
-    def __getstate__(self) -> object: ...
-    def __setstate__(self, arg: object, /) -> None: ...
 
 class JpegNoise(Operation):
     """
-    Saves as JPEG at a random quality, both ends included, and loads again.
+    Adds JPEG compression artifacts, by saving and loading again.
+
+    Args:
+        quality: The least and greatest quality, both included.
+
+    Example:
+        >>> noisy = flow.map(image.JpegNoise((30, 90)))
     """
 
     def __init__(self, quality: Sequence[int] = (40, 100)) -> None: ...
-    def __getstate__(self) -> object: ...
-    def __setstate__(self, arg: object, /) -> None: ...
 
 class RandomErasing(Operation):
     """
-    With probability `p`, sets a rectangle to `fill` or to `noise`. `scale` is its share of the
-    area, and `ratio` its height over its width. It comes before ToTensor.
+    Blanks out a random rectangle, as Cutout does. It comes before ToTensor.
+
+    Args:
+        p: The probability.
+        scale, ratio: The ranges of its share of the area, and of its height over its width.
+        fill, noise: It gets the level `fill`, or with `noise` random levels.
+
+    Example:
+        >>> augmented = flow.map(image.RandomErasing(0.25, noise=True))
     """
 
     def __init__(
@@ -374,12 +515,20 @@ class RandomErasing(Operation):
         fill: int = 0,
         noise: bool = False,
     ) -> None: ...
-    def __getstate__(self) -> object: ...
-    def __setstate__(self, arg: object, /) -> None: ...
 
 class RandAugment(Operation):
     """
-    `num_ops` random changes of one `magnitude`. `operations` limits them, by torchvision's names.
+    Applies several random augmentations of one magnitude.
+
+    Args:
+        num_ops: How many.
+        magnitude, num_magnitude_bins: Their strength, on a scale of so many steps.
+        interpolation: "nearest" or "bilinear".
+        fill, mask_fill: The level, and the mask value, of what lay outside the image.
+        operations: Those to choose from, by torchvision's names. By default all.
+
+    Example:
+        >>> augmented = flow.map(image.RandAugment(2, 9))
     """
 
     def __init__(
@@ -393,11 +542,17 @@ class RandAugment(Operation):
         mask_fill: float = 0,
         operations: Sequence[str] | None = None,
     ) -> None: ...
-    def __getstate__(self) -> object: ...
-    def __setstate__(self, arg: object, /) -> None: ...
 
 class TrivialAugment(Operation):
-    """One random change of a random magnitude, in the wide ranges."""
+    """
+    Applies one random augmentation of a random magnitude, in the wide ranges.
+
+    Args:
+        num_magnitude_bins, interpolation, fill, mask_fill, operations: As for `RandAugment`.
+
+    Example:
+        >>> augmented = flow.map(image.TrivialAugment())
+    """
 
     def __init__(
         self,
@@ -408,15 +563,19 @@ class TrivialAugment(Operation):
         mask_fill: float = 0,
         operations: Sequence[str] | None = None,
     ) -> None: ...
-    def __getstate__(self) -> object: ...
-    def __setstate__(self, arg: object, /) -> None: ...
 
 class Decode(Operation):
     """
-    Chooses how images are decoded. It is needed only to change the defaults, and comes first.
-    `color` is 'rgb', 'grey' or 'keep'; `orient` turns images upright by their EXIF data.
-    `dtype` is 'uint8', or 'uint16' to keep all of a 16-bit file. `dct_scaling` lets a
-    JPEG that is about to be shrunk be decoded smaller, which is faster and not exact.
+    Changes how images are decoded. It comes before the other operations.
+
+    Args:
+        color: "rgb", "grey", or "keep" for one channel in grey images alone.
+        orient: Turns images upright by their EXIF orientation.
+        dtype: "uint8", or "uint16" to keep all of a 16-bit file.
+        dct_scaling: Decodes a JPEG smaller if it is about to be shrunk: faster, and not exact.
+
+    Example:
+        >>> grey = flow.map(image.Decode(color="grey"), image.ToTensor())
     """
 
     def __init__(
@@ -427,13 +586,18 @@ class Decode(Operation):
         dtype: object = "uint8",
         dct_scaling: bool = False,
     ) -> None: ...
-    def __getstate__(self) -> object: ...
-    def __setstate__(self, arg: object, /) -> None: ...
 
 class ToTensor(Operation):
     """
-    Gives channels x height x width: (level / 255 - mean) / std as float32, or the
-    levels themselves as uint8.
+    Converts images to channels x height x width, and normalizes them.
+
+    Args:
+        mean, std: One number, or one for each channel. A value is (level / 255 - mean) / std.
+        dtype: "float32", or "uint8" for the levels themselves.
+        channels_last: Lays the memory out as torch.channels_last does.
+
+    Example:
+        >>> normalized = flow.map(image.ToTensor(image.imagenet_mean, image.imagenet_std))
     """
 
     def __init__(
@@ -444,35 +608,47 @@ class ToTensor(Operation):
         dtype: object = "float32",
         channels_last: bool = False,
     ) -> None: ...
-    def __getstate__(self) -> object: ...
-    def __setstate__(self, arg: object, /) -> None: ...
 
 class Standardize(Operation):
     """
-    After ToTensor, gives each image, or each of its channels, a mean of 0 and a deviation of 1.
-    With `min_max` it scales the least and greatest value to 0 and 1 instead.
+    After ToTensor, gives each image a mean of 0 and a deviation of 1.
+
+    Args:
+        per_channel: Does so for each channel.
+        min_max: Scales the least and greatest value to 0 and 1 instead.
+
+    Example:
+        >>> standardized = flow.map(image.ToTensor(), image.Standardize())
     """
 
     def __init__(self, *, per_channel: bool = False, min_max: bool = False) -> None: ...
-    def __getstate__(self) -> object: ...
-    def __setstate__(self, arg: object, /) -> None: ...
 
 class MixUp(Operation):
     """
-    After ToTensor and batch, blends each image with the one before it, by a share drawn from
-    Beta(alpha, alpha). 'label' becomes float32, with a share for each class.
+    After ToTensor and batch, blends each image with the one before it.
+
+    Args:
+        num_classes: The field "label" becomes float32, with a share for each of so many classes.
+        alpha: The share is drawn from Beta(alpha, alpha).
+
+    Example:
+        >>> mixed = train.map(image.MixUp(10, alpha=0.2))
     """
 
     def __init__(self, num_classes: int, *, alpha: float = 1.0) -> None: ...
-    def __getstate__(self) -> object: ...
-    def __setstate__(self, arg: object, /) -> None: ...
 
 class CutMix(Operation):
-    """As MixUp, but it pastes a rectangle of the other image."""
+    """
+    After ToTensor and batch, pastes a rectangle of each image into the next.
+
+    Args:
+        num_classes, alpha: As for `MixUp`.
+
+    Example:
+        >>> mixed = train.map(image.CutMix(10))
+    """
 
     def __init__(self, num_classes: int, *, alpha: float = 1.0) -> None: ...
-    def __getstate__(self) -> object: ...
-    def __setstate__(self, arg: object, /) -> None: ...
 
 def random_apply(arg0: Sequence[Sequence[Operation]], arg1: float, /) -> Operation: ...
 def one_of(arg0: Sequence[Sequence[Operation]], arg1: Sequence[float], /) -> Operation: ...
@@ -498,26 +674,75 @@ class Encoded:
         The shape that `decode` gives; of an image, from the file's header alone.
         """
 
-    def __getstate__(self) -> tuple[bytes, bool]: ...
-    def __setstate__(self, arg: tuple[bytes, bool], /) -> None: ...
-    def __repr__(self) -> str: ...
-
 def from_bytes(data: bytes) -> Encoded:
-    """An image file's contents, as the value of an image field."""
+    """
+    Wraps an image file's contents, to be decoded when they are needed.
+
+    Args:
+        data: The file's bytes.
+
+    Returns:
+        The value for an image field.
+
+    Example:
+        >>> pixels = image.from_bytes(Path("photo.png").read_bytes()).decode()
+    """
 
 def from_file(path: str | os.PathLike[str]) -> Encoded:
-    """An image file, as the value of an image field."""
+    """
+    Reads an image file, to be decoded when it is needed.
+
+    Args:
+        path: The file.
+
+    Returns:
+        The value for an image field.
+
+    Example:
+        >>> sample = {"image": image.from_file("photo.png")}
+    """
 
 def mask_from_bytes(data: bytes) -> Encoded:
-    """An image file's contents, as the value of a mask field."""
+    """
+    Wraps a segmentation mask's file contents.
+
+    Args:
+        data: The file's bytes.
+
+    Returns:
+        The value for a mask field, which keeps its palette indices or levels.
+
+    Example:
+        >>> mask = image.mask_from_bytes(Path("mask.png").read_bytes()).decode()
+    """
 
 def mask_from_file(path: str | os.PathLike[str]) -> Encoded:
     """
-    An image file, as the value of a mask field: its palette indices or levels, unchanged.
+    Reads a segmentation mask from an image file.
+
+    Args:
+        path: The file.
+
+    Returns:
+        The value for a mask field, which keeps its palette indices or levels.
+
+    Example:
+        >>> sample = {"mask": image.mask_from_file("mask.png")}
     """
 
 def encode_png(pixels: object) -> bytes:
-    """The PNG file of a uint8 array of height x width x 1, 3 or 4 channels."""
+    """
+    Encodes pixels as PNG.
+
+    Args:
+        pixels: uint8 of height x width x 1, 3 or 4 channels.
+
+    Returns:
+        The file's bytes.
+
+    Example:
+        >>> contents = image.encode_png(np.zeros((8, 8, 3), np.uint8))
+    """
 
 imagenet_mean: tuple[float, ...] = (0.485, 0.456, 0.406)
 
@@ -536,8 +761,6 @@ class FieldInfo:
     def type(self) -> str:
         """'uint8[28, 28]' if all values agree, or else empty."""
 
-    def __repr__(self) -> str: ...
-
 class ShardInfo:
     """One file of a pack."""
 
@@ -549,7 +772,6 @@ class ShardInfo:
     def bytes(self) -> int: ...
     @property
     def checksum(self) -> str: ...
-    def __repr__(self) -> str: ...
 
 class PackInfo:
     """What a pack's manifest says."""
@@ -566,7 +788,6 @@ class PackInfo:
     def bytes(self) -> int: ...
     @property
     def checksum(self) -> str: ...
-    def __repr__(self) -> str: ...
 
 class PackResult:
     """What a call of `pack` did."""
@@ -588,8 +809,6 @@ class PackResult:
     def skipped(self) -> list[str]:
         """The place and cause of each sample that was left out."""
 
-    def __repr__(self) -> str: ...
-
 def pack(
     flow: Flow,
     path: str | os.PathLike[str],
@@ -606,13 +825,33 @@ def pack(
 def join_packs(
     arg0: Sequence[str | os.PathLike[str]], arg1: str | os.PathLike[str], arg2: str, /
 ) -> PackResult: ...
-def check_path(arg: str | os.PathLike[str], /) -> None: ...
 def pack_info(path: str | os.PathLike[str]) -> PackInfo:
-    """Reads a pack's manifest alone."""
+    """
+    Describes a pack, from its manifest alone.
+
+    Args:
+        path: The pack.
+
+    Returns:
+        Its fields, classes, shards and size.
+
+    Example:
+        >>> count = stoker.pack_info("train.stk").records
+    """
 
 def verify(path: str | os.PathLike[str], *, progress: bool = False) -> list[str]:
     """
-    Checks every byte of a pack. Returns what is damaged; nothing if all is well.
+    Checks every byte of a pack for corruption.
+
+    Args:
+        path: The pack.
+        progress: Shows progress on standard error.
+
+    Returns:
+        A line for each damage, and none if all is well.
+
+    Example:
+        >>> assert not stoker.verify("train.stk")
     """
 
 def open(
@@ -625,6 +864,19 @@ def open(
     encoding: str | None,
 ) -> Flow: ...
 def open_images(arg: Sequence[str | os.PathLike[str]], /) -> Flow: ...
+def register_format(
+    arg0: str, arg1: str, arg2: Sequence[str], arg3: object, arg4: object, /
+) -> None: ...
+def format_names() -> list[str]:
+    """
+    Lists what `format=` can name.
+
+    Returns:
+        The names, in the order in which `open` asks the formats.
+
+    Example:
+        >>> assert "coco" in stoker.format_names()
+    """
 
 class UnpackResult:
     """What a call of `unpack` wrote."""
@@ -637,7 +889,6 @@ class UnpackResult:
 
     @property
     def bytes(self) -> int: ...
-    def __repr__(self) -> str: ...
 
 def unpack(arg0: Flow, arg1: str | os.PathLike[str], arg2: bool, /) -> UnpackResult: ...
 
@@ -670,10 +921,18 @@ class Histogram:
     def mean(self) -> float: ...
     @property
     def std(self) -> float: ...
-    def __repr__(self) -> str: ...
 
 class Confusion:
-    """How often each class was taken for each other."""
+    """
+    A confusion matrix, for `Run.log_confusion`.
+
+    Args:
+        classes: Their names.
+        counts: A row for each true class, and a column for each predicted one.
+
+    Example:
+        >>> matrix = stoker.Confusion(["cat", "dog"], np.array([[9, 1], [2, 8]]))
+    """
 
     def __init__(self, classes: list[str], counts: object) -> None: ...
     @property
@@ -683,7 +942,16 @@ class Confusion:
         """A row for each true class, and a column for each predicted one."""
 
 class LogRecord:
-    """Values that were logged together."""
+    """
+    Values that were logged together.
+
+    Args:
+        step, epoch, seconds: How far the run was.
+        values, histograms, images, texts, confusions: What was logged, by name.
+
+    Example:
+        >>> record = stoker.LogRecord(step=10, values={"loss": 0.5})
+    """
 
     def __init__(
         self,
@@ -720,25 +988,28 @@ class LogRecord:
     def texts(self) -> dict[str, str]: ...
     @property
     def confusions(self) -> dict[str, Confusion]: ...
-    def __repr__(self) -> str: ...
 
 class History:
-    """The scalars that a run has logged, in order."""
+    """
+    The scalars that a run has logged, as `Trainer.fit` returns them.
+
+    Args:
+        records: The LogRecords, in order.
+
+    Example:
+        >>> losses = stoker.Trainer(learner, train, quiet=True).fit(epochs=2).values("loss")
+    """
 
     def __init__(self, records: Sequence[LogRecord]) -> None: ...
     @property
     def records(self) -> list[LogRecord]:
         """A new list of them all, which takes far more memory than the History."""
 
-    def __getstate__(self) -> tuple[bytes, ...]: ...
-    def __setstate__(self, arg: tuple[bytes, ...], /) -> None: ...
     def values(self, name: str) -> list[float]:
         """Every value logged under `name`."""
 
     def last(self, name: str) -> float | None:
         """The newest of them, or None."""
-
-    def __repr__(self) -> str: ...
 
 class Sink:
     """Refers weakly to a stoker.Sink, which its owner must keep."""
@@ -761,7 +1032,6 @@ def report(
     run_dirs: Sequence[str | os.PathLike[str]], output: str | os.PathLike[str]
 ) -> pathlib.Path: ...
 def predict(model: object, flow: Flow, keep: list[str]) -> object: ...
-def replace_file(arg0: str | os.PathLike[str], arg1: bytes, /) -> None: ...
 
 class PredictionLoop:
     def __init__(self, arg0: object, arg1: Flow, arg2: list[str], /) -> None: ...
@@ -786,8 +1056,6 @@ class PredictorStats:
     @property
     def batches(self) -> int:
         """How often the model was called."""
-
-    def __repr__(self) -> str: ...
 
 class Batcher:
     def __init__(
@@ -904,7 +1172,6 @@ class Progress:
 
     @property
     def finished(self) -> bool: ...
-    def __repr__(self) -> str: ...
 
 class Intervals:
     def __init__(
@@ -1013,13 +1280,46 @@ def save_safetensors(
 def load_safetensors(arg: str | os.PathLike[str], /) -> tuple[dict[str, Any], dict[str, str]]: ...
 def read_weights(arg: str | os.PathLike[str], /) -> dict[str, Any]: ...
 def best_weights(run_dir: str | os.PathLike[str]) -> pathlib.Path:
-    """The file that `KeepBest` saves."""
+    """
+    Finds the best model, which `KeepBest` saves.
+
+    Args:
+        run_dir: The run folder.
+
+    Returns:
+        The path of a safetensors file.
+
+    Example:
+        >>> report = stoker.torch.load_weights(model, stoker.best_weights("runs/a"))
+    """
 
 def last_weights(run_dir: str | os.PathLike[str]) -> pathlib.Path:
-    """The weights of the newest checkpoint."""
+    """
+    Finds the weights of the newest checkpoint.
+
+    Args:
+        run_dir: The run folder.
+
+    Returns:
+        The path of a safetensors file.
+
+    Example:
+        >>> report = stoker.torch.load_weights(model, stoker.last_weights("runs/a"))
+    """
 
 def averaged_weights(run_dir: str | os.PathLike[str]) -> pathlib.Path:
-    """Their average by `Ema`."""
+    """
+    Finds the newest moving average of the weights, which `Ema` keeps.
+
+    Args:
+        run_dir: The run folder.
+
+    Returns:
+        The path of a safetensors file.
+
+    Example:
+        >>> report = stoker.torch.load_weights(model, stoker.averaged_weights("runs/a"))
+    """
 
 class LoadReport:
     """The names that `load_weights` has met."""
@@ -1036,7 +1336,6 @@ class LoadReport:
 
     @property
     def misshapen(self) -> list[str]: ...
-    def __repr__(self) -> str: ...
 
 def match_weights(
     arg0: Sequence[tuple[str, Sequence[int], int, bool, bool]],

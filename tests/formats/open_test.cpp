@@ -91,7 +91,7 @@ TEST_F(Open, OptionsSettleWhatContentsLeaveOpen) {
   EXPECT_THAT(entries(open(list, {.root = folder / "2019"})), ElementsAre("a.png=7"));
   EXPECT_EQ(collect(open(list, {.format = Format::text})).at(0).text("text"), "a.png 7");
   EXPECT_THAT(error_of<UsageError>([&] { open(folder, {.split = "train"}); }),
-              HasSubstr("whose format 'unlabelled' takes 'fields'"));
+              HasSubstr("whose format 'classes' takes 'fields'"));
 }
 
 TEST_F(Open, ClassesAreMatchedByName) {
@@ -101,7 +101,7 @@ TEST_F(Open, ClassesAreMatchedByName) {
   const DataFlow some = open(folder / "some");
   EXPECT_THAT(column(collect(with_classes_of(some, all)), "label"), ElementsAre(0, 2));
   EXPECT_THAT(error_of<DataError>([&] { with_classes_of(all, some); }),
-              HasSubstr("expected: 'bee'"));
+              HasSubstr("unknown classes: 'bee'; expected 'ant', 'cat'"));
   EXPECT_THAT(error_of<DataError>([&] { with_classes_of(some, numbers(1)); }),
               HasSubstr("bare numbers"));
 }

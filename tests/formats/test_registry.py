@@ -28,7 +28,7 @@ def test_a_users_format_is_detected_named_and_packed(tmp_path):
     named = stoker.open(tmp_path / "named", format="words", encoding="latin-1")
     assert [sample["word"] for sample in named] == ["été"]
     assert stoker.pack(tmp_path / "found", tmp_path / "pack").records == 2
-    with pytest.raises(stoker.UsageError, match="'split' does not apply .* takes 'encoding'"):
+    with pytest.raises(stoker.UsageError, match=r"'split' does not apply .* takes 'encoding'"):
         stoker.open(tmp_path / "found", split="train")
 
 
@@ -39,15 +39,16 @@ def test_mistakes_in_a_format_are_named(tmp_path):
         stoker.open(tmp_path / "file", format="wrong")
     with pytest.raises(stoker.UsageError, match="'wrong' expects a file, got a folder"):
         stoker.open(tmp_path, format="wrong")
-    with pytest.raises(stoker.UsageError, match="one of wrong, .*coco.*, not 'wright'"):
+    with pytest.raises(stoker.UsageError, match=r"one of wrong, .*coco.*, not 'wright'"):
         stoker.open(tmp_path, format="wright")
-    with pytest.raises(stoker.UsageError, match="expected options among .* got 'colour'"):
+    with pytest.raises(stoker.UsageError, match=r"expected options among .* got 'colour'"):
         stoker.register_format("wrong", fits=bool, read=bool, options=["colour"])
 
 
 def test_each_format_reads_its_own_by_name_and_refuses_noise(tmp_path):
     paths = write_every_format(tmp_path / "all")
-    assert set(paths.values()) == set(stoker.format_names()) - {"words", "wrong"}
+    names = stoker.format_names()
+    assert set(paths.values()) == set(names[names.index("parquet") :])
     (tmp_path / "folder").mkdir()
     (tmp_path / "folder/noise").write_bytes(bytes(range(1, 256)) * 9)
     for name, format in paths.items():

@@ -1,7 +1,6 @@
 """Data sets, packs, runs and reports on file systems other than the disk."""
 
 import errno
-import gzip
 import multiprocessing
 import os
 import subprocess
@@ -9,14 +8,11 @@ import sys
 import tarfile
 
 import fsspec
-import numpy as np
-import pyarrow
 import pytest
 import remote_memory
-from database_writers import encoded, example, write_tar, write_tensorpack, write_tfrecord
+from database_writers import encoded
 from every_format import write_every_format
 from helpers import assert_same, photo, shared, write_classes
-from pyarrow import parquet
 
 import stoker
 
@@ -148,9 +144,9 @@ def test_a_file_systems_failures_name_the_file(tmp_path):
     with pytest.raises(PermissionError, match=r"^failing://a.txt: read raised .*no such key"):
         stoker.open("failing://a.txt")
     problem = ZeroDivisionError("a slip")
-    with pytest.raises(stoker.FunctionError, match="failing://a.txt: .*a slip"):
+    with pytest.raises(stoker.FunctionError, match=r"failing://a.txt: .*a slip"):
         stoker.open("failing://a.txt")
-    with pytest.raises(FileNotFoundError, match="failing://b.txt"):
+    with pytest.raises(FileNotFoundError, match=r"failing://b.txt"):
         stoker.open("failing://b.txt")
     stoker.mount("failing://", None)
     with pytest.raises(stoker.UsageError, match="no file system is mounted for failing://"):
@@ -168,6 +164,6 @@ def test_a_list_of_whole_paths_is_refused():
 
     stoker.mount("careless://", files := Careless())
     files.put("careless://photos/cat/a.png", encoded(photo(4, 4)))
-    with pytest.raises(stoker.UsageError, match="expected names such as .* got '/photos/cat'"):
+    with pytest.raises(stoker.UsageError, match=r"expected names such as .* got '/photos/cat'"):
         stoker.open("careless://photos")
     stoker.mount("careless://", None)

@@ -165,6 +165,15 @@ def fine_tuning():
     assert not model.head.weight.equal(head)
 
 
+def file_systems():
+    files.write("photos/train")
+    made = yield training_names()
+    assert made["page"][0].lower().startswith(b"<!doctype html>")
+    with pytest.raises(OSError, match="read-only"):
+        stoker.pack("photos/train", "memory://train.stk", if_exists="replace", raw=True)
+    stoker.mount("memory://train.stk", None)
+
+
 def formats():
     files.write("photos/train", "coco/annotations/instances_val2017.json", "mnist.npz")
     yield IMPORTS
@@ -291,6 +300,7 @@ PRELUDES = [
     dataframes,
     early_stopping,
     fine_tuning,
+    file_systems,
     formats,
     gradient_accumulation,
     images,

@@ -39,7 +39,7 @@ def write_every_format(folder):
     parquet.write_to_dataset(table, folder / "parquet", partition_cols=["part"])
     stoker.pack(folder / "classes", folder / "pack")
     stoker.unpack(folder / "pack", folder / "unpacked")
-    own = "classes masks lmdb parquet pack unpacked".split()
+    own = ["classes", "masks", "lmdb", "parquet", "pack", "unpacked"]
     return dict(zip(own, own, strict=True)) | {
         "classes/red": "unlabelled",
         "list.csv": "list",

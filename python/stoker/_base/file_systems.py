@@ -26,7 +26,7 @@ class FileSystem(Protocol):
         """Creates or replaces a file, whole or not at all."""
 
     def list(self, uri: str) -> Iterable[str]:
-        """Returns a folder's own names, as "a.png" and "cats/". None are in what is not a folder."""
+        """Returns a folder's own names, as "a.png" and "cats/". Any other path has none."""
 
     def remove(self, uri: str) -> None:
         """Removes a file."""

@@ -15,7 +15,9 @@ import torch
 from torch.export import ExportedProgram
 from torch.export.passes import move_to_device_pass
 
+from stoker import _core
 from stoker._base.errors import UsageError
+from stoker._base.values import PathLike
 from stoker.torch._predict import TorchModel, device_of
 from stoker.torch._tensors import Device, checked_device, to_tensor
 
@@ -27,12 +29,16 @@ def own_tensor(value: Any) -> Any:
     return value if isinstance(value, str | bytes | list) else to_tensor(np.array(value))
 
 
+def _contents(path: PathLike) -> bytes | None:
+    files = _core.file_system_of(path)
+    return files.read(path, 0, status.size) if (status := files.stat(path)) else None
+
+
 def frozen(model: Any) -> Callable[[], Any]:
     """A function that gives the model as it is now, on the CPU, and is quick to unpickle."""
     if isinstance(model, str | os.PathLike):
-        if not os.path.isfile(model):  # The executors may have it.
+        if (contents := _contents(model)) is None:  # The executors may have it.
             return lambda: model
-        contents = Path(model).read_bytes()
         return lambda: torch.export.load(io.BytesIO(contents))
     file = io.BytesIO()
     is_exported = isinstance(model, ExportedProgram)
@@ -61,12 +67,12 @@ def worker_device(gpu: int | None) -> torch.device:
 def _loaded(model: Any) -> Any:
     if not isinstance(model, str | os.PathLike):
         return model
-    if not os.path.isfile(model) or Path(model).suffix != ".pt2":
+    if (contents := _contents(model)) is None or Path(model).suffix != ".pt2":
         raise UsageError(
             f"{model}: expected an exported program in a .pt2 file, found "
-            f"{'another kind of file' if os.path.isfile(model) else 'no file'}"
+            f"{'no file' if contents is None else 'another kind of file'}"
         )
-    return torch.export.load(model)
+    return torch.export.load(io.BytesIO(contents))
 
 
 def _fixed_rows(model: Any) -> int | None:
