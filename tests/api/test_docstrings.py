@@ -87,7 +87,7 @@ def folder(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         patch.chdir(tmp_path_factory.mktemp("examples"))
         stoker.pack(write_classes(Path("photos"), 12), "train.stk")
-        Image.fromarray(photo(16, 16)).save("photo.png")
+        photo(16, 16).save("photo.png")
         Image.new("P", (16, 16)).save("mask.png")
         scope = new_scope()
         parquet.write_table(scope["table"], "x.parquet")

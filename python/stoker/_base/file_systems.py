@@ -12,8 +12,8 @@ from stoker._base.values import PathLike
 class FileSystem(Protocol):
     """Any object with these five methods can be given to `mount`.
 
-    They get whole URIs, such as "store://bucket/a.png", are called by several threads at once, and
-    raise OSError on failure. A folder exists as long as there are files in it.
+    Each `uri` is whole, such as "store://bucket/a.png". They are called by several threads at once,
+    and raise OSError on failure. A folder exists as long as there are files in it.
     """
 
     def stat(self, uri: str) -> _core.FileStatus | None:
@@ -23,7 +23,7 @@ class FileSystem(Protocol):
         """Returns up to `size` bytes from `offset` on, and none only at the end of the file."""
 
     def put(self, uri: str, contents: bytes) -> None:
-        """Creates or replaces a file, whole or not at all."""
+        """Creates or replaces a file with `contents`, whole or not at all."""
 
     def list(self, uri: str) -> Iterable[str]:
         """Returns a folder's own names, as "a.png" and "cats/". Any other path has none."""

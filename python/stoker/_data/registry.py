@@ -1,21 +1,20 @@
 """Formats written in Python, for the core's registry."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 from stoker import _core
 from stoker._base.errors import UsageError
 from stoker._data.flow import DataFlow
 
 
-@dataclass(frozen=True)
-class Candidate:
-    """What `open` was given, as a format's functions get it. An option that was not given is empty.
+class Candidate(NamedTuple):
+    """What `open` was given, as a format's functions get it.
 
-    Attributes:
+    Args:
         path: A file or folder that exists. It may be a URI.
         is_folder: Whether it is a folder.
+        fields, split, root, masks, encoding: The options, each empty unless it was given.
     """
 
     path: str
