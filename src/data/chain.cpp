@@ -2,6 +2,7 @@
 
 #include <utility>
 
+#include "base/encoding/text.h"
 #include "stoker/base/error.h"
 
 namespace stoker {
@@ -22,11 +23,7 @@ Chain::Chain(const std::vector<OperationPointer>& operations) {
 }
 
 std::string Chain::describe() const {
-  std::string text;
-  for (const Link& link : links_) {
-    text += (text.empty() ? "" : ", ") + link.operation->describe();
-  }
-  return text;
+  return join(list_of(links_, [](const Link& link) { return link.operation->describe(); }), ", ");
 }
 
 void Chain::apply(Sample& sample, const Context& context, int first_stage) const {

@@ -10,6 +10,11 @@
 
 namespace stoker {
 
+using SampleAction = std::function<void(Sample&, Context&)>;
+
+/// An operation that leaves all to `action`, which sees images as they come, encoded or not.
+OperationPointer operation_of(std::string description, SampleAction action, int random_stages = 0);
+
 /// Operations in a row, fused where they can be.
 class Chain {
  public:

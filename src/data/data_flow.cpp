@@ -4,8 +4,6 @@
 #include "base/encoding/sealed_json.h"
 #include "base/lists.h"
 #include "data/iteration.h"
-#include "data/stages/bucketing.h"
-#include "data/stages/padding.h"
 
 namespace stoker {
 namespace {
@@ -51,20 +49,6 @@ DataFlow DataFlow::map(const std::vector<OperationPointer>& operations) const {
   return DataFlow(std::move(next));
 }
 
-DataFlow DataFlow::batch(std::int64_t size, const BatchOptions& options) const {
-  check_at_least("batch: the batch size", size, 1);
-  if (plan().batched()) {
-    throw UsageError("batch: the flow is batched already");
-  }
-  Plan next = plan();
-  next.batch_size = size;
-  next.batch = options;
-  if (!options.pad.empty() || !options.ragged.empty()) {
-    next.batch.collate = padding_collator(options);
-  }
-  return DataFlow(with_buckets_settled(std::move(next)));
-}
-
 DataFlow DataFlow::shard(int rank, int size) const {
   if (rank < 0 || rank >= size) {
     throw UsageError("shard: expected 0 <= rank < world size, got rank ", rank, " and world size ",
@@ -97,7 +81,9 @@ DataFlow DataFlow::prefetch(const PrefetchOptions& options) const {
 
 std::int64_t DataFlow::size() const { return plan().item_count(); }
 
-bool DataFlow::has_size() const { return plan().has_item_count(); }
+bool DataFlow::has_size() const {
+  return plan().source_size() && (plan().batched() || !plan().may_drop);
+}
 
 std::int64_t DataFlow::sample_count() const { return plan().sample_count(); }
 

@@ -4,7 +4,9 @@
 #include <new>
 #include <string>
 
+#include "base/threads/host.h"
 #include "stoker/base/error.h"
+#include "stoker/data/stage.h"
 
 namespace stoker {
 
@@ -37,6 +39,14 @@ inline bool is_bad_input(const Error& error) {
   } catch (const std::exception& error) {
     std::throw_with_nested(FunctionError(function_place, ": ", error.what()));
   }
+}
+
+/// For a stage that waits or loops: throws Interrupted once nobody wants the result.
+inline void check_wanted(const Context& context) {
+  if (context.is_cancelled()) {
+    throw Interrupted();
+  }
+  check_interrupt();
 }
 
 }  // namespace stoker

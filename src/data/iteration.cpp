@@ -9,13 +9,19 @@ namespace stoker {
 namespace {
 
 /// Starts its reader when the first item is asked for, and lets go of it at the epoch's end.
-class EpochLoop : public Cursor {
+class EpochLoop final : public Cursor {
  public:
-  EpochLoop(std::shared_ptr<Pipeline> pipeline, const ReadOptions& options,
-            std::unique_ptr<Reader> reader = nullptr)
-      : pipeline_(std::move(pipeline)), options_(options), reader_(std::move(reader)) {}
+  /// Told after each item. `finished` is the reader if the epoch is over, and otherwise null.
+  using Moved = std::function<void(const Position&, std::unique_ptr<Reader> finished)>;
 
-  std::optional<Sample> next() final {
+  EpochLoop(std::shared_ptr<Pipeline> pipeline, const ReadOptions& options, Moved moved_to,
+            std::unique_ptr<Reader> reader = nullptr)
+      : pipeline_(std::move(pipeline)),
+        options_(options),
+        moved_to_(std::move(moved_to)),
+        reader_(std::move(reader)) {}
+
+  std::optional<Sample> next() override {
     if (ended_) {
       return std::nullopt;
     }
@@ -25,51 +31,36 @@ class EpochLoop : public Cursor {
     std::optional<Sample> item = reader_->next();
     ended_ = !item;
     const Position position = reader_->position();
-    moved_to(position, ended_ ? std::move(reader_) : nullptr);
+    moved_to_(position, ended_ ? std::move(reader_) : nullptr);
     return item;
   }
 
-  std::optional<Sample> peek() final { return reader_ ? reader_->peek() : std::nullopt; }
+  std::optional<Sample> peek() override { return reader_ ? reader_->peek() : std::nullopt; }
 
  private:
-  /// `finished` is the reader if the epoch is over, and otherwise null.
-  virtual void moved_to(const Position& /*position*/, std::unique_ptr<Reader> finished) {
-    finished.reset();
-  }
-
   std::shared_ptr<Pipeline> pipeline_;
   ReadOptions options_;
+  Moved moved_to_;
   std::unique_ptr<Reader> reader_;
   bool ended_ = false;
 };
 
 }  // namespace
 
-class Iteration::Loop final : public EpochLoop {
- public:
-  Loop(std::shared_ptr<Iteration> owner, const Position& start)
-      : EpochLoop(owner->pipeline_, {.start = start}, std::move(owner->waiting_)),
-        owner_(std::move(owner)),
-        number_(++owner_->newest_loop_) {}
-
- private:
-  void moved_to(const Position& position, std::unique_ptr<Reader> finished) override {
-    const std::lock_guard lock(owner_->mutex_);
-    if (number_ == owner_->newest_loop_) {
-      owner_->position_ = position;
-      owner_->waiting_ = std::move(finished);
-    }
-  }
-
-  std::shared_ptr<Iteration> owner_;
-  std::int64_t number_;
-};
-
 std::unique_ptr<Cursor> Iteration::next_loop() {
   const std::lock_guard lock(mutex_);
   position_ = next_start_;
   next_start_ = {position_.epoch + 1, 0};
-  return std::make_unique<Loop>(shared_from_this(), position_);
+  const auto moved_to = [self = shared_from_this(), number = ++newest_loop_](
+                            const Position& position, std::unique_ptr<Reader> finished) {
+    const std::lock_guard moving(self->mutex_);
+    if (number == self->newest_loop_) {
+      self->position_ = position;
+      self->waiting_ = std::move(finished);
+    }
+  };
+  return std::make_unique<EpochLoop>(pipeline_, ReadOptions{.start = position_}, moved_to,
+                                     std::move(waiting_));
 }
 
 Position Iteration::position() const {
@@ -87,7 +78,8 @@ void Iteration::move_to(const Position& position) {
 
 std::unique_ptr<Cursor> epoch_loop(std::shared_ptr<Pipeline> pipeline, std::int64_t epoch) {
   return std::make_unique<EpochLoop>(std::move(pipeline),
-                                     ReadOptions{.start = {epoch}, .end_epoch = epoch + 1});
+                                     ReadOptions{.start = {epoch}, .end_epoch = epoch + 1},
+                                     [](const auto&... /*unused*/) {});
 }
 
 Reader start_reader(std::shared_ptr<Pipeline> pipeline, const ReadOptions& options) {

@@ -21,8 +21,6 @@ class Iteration : public std::enable_shared_from_this<Iteration> {
   void move_to(const Position& position);
 
  private:
-  class Loop;
-
   std::shared_ptr<Pipeline> pipeline_;
   mutable ForkSafeMutex mutex_;
   Position position_;

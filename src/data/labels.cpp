@@ -3,6 +3,7 @@
 #include <set>
 #include <utility>
 
+#include <map>
 #include "base/encoding/text.h"
 #include "base/values/elements.h"
 #include "stoker/base/error.h"
@@ -61,28 +62,27 @@ void widen_labels(Sample& sample, std::string_view name) {
   }
 }
 
-Relabelling::Relabelling(const std::vector<std::string>& own, std::vector<std::string> wanted,
-                         std::string field)
-    : classes_(std::move(wanted)), field_(std::move(field)) {
+std::function<void(Sample&)> relabelling(const std::vector<std::string>& own,
+                                         const std::vector<std::string>& wanted,
+                                         const std::string& field) {
   std::set<std::string_view> seen;
-  for (const std::string& name : classes_) {
+  for (const std::string& name : wanted) {
     if (!seen.insert(name).second) {
       throw UsageError("the class '", name, "' is named twice");
     }
   }
-  labels_ = own.empty() ? match_numbers(classes_) : match_names(own, classes_);
-}
-
-void Relabelling::apply(Sample& sample) const {
-  widen_labels(sample, field_);
-  for (std::int64_t& label : sample[field_].values<std::int64_t>()) {
-    const auto found = labels_.find(label);
-    if (found == labels_.end()) {
-      throw DataError("label ", label, " is out of range for the ", classes_.size(), " classes ",
-                      quoted_list(classes_));
-    }
-    label = found->second;
-  }
+  return
+      [=, labels = own.empty() ? match_numbers(wanted) : match_names(own, wanted)](Sample& sample) {
+        widen_labels(sample, field);
+        for (std::int64_t& label : sample[field].values<std::int64_t>()) {
+          const auto found = labels.find(label);
+          if (found == labels.end()) {
+            throw DataError("label ", label, " is out of range for the ", wanted.size(),
+                            " classes ", quoted_list(wanted));
+          }
+          label = found->second;
+        }
+      };
 }
 
 }  // namespace stoker

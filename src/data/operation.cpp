@@ -1,28 +1,26 @@
 #include "stoker/data/operation.h"
 
 #include <utility>
+#include "data/chain.h"
 
 namespace stoker {
 namespace {
 
 class FunctionOperation final : public Operation {
  public:
-  FunctionOperation(std::function<Sample(Sample, Random&)> function, bool is_random)
-      : function_(std::move(function)), is_random_(is_random) {}
+  FunctionOperation(std::string description, SampleAction action, int random_stages)
+      : description_(std::move(description)),
+        action_(std::move(action)),
+        random_stages_(random_stages) {}
 
-  void apply(Sample& sample, Context& context) const override {
-    sample.decode();
-    Random random = context.next_random();
-    // The function gets a copy, so that `sample` still has its origin if it throws.
-    sample.fields() = std::move(function_(sample, random).fields());
-  }
-
-  std::string describe() const override { return is_random_ ? "random function" : "function"; }
-  int random_stages() const override { return is_random_ ? 1 : 0; }
+  void apply(Sample& sample, Context& context) const override { action_(sample, context); }
+  std::string describe() const override { return description_; }
+  int random_stages() const override { return random_stages_; }
 
  private:
-  std::function<Sample(Sample, Random&)> function_;
-  bool is_random_;
+  std::string description_;
+  SampleAction action_;
+  int random_stages_;
 };
 
 class FunctionCollator final : public Collator {
@@ -39,22 +37,35 @@ class FunctionCollator final : public Collator {
   std::function<Batch(std::vector<Sample>)> function_;
 };
 
+SampleAction on_decoded(std::function<Sample(Sample, Random&)> function) {
+  return [function = std::move(function)](Sample& sample, Context& context) {
+    sample.decode();
+    Random random = context.next_random();
+    // The function gets a copy, so that `sample` still has its origin if it throws.
+    sample.fields() = std::move(function(sample, random).fields());
+  };
+}
+
 }  // namespace
 
 std::shared_ptr<const Collator> make_collator(std::function<Batch(std::vector<Sample>)> function) {
   return std::make_shared<FunctionCollator>(std::move(function));
 }
 
+OperationPointer operation_of(std::string description, SampleAction action, int random_stages) {
+  return std::make_shared<FunctionOperation>(std::move(description), std::move(action),
+                                             random_stages);
+}
+
 OperationPointer internal::wrap_function(std::function<Sample(Sample)> function) {
-  return std::make_shared<FunctionOperation>(
-      [function = std::move(function)](Sample sample, Random& /*unused*/) {
-        return function(std::move(sample));
-      },
-      false);
+  auto without_random = [function = std::move(function)](Sample sample, Random& /*unused*/) {
+    return function(std::move(sample));
+  };
+  return operation_of("function", on_decoded(std::move(without_random)));
 }
 
 OperationPointer internal::wrap_function(std::function<Sample(Sample, Random&)> function) {
-  return std::make_shared<FunctionOperation>(std::move(function), true);
+  return operation_of("random function", on_decoded(std::move(function)), /*random_stages=*/1);
 }
 
 }  // namespace stoker

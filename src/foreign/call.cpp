@@ -2,17 +2,9 @@
 
 #include <exception>
 
-#include "base/threads/host.h"
 #include "stoker/base/error.h"
 
 namespace stoker::foreign {
-
-void check_wanted(const Context& context) {
-  if (context.is_cancelled()) {
-    throw Interrupted();
-  }
-  check_interrupt();
-}
 
 void Failure::raise() const {
   try {

@@ -32,9 +32,6 @@ class Runner : public Stage {
   virtual Sample run(const Call& call, Context& context) const = 0;
 };
 
-/// For a runner that waits: throws Interrupted once nobody wants the result.
-void check_wanted(const Context& context);
-
 /// The exception that a function raised, as an object of this process or serialized by another.
 struct Cause {
   std::shared_ptr<void> object = {};

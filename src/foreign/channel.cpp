@@ -85,11 +85,7 @@ bool Channel::send(const PrivateDescriptor* file) {
     const int descriptor = file->get();
     std::memcpy(CMSG_DATA(attached), &descriptor, sizeof(descriptor));
   }
-  ssize_t sent = 0;
-  do {
-    sent = ::sendmsg(socket(), &envelope.header, MSG_NOSIGNAL);
-  } while (sent < 0 && errno == EINTR);
-  return sent == sizeof(length_);
+  return TEMP_FAILURE_RETRY(::sendmsg(socket(), &envelope.header, MSG_NOSIGNAL)) == sizeof(length_);
 }
 
 Channel::Arrival Channel::receive() {

@@ -5,6 +5,7 @@
 #include "base/checks.h"
 #include "base/threads/permits.h"
 #include "data/executor/visit.h"
+#include "data/failure.h"
 
 namespace stoker::foreign {
 namespace {

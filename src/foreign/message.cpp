@@ -13,69 +13,64 @@ namespace {
 
 enum class Form : std::uint8_t { array, encoded, text, texts, arrays, object, objects };
 
+// NOLINTBEGIN(misc-no-recursion): a list of objects holds fields.
 class Writer {
  public:
   explicit Writer(Channel& channel) : channel_(channel) { channel.clear(); }
 
-  template <typename T>
-  void plain(const T& value) {
-    static_assert(std::is_trivially_copyable_v<T>);
-    channel_.append({reinterpret_cast<const std::uint8_t*>(&value), sizeof(T)});
-  }
-
-  void text(std::string_view value) {
-    plain(value.size());
-    channel_.append(bytes_of(value));
-  }
-
-  void fields(const std::vector<Field>& all) {  // NOLINT(misc-no-recursion)
-    plain(all.size());
-    for (const Field& field : all) {
-      text(field.name);
-      plain(field.kind);
-      plain(field.container);
-      value_of(field);
-    }
+  template <typename... Parts>
+  void add(const Parts&... parts) {
+    (put(parts), ...);
   }
 
  private:
-  void contents(const Array& array) {
-    plain(array.type());
+  template <typename T>
+  requires std::is_trivially_copyable_v<T>
+  void put(const T& value) {
+    channel_.append({reinterpret_cast<const std::uint8_t*>(&value), sizeof(T)});
+  }
+
+  template <typename T>
+  void put(const std::vector<T>& list) {
+    put(list.size());
+    for (const T& element : list) {
+      put(element);
+    }
+  }
+
+  void put(Bytes bytes) {
+    put(bytes.size());
+    channel_.append(bytes);
+  }
+
+  void put(const std::string& text) { put(bytes_of(text)); }
+
+  void put(const Array& array) {
+    put(array.type());
     channel_.append(array.bytes());
   }
 
-  void object_of(const Field& field) {
-    const ObjectPointer frozen =
-        with_place("field '" + field.name + "'", [&] { return field.object()->frozen(); });
-    plain(Form::object);
-    text(frozen->type_name());
-    plain(frozen->holds_geometry());
-    text(dynamic_cast<const SerializedObject&>(*frozen).bytes());
-  }
+  void put(const Sample& sample) { put(sample.fields()); }
 
-  void value_of(const Field& field) {  // NOLINT(misc-no-recursion)
+  void put(const Field& field) {
+    add(field.name, field.kind, field.container);
     if (const auto* array = std::get_if<Array>(&field.value)) {
-      plain(Form::array);
-      contents(*array);
+      add(Form::array, *array);
     } else if (const auto* arrays = std::get_if<std::vector<Array>>(&field.value)) {
-      plain(Form::arrays);
-      plain(arrays->size());
-      std::ranges::for_each(*arrays, [&](const Array& one) { contents(one); });
+      add(Form::arrays, *arrays);
     } else if (const Encoded* encoded = field.encoded()) {
-      plain(Form::encoded);
-      text(text_of(encoded->bytes()));
+      add(Form::encoded, encoded->bytes());
     } else if (const auto* texts = std::get_if<std::vector<std::string>>(&field.value)) {
-      plain(Form::texts);
-      plain(texts->size());
-      std::ranges::for_each(*texts, [&](const std::string& one) { text(one); });
+      add(Form::texts, *texts);
     } else if (const ObjectList* list = ObjectList::in(field)) {
-      plain(Form::objects);
-      fields(list->rows());
-    } else if (field.object() != nullptr) {
-      object_of(field);
+      add(Form::objects, list->rows());
+    } else if (const Object* object = field.object()) {
+      const ObjectPointer frozen =
+          with_place("field '" + field.name + "'", [&] { return object->frozen(); });
+      add(Form::object, frozen->type_name(), frozen->holds_geometry(),
+          dynamic_cast<const SerializedObject&>(*frozen).bytes());
     } else {
-      plain(Form::text);
-      text(std::get<std::string>(field.value));
+      add(Form::text, std::get<std::string>(field.value));
     }
   }
 
@@ -93,7 +88,7 @@ class Parser {
 
   std::string_view text() { return text_of(take(plain<std::size_t>())); }
 
-  Sample sample(Context& context) {  // NOLINT(misc-no-recursion)
+  Sample sample(Context& context) {
     Sample result;
     for (auto count = plain<std::size_t>(); count > 0; --count) {
       const std::string name(text());
@@ -120,7 +115,7 @@ class Parser {
     return result;
   }
 
-  ObjectPointer object(Form form) {  // NOLINT(misc-no-recursion)
+  ObjectPointer object(Form form) {
     if (form == Form::objects) {
       Context own_memory;
       return std::make_shared<ObjectList>(std::move(sample(own_memory).fields()));
@@ -131,7 +126,6 @@ class Parser {
                                               std::string(text()));
   }
 
-  // NOLINTNEXTLINE(misc-no-recursion)
   Field::Value value(std::string_view name, Kind kind, Context& context) {
     const auto form = plain<Form>();
     if (kind == Kind::object) {
@@ -159,21 +153,13 @@ class Parser {
 
   Bytes rest_;
 };
+// NOLINTEND(misc-no-recursion)
 
 }  // namespace
 
 void write_call(Channel& channel, const Call& call, std::int64_t setup_number) {
-  Writer writer(channel);
-  writer.plain(setup_number);
-  writer.plain(call.function);
-  writer.plain(call.seed);
-  writer.plain(call.global_seed);
-  writer.plain(call.index);
-  writer.plain(call.epoch);
-  writer.plain(call.samples.size());
-  for (const Sample& sample : call.samples) {
-    writer.fields(sample.fields());
-  }
+  Writer(channel).add(setup_number, call.function, call.seed, call.global_seed, call.index,
+                      call.epoch, call.samples);
 }
 
 std::pair<Call, std::int64_t> read_call(Bytes message) {
@@ -188,18 +174,10 @@ std::pair<Call, std::int64_t> read_call(Bytes message) {
   return {std::move(call), setup_number};
 }
 
-void write_result(Channel& channel, const Sample& result) {
-  Writer writer(channel);
-  writer.plain(true);
-  writer.fields(result.fields());
-}
+void write_result(Channel& channel, const Sample& result) { Writer(channel).add(true, result); }
 
 void write_failure(Channel& channel, const Failure& failure) {
-  Writer writer(channel);
-  writer.plain(false);
-  writer.text(failure.type);
-  writer.text(failure.message);
-  writer.text(failure.cause.serialized);
+  Writer(channel).add(false, failure.type, failure.message, failure.cause.serialized);
 }
 
 Sample read_result(Bytes message, Context& context) {

@@ -8,6 +8,7 @@
 #include <csignal>
 #include <thread>
 
+#include "base/lists.h"
 #include "foreign/message.h"
 
 namespace stoker::foreign {
@@ -34,32 +35,29 @@ Server::Server(const std::vector<int>& descriptors) {
 }
 
 std::optional<Call> Server::receive() {
-  // The channels take turns, starting after the last one served.
-  std::vector<pollfd> watched(channels_.size());
-  for (std::size_t step = 0; step < watched.size(); ++step) {
-    watched[step] = {channels_[(current_ + 1 + step) % watched.size()].socket(), POLLIN, 0};
-  }
-  while (true) {
-    const bool any_ready = poll(watched.data(), watched.size(), -1) > 0;
-    for (std::size_t step = 0; any_ready && step < watched.size(); ++step) {
-      const std::size_t index = (current_ + 1 + step) % watched.size();
-      const Channel::Arrival arrival =
-          watched[step].revents == 0 ? Channel::Arrival::nothing_yet : channels_[index].receive();
-      if (arrival == Channel::Arrival::closed) {
-        return std::nullopt;
-      }
-      if (arrival == Channel::Arrival::message) {
-        current_ = index;
-        auto [call, setup_number] = read_call(channels_[index].message());
-        // A setup comes over each of the channels.
-        if (auto file = channels_[index].take_file(); setup_number > setup_number_) {
-          setup_number_ = setup_number;
-          setup_ = std::move(file);
-        }
-        return std::move(call);
-      }
+  std::vector<pollfd> watched = list_of(channels_, [](const Channel& channel) {
+    return pollfd{channel.socket(), POLLIN, 0};
+  });
+  for (auto arrival = Channel::Arrival::nothing_yet; arrival != Channel::Arrival::message;) {
+    if (poll(watched.data(), watched.size(), -1) <= 0) {
+      continue;
+    }
+    // The channels take turns, starting after the last one served.
+    do {
+      current_ = (current_ + 1) % watched.size();
+    } while (watched[current_].revents == 0);
+    arrival = channels_[current_].receive();
+    if (arrival == Channel::Arrival::closed) {
+      return std::nullopt;
     }
   }
+  auto [call, setup_number] = read_call(channels_[current_].message());
+  // A setup comes over each of the channels.
+  if (auto file = channels_[current_].take_file(); setup_number > setup_number_) {
+    setup_number_ = setup_number;
+    setup_ = std::move(file);
+  }
+  return std::move(call);
 }
 
 // If sending fails, the next `receive` finds the connection closed.

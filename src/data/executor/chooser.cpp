@@ -24,27 +24,14 @@ std::optional<Choice> take_step(const Plan& plan, Position& position, std::int64
                 slice.size()};
 }
 
-class SourceChooser final : public Chooser {
- public:
-  SourceChooser(const Plan& plan, const Position& start) : plan_(plan), position_(start) {}
-
-  std::optional<Choice> next() override {
-    return take_step(plan_, position_, plan_.source->size());
-  }
-
- private:
-  const Plan& plan_;
-  Position position_;
-};
-
 /// Reads a little past each item, to know whether it is the epoch's last.
-class StreamChooser final : public Chooser {
+class StreamChooser {
  public:
   StreamChooser(const Plan& plan, const Sequence& stream, const Position& start,
                 const Context& context)
       : plan_(plan), stream_(stream), position_(start), context_(context.with_key(context.key())) {}
 
-  std::optional<Choice> next() override {
+  std::optional<Choice> operator()() {
     const std::int64_t first = position_.sample;
     read_ahead();
     if (error_ && std::ssize(ahead_) < plan_.step_size()) {
@@ -106,12 +93,13 @@ class StreamChooser final : public Chooser {
 
 }  // namespace
 
-std::unique_ptr<Chooser> make_chooser(const Plan& plan, const Position& start,
-                                      const Context& context) {
+Chooser make_chooser(const Plan& plan, const Position& start, const Context& context) {
   if (plan.stream) {
-    return std::make_unique<StreamChooser>(plan, *plan.stream, start, context);
+    return StreamChooser(plan, *plan.stream, start, context);
   }
-  return std::make_unique<SourceChooser>(plan, start);
+  return [&plan, position = start]() mutable {
+    return take_step(plan, position, plan.source->size());
+  };
 }
 
 }  // namespace stoker

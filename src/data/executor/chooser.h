@@ -1,7 +1,7 @@
 #pragma once
 
 #include <cstdint>
-#include <memory>
+#include <functional>
 #include <optional>
 #include <vector>
 
@@ -20,16 +20,11 @@ struct Choice {
 };
 
 /// Decides which samples make each of this rank's items, epoch after epoch. One thread uses it.
-class Chooser {
- public:
-  virtual ~Chooser() = default;
-
-  /// The next item, or nothing, once, at the end of each epoch. After it throws it is of no use.
-  virtual std::optional<Choice> next() = 0;
-};
+/// It gives the next item, or nothing, once, at the end of each epoch. After it throws it is of no
+/// use.
+using Chooser = std::function<std::optional<Choice>()>;
 
 /// `plan` must have its order settled, and outlive the result. `context` gives the seed.
-std::unique_ptr<Chooser> make_chooser(const Plan& plan, const Position& start,
-                                      const Context& context);
+Chooser make_chooser(const Plan& plan, const Position& start, const Context& context);
 
 }  // namespace stoker

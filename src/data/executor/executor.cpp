@@ -54,7 +54,7 @@ Executor::~Executor() {
 
 void Executor::end_pass() {
   if (plan_.stream && !has_feeder_) {
-    chooser_.reset();
+    chooser_ = nullptr;
   }
 }
 
@@ -211,7 +211,7 @@ void Executor::feed() {
     std::unique_lock lock(mutex_);
     room_.wait(lock, [&] { return cancelled_ || wants_job(); });
   }
-  chooser_.reset();  // A pass ends on the thread that has read it.
+  chooser_ = nullptr;  // A pass ends on the thread that has read it.
 }
 
 void Executor::schedule() {
@@ -227,7 +227,7 @@ void Executor::add_job(std::unique_lock<std::mutex>& lock) {
   std::exception_ptr failure;
   try {
     const Stopwatch reading;
-    std::optional<Choice> choice = chooser_->next();
+    std::optional<Choice> choice = chooser_();
     if (plan_.stream) {
       pipeline_->record_reading(reading.seconds());
     }

@@ -94,7 +94,7 @@ class Executor {
   std::shared_ptr<void> leases_;
   std::atomic<bool> cancelled_ = false;
   /// These belong to the thread that adds jobs.
-  std::unique_ptr<Chooser> chooser_;
+  Chooser chooser_;
   ReadAhead read_ahead_;
   std::int64_t jobs_made_ = 0;
 

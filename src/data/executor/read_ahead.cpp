@@ -36,7 +36,7 @@ void ReadAhead::note(const Choice& item, bool used_disk) {
 
 std::vector<Choice> ReadAhead::choose_with(const Choice& newest, int depth) {
   if (patience_ == 0) {
-    chooser_.reset();
+    chooser_ = nullptr;
     return {};
   }
   lead_ -= newest.rows;
@@ -48,7 +48,7 @@ std::vector<Choice> ReadAhead::choose_with(const Choice& newest, int depth) {
   }
   const std::int64_t wanted = rows_ahead + depth * newest.rows;
   for (const bool is_due = lead_ < wanted; is_due && lead_ < wanted + least_rows_announced;) {
-    std::optional<Choice> item = chooser_->next();
+    std::optional<Choice> item = chooser_();
     lead_ += item ? item->rows : 0;
     if (item && item->start.epoch < end_epoch_) {
       items.push_back(std::move(*item));
@@ -59,8 +59,15 @@ std::vector<Choice> ReadAhead::choose_with(const Choice& newest, int depth) {
 
 void ReadAhead::announce(const std::vector<Choice>& items) const {
   try {
+    std::vector<Located> reads;
+    for (const Choice& item : items) {
+      const auto [epoch, first] = item.start;
+      for (std::int64_t index = first; index < first + item.rows; ++index) {
+        add_reads_of({plan_.source.get(), index, {seed_, RandomUse::source, epoch, index}}, reads);
+      }
+    }
     std::map<const Source*, std::vector<std::int64_t>> by_source;
-    for (const Located& read : reads_of(items)) {
+    for (const Located& read : reads) {
       by_source[read.source].push_back(read.index);
     }
     for (auto& [source, indices] : by_source) {
@@ -70,17 +77,6 @@ void ReadAhead::announce(const std::vector<Choice>& items) const {
   } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch)
     // It was only a hint.
   }
-}
-
-std::vector<Located> ReadAhead::reads_of(const std::vector<Choice>& items) const {
-  std::vector<Located> reads;
-  for (const Choice& item : items) {
-    const auto [epoch, first] = item.start;
-    for (std::int64_t index = first; index < first + item.rows; ++index) {
-      add_reads_of({plan_.source.get(), index, {seed_, RandomUse::source, epoch, index}}, reads);
-    }
-  }
-  return reads;
 }
 
 }  // namespace stoker

@@ -30,15 +30,13 @@ class ReadAhead {
   void announce(const std::vector<Choice>& items) const;
 
  private:
-  std::vector<Located> reads_of(const std::vector<Choice>& items) const;
-
   const Plan& plan_;
   std::uint64_t seed_;
   std::int64_t end_epoch_;
   /// How many more rows may go by without the disk before the cache counts as warm.
   std::int64_t patience_ = 0;
   /// Stands `lead_` rows past the newest item. Null while the cache is warm.
-  std::unique_ptr<Chooser> chooser_;
+  Chooser chooser_;
   std::int64_t lead_ = 0;
 };
 

@@ -15,16 +15,6 @@ namespace {
 constexpr std::int64_t max_bytes_under_way = std::int64_t{256} << 20;
 constexpr std::int64_t least_rows_a_thread = 2;
 
-bool is_interrupt(const std::exception_ptr& error) {
-  try {
-    std::rethrow_exception(error);
-  } catch (const Interrupted&) {
-    return true;
-  } catch (...) {
-    return false;
-  }
-}
-
 /// An interrupt is thrown at once. If the program goes on, this is what became of the sample.
 std::exception_ptr cut_short() {
   return std::make_exception_ptr(Error("the loading of this item was interrupted"));
@@ -156,13 +146,15 @@ bool Executor::Relay::answer_request(Lock& lock) {
   request.is_taken = true;
   lock.unlock();
   std::exception_ptr error;
+  std::exception_ptr interrupt;
   try {
     (*request.errand)();
+  } catch (const Interrupted&) {
+    interrupt = std::current_exception();
+    error = cut_short();
   } catch (...) {
     error = std::current_exception();
   }
-  const bool is_interrupted = error && is_interrupt(error);
-  const std::exception_ptr interrupt = is_interrupted ? std::exchange(error, cut_short()) : nullptr;
   lock.lock();
   request.error = std::move(error);
   request.is_done = true;

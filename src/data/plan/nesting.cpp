@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "base/threads/host.h"
+#include "data/failure.h"
 #include "data/iteration.h"
 
 namespace stoker {
@@ -65,10 +66,7 @@ class ReaderFeed {
 
   std::optional<Streamed> operator()() {
     do {
-      if (context_.is_cancelled()) {
-        throw Interrupted();
-      }
-      check_interrupt();
+      check_wanted(context_);
     } while (!reader_->wait(poll_interval));
     const Position before = reader_->position();
     try {

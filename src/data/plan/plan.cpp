@@ -58,9 +58,7 @@ std::vector<const Stage*> Plan::stages() const {
     }
   }
   if (stream) {
-    for (const std::shared_ptr<const Stage>& stage : stream->stages) {
-      all.push_back(stage.get());
-    }
+    append_all(all, list_of(stream->stages, [](const auto& stage) { return stage.get(); }));
   }
   std::erase(all, nullptr);
   return all;

@@ -94,7 +94,6 @@ struct Plan {
   /// Throws UsageError, naming `stage`, if it is too late for one that chooses samples.
   void check_can_choose(std::string_view stage) const;
 
-  bool has_item_count() const { return source_size() && (batched() || !may_drop); }
   /// These throw UsageError if the number cannot be known.
   std::int64_t item_count() const;
   std::int64_t sample_count() const;
@@ -114,5 +113,9 @@ struct Plan {
 
 /// Makes a waiting shuffle part of the source or stream.
 Plan with_order_settled(Plan plan);
+
+/// Orders a batched plan's samples so that each batch is of one bucket. Holes fill up the last
+/// batch of each, which keeps every step the same length for positions and ranks.
+Plan with_buckets_settled(Plan plan);
 
 }  // namespace stoker

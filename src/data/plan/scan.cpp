@@ -1,6 +1,7 @@
 #include "data/plan/scan.h"
 
 #include "base/values/elements.h"
+#include "data/chain.h"
 
 namespace stoker {
 namespace {
@@ -19,20 +20,13 @@ class Glancing final : public Selection {
 };
 
 /// Leaves nothing of a sample but its key, followed by its index.
-class ToKey final : public Operation {
- public:
-  explicit ToKey(KeyFunction key) : key_(std::move(key)) {}
-
-  void apply(Sample& sample, Context& context) const override {
-    Key key = key_(sample);
+OperationPointer to_key(const KeyFunction& key_of) {
+  return operation_of("key", [key_of](Sample& sample, Context& context) {
+    Key key = key_of(sample);
     key.push_back(context.key().position);
     sample.fields() = {{"key", Array::of(key)}};
-  }
-  std::string describe() const override { return "key"; }
-
- private:
-  KeyFunction key_;
-};
+  });
+}
 
 }  // namespace
 
@@ -42,7 +36,7 @@ Groups scan(const Plan& plan, const std::vector<OperationPointer>& operations, b
                    .sample_operations = operations,
                    .skip_bad = plan.skip_bad,
                    .prefetch = plan.prefetch};
-  const DataFlow flow = inner.flow().map(ToKey(key)).batch(samples_at_a_time, {.ragged = {"key"}});
+  const DataFlow flow = inner.flow().map(to_key(key)).batch(samples_at_a_time, {.ragged = {"key"}});
   Groups groups;
   for (const Batch& batch : flow.epoch(0)) {
     for (std::int64_t row = 0; row < batch.count(); ++row) {

@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <utility>
 
-#include "base/threads/host.h"
 #include "data/failure.h"
 
 namespace stoker {
@@ -18,10 +17,7 @@ class CheckedPass {
       : stream_(std::move(stream)), context_(context.with_key(context.key())) {}
 
   std::optional<Streamed> operator()() {
-    if (context_.is_cancelled()) {
-      throw Interrupted();
-    }
-    check_interrupt();
+    check_wanted(context_);
     std::optional<Sample> sample = ended_ ? std::nullopt : read();
     ended_ = !sample;
     if (const auto size = stream_->size(); size && ended_ != (count_ == *size)) {

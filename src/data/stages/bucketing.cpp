@@ -1,13 +1,12 @@
-#include "data/stages/bucketing.h"
 
 #include <algorithm>
 #include <deque>
 
 #include "base/lists.h"
-#include "base/values/elements.h"
 #include "base/values/picture.h"
 #include "data/chain.h"
 #include "data/plan/nesting.h"
+#include "data/plan/scan.h"
 
 namespace stoker {
 namespace {
@@ -133,6 +132,14 @@ class BucketFeed {
 };
 
 }  // namespace
+
+/// What `bucket` has asked for, until `batch` tells the size.
+struct Buckets {
+  std::string description;
+  KeyFunction key;
+  /// Known beforehand for a fixed set of samples, and otherwise found as they stream by.
+  std::optional<Groups> groups = {};
+};
 
 DataFlow DataFlow::bucket(const std::string& field, const BucketOptions& options) const {
   plan().check_can_choose("bucket");

@@ -6,7 +6,6 @@
 #include "base/encoding/text.h"
 #include "base/lists.h"
 #include "data/chain.h"
-#include "data/plan/cycling.h"
 #include "data/plan/nesting.h"
 #include "stoker/base/error.h"
 
@@ -185,10 +184,8 @@ std::string describe_mix(const MixOptions& options, std::size_t flow_count) {
         join(list_of(weights, format_exact), ", "), "]");
   }
   check_between("mix: the size", options.size.value_or(1), 1, INT64_MAX / 2);
-  std::string text;
-  for (const double weight : weights) {
-    text += (text.empty() ? ", weights=" : ":") + format_exact(weight);
-  }
+  const std::string text =
+      weights.empty() ? "" : ", weights=" + join(list_of(weights, format_exact), ":");
   return options.size ? concat(text, ", size=", *options.size) : text;
 }
 

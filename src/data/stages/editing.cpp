@@ -5,6 +5,7 @@
 #include "base/encoding/checksum.h"
 #include "base/encoding/text.h"
 #include "base/lists.h"
+#include "data/chain.h"
 #include "data/labels.h"
 #include "data/plan/plan.h"
 #include "stoker/base/error.h"
@@ -13,19 +14,6 @@ namespace stoker {
 namespace {
 
 using Edit = std::function<void(Sample&)>;
-
-class EditOperation final : public Operation {
- public:
-  EditOperation(std::string description, Edit edit)
-      : description_(std::move(description)), edit_(std::move(edit)) {}
-
-  void apply(Sample& sample, Context& /*context*/) const override { edit_(sample); }
-  std::string describe() const override { return description_; }
-
- private:
-  std::string description_;
-  Edit edit_;
-};
 
 Plan with_source_edited(Plan plan, const std::string& variation, std::vector<std::string> classes,
                         const Edit& edit) {
@@ -50,7 +38,8 @@ DataFlow with_edit(const Plan& plan, const std::string& description,
         classes == plan.classes() && (classes.empty() || label_field == plan.label_field);
     Plan next = keeps_classes ? plan : with_source_edited(plan, "", classes, nothing);
     next.label_field = label_field;
-    return next.flow().map(EditOperation(description, edit));
+    return next.flow().map(
+        operation_of(description, [edit](Sample& sample, Context&) { edit(sample); }));
   }
   Plan next = with_source_edited(plan, description, classes, edit);
   next.label_field = label_field;
@@ -129,10 +118,9 @@ DataFlow DataFlow::with_classes(const std::vector<std::string>& classes) const {
   if (plan().classes() == classes) {
     return DataFlow(plan());
   }
-  const Relabelling relabelling(plan().classes(), classes, plan().label_field);
   const std::string mark = to_hex(checksum(bytes_of(join(classes, "\n"))));
   return with_edit(plan(), "with_classes(" + mark + ")", classes, plan().label_field,
-                   [relabelling](Sample& sample) { relabelling.apply(sample); });
+                   relabelling(plan().classes(), classes, plan().label_field));
 }
 
 }  // namespace stoker

@@ -11,21 +11,6 @@
 namespace stoker {
 namespace {
 
-class Predicate final : public Operation {
- public:
-  explicit Predicate(std::function<bool(const Sample&)> keep) : keep_(std::move(keep)) {}
-
-  void apply(Sample& sample, Context& /*context*/) const override {
-    if (!keep_(sample)) {
-      sample.drop();
-    }
-  }
-  std::string describe() const override { return "function"; }
-
- private:
-  std::function<bool(const Sample&)> keep_;
-};
-
 /// A predicate among the operations. Like any function there, it sees images decoded.
 class LateFilter final : public Operation {
  public:
@@ -121,7 +106,11 @@ Selection::Locate balancing(const SourcePointer& source, Groups groups, std::int
 }  // namespace
 
 DataFlow DataFlow::filter(std::function<bool(const Sample&)> keep) const {
-  return filter(std::make_shared<Predicate>(std::move(keep)));
+  return filter(operation_of("function", [keep = std::move(keep)](Sample& sample, Context&) {
+    if (!keep(sample)) {
+      sample.drop();
+    }
+  }));
 }
 
 DataFlow DataFlow::filter(const OperationPointer& predicate) const {

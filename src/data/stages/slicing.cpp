@@ -2,7 +2,6 @@
 #include <algorithm>
 
 #include "base/checks.h"
-#include "data/plan/cycling.h"
 #include "data/plan/nesting.h"
 #include "stoker/base/error.h"
 #include "stoker/base/warning.h"

@@ -1,15 +1,17 @@
-#include "data/stages/padding.h"
+// The stage `batch`, and its collator for fields that differ in shape.
 
 #include <algorithm>
 #include <array>
 #include <numeric>
 #include <utility>
 
+#include "base/checks.h"
 #include "base/encoding/text.h"
 #include "base/lists.h"
 #include "base/values/elements.h"
 #include "base/values/sample_maker.h"
 #include "data/executor/batch_builder.h"
+#include "data/plan/plan.h"
 
 namespace stoker {
 namespace {
@@ -173,8 +175,7 @@ class Padding final : public Collator {
   mutable BufferPool pool_{8, std::size_t{16} << 20};
 };
 
-}  // namespace
-
+/// A collator that pads, or keeps as lists, the fields that the options name, and stacks the rest.
 std::shared_ptr<const Collator> padding_collator(const BatchOptions& options) {
   if (options.collate) {
     throw UsageError("batch: collate cannot be combined with pad or ragged");
@@ -185,6 +186,22 @@ std::shared_ptr<const Collator> padding_collator(const BatchOptions& options) {
     }
   }
   return std::make_shared<Padding>(options);
+}
+
+}  // namespace
+
+DataFlow DataFlow::batch(std::int64_t size, const BatchOptions& options) const {
+  check_at_least("batch: the batch size", size, 1);
+  if (plan().batched()) {
+    throw UsageError("batch: the flow is batched already");
+  }
+  Plan next = plan();
+  next.batch_size = size;
+  next.batch = options;
+  if (!options.pad.empty() || !options.ragged.empty()) {
+    next.batch.collate = padding_collator(options);
+  }
+  return DataFlow(with_buckets_settled(std::move(next)));
 }
 
 }  // namespace stoker
