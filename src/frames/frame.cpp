@@ -3,7 +3,7 @@
 #include <utility>
 
 #include "base/lists.h"
-#include "frames/blocks/blocks.h"
+#include "frames/blocks/bound_inputs.h"
 #include "frames/blocks/outputs.h"
 #include "frames/blocks/stacking.h"
 #include "frames/columns/interchange.h"

@@ -5,6 +5,7 @@
 #include <ostream>
 #include <utility>
 
+#include <numeric>
 #include "base/memory/recycling.h"
 #include "base/memory/sanitizer.h"
 #include "stoker/base/error.h"
@@ -70,11 +71,7 @@ Shape::Shape(std::span<const std::int64_t> extents) : rank_(extents.size()) {
 }
 
 std::int64_t Shape::element_count() const {
-  std::int64_t count = 1;
-  for (const std::int64_t extent : extents()) {
-    count *= extent;
-  }
-  return count;
+  return std::accumulate(extents().begin(), extents().end(), std::int64_t{1}, std::multiplies());
 }
 
 Shape Shape::stacked(std::int64_t count) const {

@@ -20,10 +20,6 @@ bool holds_strings(const Field::Value& value) {
          std::holds_alternative<std::vector<std::string>>(value);
 }
 
-bool holds_encoded(const Field::Value& value) {
-  return std::holds_alternative<std::shared_ptr<const Encoded>>(value);
-}
-
 Kind implied_kind(std::string_view name, const Field::Value& value) {
   if (std::holds_alternative<ObjectPointer>(value)) {
     return Kind::object;
@@ -100,7 +96,7 @@ bool Field::suits(const Value& value, Kind kind) {
   if (std::holds_alternative<ObjectPointer>(value) || kind == Kind::object) {
     return std::holds_alternative<ObjectPointer>(value) && kind == Kind::object;
   }
-  if (holds_encoded(value)) {
+  if (std::holds_alternative<std::shared_ptr<const Encoded>>(value)) {
     return kind == Kind::image || kind == Kind::mask;
   }
   return holds_strings(value) == (kind == Kind::text || kind == Kind::bytes);

@@ -60,4 +60,13 @@ void copy_strided(const void* source, std::span<const std::int64_t> byte_strides
   copy_runs(static_cast<const std::uint8_t*>(source), axes, run, destination.data());
 }
 
+Array gathered(const Array& array, std::vector<std::int64_t> strides) {
+  for (std::int64_t& stride : strides) {
+    stride *= static_cast<std::int64_t>(size_of(array.dtype()));
+  }
+  Array result({array.dtype(), array.shape()});
+  copy_strided(array.data(), strides, result);
+  return result;
+}
+
 }  // namespace stoker

@@ -12,4 +12,7 @@ namespace stoker {
 void copy_strided(const void* source, std::span<const std::int64_t> byte_strides,
                   const Array& destination);
 
+/// A row-major copy of an array whose neighbours along each axis lie `strides` elements apart.
+Array gathered(const Array& array, std::vector<std::int64_t> strides);
+
 }  // namespace stoker

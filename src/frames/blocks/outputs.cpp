@@ -27,16 +27,7 @@ DType stored_as(DType dtype, bool is_for_jvm) {
 }
 
 Array row_major(const Array& array) {
-  if (array.type().layout == Layout::row_major) {
-    return array;
-  }
-  std::vector<std::int64_t> strides = array.strides();
-  for (std::int64_t& stride : strides) {
-    stride *= static_cast<std::int64_t>(size_of(array.dtype()));
-  }
-  Array result({array.dtype(), array.shape()});
-  copy_strided(array.data(), strides, result);
-  return result;
+  return array.type().layout == Layout::row_major ? array : gathered(array, array.strides());
 }
 
 [[noreturn]] void throw_out_of_range(const std::string& name, DType dtype) {

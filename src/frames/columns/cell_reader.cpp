@@ -93,22 +93,11 @@ Array CellReader::read_numbers(const Survey& found, const ArrayType& type) const
     }
     return {type, std::shared_ptr<void>(values.owner, const_cast<std::uint8_t*>(first))};
   }
-  Array gathered(type);
+  Array result(type);
   for (std::int64_t index = found.begin; index < found.end; ++index) {
     std::ranges::copy(bytes_of(scalars_.at(values, index).value_or("")),
-                      gathered.data() + (index - found.begin) * width);
+                      result.data() + (index - found.begin) * width);
   }
-  return gathered;
-}
-
-Array CellReader::transposed(const Array& stored) const {
-  Extents strides = strides_;
-  strides.insert(strides.begin(), stored_[0]);
-  for (std::int64_t& stride : strides) {
-    stride *= static_cast<std::int64_t>(scalars_.width());
-  }
-  Array result(stored.type());
-  copy_strided(stored.data(), strides, result);
   return result;
 }
 
@@ -131,7 +120,8 @@ Field::Value CellReader::read(const Column& column, std::int64_t begin, std::int
   if (found.values == nullptr) {
     return SparkVectors(column).dense(column.offset + begin, type);
   }
-  return strides_.empty() ? read_numbers(found, type) : transposed(read_numbers(found, type));
+  return strides_.empty() ? read_numbers(found, type)
+                          : gathered(read_numbers(found, type), strides_);
 }
 
 std::int64_t CellReader::bytes_in(const Column& column, std::int64_t row) const {

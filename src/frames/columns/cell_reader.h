@@ -71,13 +71,13 @@ class CellReader {
   Survey survey_vectors(const Column& column, std::int64_t begin, std::int64_t end) const;
   Survey survey_lists(const Column& column, std::int64_t begin, std::int64_t end) const;
   Array read_numbers(const Survey& found, const ArrayType& type) const;
-  Array transposed(const Array& stored) const;
 
   Scalars scalars_;
   std::vector<Level> levels_;
   CellType type_;
   Extents stored_;
-  /// For a tensor whose axes are stored in another order, the elements between neighbours.
+  /// For a tensor whose axes are stored in another order, the elements between neighbours along
+  /// each axis, with that of the rows first.
   Extents strides_;
   bool is_vector_ = false;
   /// A file as Hugging Face's data sets store it, whose first child has the bytes.

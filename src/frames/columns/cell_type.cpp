@@ -113,6 +113,7 @@ void CellReader::take_tensor_shape(const ColumnType& type) {
                       describe_extents(stored_));
     }
     type_.shape.clear();
+    strides_ = order == axes ? Extents() : stored_;
     for (const std::int64_t axis : order) {
       type_.shape.push_back(physical[axis]);
       if (order != axes) {

@@ -4,7 +4,6 @@
 #include <limits>
 #include <utility>
 
-#include "base/encoding/text.h"
 #include "base/lists.h"
 #include "frames/blocks/stacking.h"
 #include "frames/columns/cell_reader.h"

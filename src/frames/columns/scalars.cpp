@@ -78,16 +78,12 @@ std::optional<Scalars> Scalars::of(const ColumnType& type) {
   scalars.index_type_ = type.dictionary.empty() ? std::nullopt : dtype_in(type.format);
   const std::string& format = scalars.format_;
   scalars.width_ = fixed_width(format);
-  if (format == "b") {
-    scalars.layout_ = Storage::bits;
-  } else if (format == "u" || format == "z") {
-    scalars.layout_ = Storage::offsets;
-  } else if (format == "U" || format == "Z") {
-    scalars.layout_ = Storage::large_offsets;
-  } else if (format == "vu" || format == "vz") {
-    scalars.layout_ = Storage::views;
-  } else if (format == "n") {
-    scalars.layout_ = Storage::nulls;
+  static const std::map<std::string, Storage> layouts = {
+      {"b", Storage::bits},    {"n", Storage::nulls},         {"u", Storage::offsets},
+      {"z", Storage::offsets}, {"U", Storage::large_offsets}, {"Z", Storage::large_offsets},
+      {"vu", Storage::views},  {"vz", Storage::views}};
+  if (layouts.contains(format)) {
+    scalars.layout_ = layouts.at(format);
   } else if (scalars.width_ == 0) {
     return std::nullopt;
   }

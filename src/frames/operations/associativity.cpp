@@ -1,9 +1,10 @@
-#include "frames/operations/associativity.h"
+// The trial that tells whether a reduction may be called on its own results.
 
 #include <algorithm>
 #include <cmath>
 
 #include "base/numbers.h"
+#include "frames/operations/reduction.h"
 
 namespace stoker::frames {
 namespace {

@@ -1,7 +1,6 @@
 #include <utility>
 
 #include "frames/blocks/blocks.h"
-#include "frames/operations/associativity.h"
 #include "frames/operations/reduction.h"
 
 namespace stoker::frames {

@@ -6,7 +6,6 @@
 #include "base/encoding/text.h"
 #include "data/rows.h"
 #include "frames/blocks/stacking.h"
-#include "frames/operations/associativity.h"
 #include "stoker/base/error.h"
 
 namespace stoker::frames {

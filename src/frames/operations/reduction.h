@@ -35,6 +35,14 @@ class Partials {
   std::vector<std::vector<Sample>> levels_;
 };
 
+/// Reduces three rows in two ways, which group them differently.
+using TwoWays = std::function<std::pair<Sample, Sample>(const std::vector<Sample>& rows)>;
+
+/// Throws UsageError if the two differ by more than rounding, on made-up rows with the types of
+/// `like`. Real ones are too often alike to tell. A function that fails on those gets the benefit
+/// of the doubt.
+void check_associative(const Sample& like, const TwoWays& reduce);
+
 /// A result with the fields of `like`, in their order. Throws UsageError if it has others.
 Sample with_fields_of(const Sample& result, const Sample& like);
 
