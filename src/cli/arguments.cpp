@@ -12,56 +12,43 @@ constexpr const char* data_help =
 constexpr const char* json_help = "Print the result as JSON";
 constexpr const char* threads_help = "Threads to use (default: one per core)";
 
-/// The options of `open`, under their own names.
+/// The options of `open`, under their own names. Like the next, it begins a group in the help, and
+/// so comes after a command's own options.
 void add_open_options(CLI::App& command, OpenOptions& options) {
-  constexpr const char* group = "How to open the data";
+  command.option_defaults()->group("How to open the data");
   command
       .add_option("--fields", options.fields,
                   "Names for values that have none; or which to read of an .npz or COCO file, "
                   "as in image=x_train,label=y_train")
       ->delimiter(',')
       ->allow_extra_args(false)
-      ->default_str("")
-      ->group(group);
-  command
-      .add_option("--format", options.format.name,
-                  "Instead of detecting it: " + join(format_names(), ", "))
-      ->group(group);
-  command.add_option("--split", options.split, "train or test, for a folder of CIFAR batches")
-      ->group(group);
-  command
-      .add_option_function<std::string>(
-          "--root", [&](const std::string& folder) { options.root = folder; },
-          "The folder from which the paths in a list or COCO file start")
-      ->group(group);
-  command
-      .add_option_function<std::string>(
-          "--masks", [&](const std::string& folder) { options.masks = folder; },
-          "A folder with a mask for each image, under the same name")
-      ->group(group);
-  command
-      .add_option("--encoding", options.encoding,
-                  "Of text that is not UTF-8 and has no byte order mark, such as cp1252")
-      ->group(group);
+      ->default_str("");
+  command.add_option("--format", options.format.name,
+                     "Instead of detecting it: " + join(format_names(), ", "));
+  command.add_option("--split", options.split, "train or test, for a folder of CIFAR batches");
+  command.add_option_function<std::string>(
+      "--root", [&](const std::string& folder) { options.root = folder; },
+      "The folder from which the paths in a list or COCO file start");
+  command.add_option_function<std::string>(
+      "--masks", [&](const std::string& folder) { options.masks = folder; },
+      "A folder with a mask for each image, under the same name");
+  command.add_option("--encoding", options.encoding,
+                     "Of text that is not UTF-8 and has no byte order mark, such as cp1252");
 }
 
 void add_image_options(CLI::App& command, PackOptions& options) {
-  constexpr const char* group = "How to store images";
-  command.add_flag("--keep-files", options.keep_files, "Store image files byte for byte")
-      ->group(group);
-  command.add_flag("--raw", options.raw, "Store decoded pixels: far larger, and faster to load")
-      ->group(group);
-  command
-      .add_option("--max-side", options.max_side, "Downscale images whose longer side exceeds this")
-      ->group(group);
+  command.option_defaults()->group("How to store images");
+  command.add_flag("--keep-files", options.keep_files, "Store image files byte for byte");
+  command.add_flag("--raw", options.raw, "Store decoded pixels: far larger, and faster to load");
+  command.add_option("--max-side", options.max_side,
+                     "Downscale images whose longer side exceeds this");
   command.add_option("--quality", options.quality, "Quality of the JPEGs that --max-side shrinks")
-      ->capture_default_str()
-      ->group(group);
+      ->capture_default_str();
 }
 
 void add_pack(CLI::App& program, PackArguments& arguments) {
   CLI::App& command = *program.add_subcommand("pack", "Check a data set and write it as a pack");
-  command.add_option("SOURCE", arguments.source, data_help)->required();
+  command.add_option("SOURCE", arguments.path, data_help)->required();
   command.add_option("OUT", arguments.output, "The pack's folder, such as train.stk")->required();
   CLI::Option* replace = command.add_flag("--replace", arguments.replace,
                                           "Replace a different or damaged pack at OUT");
@@ -85,7 +72,7 @@ void add_pack(CLI::App& program, PackArguments& arguments) {
 
 void add_unpack(CLI::App& program, UnpackArguments& arguments) {
   CLI::App& command = *program.add_subcommand("unpack", "Write a data set as ordinary files");
-  command.add_option("SOURCE", arguments.source, data_help)->required();
+  command.add_option("SOURCE", arguments.path, data_help)->required();
   command.add_option("OUT", arguments.output, "A folder that is new or empty")->required();
   command.add_flag("--json", arguments.json, json_help);
   add_open_options(command, arguments.open_options);
@@ -100,7 +87,7 @@ void add_report(CLI::App& program, ReportArguments& arguments) {
   command.callback([&] { run_report(arguments); });
 }
 
-void add_info(CLI::App& program, InspectArguments& arguments) {
+void add_info(CLI::App& program, DataArguments& arguments) {
   CLI::App& command = *program.add_subcommand("info", "Show a data set's size, fields and classes");
   command.add_option("PATH", arguments.path, data_help)->required();
   command.add_flag("--json", arguments.json, json_help);
@@ -108,7 +95,7 @@ void add_info(CLI::App& program, InspectArguments& arguments) {
   command.callback([&] { run_info(arguments); });
 }
 
-void add_verify(CLI::App& program, InspectArguments& arguments) {
+void add_verify(CLI::App& program, DataArguments& arguments) {
   CLI::App& command = *program.add_subcommand("verify", "Check every byte of a pack");
   command.add_option("PATH", arguments.path, "A pack")->required();
   command.add_flag("--json", arguments.json, json_help);
@@ -170,7 +157,7 @@ int run(int argument_count, const char* const* arguments) {
   PackArguments pack;
   UnpackArguments unpack;
   ReportArguments report;
-  InspectArguments inspect;
+  DataArguments inspect;
   PreviewArguments preview;
   BenchArguments bench;
   add_pack(program, pack);

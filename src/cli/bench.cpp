@@ -10,7 +10,6 @@
 #include "cli/commands.h"
 #include "data/outline.h"
 #include "stoker/base/error.h"
-#include "stoker/formats/open.h"
 #include "stoker/image/operations.h"
 
 namespace stoker::cli {
@@ -48,9 +47,7 @@ std::int64_t peak_memory_bytes() {
 }
 
 DataFlow make_flow(const BenchArguments& arguments) {
-  DataFlow flow = open(arguments.path, arguments.open_options)
-                      .shuffle()
-                      .prefetch({.threads = arguments.threads});
+  DataFlow flow = arguments.open().shuffle().prefetch({.threads = arguments.threads});
   if (flow.size() == 0) {
     throw DataError(arguments.path, ": there are no samples to load");
   }

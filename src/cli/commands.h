@@ -12,9 +12,16 @@
 
 namespace stoker::cli {
 
-struct PackArguments {
-  std::string source;
+/// What the commands that open a data set have in common.
+struct DataArguments {
+  std::string path;
   OpenOptions open_options;
+  bool json = false;
+
+  DataFlow open() const { return stoker::open(path, open_options); }
+};
+
+struct PackArguments : DataArguments {
   std::string output;
   /// A file with one class name a line, or a pack or folder to take the classes from.
   std::string classes;
@@ -23,14 +30,10 @@ struct PackArguments {
   bool append = false;
   std::int64_t shard_megabytes = 1024;
   std::optional<int> threads;
-  bool json = false;
 };
 
-struct UnpackArguments {
-  std::string source;
-  OpenOptions open_options;
+struct UnpackArguments : DataArguments {
   std::string output;
-  bool json = false;
 };
 
 struct ReportArguments {
@@ -39,15 +42,7 @@ struct ReportArguments {
   std::string output;
 };
 
-struct InspectArguments {
-  std::string path;
-  OpenOptions open_options;
-  bool json = false;
-};
-
-struct PreviewArguments {
-  std::string path;
-  OpenOptions open_options;
+struct PreviewArguments : DataArguments {
   std::string output = "grid.png";
   std::string recipe = "whole";
   int count = 32;
@@ -57,23 +52,20 @@ struct PreviewArguments {
   bool in_order = false;
 };
 
-struct BenchArguments {
-  std::string path;
-  OpenOptions open_options;
+struct BenchArguments : DataArguments {
   std::string recipe = "train";
   int size = 224;
   int batch_size = 64;
   std::optional<int> threads;
   double seconds = 5;
-  bool json = false;
 };
 
 void run_pack(const PackArguments& arguments);
 void run_unpack(const UnpackArguments& arguments);
 void run_report(const ReportArguments& arguments);
-void run_info(const InspectArguments& arguments);
+void run_info(const DataArguments& arguments);
 /// Returns whether the pack is sound.
-bool run_verify(const InspectArguments& arguments);
+bool run_verify(const DataArguments& arguments);
 void run_preview(const PreviewArguments& arguments);
 void run_bench(const BenchArguments& arguments);
 

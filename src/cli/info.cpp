@@ -5,7 +5,6 @@
 #include "cli/commands.h"
 #include "pack/manifest.h"
 #include "pack/record.h"
-#include "stoker/formats/open.h"
 
 namespace stoker::cli {
 namespace {
@@ -57,8 +56,8 @@ void print_text(std::int64_t samples, const PackInfo& info, bool is_pack) {
 
 }  // namespace
 
-void run_info(const InspectArguments& arguments) {
-  const DataFlow flow = open(arguments.path, arguments.open_options);
+void run_info(const DataArguments& arguments) {
+  const DataFlow flow = arguments.open();
   const bool is_pack = is_pack_folder(arguments.path);
   const PackInfo info = is_pack ? pack_info(arguments.path) : describe_source(flow);
   (arguments.json ? print_json : print_text)(flow.size(), info, is_pack);

@@ -44,8 +44,7 @@ void print_result(const PackArguments& arguments, const PackResult& result, cons
 
 void run_pack(const PackArguments& arguments) {
   check_path(arguments.output);
-  DataFlow flow =
-      open(arguments.source, arguments.open_options).prefetch({.threads = arguments.threads});
+  DataFlow flow = arguments.open().prefetch({.threads = arguments.threads});
   if (!arguments.classes.empty()) {
     flow = flow.with_classes(read_classes(arguments.classes, arguments.open_options.encoding));
   }
@@ -64,7 +63,7 @@ void run_pack(const PackArguments& arguments) {
             << "\n";
 }
 
-bool run_verify(const InspectArguments& arguments) {
+bool run_verify(const DataArguments& arguments) {
   const std::vector<std::string> problems = verify(arguments.path, {.progress = true});
   const PackInfo info = pack_info(arguments.path);
   if (arguments.json) {

@@ -6,7 +6,6 @@
 #include "cli/commands.h"
 #include "io/file.h"
 #include "stoker/base/error.h"
-#include "stoker/formats/open.h"
 #include "stoker/image/codec.h"
 #include "stoker/image/operations.h"
 
@@ -34,7 +33,7 @@ void run_preview(const PreviewArguments& arguments) {
   if (lower_case(fs::path(arguments.output).extension().string()) != ".png") {
     throw UsageError(arguments.output, ": the grid is a PNG, so its name must end in .png");
   }
-  const DataFlow source = open(arguments.path, arguments.open_options).seed(arguments.seed);
+  const DataFlow source = arguments.open().seed(arguments.seed);
   DataFlow flow =
       with_recipe(arguments.in_order ? source : source.shuffle(), arguments.recipe, arguments.size);
   for (const std::string& name : arguments.augmentations) {

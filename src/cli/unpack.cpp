@@ -9,8 +9,7 @@
 namespace stoker::cli {
 
 void run_unpack(const UnpackArguments& arguments) {
-  const UnpackResult result =
-      unpack(open(arguments.source, arguments.open_options), arguments.output, {.progress = true});
+  const UnpackResult result = unpack(arguments.open(), arguments.output, {.progress = true});
   if (arguments.json) {
     std::cout << to_text(
         {{"samples", result.samples}, {"files", result.files}, {"bytes", result.bytes}});
