@@ -37,6 +37,9 @@ void bind_schedules(nb::module_& module);
 void bind_weights(nb::module_& module);
 void bind_train(nb::module_& module);
 
+/// As the class `Cursor`.
+nb::object to_loop(std::unique_ptr<Cursor> cursor);
+
 /// The same operations, for the core to keep. The references that nanobind makes take the GIL in a
 /// way that aborts the process if a thread drops one while the interpreter exits.
 std::vector<OperationPointer> shared_with_core(const std::vector<OperationPointer>& operations);

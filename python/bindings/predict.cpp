@@ -21,15 +21,6 @@ ModelFunction on_this_thread(nb::handle model) {
   };
 }
 
-struct PredictionLoop {
-  nb::object next() const {
-    const std::optional<Batch> result = without_gil([&] { return cursor->next(); });
-    return result ? to_python(*result) : nb::none();
-  }
-
-  std::unique_ptr<Cursor> cursor;
-};
-
 nb::object gather(nb::handle model, const DataFlow& flow, const StrList& keep) {
   const ModelFunction function = on_this_thread(model);
   const PredictOptions options{from_strs(keep)};
@@ -67,14 +58,9 @@ void submit(Batcher& self, nb::handle flattened, std::int64_t ticket) {
 
 void bind_predict(nb::module_& module) {
   module.def("predict", gather, "model"_a, "flow"_a, "keep"_a);
-  nb::class_<PredictionLoop>(module, "PredictionLoop")
-      .def("__init__",
-           [](PredictionLoop* self, nb::handle model, const DataFlow& flow, const StrList& keep) {
-             const Predictions all =
-                 predict_batches(on_this_thread(model), flow, {from_strs(keep)});
-             new (self) PredictionLoop{all.loop()};
-           })
-      .def("next", &PredictionLoop::next);
+  module.def("predict_batches", [](nb::handle model, const DataFlow& flow, const StrList& keep) {
+    return to_loop(predict_batches(on_this_thread(model), flow, {from_strs(keep)}).loop());
+  });
 
   nb::class_<Answer>(module, "Answer")
       .def_prop_ro(

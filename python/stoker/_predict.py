@@ -82,12 +82,11 @@ def predict_batches(
         >>> first = next(stoker.predict_batches(stoker.torch.TorchModel(model), val))
     """
     checked, flow = _Model(model), as_flow(flow)
-    return _results_of(_core.PredictionLoop(checked, flow._native, as_list(keep)), checked, flow)
+    return _results_of(_core.predict_batches(checked, flow._native, as_list(keep)), checked, flow)
 
 
-def _results_of(loop: _core.PredictionLoop, *_kept: object) -> Iterator[Fields]:
-    while (result := loop.next()) is not None:
-        yield cast(Fields, result)
+def _results_of(loop: Any, *_kept: object) -> Iterator[Fields]:
+    yield from loop
 
 
 _tickets = itertools.count()

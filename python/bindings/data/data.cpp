@@ -81,6 +81,8 @@ void bind_loop(nb::module_& module) {
 
 }  // namespace
 
+nb::object to_loop(std::unique_ptr<Cursor> cursor) { return nb::cast(Loop(std::move(cursor))); }
+
 void bind_data(nb::module_& module) {
   bind_stats(module);
   bind_loop(module);

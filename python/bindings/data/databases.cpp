@@ -21,8 +21,7 @@ void add_to(ItemBuilder& builder, nb::handle value) {  // NOLINT(misc-no-recursi
   } else if (nb::isinstance<nb::str>(value)) {
     builder.add_string(from_str(value), true);
   } else if (nb::isinstance<nb::bytes>(value)) {
-    const auto bytes = nb::borrow<nb::bytes>(value);
-    builder.add_string({bytes.c_str(), bytes.size()}, false);
+    builder.add_string(contents_of(value), false);
   } else if (nb::isinstance<nb::dict>(value)) {
     builder.open();
     for (const auto& entry : nb::borrow<nb::dict>(value)) {
