@@ -60,6 +60,8 @@ std::optional<Call> Server::receive() {
   return std::move(call);
 }
 
+Call Server::receive_again() { return read_call(channels_[current_].message()).first; }
+
 // If sending fails, the next `receive` finds the connection closed.
 
 void Server::reply(const Sample& result) {

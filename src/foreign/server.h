@@ -21,6 +21,8 @@ class Server {
 
   /// Waits for a call, or returns nothing if there will be no more.
   std::optional<Call> receive();
+  /// The same call, as it came.
+  Call receive_again();
   /// If that call needs a newer setup than the worker has read, its file, and otherwise null.
   std::unique_ptr<PrivateDescriptor> take_setup() { return std::move(setup_); }
   /// One of these answers it.

@@ -92,7 +92,7 @@ void widen_coordinates(Sample& sample) {
 
 StoreImages::StoreImages(PackOptions options) : options_(std::move(options)) {
   if (options_.keep_files && (options_.raw || options_.max_side)) {
-    throw UsageError("pack: keep_files cannot be combined with  ",
+    throw UsageError("pack: keep_files cannot be combined with ",
                      options_.raw ? "raw" : "max_side");
   }
   check_at_least("pack: max_side", options_.max_side.value_or(1), 1);

@@ -12,6 +12,12 @@ from pyarrow import parquet
 import stoker
 
 
+@pytest.fixture(autouse=True)
+def leave_other_tests_alone():
+    yield
+    stoker.register_format("words", fits=lambda file: False, read=None)
+
+
 def test_a_users_format_is_detected_named_and_packed(tmp_path):
     def read(file):
         words = file.read().decode(file.encoding or "utf-8").split()[1:]

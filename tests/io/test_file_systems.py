@@ -87,7 +87,7 @@ def test_packing_appending_verifying_and_unpacking_touch_no_file(tmp_path, store
     assert stoker.verify("store://a.stk") == []
     stoker.unpack("store://a.stk", "store://out")
     assert_same(stoker.open("store://out"), stoker.open(tmp_path))
-    stoker.preview(stoker.open("store://a.stk"), "store://grid.png")
+    stoker.preview(stoker.open("store://a.stk")).save("store://grid.png")
     assert store.read("store://grid.png", 1, 3) == b"PNG"
 
     store.put("store://photos/red/0.png", encoded(photo(16, 16)))

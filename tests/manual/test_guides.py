@@ -12,7 +12,8 @@ from manual_pages import GUIDES, README, all_blocks, blocks_of, name_of
 from notebook import check_blocks
 
 LANGUAGES_RUN = {"python", "cpp", "sh"}
-OTHER_LANGUAGES = {"", "text", "json", "cmake"}
+# tests/api runs the examples in docstrings, which are "pycon".
+OTHER_LANGUAGES = {"", "text", "json", "cmake", "pycon"}
 
 COMMAND = re.compile(r"^(?:mpirun .* )?stoker(?:-classify)? .*", re.MULTILINE)
 ENVIRONMENT = {

@@ -311,17 +311,22 @@ def test_torch_is_seeded_even_if_a_function_is_the_first_to_import_it(tmp_path, 
     assert run(*python_script(tmp_path, script % flow)).stderr == ""
 
 
-@pytest.mark.parametrize("processes", [0, 1])
-def test_a_draw_from_a_torch_that_could_not_be_seeded_gets_a_warning(tmp_path, processes):
-    script = f"""
-        import importlib, stoker
+@pytest.mark.slow
+def test_a_helper_that_imports_torch_is_seeded_in_workers_and_otherwise_refused(tmp_path):
+    script = """
+        import importlib, numpy, pytest, stoker
 
         def draw(sample):
-            return dict(x=importlib.import_module("torch").rand(()).item())
+            sample["x"] += importlib.import_module("torch").rand(()).item()
+            return sample
 
-        list(stoker.from_items(dict(id=[0])).map(draw, processes={processes}))
+        items = stoker.from_items({"x": numpy.ones((2, 3))})
+        in_worker = [one["x"].tolist() for one in items.map(draw, processes=1)]
+        with pytest.raises(stoker.UsageError, match="`import torch` at the top of the script"):
+            list(items.map(draw))
+        assert [one["x"].tolist() for one in items.map(draw)] == in_worker
     """
-    assert "torch was imported in the middle" in run(*python_script(tmp_path, script)).stderr
+    run(*python_script(tmp_path, script))
 
 
 class Resizable:

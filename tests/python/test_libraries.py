@@ -64,7 +64,7 @@ def test_albumentations_never_leaves_boxes_behind_or_misreads_them():
     flip = [albumentations.HorizontalFlip()]
     with pytest.raises(stoker.UsageError, match="give Compose its bbox_params"):
         list(stoker.from_items([scene(1)]).map(stoker.Albumentations(albumentations.Compose(flip))))
-    with pytest.raises(stoker.UsageError, match="format 'pascal_voc', not 'coco'"):
+    with pytest.raises(stoker.UsageError, match="format 'pascal_voc', got 'coco'"):
         stoker.Albumentations(albumentations.Compose(flip, albumentations.BboxParams("coco")))
 
 

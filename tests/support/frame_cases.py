@@ -286,7 +286,7 @@ def mistakes_are_named_at_the_call(engine):
         ("'z' is a single value, but one row for each of the . input", lambda x: {"z": x.sum()}),
         ("to return a dict .* one row for each input row", lambda x: x.sum()),
         ("'z' has 1 rows, but one row for each of the . input rows", lambda x: {"z": x[:1]}),
-        ("no outputs", lambda x: {}),
+        ("at least one output", lambda x: {}),
     ]:
         with pytest.raises(stoker.UsageError, match=pattern):
             frames.map_blocks(engine.frame(table), function)

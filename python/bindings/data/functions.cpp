@@ -145,7 +145,11 @@ bool answer(foreign::Server& server, nb::handle functions) {
       call(functions.attr("load"), setup->get());
     }
     Context context;
-    server.reply(invoke(functions, functions.attr("loan"), *asked, context));
+    const nb::object loan = functions.attr("loan");
+    const Sample result = invoke(functions, loan, *asked, context);
+    // A worker is spared torch until a call imports it. That call is repeated with torch seeded.
+    const bool repeats = nb::cast<bool>(call(loan.attr("has_missed_torch")));
+    server.reply(repeats ? invoke(functions, loan, server.receive_again(), context) : result);
   }
   return asked.has_value();
 }

@@ -86,7 +86,7 @@ void bind_values(nb::module_& module) {
             const WithoutGil released;
             return Histogram::of(array);
           },
-          "values"_a, "Of an array, a tensor or a list of numbers.")
+          "values"_a, "Counts `values`: an array, a tensor or a list of numbers.")
       .def_ro("edges", &Histogram::edges, "One more than there are bins, as in NumPy.")
       .def_ro("counts", &Histogram::counts)
       .def_ro("count", &Histogram::count)
@@ -203,7 +203,7 @@ Example:
       .def(
           "last",
           [](const History& self, const nb::str& name) { return self.last(from_str(name)); },
-          "name"_a, "The newest of them, or None.")
+          "name"_a, "The newest value of `name`, or None.")
       .def("__repr__", [](const History& self) {
         return nb::str("<History of {} records; the last holds {}>")
             .format(self.records.size(),

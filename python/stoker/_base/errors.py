@@ -89,6 +89,8 @@ def _is_ours(frame: FrameType) -> bool:
 
 def build(name: str, message: str, number: int, cause: BaseException | bytes | None) -> Error:
     """The exception for one of the core's errors. `number` is errno, or 0."""
+    if name == "IoError" and isinstance(cause, OSError):
+        number = number or cause.errno or 0
     error = _BY_NUMBER.get(number, _BY_NAME[name])(message)
     if isinstance(error, OSError) and number:
         error.errno = number

@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from stoker import _core
-from stoker._base.errors import warn
+from stoker._base.errors import UsageError, warn
 from stoker._base.numpy_state import take_state
 
 _ENTRY_METHODS = ("__call__", "__getitem__", "__iter__")
@@ -141,19 +141,22 @@ class Loan:
     def _end_call(self) -> None:
         if self._strand is not None:
             self._strand.states, self._strand = States.taken(), None
-        self.notice_torch()
 
-    def notice_torch(self) -> None:
-        """Warns if the last call has imported torch and drawn from it, which was then unseeded."""
-        if self._owners.torch is None and (generator := _torch_generator()) is not None:
-            unused = type(generator)().manual_seed(generator.initial_seed()).get_state()
-            self._owners = self._owners._replace(torch=unused)
-            if not unused.equal(generator.get_state()):
-                warn(
-                    "torch was imported in the middle of a call, so its random numbers were not "
-                    "seeded for that sample; put `import torch` in the function that the flow is "
-                    "given, or at the top of the module that draws"
-                )
+    def check_torch(self) -> None:
+        """After a call that cannot be repeated."""
+        if self.has_missed_torch():
+            raise UsageError(
+                "torch was first imported in the middle of a call, which drew from it before it "
+                "could be seeded; put `import torch` at the top of the script"
+            )
+
+    def has_missed_torch(self) -> bool:
+        """Whether the last call has imported torch and drawn from it, unseeded. True only once."""
+        if self._owners.torch is not None or (generator := _torch_generator()) is None:
+            return False
+        unused = type(generator)().manual_seed(generator.initial_seed()).get_state()
+        self._owners = self._owners._replace(torch=unused)
+        return not unused.equal(generator.get_state())
 
 
 def _marks() -> dict[str, object]:

@@ -29,9 +29,12 @@ class Pass:
         under_way.add(self)
 
     def next(self, loan: Loan | None) -> Any:
-        if loan is not None:
-            loan.follow(self.draws)
-        return next(self.items, None)
+        if loan is None:
+            return next(self.items, None)
+        loan.follow(self.draws)
+        item = next(self.items, None)
+        loan.check_torch()
+        return item
 
     def close(self) -> None:
         self.under_way.discard(self)

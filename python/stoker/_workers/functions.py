@@ -44,8 +44,11 @@ class Functions:
         task = self.tasks[number]
         if loan is not None:
             loan.seed(global_seed)
+            result = task(Call(*call))
+            loan.check_torch()
+            return result
         # The first call alone, because looking at the generators takes time.
-        elif self._is_watched and self._first_calls[number].acquire(blocking=False):
+        if self._is_watched and self._first_calls[number].acquire(blocking=False):
             with warn_of_global_draws(task.name):
                 return task(Call(*call))
         return task(Call(*call))

@@ -8,7 +8,7 @@ from typing import Any
 
 from stoker import _core
 from stoker._base.errors import describe, serialize
-from stoker._base.randomness import Loan, import_torch_for
+from stoker._base.randomness import Loan
 from stoker._base.values import Flattened
 from stoker._workers.launch import choose_signal, read_setup
 from stoker._workers.tasks import Call, Task
@@ -26,8 +26,7 @@ class WorkersTasks:
         self.tasks, self.failure = (), None
         try:
             self.tasks = read_setup(setup)
-            for task in self.tasks:
-                import_torch_for(task.function)
+            self.loan.has_missed_torch()  # What an import draws is no part of a sample.
         except BaseException as error:
             self.failure = error
 
@@ -35,9 +34,7 @@ class WorkersTasks:
         if self.failure is not None:
             raise RuntimeError(f"the worker cannot start: {self.failure!r}") from self.failure
         loan.seed(global_seed)
-        result = self.tasks[number](Call(*call))
-        loan.notice_torch()
-        return result
+        return self.tasks[number](Call(*call))
 
 
 def main() -> None:

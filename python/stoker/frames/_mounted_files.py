@@ -14,6 +14,9 @@ class _File(io.RawIOBase):
     def __init__(self, uri: str, size: int) -> None:
         self._uri, self._size, self._offset = uri, size, 0
 
+    def readable(self) -> bool:
+        return True
+
     def seek(self, offset: int, whence: int = io.SEEK_SET) -> int:
         self._offset = offset + (0, self._offset, self._size)[whence]
         return self._offset
