@@ -220,13 +220,15 @@ def test_callbacks_serve_a_second_run_afresh(tmp_path):
         assert stoker.best_weights(tmp_path / name).is_file()
 
 
-def test_a_learner_goes_on_under_a_new_trainer_as_in_a_notebook(tmp_path):
+@pytest.mark.parametrize("scheme", ["", "memory:/"])
+def test_a_learner_goes_on_under_a_new_trainer_as_in_a_notebook(tmp_path, scheme):
     def fit(learner, name, stop):
         callbacks = [
             stoker.Schedule("lr", stoker.cosine(0.1)),
             AtStep(stop, stoker.Run.request_stop),
         ]
-        stoker.Trainer(learner, numbers(), run_dir=tmp_path / name, callbacks=callbacks).fit(2)
+        folder = f"{scheme}{tmp_path / name}"
+        stoker.Trainer(learner, numbers(), run_dir=folder, callbacks=callbacks).fit(2)
         return learner.weight[0]
 
     learner = Mean()

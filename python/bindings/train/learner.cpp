@@ -2,8 +2,7 @@
 
 #include <nanobind/stl/map.h>
 
-#include <algorithm>
-
+#include "base/lists.h"
 #include "convert/arrays.h"
 #include "convert/choices.h"
 #include "parts.h"
@@ -167,11 +166,8 @@ class PythonLearner final : public Learner,
   void set_settings(const Settings& settings) override { send("set_settings", settings); }
   NamedArrays saved_weights() override { return get_arrays("saved_weights"); }
 
-  void after_each_backward(Group& group, std::function<void()> action) override {
+  void after_each_backward(Group& /*group*/, std::function<void()> action) override {
     const WithGil gil;
-    if (!nb::hasattr(bridge_.get().attr("learner"), "after_each_backward")) {
-      OwnUpdate::after_each_backward(group, action);
-    }
     const auto released = [action] {
       const WithoutGil without;
       action();
@@ -181,9 +177,7 @@ class PythonLearner final : public Learner,
   }
 
  private:
-  bool declines(std::string_view name) const override {
-    return std::ranges::count(role_names_, name) == 0;
-  }
+  bool declines(std::string_view name) const override { return !contains(role_names_, name); }
 
   template <typename... Arguments>
   void send(const char* method, const Arguments&... arguments) const {

@@ -1,7 +1,7 @@
 """The callbacks that come with Stoker."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import KW_ONLY, dataclass
 from typing import Any, Literal, final
 
 from stoker import _core
@@ -213,11 +213,12 @@ class Plateau:
     """
 
     metric: str
-    mode: Mode | None = field(default=None, kw_only=True)
-    factor: float = field(default=0.1, kw_only=True)
-    patience: int = field(default=3, kw_only=True)
-    min_change: float = field(default=0, kw_only=True)
-    limit: float | None = field(default=None, kw_only=True)
+    _: KW_ONLY
+    mode: Mode | None = None
+    factor: float = 0.1
+    patience: int = 3
+    min_change: float = 0
+    limit: float | None = None
 
     def _native(self) -> _core.Plateau:
         mode = _native_mode(self.mode)

@@ -12,6 +12,7 @@ from stoker._base.values import to_array
 from stoker._data.flow import DataFlow
 from stoker._group.group import Group, alone
 from stoker._train.learner import Layer, Learner, with_arrays
+from stoker._train.learner_bridge import overrides
 
 _HOOKS = (
     "before_run",
@@ -248,7 +249,7 @@ class CallbackBridge:
     def __init__(self, callback: Callback, run: Run) -> None:
         self.callback = callback
         self.run = run
-        hooks = [hook for hook in _HOOKS if _is_overridden(callback, hook)]
+        hooks = [hook for hook in _HOOKS if overrides(callback, Callback, hook)]
         self.native = _core.PythonCallback(self, run._handle, hooks)
 
     def name(self) -> str:
@@ -273,10 +274,6 @@ class CallbackBridge:
 
     def load_state(self, state: str) -> None:
         self.callback.load_state(json.loads(state))
-
-
-def _is_overridden(callback: Callback, hook: str) -> bool:
-    return getattr(getattr(callback, hook), "__func__", None) is not getattr(Callback, hook)
 
 
 def _as_plain(value: Any) -> Any:

@@ -7,14 +7,11 @@ from __future__ import annotations
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from pathlib import Path
 from typing import Any, Literal, NamedTuple, SupportsFloat
-
-import numpy as np
 
 from stoker._base.errors import UsageError
 from stoker._base.values import NumpyArray, to_array, to_arrays
-from stoker._group.group import Group, alone
+from stoker._group.group import Group
 from stoker._train.outputs import Output, Outputs
 
 Precision = Literal["full", "bfloat16", "float16"]
@@ -82,8 +79,9 @@ def with_arrays(layers: Iterable[Layer]) -> list[Layer]:
 class Learner(ABC):
     """A model, its optimizer and its loss, as the Trainer sees them: primitives without a policy.
 
-    `stoker.torch.TorchLearner` is one. Derive from this class for another framework. Methods that
-    are not abstract are needed only by one option or callback. Outputs are named means over the
+    `stoker.torch.TorchLearner` is one. Derive from this class for another framework. The six
+    abstract methods are enough to train, save and resume. The others come in roles, and an option
+    whose role is missing raises UsageError before the first step. Outputs are named means over the
     batch, or a Mean, Sum or Raw, and are fetched only when they are logged.
     """
 
@@ -114,9 +112,9 @@ class Learner(ABC):
         """Takes a whole step."""
         raise self._lacking("update")
 
-    @abstractmethod
     def evaluate(self, batch: Any) -> Outputs:
         """Runs the model in evaluation mode. It changes nothing that training depends on."""
+        raise self._lacking("evaluate")
 
     def start_pass(self, training: bool) -> None:
         """A pass over the data begins, so state that is carried between batches starts anew."""
@@ -291,106 +289,3 @@ def with_average(learner: Learner) -> Iterator[None]:
         yield
     finally:
         learner.use_average(False)
-
-
-class LearnerBridge:
-    """Checks and converts what a Learner returns to the core, and passes the other calls on."""
-
-    def __init__(self, learner: Learner, group: Group | None = None) -> None:
-        if not isinstance(learner, Learner):
-            raise UsageError(
-                f"expected a Learner, not a {type(learner).__name__}; a torch model goes into "
-                "stoker.torch.TorchLearner(model, optimizer, step)"
-            )
-        self.learner = learner
-        self.group = group or alone()
-
-    def __getattr__(self, name: str) -> Any:
-        return getattr(self.learner, name)
-
-    # These could pass through __getattr__, but are called at every step.
-    def seed(self, seed: int) -> None:
-        self.learner.seed(seed)
-
-    def backward(self, weight: float) -> None:
-        self.learner.backward(weight)
-
-    def apply(self) -> None:
-        self.learner.apply()
-
-    def switches(self) -> str:
-        return self.learner.switches()
-
-    def expect_reduce(self) -> None:
-        self.learner.expect_reduce(self.group)
-
-    def reduce_gradients(self) -> None:
-        self.learner.reduce_gradients(self.group)
-
-    def share_buffers(self, share: float, root: int) -> None:
-        self.learner.share_buffers(self.group, share, root)
-
-    def after_each_backward(self, action: Callable[[], None] | None) -> None:
-        self.learner.after_each_backward(self.group, action)
-
-    def forward(self, batch: Any) -> Outputs:
-        return _checked(self.learner.forward(batch), "forward")
-
-    def update(self, batch: Any) -> Outputs:
-        return _checked(self.learner.update(batch), "update")
-
-    def evaluate(self, batch: Any) -> Outputs:
-        return _checked(self.learner.evaluate(batch), "evaluate")
-
-    def average(self) -> dict[str, NumpyArray]:
-        return to_arrays(self.learner.average())
-
-    def layers(self, batch: Any) -> list[Layer] | None:
-        layers = self.learner.layers(batch)
-        return None if layers is None else with_arrays(layers)
-
-    def weights(self) -> dict[str, NumpyArray]:
-        return to_arrays(self.learner.weights())
-
-    def saved_weights(self) -> dict[str, NumpyArray]:
-        return to_arrays(self.learner.saved_weights())
-
-    def optimizer_state(self) -> dict[str, NumpyArray]:
-        return to_arrays(self.learner.optimizer_state())
-
-    def hyperparameters(self) -> dict[str, list[float]]:
-        named = self.learner.hyperparameters()
-        return {name: [float(value) for value in values] for name, values in named.items()}
-
-    def _has_checkpoints(self, folder: Path) -> bool:
-        found = np.array([(folder / "checkpoints").exists()], np.uint8)
-        self.group.broadcast(found, 0)
-        return bool(found[0])
-
-    @contextmanager
-    def continuing(self, folder: Path | None) -> Iterator[None]:
-        """Lets a learner go on in its own run folder under a new Trainer, as when a notebook's cell
-        is run again. A resume compares the starting hyper-parameters, which a schedule has moved
-        since, so they are put back, unless the user has changed them."""
-        if folder is None:
-            yield
-            return
-        fits = vars(self.learner).setdefault("_stoker_fits", {})
-        start, end = fits.get(folder.resolve(), (None, None))
-        if end == self.hyperparameters() and self._has_checkpoints(folder):
-            for name in start.keys() & end.keys():
-                if start[name] != end[name] and len(start[name]) == len(end[name]):
-                    self.learner.set_hyperparameter(name, start[name])
-        start = self.hyperparameters()
-        try:
-            yield
-        finally:
-            fits[folder.resolve()] = start, self.hyperparameters()
-
-
-def _checked(outputs: Outputs, method: str) -> Outputs:
-    if type(outputs) is dict:
-        return outputs
-    if not isinstance(outputs, Mapping):
-        raise UsageError(f"a Learner's {method} must return a dict, not {type(outputs).__name__}")
-    return dict(outputs)

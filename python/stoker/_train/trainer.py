@@ -8,14 +8,16 @@ from typing import Any, Literal, Self
 
 from stoker import _core
 from stoker._base.errors import UsageError
-from stoker._base.values import PathLike
+from stoker._base.values import PathLike, as_list
 from stoker._data.as_flow import as_flow
 from stoker._data.flow import DataFlow
 from stoker._group.group import Group, alone
 from stoker._group.world import world
 from stoker._train.builtin_callbacks import Schedule
 from stoker._train.callbacks import BuiltinCallback, Callback, CallbackBridge, Run
-from stoker._train.learner import Learner, LearnerBridge
+from stoker._train.continuation import continuing
+from stoker._train.learner import Learner
+from stoker._train.learner_bridge import LearnerBridge
 from stoker._train.metrics import Finish, NamedMetrics, bridges_to, checked_finish
 from stoker._train.report import Sink, native_sink
 from stoker._train.sync import Sync, set_sync
@@ -113,7 +115,7 @@ class Trainer:
             options.run_dir = run_dir
         options.quiet, options.log_every, options.handle_signals = quiet, log_every, handle_signals
         options.steps_per_epoch, options.accumulate = steps_per_epoch, accumulate
-        options.freeze = [freeze] if isinstance(freeze, str) else list(freeze)
+        options.freeze = as_list(freeze)
         options.scale_gradients = list((scale_gradients or {}).items())
         options.clip_value, options.clip_norm = clip_value, clip_norm
         options.set_group(group)
@@ -121,7 +123,7 @@ class Trainer:
         self._native = _core.Trainer(self._bridge, self._run.flow._native, options)
         self._handles_signals = handle_signals
         self._kept: list[object] = [sync]
-        self._last_callbacks = [*learner.callbacks(), *([StopWhenSet(stop)] if stop else [])]
+        self._last_callbacks = [*self._bridge.callbacks(), *([StopWhenSet(stop)] if stop else [])]
         self._fitting = threading.Lock()
         for callback in callbacks:
             self.add(callback)
@@ -168,9 +170,10 @@ class Trainer:
         _check_schedules(self._run.learner, self._kept)
         if not self._fitting.acquire(blocking=False):
             raise UsageError("this Trainer is in the middle of another fit")
+        folder = self._run.run_dir
         workers = sparing_workers() if self._handles_signals else nullcontext()
         try:
-            with workers, self._bridge.continuing(self._run.run_dir):
+            with workers, continuing(self._bridge, folder) if folder else nullcontext():
                 return self._native.fit(epochs, steps, minutes)
         finally:
             self._fitting.release()
