@@ -11,6 +11,7 @@ from stoker._base.callables import name_of
 from stoker._base.errors import UsageError
 from stoker._base.values import NumpyArray
 from stoker._train.outputs import Mean, Sum
+from stoker.torch._training.step_settings import ReadyStep
 
 __all__ = ["autoencoder", "classification", "next_step", "supervised"]
 
@@ -85,12 +86,6 @@ def _check_target(name: str | int, target: Any, scores: torch.Tensor) -> None:
         )
 
 
-def _stating(step: Step, **settings: object) -> Step:
-    """A resumed run compares these."""
-    vars(step)["stoker_settings"] = settings
-    return step
-
-
 def classification(
     *,
     input: str | int = "image",
@@ -144,7 +139,7 @@ def classification(
             weights=weights_for(scores.device, dtype, scores.shape[1]),
         )
 
-    return _stating(
+    return ReadyStep(
         classify,
         input=input,
         target=target,
@@ -168,7 +163,7 @@ def supervised(loss: Loss, *, input: str | int = "image", target: str | int = "l
         >>> step = stoker.torch.steps.supervised(torch.nn.MSELoss(), target="age")
     """
     numbers = {key: one for key, one in getattr(loss, "__dict__", {}).items() if type(one) is float}
-    return _stating(
+    return ReadyStep(
         lambda model, batch: {"loss": loss(model(batch[input]), batch[target])},
         input=input,
         target=target,
@@ -231,4 +226,4 @@ def next_step(*, input: str | int = "tokens", ignore: int = -100, carry: bool = 
             return {"loss": Mean(_squared_error(output, target), target.numel())}
         return _score_classes(output.flatten(0, -2), target.flatten(), ignore)
 
-    return _stating(predict_next, input=input, ignore=ignore, carry=carry)
+    return ReadyStep(predict_next, input=input, ignore=ignore, carry=carry)

@@ -1,11 +1,11 @@
-"""A model's modules, and their training and evaluation modes."""
+"""A model's modules and parameters, and which of them are being trained."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
 import torch
 
-from stoker._train.learner import ModuleInfo
+from stoker._train.learner import ModuleInfo, ParameterInfo
 from stoker.torch._model.weights import plain_name
 
 
@@ -21,6 +21,15 @@ def info_of(name: str, module: torch.nn.Module) -> ModuleInfo:
     return ModuleInfo(
         name, module.training, not is_part or "running_mean" in buffers, bool(buffers)
     )
+
+
+def parameter_infos(model: torch.nn.Module, optimized: set[torch.Tensor]) -> list[ParameterInfo]:
+    found: dict[torch.Tensor, ParameterInfo] = {}
+    for name, one in model.named_parameters(remove_duplicate=False):
+        shape = (0,) if torch.nn.parameter.is_lazy(one) else tuple(one.shape)
+        info = ParameterInfo([], shape, one.requires_grad and one in optimized, one.requires_grad)
+        found.setdefault(one, info).names.append(plain_name(name))
+    return list(found.values())
 
 
 @contextmanager

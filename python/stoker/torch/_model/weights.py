@@ -7,7 +7,7 @@ import torch
 
 from stoker import _core
 from stoker._base.errors import DataError, UsageError
-from stoker._base.values import NumpyArray, PathLike, to_arrays
+from stoker._base.values import NumpyArray, PathLike, as_list, to_arrays
 from stoker.torch._model import tree
 
 # Ends the name of extra state that is no tensor. A plain `load_state_dict` then says that it does
@@ -19,6 +19,11 @@ def plain_name(name: str) -> str:
     if "_orig_mod" not in name:
         return name
     return ".".join(part for part in name.split(".") if part != "_orig_mod")
+
+
+def named_parameters(model: torch.nn.Module) -> dict[str, torch.Tensor]:
+    """A tied one has the first of its names."""
+    return {plain_name(name): one for name, one in model.named_parameters()}
 
 
 def is_extra_state(name: str) -> bool:
@@ -122,10 +127,9 @@ def load_weights(
     """
     stored = _plain(weights) if isinstance(weights, Mapping) else _core.read_weights(weights)
     stored = {name.removesuffix(_PACKED): array for name, array in stored.items()}
-    patterns = [ignore] if isinstance(ignore, str) else list(ignore)
     try:
         arrays, report = _core.match_weights(
-            _slots_of(model), stored, list((rename or {}).items()), patterns, strict
+            _slots_of(model), stored, list((rename or {}).items()), as_list(ignore), strict
         )
     except DataError as error:
         raise error if isinstance(weights, Mapping) else DataError(f"{weights}: {error}") from None

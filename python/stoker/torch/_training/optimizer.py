@@ -1,7 +1,7 @@
 """The settings and the state of any torch optimizer."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import torch
@@ -10,21 +10,12 @@ from torch.optim import Optimizer
 from stoker._base.errors import UsageError
 from stoker._base.values import is_wrapper
 from stoker.torch._model import tree
-from stoker.torch._model.weights import plain_name
+from stoker.torch._model.weights import named_parameters
 
 # These choose an implementation, so the program's own stand.
 _IMPLEMENTATION = ("foreach", "fused", "capturable", "differentiable")
 _NOT_STATE = ("params", "param_names", *_IMPLEMENTATION)
 _BETAS = ("beta1", "beta2", "beta3")
-
-
-def by_prefix(given: Optimizer | Mapping[str, Optimizer]) -> dict[str, Optimizer]:
-    """By what the names of their hyper-parameters and state begin with: "generator/"."""
-    if isinstance(given, list | tuple):
-        raise UsageError("TorchLearner: give several optimizers in a dict, by name")
-    if isinstance(given, Mapping):
-        return {f"{name}/": optimizer for name, optimizer in given.items()}
-    return {"": given}
 
 
 def describe(optimizer: Optimizer) -> str:
@@ -96,9 +87,9 @@ def set_hyperparameter(optimizer: Optimizer, name: str, values: Sequence[float])
             raise UsageError(f"{describe(optimizer)} has no hyper-parameter '{name}'")
 
 
-def _named_parameters(optimizer: Optimizer, model: torch.nn.Module) -> dict[str, torch.Tensor]:
+def _optimized(optimizer: Optimizer, model: torch.nn.Module) -> dict[str, torch.Tensor]:
     """In the optimizer's order. A tied one has the first of its names."""
-    names = {id(parameter): plain_name(name) for name, parameter in model.named_parameters()}
+    names = {id(parameter): name for name, parameter in named_parameters(model).items()}
     parameters = [parameter for group in optimizer.param_groups for parameter in group["params"]]
     for parameter in parameters:
         if id(parameter) not in names:
@@ -118,7 +109,7 @@ def _numbers_of(state: dict[str, Any], parameters: dict[str, torch.Tensor]) -> d
 def state_of(optimizer: Optimizer, model: torch.nn.Module) -> tuple[dict[str, Any], dict[str, Any]]:
     """The state of each parameter by its name, and the rest of the optimizer's state_dict."""
     rest = dict(optimizer.state_dict())
-    numbers = _numbers_of(rest, _named_parameters(optimizer, model))
+    numbers = _numbers_of(rest, _optimized(optimizer, model))
     state = dict(rest["state"])
     by_name = {name: state.pop(number) for name, number in numbers.items() if number in state}
     rest["state"] = state
@@ -126,7 +117,7 @@ def state_of(optimizer: Optimizer, model: torch.nn.Module) -> tuple[dict[str, An
         {name: value for name, value in group.items() if name not in _NOT_STATE}
         for group in rest["param_groups"]
     ]
-    names = {id(one): name for name, one in _named_parameters(optimizer, model).items()}
+    names = {id(one): name for name, one in _optimized(optimizer, model).items()}
     for saved, group in zip(rest["param_groups"], optimizer.param_groups, strict=True):
         saved["params"] = [names[id(parameter)] for parameter in group["params"]]
     return by_name, rest
@@ -136,10 +127,10 @@ def load_state(
     optimizer: Optimizer, model: torch.nn.Module, by_name: dict[str, Any], rest: dict[str, Any]
 ) -> None:
     """Sets all but the hyper-parameters, on which the Trainer decides."""
-    everything = {plain_name(name): one for name, one in model.named_parameters()}
+    everything = named_parameters(model)
     for added in rest["param_groups"][len(optimizer.param_groups) :]:  # During the run.
         optimizer.add_param_group({"params": [everything[name] for name in added["params"]]})
-    parameters = _named_parameters(optimizer, model)
+    parameters = _optimized(optimizer, model)
     own = optimizer.state_dict()
     numbers = _numbers_of(own, parameters)
     decided = {*hyperparameters(optimizer), "betas", "params"}

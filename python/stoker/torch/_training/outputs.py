@@ -40,6 +40,18 @@ def detached(name: str, output: Any) -> Any:
     return output
 
 
+def all_detached(outputs: Mapping[str, Any]) -> dict[str, Any]:
+    return {name: detached(name, output) for name, output in outputs.items()}
+
+
+def loss_in(outputs: Mapping[str, Any]) -> Any:
+    loss = outputs.get("loss")
+    loss = loss.value if isinstance(loss, Mean) else loss
+    if not isinstance(loss, torch.Tensor) or not loss.requires_grad:
+        raise UsageError("the step must return a 'loss', a mean that depends on the parameters")
+    return loss
+
+
 def _start_copy(value: Any) -> Any:
     """A copy, because a tensor may be a view of a weight that is about to change."""
     if not isinstance(value, torch.Tensor):

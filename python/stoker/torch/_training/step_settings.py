@@ -6,15 +6,27 @@ code, and in the variables that it reads. Whole numbers there mostly count or ti
 
 import dis
 import inspect
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import suppress
-from functools import partial
+from functools import partial, update_wrapper
 from types import CodeType, FunctionType, ModuleType
 from typing import Any
 
 import torch
 
 _MAX_DEPTH = 3
+
+
+class ReadyStep:
+    """A step of `stoker.torch.steps`, with the settings that a resumed run compares."""
+
+    def __init__(self, step: Callable[..., dict[str, Any]], **settings: object) -> None:
+        update_wrapper(self, step)  # Its signature tells whether it takes `carried`.
+        self._step = step
+        self.settings = settings
+
+    def __call__(self, *arguments: Any, **keywords: Any) -> dict[str, Any]:
+        return self._step(*arguments, **keywords)
 
 
 def _with_inner(code: CodeType) -> Iterator[CodeType]:
@@ -55,8 +67,8 @@ class _Search:
         if id(step) in self._seen:
             return
         self._seen.add(id(step))
-        if isinstance(stated := getattr(step, "stoker_settings", None), dict):
-            self.found |= {f"{self._owner} {name}": repr(value) for name, value in stated.items()}
+        if isinstance(step, ReadyStep):
+            self.found |= {f"{self._owner} {key}": repr(one) for key, one in step.settings.items()}
         elif isinstance(step, partial):
             given = {f"argument {at}": one for at, one in enumerate(step.args)} | step.keywords
             self.function(step.func)
@@ -81,11 +93,10 @@ class _Search:
             self.found[f"{self._owner} {name}"] = str(value)
         elif type(value) is int:  # So that going from 0 to 0.1 is noticed.
             self.found[f"{self._owner} {name}"] = "a whole number"
-        elif isinstance(value, FunctionType | partial):
-            is_foreign = getattr(value, "__globals__", None) is not getattr(
-                reader, "__globals__", 0
-            )
-            if not is_foreign or isinstance(value, partial) or hasattr(value, "stoker_settings"):
+        elif isinstance(value, ReadyStep | partial):
+            self.function(value)
+        elif isinstance(value, FunctionType):
+            if value.__globals__ is getattr(reader, "__globals__", None):  # Not a library's.
                 self.function(value)
         elif depth < _MAX_DEPTH and not isinstance(value, type | ModuleType):
             for key, entry in _entries_of(value, words).items():
