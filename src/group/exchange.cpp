@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/encoding/bytes.h"
+#include "base/lists.h"
 
 namespace stoker {
 namespace {
@@ -42,8 +43,8 @@ std::function<std::vector<std::vector<double>>()> start_gathering(
   };
 }
 
-std::vector<std::vector<double>> gather_numbers(Group& group, const std::vector<double>& numbers) {
-  return start_gathering(group, numbers)();
+std::vector<double> gather_number(Group& group, double number) {
+  return list_of(start_gathering(group, {number})(), [](const auto& row) { return row[0]; });
 }
 
 std::vector<Json> gather_json(Group& group, const Json& json) {
@@ -52,8 +53,8 @@ std::vector<Json> gather_json(Group& group, const Json& json) {
   }
   const std::vector<std::uint8_t> own = Json::to_cbor(json);
   std::vector<std::size_t> starts = {0};
-  for (const auto& size : gather_numbers(group, {static_cast<double>(own.size())})) {
-    starts.push_back(starts.back() + static_cast<std::size_t>(size[0]));
+  for (const double size : gather_number(group, static_cast<double>(own.size()))) {
+    starts.push_back(starts.back() + static_cast<std::size_t>(size));
   }
   const Array all = zeroed_bytes(starts.back());
   std::ranges::copy(own, all.data() + starts[group.rank()]);
@@ -72,9 +73,7 @@ Array to_bytes(const Parcel& parcel) {
   std::size_t size = 0;
   for (const auto& [set, arrays] : parcel.arrays) {
     for (const auto& [name, array] : arrays) {
-      const std::span<const std::int64_t> extents = array.shape().extents();
-      types.push_back({set, name, array.dtype(), std::vector(extents.begin(), extents.end()),
-                       array.type().layout});
+      types.push_back({set, name, array.dtype(), array.shape().extents(), array.type().layout});
       size += aligned(array.bytes().size());
     }
   }

@@ -12,9 +12,10 @@
 /// Richer collectives, made of a Group's few.
 namespace stoker {
 
-/// Each rank's numbers, of which all have equally many. It takes one all-reduce.
-std::vector<std::vector<double>> gather_numbers(Group& group, const std::vector<double>& numbers);
-/// The same in two parts: what it returns waits for the numbers, and must be called.
+/// Each rank's number. It takes one all-reduce.
+std::vector<double> gather_number(Group& group, double number);
+/// The same for several, of which all have equally many. What it returns waits for them, and must
+/// be called.
 std::function<std::vector<std::vector<double>>()> start_gathering(
     Group& group, const std::vector<double>& numbers);
 std::vector<Json> gather_json(Group& group, const Json& json);

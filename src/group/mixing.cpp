@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <numeric>
 
+#include "base/lists.h"
 #include "base/numbers.h"
 #include "stoker/group/sync.h"
 
@@ -37,10 +38,8 @@ void average_in(Group& group, Weights& weights, const Weights& start, double sha
     return std::max(entry.second.dtype(), DType::float32) != dtype_of<T>() ||
            !is_floating(entry.second.dtype());
   });
-  std::int64_t count = 0;
-  for (const auto& [name, array] : chosen) {
-    count += array.shape().element_count();
-  }
+  const std::int64_t count =
+      sum_of(chosen, [](const auto& entry) { return entry.second.shape().element_count(); });
   if (count == 0) {
     return;
   }
@@ -67,7 +66,7 @@ void take_whole_numbers(Group& group, Weights& weights, int root) {
   std::vector<std::uint8_t> bytes;
   for (const auto& [name, array] : weights) {
     if (!is_floating(array.dtype())) {
-      bytes.insert(bytes.end(), array.bytes().begin(), array.bytes().end());
+      append_all(bytes, array.bytes());
     }
   }
   if (bytes.empty()) {

@@ -6,6 +6,7 @@
 #include <dlfcn.h>
 
 #include <array>
+#include <map>
 #include <optional>
 
 #include "stoker/base/error.h"
@@ -41,20 +42,12 @@ namespace {
 constexpr int nccl_sum = 0;
 
 int nccl_type_of(at::ScalarType type) {
-  switch (type) {
-    case at::kByte:
-      return 1;
-    case at::kHalf:
-      return 6;
-    case at::kFloat:
-      return 7;
-    case at::kDouble:
-      return 8;
-    case at::kBFloat16:
-      return 9;
-    default:
-      throw UsageError("tensors of ", type, " cannot be added up over the ranks");
+  static const std::map<at::ScalarType, int> numbers = {
+      {at::kByte, 1}, {at::kHalf, 6}, {at::kFloat, 7}, {at::kDouble, 8}, {at::kBFloat16, 9}};
+  if (!numbers.contains(type)) {
+    throw UsageError("tensors of ", type, " cannot be added up over the ranks");
   }
+  return numbers.at(type);
 }
 
 /// Older versions of LibTorch give no CUDA stream to code that lacks CUDA's headers.

@@ -7,8 +7,6 @@
 #include <torch/optim/rmsprop.h>
 #include <torch/optim/sgd.h>
 
-#include <tuple>
-
 #include "stoker/base/error.h"
 
 namespace stoker::optimizers {
@@ -286,8 +284,7 @@ void load_state(Optimizer& optimizer, const torch::nn::Module& model, const Name
       });
       if (has_state) {
         optimizer.state()[named.second.unsafeGetTensorImpl()] = std::move(loaded);
-      } else if (!std::is_same_v<Kind,
-                                 Adagrad>) {  // Adagrad makes its state only when it is built.
+      } else if (!std::is_same_v<Kind, Adagrad>) {  // It makes its state only when it is built.
         optimizer.state().erase(named.second.unsafeGetTensorImpl());
       }
     }

@@ -39,48 +39,43 @@ std::vector<at::Generator> generators_for(at::Device device) {
 /// Afterwards the generators, LibTorch's thread count and its algorithms are as they were.
 class BorrowedProcess {
  public:
-  BorrowedProcess(at::Device device, bool deterministic);
+  BorrowedProcess(at::Device device, bool deterministic)
+      : sets_algorithms_(deterministic && device.is_cpu() &&
+                         !at::globalContext().deterministicAlgorithms()) {
+    for (at::Generator& generator : generators_for(device)) {
+      const std::lock_guard lock(generator.mutex());
+      states_.emplace_back(generator, generator.get_state());
+    }
+    if (sets_algorithms_) {
+      // An operation without such an algorithm still runs, as in a plain loop, and LibTorch says
+      // so. Filling every new tensor would only cost time.
+      set_determinism(true, /*only_warns=*/true, /*fills_memory=*/false);
+    }
+  }
+
   BorrowedProcess(const BorrowedProcess&) = delete;
   BorrowedProcess& operator=(const BorrowedProcess&) = delete;
-  ~BorrowedProcess();
+
+  ~BorrowedProcess() {
+    if (sets_algorithms_) {
+      set_determinism(false, only_warned_, filled_memory_);
+    }
+    if (at::get_num_threads() != threads_) {
+      at::set_num_threads(threads_);
+    }
+    for (auto& [generator, state] : states_) {
+      const std::lock_guard lock(generator.mutex());
+      generator.set_state(state);
+    }
+  }
 
  private:
   std::vector<std::pair<at::Generator, at::Tensor>> states_;
-  int threads_;
+  int threads_ = at::get_num_threads();
   bool sets_algorithms_;
-  bool only_warned_;
-  bool filled_memory_;
+  bool only_warned_ = at::globalContext().deterministicAlgorithmsWarnOnly();
+  bool filled_memory_ = at::globalContext().deterministicFillUninitializedMemory();
 };
-
-BorrowedProcess::BorrowedProcess(at::Device device, bool deterministic)
-    : threads_(at::get_num_threads()),
-      sets_algorithms_(deterministic && device.is_cpu() &&
-                       !at::globalContext().deterministicAlgorithms()),
-      only_warned_(at::globalContext().deterministicAlgorithmsWarnOnly()),
-      filled_memory_(at::globalContext().deterministicFillUninitializedMemory()) {
-  for (at::Generator& generator : generators_for(device)) {
-    const std::lock_guard lock(generator.mutex());
-    states_.emplace_back(generator, generator.get_state());
-  }
-  if (sets_algorithms_) {
-    // An operation without such an algorithm still runs, as in a plain loop, and LibTorch says so.
-    // Filling every new tensor would only cost time.
-    set_determinism(true, /*only_warns=*/true, /*fills_memory=*/false);
-  }
-}
-
-BorrowedProcess::~BorrowedProcess() {
-  if (sets_algorithms_) {
-    set_determinism(false, only_warned_, filled_memory_);
-  }
-  if (at::get_num_threads() != threads_) {
-    at::set_num_threads(threads_);
-  }
-  for (auto& [generator, state] : states_) {
-    const std::lock_guard lock(generator.mutex());
-    generator.set_state(state);
-  }
-}
 
 void TorchLearner::begin(Activity activity) {
   auto borrowed = std::make_shared<BorrowedProcess>(device_, deterministic_);

@@ -20,12 +20,11 @@ constexpr std::array<at::ScalarType, 13> scalar_types = {
     at::kUInt64, at::kLong, at::kHalf, at::kBFloat16, at::kFloat, at::kDouble};
 
 DType dtype_of(at::ScalarType type) {
-  for (std::size_t index = 0; index < scalar_types.size(); ++index) {
-    if (scalar_types[index] == type) {
-      return static_cast<DType>(index + 1);
-    }
+  const auto* found = std::ranges::find(scalar_types, type);
+  if (found == scalar_types.end()) {
+    throw UsageError("tensors of ", type, " are not supported");
   }
-  throw UsageError("tensors of ", type, " are not supported");
+  return static_cast<DType>(found - scalar_types.begin() + 1);
 }
 
 }  // namespace

@@ -1,8 +1,6 @@
 // A model's weights: loading, averaging and putting back.
 #include <torch/nn/module.h>
 
-#include <algorithm>
-
 #include "reducer.h"
 #include "stoker/base/error.h"
 #include "stoker/torch/learner.h"

@@ -81,9 +81,8 @@ void restore(TrainerState& trainer, const Team& team, const Snapshot& snapshot) 
   if (team.leads()) {
     retire_outdated_best(trainer.options.run_dir, snapshot, trainer.identity);
   }
-  if (snapshot.has_other_slices) {
-    trainer.roles.forward_state.start_pass(
-        /*training=*/true);  // What a step carries is for other slices.
+  if (snapshot.has_other_slices) {  // What a step carries is for other slices.
+    trainer.roles.forward_state.start_pass(/*training=*/true);
   }
   trainer.callbacks.load_states(snapshot.callback_states);
   trainer.workers = team.serves() ? snapshot.other_ranks : std::vector<RankState>();

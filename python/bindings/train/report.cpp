@@ -185,10 +185,7 @@ Args:
 
 Example:
     >>> losses = stoker.Trainer(learner, train, quiet=True).fit(epochs=2).values("loss"))")
-      .def(
-          "__init__",
-          [](History* self, const std::vector<LogRecord>& records) { new (self) History{records}; },
-          "records"_a)
+      .def(nb::init<std::vector<LogRecord>>(), "records"_a)
       .def_prop_ro(
           "records",
           [](const History& self) { return std::vector(self.records.begin(), self.records.end()); },
@@ -212,41 +209,31 @@ Example:
 }
 
 /// Lets outside tools check the run's files without a training loop around them.
-struct LoneHub {
+struct LoneHub : History, Hub {
   LoneHub(const std::filesystem::path& run_dir, std::vector<std::shared_ptr<Sink>> sinks)
-      : hub(run_dir, std::move(sinks), history) {}
-
-  History history;
-  Hub hub;
+      : Hub(run_dir, std::move(sinks), *this) {}
 };
 
 void bind_hub(nb::module_& module) {
   nb::class_<LoneHub>(module, "Hub")
       .def(nb::init<std::filesystem::path, std::vector<std::shared_ptr<Sink>>>())
-      .def(
-          "rewind",
-          [](LoneHub& self, std::uint64_t mark, std::int64_t step) { self.hub.rewind(mark, step); },
-          ReleasesGil())
-      .def(
-          "write", [](LoneHub& self, const LogRecord& record) { self.hub.write(record); },
-          ReleasesGil())
-      .def(
-          "commit", [](LoneHub& self) { return self.hub.commit(); }, ReleasesGil())
-      .def(
-          "write_page", [](LoneHub& self) { self.hub.write_page(); }, ReleasesGil())
-      .def("history", [](const LoneHub& self) { return self.history; })
+      .def("rewind", &Hub::rewind, ReleasesGil())
+      .def("write", &Hub::write, ReleasesGil())
+      .def("commit", &Hub::commit, ReleasesGil())
+      .def("write_page", &Hub::write_page, ReleasesGil())
+      .def("history", [](const LoneHub& self) -> History { return self; })
       .def(
           "show_inputs",
           [](LoneHub& self, const DataFlow& flow) {
-            self.hub.show_inputs(flow.epoch(0).loop()->next().value_or(Batch()), flow.classes());
+            self.show_inputs(flow.epoch(0).loop()->next().value_or(Batch()), flow.classes());
           },
           ReleasesGil())
       .def("show_network",
            [](LoneHub& self, std::int64_t step, const nb::typed<nb::list, nb::any>& layers) {
-             self.hub.show_network(step, to_layers(layers));
+             self.show_network(step, to_layers(layers));
            })
       .def("show_facts", [](LoneHub& self, const Named<nb::str>& facts) {
-        self.hub.show_facts(from_dict(facts, from_str));
+        self.show_facts(from_dict(facts, from_str));
       });
 }
 

@@ -7,12 +7,15 @@
 namespace stoker::reporting {
 
 RunFiles::RunFiles(const fs::path& folder, std::uint64_t mark, std::int64_t step, History& history)
-    : folder_(folder), details_(folder / details_name), metrics_(folder / metrics_name) {
+    : folder_(folder),
+      details_(folder / details_name),
+      metrics_(folder / metrics_name, File::Mode::append) {
   const std::optional<Commit> commit =
       details_.rewind(mark, step, [&](Json entry) { digest_.add_entry(std::move(entry)); });
   history.records.clear();
-  metrics_.rewind(commit ? std::optional(commit->metrics_size) : std::nullopt, step,
-                  [&](const LogRecord& record) { history.records.push_back(record); });
+  const auto keep = [&](const LogRecord& record) { history.records.push_back(record); };
+  const auto size = commit ? std::optional(commit->metrics_size) : std::nullopt;
+  metrics_.truncate(read_metrics(metrics_.path(), keep, size, step));
   const Commit kept = commit.value_or(Commit());
   events_ = std::make_unique<EventFile>(folder, kept.events_name, kept.events_size,
                                         commit && mark > 0 ? step + 1 : 0);
@@ -35,7 +38,7 @@ RunFiles::RunFiles(const fs::path& folder, std::uint64_t mark, std::int64_t step
 
 void RunFiles::write(const LogRecord& record) {
   if (!record.values.empty()) {
-    metrics_.append(record);
+    metrics_.write(bytes_of(metrics_line(record)));
     digest_.add_scalars(record);
   }
   events_->append(record);
@@ -50,7 +53,8 @@ void RunFiles::write_entry(Json entry) {
 }
 
 std::uint64_t RunFiles::commit() {
-  return details_.commit({metrics_.commit(), events_->name(), events_->commit()});
+  metrics_.sync();
+  return details_.commit({metrics_.size(), events_->name(), events_->commit()});
 }
 
 void RunFiles::write_page() const {

@@ -1,7 +1,6 @@
 #pragma once
 
 #include <cstdint>
-#include <optional>
 
 #include "report/files/details_file.h"
 #include "report/files/event_file.h"
@@ -27,7 +26,7 @@ class RunFiles {
  private:
   fs::path folder_;
   DetailsFile details_;
-  MetricsFile metrics_;
+  File metrics_;
   std::unique_ptr<EventFile> events_;
   Digest digest_;
 };

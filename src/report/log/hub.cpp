@@ -5,8 +5,8 @@
 
 #include "report/files/entries.h"
 #include "report/files/run_files.h"
-#include "report/log/user_sinks.h"
 #include "stoker/base/error.h"
+#include "stoker/base/warning.h"
 
 namespace stoker {
 namespace {
@@ -64,35 +64,56 @@ void check_record(const LogRecord& record) {
   }
 }
 
-struct Hub::State {
-  bool writes_files() {
-    if (files && !holds_folder()) {
-      files.reset();
-    }
-    return files != nullptr;
-  }
-
-  fs::path run_dir;
-  reporting::UserSinks sinks;
-  History& history;
-  std::function<bool()> holds_folder;
-  std::unique_ptr<reporting::RunFiles> files = {};
-};
-
-Hub::Hub(const fs::path& run_dir, std::vector<std::shared_ptr<Sink>> user_sinks, History& history,
+Hub::Hub(fs::path run_dir, std::vector<std::shared_ptr<Sink>> user_sinks, History& history,
          std::function<bool()> holds_folder)
-    : state_(new State{run_dir, reporting::UserSinks(std::move(user_sinks)), history,
-                       std::move(holds_folder)}) {}
+    : run_dir_(std::move(run_dir)),
+      sinks_(std::move(user_sinks)),
+      history_(history),
+      holds_folder_(std::move(holds_folder)) {}
 
-Hub::~Hub() = default;
+Hub::~Hub() {
+  try {
+    if (needs_flush_) {
+      flush_sinks();
+    }
+  } catch (...) {  // NOLINT(bugprone-empty-catch)
+    // Only an interrupt gets here, and the run that it would end is over.
+  }
+}
+
+bool Hub::writes_files() {
+  if (files_ && !holds_folder_()) {
+    files_.reset();
+  }
+  return files_ != nullptr;
+}
+
+void Hub::call_sinks(std::string_view method, const std::function<void(Sink&)>& call) {
+  for (std::size_t index = 0; index < sinks_.size(); ++index) {
+    try {
+      call(*sinks_[index]);
+    } catch (const std::exception& error) {
+      if (warned_.emplace(index, method).second) {
+        warn(
+            concat("sink ", index, " failed in `", method,
+                   "`; the run goes on, and further failures there are not shown: ", error.what()));
+      }
+    }
+  }
+}
+
+void Hub::flush_sinks() {
+  needs_flush_ = false;
+  call_sinks("flush", &Sink::flush);
+}
 
 void Hub::rewind(std::uint64_t mark, std::int64_t step) {
-  if (!state_->run_dir.empty() && state_->holds_folder()) {
-    create_folder(state_->run_dir);
-    state_->files =
-        std::make_unique<reporting::RunFiles>(state_->run_dir, mark, step, state_->history);
+  if (!run_dir_.empty() && holds_folder_()) {
+    create_folder(run_dir_);
+    files_ = std::make_unique<reporting::RunFiles>(run_dir_, mark, step, history_);
   }
-  state_->sinks.start(step);
+  needs_flush_ = true;
+  call_sinks("start", [&](Sink& sink) { sink.start(step); });
 }
 
 void Hub::write(const LogRecord& record) {
@@ -100,41 +121,42 @@ void Hub::write(const LogRecord& record) {
     return;
   }
   check_record(record);
-  if (state_->writes_files()) {
-    state_->files->write(record);
+  if (writes_files()) {
+    files_->write(record);
   }
-  state_->sinks.write(record);
+  needs_flush_ = true;
+  call_sinks("write", [&](Sink& sink) { sink.write(record); });
   if (!record.values.empty()) {
-    state_->history.records.push_back(record);
+    history_.records.push_back(record);
   }
 }
 
 std::uint64_t Hub::commit() {
-  state_->sinks.flush();
-  return state_->writes_files() ? state_->files->commit() : 0;
+  flush_sinks();
+  return writes_files() ? files_->commit() : 0;
 }
 
 void Hub::show_inputs(const Batch& batch, const std::vector<std::string>& classes) {
-  if (state_->writes_files() && !batch.fields().empty()) {
-    state_->files->write_entry(reporting::inputs_entry(batch, classes));
+  if (writes_files() && !batch.fields().empty()) {
+    files_->write_entry(reporting::inputs_entry(batch, classes));
   }
 }
 
 void Hub::show_network(std::int64_t step, const std::vector<Layer>& layers) {
-  if (state_->writes_files() && !layers.empty()) {
-    state_->files->write_entry(reporting::network_entry(step, layers));
+  if (writes_files() && !layers.empty()) {
+    files_->write_entry(reporting::network_entry(step, layers));
   }
 }
 
 void Hub::show_facts(const std::map<std::string, std::string>& facts) {
-  if (state_->writes_files()) {
-    state_->files->write_entry({{"kind", "facts"}, {"facts", facts}});
+  if (writes_files()) {
+    files_->write_entry({{"kind", "facts"}, {"facts", facts}});
   }
 }
 
 void Hub::write_page() {
-  if (state_->writes_files()) {
-    state_->files->write_page();
+  if (writes_files()) {
+    files_->write_page();
   }
 }
 

@@ -5,7 +5,9 @@
 #include <functional>
 #include <map>
 #include <memory>
+#include <set>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "stoker/base/sample.h"
@@ -15,6 +17,10 @@
 
 namespace stoker {
 
+namespace reporting {
+class RunFiles;
+}
+
 /// Throws UsageError for a scalar with a reserved name, or a value that is not of its kind's form.
 void check_record(const LogRecord& record);
 
@@ -23,9 +29,10 @@ void check_record(const LogRecord& record);
 class Hub {
  public:
   /// With an empty `run_dir` it writes no files, and adds to `history`; otherwise `rewind` replaces
-  /// that first. Nothing is touched before then, and no file once `holds_folder` has said no.
+  /// that first. Nothing is touched before then, and no file once `holds_folder` has said no. No
+  /// sink may be null.
   Hub(
-      const std::filesystem::path& run_dir, std::vector<std::shared_ptr<Sink>> user_sinks,
+      std::filesystem::path run_dir, std::vector<std::shared_ptr<Sink>> user_sinks,
       History& history, std::function<bool()> holds_folder = [] { return true; });
   Hub(const Hub&) = delete;
   Hub& operator=(const Hub&) = delete;
@@ -50,8 +57,19 @@ class Hub {
   void write_page();
 
  private:
-  struct State;
-  std::unique_ptr<State> state_;
+  bool writes_files();
+  /// Keeps the sinks' errors from the run. One that fails is called again next time, since a
+  /// tracker's trouble often passes, but it is warned of only once.
+  void call_sinks(std::string_view method, const std::function<void(Sink&)>& call);
+  void flush_sinks();
+
+  std::filesystem::path run_dir_;
+  std::vector<std::shared_ptr<Sink>> sinks_;
+  History& history_;
+  std::function<bool()> holds_folder_;
+  std::unique_ptr<reporting::RunFiles> files_;
+  std::set<std::pair<std::size_t, std::string_view>> warned_;
+  bool needs_flush_ = false;
 };
 
 }  // namespace stoker

@@ -32,6 +32,7 @@ constexpr std::array script_parts = {
 #include "report/page/assets/network.js.inc"
     ,
 #include "report/page/assets/main.js.inc"
+#include "base/lists.h"
 };
 // clang-format on
 
@@ -47,10 +48,9 @@ std::string last_parts(const fs::path& folder, std::ptrdiff_t count) {
 /// As much of the end of each folder's path as tells them apart.
 std::vector<std::string> names_of(const std::vector<ShownRun>& runs) {
   constexpr std::ptrdiff_t most_parts = 64;
-  std::vector<std::string> names(runs.size());
+  std::vector<std::string> names;
   for (std::ptrdiff_t count = 1; count <= most_parts; ++count) {
-    std::ranges::transform(runs, names.begin(),
-                           [&](const ShownRun& run) { return last_parts(run.folder, count); });
+    names = list_of(runs, [&](const ShownRun& run) { return last_parts(run.folder, count); });
     if (std::set(names.begin(), names.end()).size() == runs.size()) {
       break;
     }

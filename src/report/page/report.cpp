@@ -1,6 +1,7 @@
 #include "stoker/report/report.h"
 
 #include "base/encoding/text.h"
+#include "base/lists.h"
 #include "report/files/details_file.h"
 #include "report/files/metrics_file.h"
 #include "report/page/page.h"
@@ -34,10 +35,9 @@ fs::path report(const std::vector<fs::path>& run_dirs, const fs::path& output) {
       end != ".html" && end != ".htm") {
     throw UsageError(path.string(), ": the report is a web page, so its name must end in .html");
   }
-  std::vector<reporting::Digest> digests(run_dirs.size());
+  const std::vector<reporting::Digest> digests = list_of(run_dirs, read_run);
   std::vector<reporting::ShownRun> runs;
   for (std::size_t index = 0; index < run_dirs.size(); ++index) {
-    digests[index] = read_run(run_dirs[index]);
     runs.push_back({run_dirs[index], &digests[index]});
   }
   reporting::write_page(runs, path);

@@ -33,55 +33,47 @@ double reach_of(const Histogram& histogram) {
   return reach > 0 ? reach : 1;
 }
 
-class NetworkDescriber {
- public:
-  explicit NetworkDescriber(std::int64_t area) : area_(area) {}
-
-  Json describe(const Layer& layer) {
-    Json tensors = Json::array();
-    std::int64_t parameters = 0;
-    std::int64_t tied = 0;
-    for (const auto& [name, array] : layer.weights) {
-      (seen_.insert(array.data()).second ? parameters : tied) += array.shape().element_count();
-      tensors.push_back(describe(layer, "weights", name, array));
-    }
-    for (const auto& [name, array] : layer.gradients) {
-      tensors.push_back(describe(layer, "gradients", name, array));
-    }
-    if (layer.activation) {
-      tensors.push_back(describe(layer, "activations", "", *layer.activation));
-    }
-    return {{"name", layer.name},
-            {"type", layer.type},
-            {"parameters", parameters},
-            {"tied", tied},
-            {"tensors", std::move(tensors)}};
+Json tensor_json(const Layer& layer, const std::string& role, const std::string& name,
+                 const Array& array, std::int64_t area) {
+  const Histogram histogram = Histogram::of(array);
+  Json json = {{"role", role},
+               {"name", name},
+               {"tag", tag_of(layer, role, name)},
+               {"dtype", name_of(array.dtype())},
+               {"shape", array.shape().extents()},
+               {"histogram", histogram_json(histogram)}};
+  const TensorPictureOptions options{reach_of(histogram), area};
+  if (const auto picture =
+          (role == "activations" ? draw_activation : draw_weights)(array, options)) {
+    json.update({{"picture", png_address(picture->pixels)},
+                 {"picture_shape", picture->pixels.shape().extents()},
+                 {"caption", picture->caption},
+                 {"reach", rounded(options.reach)}});
   }
+  return json;
+}
 
- private:
-  Json describe(const Layer& layer, const std::string& role, const std::string& name,
-                const Array& array) {
-    const Histogram histogram = Histogram::of(array);
-    Json json = {{"role", role},
-                 {"name", name},
-                 {"tag", tag_of(layer, role, name)},
-                 {"dtype", name_of(array.dtype())},
-                 {"shape", array.shape().extents()},
-                 {"histogram", histogram_json(histogram)}};
-    const TensorPictureOptions options{reach_of(histogram), area_};
-    if (const auto picture =
-            (role == "activations" ? draw_activation : draw_weights)(array, options)) {
-      json.update({{"picture", png_address(picture->pixels)},
-                   {"picture_shape", picture->pixels.shape().extents()},
-                   {"caption", picture->caption},
-                   {"reach", rounded(options.reach)}});
-    }
-    return json;
+/// `seen` holds the memory of earlier layers' weights, which tells those that are tied.
+Json layer_json(const Layer& layer, std::int64_t area, std::set<const std::uint8_t*>& seen) {
+  Json tensors = Json::array();
+  std::int64_t parameters = 0;
+  std::int64_t tied = 0;
+  for (const auto& [name, array] : layer.weights) {
+    (seen.insert(array.data()).second ? parameters : tied) += array.shape().element_count();
+    tensors.push_back(tensor_json(layer, "weights", name, array, area));
   }
-
-  std::int64_t area_;
-  std::set<const std::uint8_t*> seen_;
-};
+  for (const auto& [name, array] : layer.gradients) {
+    tensors.push_back(tensor_json(layer, "gradients", name, array, area));
+  }
+  if (layer.activation) {
+    tensors.push_back(tensor_json(layer, "activations", "", *layer.activation, area));
+  }
+  return {{"name", layer.name},
+          {"type", layer.type},
+          {"parameters", parameters},
+          {"tied", tied},
+          {"tensors", std::move(tensors)}};
+}
 
 }  // namespace
 
@@ -91,8 +83,10 @@ std::string tag_of(const Layer& layer, const std::string& role, const std::strin
 }
 
 Json network_entry(std::int64_t step, const std::vector<Layer>& layers) {
-  NetworkDescriber describer(picture_area(layers));
-  Json described = list_of(layers, [&](const Layer& layer) { return describer.describe(layer); });
+  const std::int64_t area = picture_area(layers);
+  std::set<const std::uint8_t*> seen;
+  Json described =
+      list_of(layers, [&](const Layer& layer) { return layer_json(layer, area, seen); });
   return {{"kind", "network"}, {"step", step}, {"layers", std::move(described)}};
 }
 

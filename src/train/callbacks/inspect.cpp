@@ -2,6 +2,7 @@
 
 #include <utility>
 
+#include "base/lists.h"
 #include "report/files/entries.h"
 #include "stoker/train/callbacks.h"
 #include "train/learner/learner_roles.h"
@@ -24,10 +25,7 @@ std::vector<Layer> layers_of(Learner& learner, const Batch* batch) {
     by_name[owner].name = owner;
     by_name[owner].weights[name.substr(dot + 1)] = array;
   }
-  for (auto& [name, layer] : by_name) {
-    all.push_back(std::move(layer));
-  }
-  return all;
+  return list_of(by_name, [](const auto& entry) { return entry.second; });
 }
 
 }  // namespace

@@ -1,7 +1,6 @@
 #include "train/callbacks/scores.h"
 
 #include <algorithm>
-#include <cmath>
 #include <set>
 #include <utility>
 
@@ -95,7 +94,7 @@ void Scorer::read_all() {
 Totals Scorer::totals(Group& group) {
   Json own_shapes = Json::object();
   for (const auto& [name, array] : arrays_) {
-    own_shapes[name] = std::vector(array.shape().extents().begin(), array.shape().extents().end());
+    own_shapes[name] = array.shape().extents();
   }
   // A rank that had no batch has no sums yet. Adding zeros also checks that all shapes agree.
   const std::vector<Json> shapes = gather_json(group, own_shapes);

@@ -2,9 +2,9 @@
 
 #include <algorithm>
 #include <cmath>
-#include <numeric>
 #include <utility>
 
+#include "base/lists.h"
 #include "base/numbers.h"
 #include "base/values/elements.h"
 
@@ -19,13 +19,7 @@ constexpr double max_standard_errors = 6;
 
 std::vector<double> first_values(const Array& array) {
   const std::int64_t count = std::min(array.shape().element_count(), max_sampled_values);
-  const Array doubles = converted<double>(widened(array.view({array.dtype(), {count}})));
-  const std::span<double> values = doubles.values<double>();
-  return {values.begin(), values.end()};
-}
-
-double mean_of(const std::vector<double>& values) {
-  return std::accumulate(values.begin(), values.end(), 0.0) / static_cast<double>(values.size());
+  return list_of(converted<double>(widened(array.view({array.dtype(), {count}}))).values<double>());
 }
 
 /// Whether they have the same mean and spread, and nothing else in common. Trained weights differ
@@ -39,11 +33,10 @@ bool look_drawn_alike(const Array& first, const Array& second) {
   const auto averages_zero = [&](const auto& combine) {
     std::vector<double> terms(ones.size());
     std::ranges::transform(ones, others, terms.begin(), combine);
-    const double squares = std::inner_product(terms.begin(), terms.end(), terms.begin(), 0.0);
-    return std::abs(std::accumulate(terms.begin(), terms.end(), 0.0)) <=
-           max_standard_errors * std::sqrt(squares);
+    const double squares = sum_of(terms, [](double term) { return term * term; });
+    return std::abs(sum_of(terms)) <= max_standard_errors * std::sqrt(squares);
   };
-  const double mean = mean_of(ones);
+  const double mean = sum_of(ones) / static_cast<double>(ones.size());
   return averages_zero(std::minus()) &&
          averages_zero([](double one, double other) { return one * one - other * other; }) &&
          averages_zero([=](double one, double other) { return (one - mean) * (other - mean); });

@@ -233,9 +233,7 @@ void restore_learner(TrainerState& trainer, const Snapshot& snapshot) {
   roles.learner.load_weights(snapshot.weights);
   roles.optimizer.load_optimizer_state(snapshot.optimizer_state);
   roles.averaging.load_average(snapshot.average);
-  for (const auto& [name, values] : snapshot.hyperparameters) {
-    roles.tuning.set_hyperparameter(name, values);
-  }
+  roles.set_hyperparameters(snapshot.hyperparameters);
   roles.model_settings.set_settings(settings);
 }
 

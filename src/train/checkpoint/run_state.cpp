@@ -1,10 +1,10 @@
 #include "train/checkpoint/run_state.h"
 
-#include <algorithm>
 #include <iomanip>
 
 #include "base/encoding/checksum.h"
 #include "base/encoding/text.h"
+#include "base/lists.h"
 #include "data/outline.h"
 #include "stoker/base/error.h"
 #include "train/loop/step_policy.h"
@@ -17,9 +17,7 @@ constexpr std::size_t max_differences = 10;
 std::map<std::string, std::string> all_facts(const Identity& identity) {
   std::map<std::string, std::string> facts = identity.facts;
   for (const auto& [name, values] : identity.hyperparameters) {
-    std::vector<std::string> texts(values.size());
-    std::ranges::transform(values, texts.begin(), format_exact);
-    facts["the starting " + name] = join(texts, ", ");
+    facts["the starting " + name] = join(list_of(values, format_exact), ", ");
   }
   return facts;
 }

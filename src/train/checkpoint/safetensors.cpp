@@ -87,10 +87,9 @@ void save_safetensors(const fs::path& path, const Safetensors& contents) {
     if (array.type().layout != Layout::row_major || name == metadata_key) {
       throw UsageError(path.string(), ": safetensors cannot hold '", name, "', ", array.type());
     }
-    const std::span<const std::int64_t> extents = array.shape().extents();
     const std::uint64_t end = offset + pieces.emplace_back(array.bytes()).size();
     header[name] = {{"dtype", type_names.at(static_cast<std::size_t>(array.dtype()) - 1)},
-                    {"shape", std::vector(extents.begin(), extents.end())},
+                    {"shape", array.shape().extents()},
                     {"data_offsets", {offset, end}}};
     offset = end;
   }

@@ -4,6 +4,7 @@
 #include <map>
 
 #include "base/encoding/text.h"
+#include "base/lists.h"
 #include "io/file.h"
 #include "stoker/base/error.h"
 #include "train/learner/patterns.h"
@@ -64,8 +65,7 @@ class Matcher {
       }
     }
     for (const auto& entry : stored_) {
-      if (!is_ignored(entry.first) &&
-          std::ranges::find(model_, entry.first, &WeightSlot::name) == model_.end()) {
+      if (!is_ignored(entry.first) && !contains(model_, entry.first, &WeightSlot::name)) {
         matched_.report.extra.push_back(entry.first);
       }
     }
@@ -124,7 +124,7 @@ class Matcher {
       shapes_[max_shapes] = concat(shapes_.size() - max_shapes, " more have other shapes");
       shapes_.resize(max_shapes + 1);
     }
-    troubles.insert(troubles.end(), shapes_.begin(), shapes_.end());
+    append_all(troubles, shapes_);
     if (!troubles.empty() && (options_.strict || report.loaded.empty())) {
       throw DataError(report.loaded.empty() ? "no weight fits" : "some weights do not fit",
                       " the model:\n  ", join(troubles, "\n  "));

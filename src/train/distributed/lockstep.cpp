@@ -99,7 +99,7 @@ class Reducing final : public Synchronizer {
     if (state.usual_count == 0) {  // Rank-local flows may differ in their batches.
       const std::int64_t own =
           outline_of(stepper.flow()).batching.batch_size * trainer_.options.accumulate;
-      state.usual_count = gather_numbers(group_, {static_cast<double>(own)})[0][0];
+      state.usual_count = gather_number(group_, static_cast<double>(own))[0];
     }
     if (update_) {
       update_->begin(stepper.batch().count());

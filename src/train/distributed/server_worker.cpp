@@ -39,9 +39,7 @@ class Worker {
     state_ = message.json.at("loop");
     roles_.learner.load_weights(message.arrays["weights"]);
     const Json& values = message.json.at("values");
-    for (const auto& [name, groups] : values.at("hyperparameters").get<Hyperparameters>()) {
-      roles_.tuning.set_hyperparameter(name, groups);
-    }
+    roles_.set_hyperparameters(values.at("hyperparameters"));
     for (Variable* variable : trainer_.callbacks.all<Variable>()) {
       variable->set(values.at("variables").value(variable->value_name(), variable->value()));
     }

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 #include <bit>
-#include <numeric>
 
+#include "base/lists.h"
 #include "group/exchange.h"
 #include "stoker/base/error.h"
 #include "train/checkpoint/run_state.h"
@@ -28,17 +28,13 @@ SharedUpdate::~SharedUpdate() {
 }
 
 void SharedUpdate::begin(std::int64_t samples) {
-  samples_.clear();
-  for (const std::vector<double>& row : gather_numbers(group_, {static_cast<double>(samples)})) {
-    samples_.push_back(row[0]);
-  }
+  samples_ = gather_number(group_, static_cast<double>(samples));
   roles_.learner.discard();
 }
 
 // Gradients from earlier passes are the same on all ranks already, and so are their own mean.
 bool SharedUpdate::average_gradients(bool has_passed) {
-  const std::vector<std::vector<double>> rows = gather_numbers(group_, {has_passed ? 1.0 : 0.0});
-  const auto passes = std::ranges::count(rows, std::vector{1.0});
+  const auto passes = std::ranges::count(gather_number(group_, has_passed ? 1 : 0), 1);
   if (passes == 0) {
     return false;
   }
@@ -46,8 +42,7 @@ bool SharedUpdate::average_gradients(bool has_passed) {
     throw UsageError("the update must call backward equally often on all ranks, but only ", passes,
                      " of ", group_.size(), " have called it again", other_way);
   }
-  const double total = std::accumulate(samples_.begin(), samples_.end(), 0.0);
-  roles_.scaling->scale_gradients(samples_[group_.rank()] / total, {});
+  roles_.scaling->scale_gradients(samples_[group_.rank()] / sum_of(samples_), {});
   roles_.distributed->reduce_gradients(group_);
   return true;
 }
@@ -82,9 +77,7 @@ void SharedUpdate::catch_up() {
     Parcel parcel = to_parcel(group_.receive(sender).bytes);
     roles_.learner.load_weights(parcel.arrays["weights"]);
     roles_.optimizer.load_optimizer_state(parcel.arrays["optimizer"]);
-    for (const auto& [name, values] : parcel.json.get<Hyperparameters>()) {
-      roles_.tuning.set_hyperparameter(name, values);
-    }
+    roles_.set_hyperparameters(parcel.json);
   }
 }
 

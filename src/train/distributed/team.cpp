@@ -123,7 +123,7 @@ void Team::warn_of_unused_data() const {
 void Team::share_machine() const {
   // Cut to the bits that a double holds.
   const auto cores = static_cast<double>(checksum(bytes_of(name_of_cores())) >> 11);
-  const auto sharers = std::ranges::count(gather_numbers(all(), {cores}), std::vector{cores});
+  const auto sharers = std::ranges::count(gather_number(all(), cores), cores);
   share_cores(static_cast<int>(sharers));
   trainer_.roles.process.limit_threads(available_cores());
 }

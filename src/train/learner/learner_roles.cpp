@@ -49,8 +49,9 @@ void require_if(bool is_used, Learner& learner, std::string_view user) {
 }  // namespace
 
 void throw_missing_role(std::string_view role_name, std::string_view user) {
-  throw UsageError(user, " needs a Learner with the role ", role_name, ", and this one lacks it; ",
-                   "define the methods of that class in stoker.roles, and in C++ derive from it");
+  throw UsageError(
+      user, " needs a Learner with the role ", role_name, ", and this one lacks it; ",
+      "define the methods of that class in stoker/train/roles.h, and in C++ derive from it");
 }
 
 void check_roles(Learner& learner, const TrainerOptions& options) {
@@ -80,6 +81,12 @@ LearnerRoles::LearnerRoles(Learner& given)
       model_settings(role_or_stand_in<roles::ModelSettings>(given)) {
   if (own_update != nullptr && !own_update->has_own_update()) {
     own_update = nullptr;
+  }
+}
+
+void LearnerRoles::set_hyperparameters(const Hyperparameters& all) const {
+  for (const auto& [name, values] : all) {
+    tuning.set_hyperparameter(name, values);
   }
 }
 

@@ -25,6 +25,8 @@ void check_roles(Learner& learner, const TrainerOptions& options);
 struct LearnerRoles {
   explicit LearnerRoles(Learner& given);
 
+  void set_hyperparameters(const Hyperparameters& all) const;
+
   Learner& learner;
   /// Where the learner lacks one of these, a stand-in has nothing to tell and nothing to do.
   roles::OptimizerState& optimizer;

@@ -193,8 +193,8 @@ void Modes::apply(const ByName& wanted) {
 }
 
 void Modes::follow_changes() {
-  roles_.learner
-      .discard();  // A parameter that has just joined an optimizer has old gradients piled up.
+  // A parameter that has just joined an optimizer has old gradients piled up.
+  roles_.learner.discard();
   const ModuleTree tree = read();
   ByName held;
   bool has_woken = false;

@@ -1,7 +1,5 @@
 #include "train/loop/batch_feed.h"
 
-#include <utility>
-
 #include "base/threads/host.h"
 #include "data/outline.h"
 

@@ -8,8 +8,8 @@
 #include "base/values/objects.h"
 #include "data/outline.h"
 #include "group/exchange.h"
+#include "report/summaries/pictures.h"
 #include "stoker/base/error.h"
-#include "train/callbacks/pictures.h"
 #include "train/checkpoint/checkpoints.h"
 
 namespace stoker {
@@ -139,8 +139,8 @@ void Loop::check_first_step() {
   together(group(), [&] {
     modes_.check_step();
     if (state_.step == 1 && !run_dir().empty()) {
-      roles_.optimizer
-          .optimizer_state();  // Only now has it any. If that cannot be saved, this says so.
+      // Only now has it any. If that cannot be saved, this says so.
+      roles_.optimizer.optimizer_state();
     }
   });
 }
@@ -237,7 +237,7 @@ void Loop::log_histogram(const std::string& name, const Array& values) {
 }
 
 void Loop::log_image(const std::string& name, const Array& pixels) {
-  const Array picture = with_place(name, [&] { return as_picture(pixels); });
+  const Array picture = with_place(name, [&] { return reporting::as_picture(pixels); });
   check_record({.images = {{name, picture}}});
   recorder_.record().images[name] = picture;
 }

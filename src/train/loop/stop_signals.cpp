@@ -109,10 +109,9 @@ int own_signal(const TrainerOptions& options) {
 }
 
 int signal_of_any_rank(const TrainerOptions& options) {
-  const auto own = static_cast<double>(own_signal(options));
-  for (const std::vector<double>& rank : gather_numbers(*options.group, {own})) {
-    if (rank[0] != 0) {
-      return static_cast<int>(rank[0]);
+  for (const double number : gather_number(*options.group, own_signal(options))) {
+    if (number != 0) {
+      return static_cast<int>(number);
     }
   }
   return 0;
