@@ -36,6 +36,8 @@ function(stoker_add_torch_library source_dir)
   file(GLOB sources CONFIGURE_DEPENDS ${source_dir}/*.cpp)
   add_library(stoker_torch STATIC ${sources})
   add_library(stoker::torch ALIAS stoker_torch)
+  # Without it, the headers check a member of RecordFunction that a released LibTorch lacks.
+  target_compile_definitions(stoker_torch PRIVATE NDEBUG)
   # As one unit, since most of the time goes to LibTorch's headers.
   set_target_properties(stoker_torch PROPERTIES
     POSITION_INDEPENDENT_CODE ON UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
