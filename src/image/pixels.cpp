@@ -24,7 +24,7 @@ void convert_row(const std::uint8_t* input, int input_channels, std::uint8_t* ou
 
 }  // namespace
 
-void check_size(std::int64_t height, std::int64_t width) {
+Size checked_size(std::int64_t height, std::int64_t width) {
   if (height < 1 || width < 1) {
     throw DataError("an image of ", height, " x ", width, " pixels is empty");
   }
@@ -32,6 +32,7 @@ void check_size(std::int64_t height, std::int64_t width) {
     throw DataError("an image of ", height, " x ", width, " pixels is beyond the limit of ",
                     max_pixels, " pixels, and ", max_side, " a side");
   }
+  return {static_cast<int>(height), static_cast<int>(width)};
 }
 
 Array as_image(const Array& array) {
@@ -43,7 +44,7 @@ Array as_image(const Array& array) {
     throw DataError("an image must be uint8 or uint16, height x width x channels (1 to 4), not ",
                     array.type());
   }
-  check_size(shape[0], shape[1]);
+  checked_size(shape[0], shape[1]);
   return shape.rank() == 3 ? array : array.view({array.dtype(), {shape[0], shape[1], 1}});
 }
 

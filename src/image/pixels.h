@@ -68,12 +68,7 @@ class Scratch {
 
 /// Throws DataError if an image of this size is empty or beyond the limit of 2^29 pixels, so that
 /// a damaged header cannot take all memory.
-void check_size(std::int64_t height, std::int64_t width);
-
-inline Size checked_size(std::int64_t height, std::int64_t width) {
-  check_size(height, width);
-  return {static_cast<int>(height), static_cast<int>(width)};
-}
+Size checked_size(std::int64_t height, std::int64_t width);
 
 /// ITU-R 601 with 16-bit weights that add up to one, so that a grey pixel keeps its level.
 template <typename Level>

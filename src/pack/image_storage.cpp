@@ -5,7 +5,6 @@
 
 #include "base/checks.h"
 #include "base/encoding/checksum.h"
-#include "base/encoding/text.h"
 #include "base/numbers.h"
 #include "base/values/objects.h"
 #include "image/codecs/jpeg/jpeg_storage.h"

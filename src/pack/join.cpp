@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/encoding/checksum.h"
+#include "base/lists.h"
 #include "pack/manifest.h"
 #include "pack/pack_lock.h"
 #include "pack/pack_source.h"
@@ -26,7 +27,7 @@ void merge_fields(const PackInfo& added, PackInfo& info) {
   for (std::size_t index = 0; index < info.fields.size(); ++index) {
     FieldInfo& field = info.fields[index];
     for (const std::string& encoding : added.fields[index].encodings) {
-      if (std::ranges::count(field.encodings, encoding) == 0) {
+      if (!contains(field.encodings, encoding)) {
         field.encodings.push_back(encoding);
       }
     }
@@ -53,7 +54,7 @@ PackedSource source_of(const std::vector<Manifest>& parts) {
     for (const PackedSource& source : part.sources) {
       contents.add(source.contents);
       joined.records += source.records;
-      joined.skipped.insert(joined.skipped.end(), source.skipped.begin(), source.skipped.end());
+      append_all(joined.skipped, source.skipped);
     }
   }
   joined.contents = contents.hex();
@@ -68,8 +69,7 @@ PackResult join_packs(const std::vector<fs::path>& parts, const fs::path& folder
   if (parts.empty()) {
     throw DataError(folder.string(), ": there is nothing to pack");
   }
-  std::vector<Manifest> manifests(parts.size());
-  std::ranges::transform(parts, manifests.begin(), read_part);
+  const std::vector<Manifest> manifests = list_of(parts, read_part);
   const PackedSource source = source_of(manifests);
   const PackLock lock(folder);
   Manifest manifest =

@@ -5,7 +5,9 @@
 #include <optional>
 #include <set>
 
+#include "base/checks.h"
 #include "base/encoding/text.h"
+#include "base/lists.h"
 #include "base/progress_bar.h"
 #include "data/failure.h"
 #include "data/outline.h"
@@ -31,27 +33,17 @@ std::vector<std::string> merged_classes(std::vector<std::string> classes,
                      " cannot be matched to them");
   }
   for (const std::string& name : added) {
-    if (std::ranges::count(classes, name) == 0) {
+    if (!contains(classes, name)) {
       classes.push_back(name);
     }
   }
   return classes;
 }
 
-std::vector<std::string> sorted_once(const std::vector<std::string>& names) {
-  const std::set unique(names.begin(), names.end());
-  return {unique.begin(), unique.end()};
-}
-
 class Packer {
  public:
   Packer(const DataFlow& flow, const fs::path& folder, const PackOptions& options)
-      : flow_(flow),
-        folder_(folder),
-        options_(options),
-        stamp_(stamp_of(flow)),
-        compress_(sorted_once(options.compress)),
-        store_images_(options) {}
+      : flow_(flow), folder_(folder), options_(options) {}
 
   PackResult run() {
     // Tried first without the lock, so that it works where the pack is read-only.
@@ -252,9 +244,10 @@ class Packer {
   const DataFlow& flow_;
   const fs::path& folder_;
   const PackOptions& options_;
-  std::string stamp_;
-  std::vector<std::string> compress_;
-  StoreImages store_images_;
+  std::string stamp_ = stamp_of(flow_);
+  std::vector<std::string> compress_ =
+      list_of(std::set(options_.compress.begin(), options_.compress.end()));
+  StoreImages store_images_{options_};
 };
 
 }  // namespace
@@ -267,9 +260,7 @@ PackResult pack(const DataFlow& flow, const fs::path& path, const PackOptions& o
   if (outline_of(flow).is_endless) {
     throw UsageError("pack takes a flow that has an end");
   }
-  if (options.shard_bytes < 1) {
-    throw UsageError("pack: shard_bytes must be at least 1, not ", options.shard_bytes);
-  }
+  check_at_least("pack: shard_bytes", options.shard_bytes, 1);
   return Packer(flow, path, options).run();
 }
 

@@ -4,7 +4,7 @@
 #include <set>
 #include <utility>
 
-#include "io/sealed_file.h"
+#include "base/encoding/sealed_json.h"
 #include "pack/format.h"
 #include "pack/manifest.h"
 #include "stoker/base/error.h"

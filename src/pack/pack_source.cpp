@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "base/encoding/text.h"
+#include "base/lists.h"
 #include "data/deferred.h"
 #include "pack/format.h"
 #include "pack/record.h"
@@ -21,117 +22,138 @@ constexpr std::size_t small_record = 16 << 10;
 constexpr std::uint64_t max_fetched_a_record = 4 << 20;
 constexpr std::uint64_t page_size = 4096;
 
+/// Reads a pack's records, each with two reads: its entry in the shard's index, and the record.
+/// Neither is kept, so opening takes no time and memory does not grow with the pack.
+class PackSource final : public Source, public std::enable_shared_from_this<PackSource> {
+ public:
+  PackSource(fs::path folder, PackInfo info)
+      : folder_(std::move(folder)), info_(std::move(info)), starts_{0} {
+    for (const ShardInfo& shard : info_.shards) {
+      starts_.push_back(starts_.back() + shard.records);
+      if (files_.size() < max_open_shards) {
+        const fs::path path = folder_ / shard.file;
+        files_.push_back(is_present(path) ? std::make_unique<File>(path) : nullptr);
+      }
+    }
+  }
+
+  std::int64_t size() const override { return starts_.back(); }
+  std::vector<std::string> classes() const override { return info_.classes; }
+  std::string fingerprint() const override { return info_.checksum(); }
+
+  Sample read(std::int64_t index, Context& /*context*/) const override {
+    const std::size_t shard = shard_of(index);
+    std::optional<File> temporary;
+    const File& file = file_of(shard, temporary);
+    const auto [begin, end] = bounds_of(file, shard, index);
+    const Array record(byte_type(end - begin));
+    file.read_at(begin, record.bytes());
+    return decode_record(record, info_.fields, index - starts_[shard]);
+  }
+
+  Sample glance(std::int64_t index, Context& context) const override {
+    const std::size_t shard = shard_of(index);
+    std::optional<File> temporary;
+    const File& file = file_of(shard, temporary);
+    const std::array<std::uint64_t, 2> bounds = bounds_of(file, shard, index);
+    const Array record(byte_type(bounds[1] - bounds[0]));
+    if (record.bytes().size() <= small_record) {
+      return read(index, context);
+    }
+    const auto fetch = [&](std::uint64_t offset, std::uint64_t size) {
+      file.read_at(bounds[0] + offset, record.bytes().subspan(offset, size));
+    };
+    const auto defer = [&](const std::string& field) {
+      return std::make_shared<Deferred>([self = shared_from_this(), index, field] {
+        Context unused;
+        return std::get<std::shared_ptr<const Encoded>>(
+            self->read(index, unused).field(field).value);
+      });
+    };
+    const PartialRead partial{fetch, defer};
+    return decode_record(record, info_.fields, index - starts_[shard], &partial);
+  }
+
+  void will_read(std::int64_t begin, std::int64_t end) const override {
+    for (std::int64_t last = 0; begin < end; begin = last + 1) {
+      const std::size_t shard = shard_of(begin);
+      last = std::min(end, starts_[shard + 1]) - 1;
+      try {
+        std::optional<File> temporary;
+        const File& file = file_of(shard, temporary);
+        const auto [start, first_end] = bounds_of(file, shard, begin);
+        const std::uint64_t stop = last == begin ? first_end : bounds_of(file, shard, last)[1];
+        file.will_read(start, std::min<std::uint64_t>(std::max(stop, start) - start,
+                                                      (last + 1 - begin) * max_fetched_a_record));
+      } catch (const Error&) {  // NOLINT(bugprone-empty-catch)
+        // The read that it concerns will report it.
+      }
+    }
+  }
+
+  void will_read_each(std::span<const std::int64_t> indices) const override {
+    // The records cannot be asked for before their entries are here, so all of those go first.
+    std::optional<std::pair<std::size_t, std::uint64_t>> last_page;
+    for (const std::int64_t index : indices) {
+      const std::size_t shard = shard_of(index);
+      const std::uint64_t entry = entry_of(shard, index);
+      const std::pair page(shard, entry / page_size);
+      if (shard < files_.size() && files_[shard] && std::exchange(last_page, page) != page) {
+        files_[shard]->will_read(entry, 2 * sizeof(std::uint64_t));
+      }
+    }
+    Source::will_read_each(indices);
+  }
+
+  std::string place(std::int64_t index) const override {
+    return concat((folder_ / info_.shards[shard_of(index)].file).string(), ", record ", index);
+  }
+
+ private:
+  std::size_t shard_of(std::int64_t index) const {
+    if (index < 0 || index >= size()) {
+      throw UsageError(folder_.string(), ": a pack of ", size(), " records has no record ", index);
+    }
+    return part_at(starts_, index);
+  }
+
+  /// A shard that does not stay open is opened in `temporary`.
+  const File& file_of(std::size_t shard, std::optional<File>& temporary) const {
+    const bool is_open = shard < files_.size() && files_[shard];
+    return is_open ? *files_[shard] : temporary.emplace(folder_ / info_.shards[shard].file);
+  }
+
+  /// Where in its shard's file a record's index entry is.
+  std::uint64_t entry_of(std::size_t shard, std::int64_t index) const {
+    const std::uint64_t entries_from_here = starts_[shard + 1] - index + 1;
+    return info_.shards[shard].bytes - sizeof(pack_format::ShardFooter) -
+           entries_from_here * sizeof(std::uint64_t);
+  }
+
+  /// Where in its shard's file a record starts and ends.
+  std::array<std::uint64_t, 2> bounds_of(const File& file, std::size_t shard,
+                                         std::int64_t index) const {
+    std::array<std::uint64_t, 2> bounds{};
+    file.read_at(entry_of(shard, index), memory_of(&bounds));
+    const auto [begin, end] = bounds;
+    if (begin > end || end > entry_of(shard, starts_[shard])) {
+      throw DataError("damaged: the shard's index puts it at bytes ", begin, " to ", end);
+    }
+    return bounds;
+  }
+
+  fs::path folder_;
+  PackInfo info_;
+  /// The first record of each shard, and then the record count.
+  std::vector<std::int64_t> starts_;
+  /// The shards that stay open. The rest, in a pack of very many, are opened for each read.
+  std::vector<std::unique_ptr<const File>> files_;
+};
+
 }  // namespace
 
-PackSource::PackSource(fs::path folder, PackInfo info)
-    : folder_(std::move(folder)), info_(std::move(info)), starts_{0} {
-  for (const ShardInfo& shard : info_.shards) {
-    starts_.push_back(starts_.back() + shard.records);
-    if (files_.size() < max_open_shards) {
-      const fs::path path = folder_ / shard.file;
-      files_.push_back(is_present(path) ? std::make_unique<File>(path) : nullptr);
-    }
-  }
-}
-
-std::size_t PackSource::shard_of(std::int64_t index) const {
-  if (index < 0 || index >= size()) {
-    throw UsageError(folder_.string(), ": a pack of ", size(), " records has no record ", index);
-  }
-  return std::ranges::upper_bound(starts_, index) - starts_.begin() - 1;
-}
-
-const File& PackSource::file_of(std::size_t shard, std::optional<File>& temporary) const {
-  const bool is_open = shard < files_.size() && files_[shard];
-  return is_open ? *files_[shard] : temporary.emplace(folder_ / info_.shards[shard].file);
-}
-
-Sample PackSource::read(std::int64_t index, Context& /*context*/) const {
-  const std::size_t shard = shard_of(index);
-  std::optional<File> temporary;
-  const File& file = file_of(shard, temporary);
-  const auto [begin, end] = bounds_of(file, shard, index);
-  const Array record(byte_type(end - begin));
-  file.read_at(begin, record.bytes());
-  return decode_record(record, info_.fields, index - starts_[shard]);
-}
-
-Sample PackSource::glance(std::int64_t index, Context& context) const {
-  const std::size_t shard = shard_of(index);
-  std::optional<File> temporary;
-  const File& file = file_of(shard, temporary);
-  const std::array<std::uint64_t, 2> bounds = bounds_of(file, shard, index);
-  const Array record(byte_type(bounds[1] - bounds[0]));
-  if (record.bytes().size() <= small_record) {
-    return read(index, context);
-  }
-  const auto fetch = [&](std::uint64_t offset, std::uint64_t size) {
-    file.read_at(bounds[0] + offset, record.bytes().subspan(offset, size));
-  };
-  const auto defer = [&](const std::string& field) {
-    return std::make_shared<Deferred>([self = shared_from_this(), index, field] {
-      Context unused;
-      return std::get<std::shared_ptr<const Encoded>>(self->read(index, unused).field(field).value);
-    });
-  };
-  const PartialRead partial{fetch, defer};
-  return decode_record(record, info_.fields, index - starts_[shard], &partial);
-}
-
-void PackSource::will_read(std::int64_t begin, std::int64_t end) const {
-  for (std::int64_t last = 0; begin < end; begin = last + 1) {
-    const std::size_t shard = shard_of(begin);
-    last = std::min(end, starts_[shard + 1]) - 1;
-    try {
-      std::optional<File> temporary;
-      const File& file = file_of(shard, temporary);
-      const auto [start, first_end] = bounds_of(file, shard, begin);
-      const std::uint64_t stop = last == begin ? first_end : bounds_of(file, shard, last)[1];
-      file.will_read(start, std::min<std::uint64_t>(std::max(stop, start) - start,
-                                                    (last + 1 - begin) * max_fetched_a_record));
-    } catch (const Error&) {  // NOLINT(bugprone-empty-catch)
-      // The read that it concerns will report it.
-    }
-  }
-}
-
-void PackSource::will_read_each(std::span<const std::int64_t> indices) const {
-  // The records cannot be asked for before their entries are here, so all of those go first.
-  will_read_entries(indices);
-  Source::will_read_each(indices);
-}
-
-void PackSource::will_read_entries(std::span<const std::int64_t> indices) const {
-  std::optional<std::pair<std::size_t, std::uint64_t>> last_page;
-  for (const std::int64_t index : indices) {
-    const std::size_t shard = shard_of(index);
-    const std::uint64_t entry = entry_of(shard, index);
-    const std::pair page(shard, entry / page_size);
-    if (shard < files_.size() && files_[shard] && std::exchange(last_page, page) != page) {
-      files_[shard]->will_read(entry, 2 * sizeof(std::uint64_t));
-    }
-  }
-}
-
-std::uint64_t PackSource::entry_of(std::size_t shard, std::int64_t index) const {
-  const std::uint64_t entries_from_here = starts_[shard + 1] - index + 1;
-  return info_.shards[shard].bytes - sizeof(pack_format::ShardFooter) -
-         entries_from_here * sizeof(std::uint64_t);
-}
-
-std::array<std::uint64_t, 2> PackSource::bounds_of(const File& file, std::size_t shard,
-                                                   std::int64_t index) const {
-  std::array<std::uint64_t, 2> bounds{};
-  file.read_at(entry_of(shard, index), memory_of(&bounds));
-  const auto [begin, end] = bounds;
-  if (begin > end || end > entry_of(shard, starts_[shard])) {
-    throw DataError("damaged: the shard's index puts it at bytes ", begin, " to ", end);
-  }
-  return bounds;
-}
-
-std::string PackSource::place(std::int64_t index) const {
-  return concat((folder_ / info_.shards[shard_of(index)].file).string(), ", record ", index);
+std::shared_ptr<const Source> pack_source(const fs::path& folder, const PackInfo& info) {
+  return std::make_shared<PackSource>(folder, info);
 }
 
 void check_shard_size(const fs::path& folder, const ShardInfo& shard) {
@@ -152,7 +174,7 @@ DataFlow open_pack(const fs::path& path) {
     const PackInfo info = pack_info(path);
     try {
       // Opened before they are checked, so that none can go missing in between.
-      auto source = std::make_shared<PackSource>(path, info);
+      auto source = pack_source(path, info);
       for (const ShardInfo& shard : info.shards) {
         check_shard_size(path, shard);
       }

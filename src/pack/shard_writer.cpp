@@ -2,6 +2,7 @@
 
 #include <iomanip>
 
+#include "base/lists.h"
 #include "pack/format.h"
 #include "pack/record.h"
 #include "stoker/base/error.h"
@@ -22,7 +23,7 @@ ShardWriter::ShardWriter(const fs::path& folder)
     : file_(folder / concat(pack_format::shard_prefix, "next", temporary_suffix),
             File::Mode::create) {
   const pack_format::ShardHeader header;
-  append(memory_of(&header));
+  append_all(buffer_, memory_of(&header));
 }
 
 void ShardWriter::add(const Sample& sample, std::vector<FieldInfo>& fields,
@@ -37,17 +38,15 @@ void ShardWriter::add(const Sample& sample, std::vector<FieldInfo>& fields,
 ShardInfo ShardWriter::finish(std::size_t number) {
   const pack_format::ShardFooter footer{offsets_.size()};
   const std::uint64_t records_end = bytes();
-  append(memory_of(offsets_.data(), offsets_.size()));
-  append(memory_of(&records_end));
-  append(memory_of(&footer));
+  append_all(buffer_, memory_of(offsets_.data(), offsets_.size()));
+  append_all(buffer_, memory_of(&records_end));
+  append_all(buffer_, memory_of(&footer));
   flush();
   file_.sync();
   const std::string name = shard_name(number, hasher_.hex());
   rename_durably(file_.path(), file_.path().parent_path() / name);
   return {name, records(), bytes(), hasher_.hex()};
 }
-
-void ShardWriter::append(Bytes bytes) { buffer_.insert(buffer_.end(), bytes.begin(), bytes.end()); }
 
 void ShardWriter::flush() {
   hasher_.add_bytes(buffer_);

@@ -29,7 +29,6 @@ class ShardWriter {
   ShardInfo finish(std::size_t number);
 
  private:
-  void append(Bytes bytes);
   void flush();
 
   File file_;

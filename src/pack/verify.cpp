@@ -14,10 +14,7 @@ constexpr std::size_t read_size = std::size_t{1} << 20;
 class Verifier {
  public:
   Verifier(const fs::path& folder, const VerifyOptions& options)
-      : folder_(folder),
-        options_(options),
-        info_(pack_info(folder)),
-        records_(std::make_shared<PackSource>(folder, info_)) {}
+      : folder_(folder), options_(options) {}
 
   std::vector<std::string> run() {
     std::int64_t first_record = 0;
@@ -79,8 +76,8 @@ class Verifier {
 
   fs::path folder_;
   VerifyOptions options_;
-  PackInfo info_;
-  DataFlow records_;
+  PackInfo info_ = pack_info(folder_);
+  DataFlow records_{pack_source(folder_, info_)};
   ProgressBar bar_{"MB"};
   std::int64_t bytes_done_ = 0;
   std::vector<std::string> problems_;

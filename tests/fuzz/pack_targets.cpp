@@ -89,7 +89,7 @@ void run_shard(const std::string& input) {
     }
   }
   put("shard-0.bin", text_of(shard));
-  read_source(*std::make_shared<PackSource>(
+  read_source(*pack_source(
       workspace(), PackInfo{fields, {}, {{"shard-0.bin", records, std::ssize(shard), ""}}}));
 }
 

@@ -2,12 +2,11 @@
 // its member, as the contents of a special one. Blocks of zeros end the archive.
 #include "formats/archives/tar.h"
 
-#include <algorithm>
 #include <charconv>
-#include <numeric>
 #include <optional>
 
 #include "base/encoding/text.h"
+#include "base/lists.h"
 #include "formats/size_limits.h"
 
 namespace stoker {
@@ -46,8 +45,7 @@ class Header {
   /// The checksum counts its own field as spaces.
   bool is_sound() const {
     const auto sum = [](std::string_view text) {
-      const Bytes bytes = bytes_of(text);
-      return std::accumulate(bytes.begin(), bytes.end(), std::uint64_t{0});
+      return sum_of(bytes_of(text), [](std::uint64_t byte) { return byte; });
     };
     const std::string_view stored = block_.substr(148, 8);
     return parse_number(stored) == sum(block_) - sum(stored) + stored.size() * ' ' && size();

@@ -2,9 +2,9 @@
 // coarse and a fine one (CIFAR-100), and then the red, green and blue planes of 32 x 32 pixels.
 #include <algorithm>
 #include <array>
-#include <optional>
 
 #include "base/encoding/text.h"
+#include "base/lists.h"
 #include "base/values/sample_maker.h"
 #include "formats/files/file_marks.h"
 #include "formats/registry.h"
@@ -114,7 +114,7 @@ class CifarSource final : public Source {
   std::int64_t size() const override { return starts_.back(); }
 
   Sample read(std::int64_t index, Context& /*context*/) const override {
-    const std::size_t batch = batch_of(index);
+    const std::size_t batch = part_at(starts_, index);
     std::array<std::uint8_t, pixel_bytes + 2> record{};
     files_[batch]->read_at((index - starts_[batch]) * edition_.record_size(),
                            std::span(record).first(edition_.record_size()));
@@ -135,14 +135,14 @@ class CifarSource final : public Source {
   void will_read(std::int64_t begin, std::int64_t end) const override {
     const std::uint64_t size = edition_.record_size();
     for (std::int64_t count = 0; begin < end; begin += count) {
-      const std::size_t batch = batch_of(begin);
+      const std::size_t batch = part_at(starts_, begin);
       count = std::min(end, starts_[batch + 1]) - begin;
       files_[batch]->will_read((begin - starts_[batch]) * size, count * size);
     }
   }
 
   std::string place(std::int64_t index) const override {
-    const std::size_t batch = batch_of(index);
+    const std::size_t batch = part_at(starts_, index);
     return concat(files_[batch]->path().string(), ", record ", index - starts_[batch]);
   }
 
@@ -164,10 +164,6 @@ class CifarSource final : public Source {
   }
 
  private:
-  std::size_t batch_of(std::int64_t index) const {
-    return std::ranges::upper_bound(starts_, index) - starts_.begin() - 1;
-  }
-
   Edition edition_;
   std::vector<std::string> classes_;
   std::vector<std::unique_ptr<File>> files_;

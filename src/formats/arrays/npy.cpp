@@ -5,6 +5,7 @@
 #include <map>
 
 #include "base/encoding/text.h"
+#include "base/lists.h"
 #include "base/values/strided.h"
 #include "formats/size_limits.h"
 
@@ -13,19 +14,9 @@ namespace {
 
 constexpr std::string_view npy_magic = "\x93NUMPY";
 
-constexpr std::array<std::pair<std::string_view, DType>, 12> type_codes = {
-    {{"b1", DType::boolean},
-     {"u1", DType::uint8},
-     {"i1", DType::int8},
-     {"u2", DType::uint16},
-     {"i2", DType::int16},
-     {"u4", DType::uint32},
-     {"i4", DType::int32},
-     {"u8", DType::uint64},
-     {"i8", DType::int64},
-     {"f2", DType::float16},
-     {"f4", DType::float32},
-     {"f8", DType::float64}}};
+/// By the number of the DType. NumPy has no bfloat16.
+constexpr std::array<std::string_view, 14> type_codes = {"",   "b1", "u1", "i1", "u2", "i2", "u4",
+                                                         "i4", "u8", "i8", "f2", "",   "f4", "f8"};
 
 [[noreturn]] void throw_damaged_npy(std::string_view expected, std::string_view found) {
   throw DataError("damaged .npy header: expected ", expected, ", got '",
@@ -110,12 +101,11 @@ NpyHeader parse_npy_type(std::string_view code) {
     header.element_size = letters * size_of(header.dtype);
     return header;
   }
-  const auto* found =
-      std::ranges::find_if(type_codes, [&](const auto& entry) { return entry.first == code; });
-  if (found == type_codes.end()) {
+  const auto* found = std::ranges::find(type_codes, code);
+  if (code.empty() || found == type_codes.end()) {
     refuse_type(code);
   }
-  header.dtype = found->second;
+  header.dtype = static_cast<DType>(found - type_codes.begin());
   header.element_size = size_of(header.dtype);
   return header;
 }
@@ -180,17 +170,14 @@ Array parse_npy(Bytes file) {
 }
 
 std::string npy_header(const ArrayType& type) {
-  const auto* found = std::ranges::find_if(
-      type_codes, [&](const auto& entry) { return entry.second == type.dtype; });
-  if (found == type_codes.end() || type.layout != Layout::row_major) {
+  const std::string_view code = type_codes.at(static_cast<std::size_t>(type.dtype));
+  if (code.empty() || type.layout != Layout::row_major) {
     throw UsageError("an .npy file cannot hold ", type);
   }
-  std::string dict = concat("{'descr': '", size_of(type.dtype) == 1 ? "|" : "<", found->first,
-                            "', 'fortran_order': False, 'shape': (");
-  for (std::size_t axis = 0; axis < type.shape.rank(); ++axis) {
-    dict += concat(axis == 0 ? "" : ", ", type.shape[axis]);
-  }
-  dict += type.shape.rank() == 1 ? ",), }" : "), }";
+  const auto extents = list_of(type.shape.extents(), [](std::int64_t one) { return concat(one); });
+  std::string dict = concat("{'descr': '", size_of(type.dtype) == 1 ? "|" : "<", code,
+                            "', 'fortran_order': False, 'shape': (", join(extents, ", "),
+                            extents.size() == 1 ? ",), }" : "), }");
   // Spaces and a line feed take the elements to a multiple of 64 bytes.
   constexpr std::size_t alignment = 64;
   constexpr std::size_t prefix_size = npy_magic.size() + 4;

@@ -3,6 +3,7 @@
 #include <optional>
 
 #include "base/encoding/text.h"
+#include "base/lists.h"
 #include "base/values/sample_maker.h"
 #include "formats/arrays/npy_column.h"
 #include "formats/files/file_marks.h"
@@ -53,11 +54,10 @@ std::vector<Stored> choose(const std::vector<Stored>& arrays,
       found = std::ranges::find(arrays, concat("arr_", chosen.size()), &Stored::name);
     }
     if (found == arrays.end()) {
-      std::vector<std::string> names(arrays.size());
-      std::ranges::transform(arrays, names.begin(), &Stored::name);
-      throw UsageError("there is no array '", name, "', only ", quoted_list(names));
+      throw UsageError("there is no array '", name, "', only ",
+                       quoted_list(list_of(arrays, &Stored::name)));
     }
-    if (std::ranges::count(chosen, field.substr(0, equals), &Stored::field) > 0) {
+    if (contains(chosen, field.substr(0, equals), &Stored::field)) {
       throw UsageError("the field '", field.substr(0, equals), "' is named twice");
     }
     chosen.emplace_back(*found).field = field.substr(0, equals);

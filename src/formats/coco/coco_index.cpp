@@ -7,7 +7,7 @@
 #include <unordered_map>
 
 #include "base/encoding/json.h"
-#include "base/encoding/text.h"
+#include "base/lists.h"
 #include "formats/coco/json_scanner.h"
 #include "formats/size_limits.h"
 
@@ -160,9 +160,7 @@ class Indexer {
 
   /// Class names must differ, and those of categories need not.
   void name_classes() {
-    for (const auto& entry : categories_) {
-      index_.category_ids.push_back(entry.first);
-    }
+    index_.category_ids = list_of(categories_, [](const auto& entry) { return entry.first; });
     if (categories_.empty() || index_.category_ids.front() < 0 ||
         index_.category_ids.back() > max_named_category) {
       return;

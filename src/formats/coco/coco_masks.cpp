@@ -66,8 +66,7 @@ void add_crossings(GridPoint from, GridPoint to, const Shape& size,
   }
 }
 
-}  // namespace
-
+/// `corners` is x, y, x, y and so on.
 void draw_polygon(std::span<const double> corners, const Array& plane) {
   if (corners.size() % 2 != 0) {
     throw DataError("expected pairs of x and y in a polygon, got ", corners.size(), " numbers");
@@ -92,6 +91,7 @@ void draw_polygon(std::span<const double> corners, const Array& plane) {
   }
 }
 
+/// Lengths of runs of 0 and 1 in turn, down one column after the other.
 void draw_runs(std::span<const std::int64_t> runs, const Array& plane) {
   const std::int64_t area = plane.shape().element_count();
   std::int64_t at = 0;
@@ -130,6 +130,28 @@ std::vector<std::int64_t> parse_runs(std::string_view text) {
     }
   }
   return runs;
+}
+
+}  // namespace
+
+void draw_segmentation(const Json& segmentation, const Array& plane) {
+  if (segmentation.empty()) {
+    return;
+  }
+  if (!segmentation.is_object()) {
+    for (const Json& polygon : segmentation) {
+      draw_polygon(polygon.get<std::vector<double>>(), plane);
+    }
+    return;
+  }
+  const Shape size(segmentation.at("size").get<std::vector<std::int64_t>>());
+  if (size != plane.shape()) {
+    throw DataError("expected a mask of the image's size ", plane.shape(), ", got ", size);
+  }
+  const Json& counts = segmentation.at("counts");
+  draw_runs(counts.is_string() ? parse_runs(counts.get<std::string>())
+                               : counts.get<std::vector<std::int64_t>>(),
+            plane);
 }
 
 }  // namespace stoker

@@ -6,16 +6,15 @@
 #include "base/encoding/json.h"
 #include "formats/coco/coco_masks.h"
 #include "formats/size_limits.h"
+#include "formats/text/text_file.h"
 
 namespace stoker {
 namespace {
 
 void for_each_annotation(const File& file, const CocoIndex::Image& image,
                          const std::function<void(const Json&)>& visit) {
-  std::string text;
   for (const auto& [offset, size] : image.annotations) {
-    text.resize(size);
-    file.read_at(offset, memory_of(text.data(), text.size()));
+    const std::string text = read_piece(file, offset, size);
     try {
       read_json(text, visit);
     } catch (Error& error) {
@@ -68,26 +67,6 @@ struct Objects {
     keypoints.resize(labels.size() * index.keypoint_count * 3);
   }
 };
-
-void draw_segmentation(const Json& segmentation, const Array& plane) {
-  if (segmentation.empty()) {
-    return;
-  }
-  if (!segmentation.is_object()) {
-    for (const Json& polygon : segmentation) {
-      draw_polygon(polygon.get<std::vector<double>>(), plane);
-    }
-    return;
-  }
-  const Shape size(segmentation.at("size").get<std::vector<std::int64_t>>());
-  if (size != plane.shape()) {
-    throw DataError("expected a mask of the image's size ", plane.shape(), ", got ", size);
-  }
-  const Json& counts = segmentation.at("counts");
-  draw_runs(counts.is_string() ? parse_runs(counts.get<std::string>())
-                               : counts.get<std::vector<std::int64_t>>(),
-            plane);
-}
 
 }  // namespace
 

@@ -1,6 +1,6 @@
 // A Caffe record is a Datum message: an image file, or numbers as channels x height x width.
-#include <algorithm>
 
+#include "base/lists.h"
 #include "formats/databases/database_readers.h"
 #include "formats/records/foreign_fields.h"
 #include "formats/records/protobuf.h"
@@ -107,13 +107,9 @@ bool is_caffe_datum(Bytes record) {
 }
 
 std::shared_ptr<const Source> read_caffe(DataFiles files, std::vector<LmdbEntry> entries) {
-  Records records{std::move(files)};
-  std::vector<std::string> origins;
   sort_by_number(entries);
-  for (const LmdbEntry& entry : entries) {
-    records.extents.push_back(entry.value);
-    origins.push_back(file_name_in(entry.key));
-  }
+  Records records{std::move(files), list_of(entries, &LmdbEntry::value)};
+  auto origins = list_of(entries, [](const LmdbEntry& entry) { return file_name_in(entry.key); });
   return std::make_shared<RecordSource>(
       std::move(records), [origins = std::move(origins)](const Records& all, std::int64_t index) {
         const Array record = all.read(index);

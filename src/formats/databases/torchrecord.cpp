@@ -1,7 +1,9 @@
 // A TorchRecord record is a TensorProtos message, whose schema is Caffe2's.
 #include <algorithm>
+#include <map>
 
 #include "base/encoding/text.h"
+#include "base/lists.h"
 #include "formats/databases/database_readers.h"
 #include "formats/records/foreign_fields.h"
 #include "formats/records/naming.h"
@@ -86,15 +88,10 @@ Shape shape_of(const Tensor& tensor, std::size_t size) {
 
 /// Small integers, and the bits of float16, are stored as wide ones.
 Array integer_array(const Tensor& tensor) {
-  constexpr std::array<std::pair<std::int64_t, DType>, 8> types = {{{2, DType::int32},
-                                                                    {5, DType::boolean},
-                                                                    {6, DType::uint8},
-                                                                    {7, DType::int8},
-                                                                    {8, DType::uint16},
-                                                                    {9, DType::int16},
-                                                                    {10, DType::int64},
-                                                                    {12, DType::float16}}};
-  const auto* type = std::ranges::find(types, tensor.type, &std::pair<std::int64_t, DType>::first);
+  static const std::map<std::int64_t, DType> types = {
+      {2, DType::int32},  {5, DType::boolean}, {6, DType::uint8},  {7, DType::int8},
+      {8, DType::uint16}, {9, DType::int16},   {10, DType::int64}, {12, DType::float16}};
+  const auto type = types.find(tensor.type);
   if (type == types.end()) {
     throw DataError("tensors of type ", tensor.type, " are not supported");
   }
@@ -137,8 +134,7 @@ Item item_of(const Tensor& tensor) {
     case byte_tensor:
       return byte_item(tensor);
     case string_tensor: {
-      Item::List strings(tensor.strings.size());
-      std::ranges::transform(tensor.strings, strings.begin(), string_item);
+      Item::List strings = list_of(tensor.strings, string_item);
       return strings.size() == 1 ? std::move(strings[0]) : Item{std::move(strings)};
     }
     default:

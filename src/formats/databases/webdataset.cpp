@@ -6,6 +6,7 @@
 #include <unordered_map>
 
 #include "base/encoding/text.h"
+#include "base/lists.h"
 #include "formats/archives/tar.h"
 #include "formats/arrays/npy.h"
 #include "formats/files/audio.h"
@@ -97,7 +98,8 @@ class Index {
       // Files need not be neighbours, since `tar` does not sort. A key that comes again with a file
       // that it has already starts another sample.
       const auto [entry, is_new] = latest.emplace(name.substr(0, dot), groups_.size());
-      if (is_new || has(groups_[entry->second], member.extension)) {
+      if (is_new ||
+          contains(groups_[entry->second].members, member.extension, &Member::extension)) {
         entry->second = groups_.size();
         groups_.push_back({entry->first, {}});
         records.extents.push_back(contents);
@@ -172,10 +174,6 @@ class Index {
     std::string key;
     std::vector<Member> members;
   };
-
-  static bool has(const Group& group, std::size_t extension) {
-    return std::ranges::count(group.members, extension, &Member::extension) > 0;
-  }
 
   std::size_t number_of(const std::string& extension) {
     const auto [entry, is_new] = numbers_.emplace(extension, extensions_.size());

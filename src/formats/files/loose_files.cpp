@@ -11,27 +11,16 @@
 namespace stoker {
 namespace {
 
-std::shared_ptr<const Encoded> read_image(const fs::path& path, Kind kind) {
-  Array file = read_sample_file(path);
-  return kind == Kind::image ? image::from_bytes(std::move(file))
-                             : image::mask_from_bytes(std::move(file));
-}
-
 Field image_file_field(fs::path path, Kind kind, bool defers) {
-  const auto read = [path = std::move(path), kind] { return read_image(path, kind); };
+  const auto read = [path = std::move(path), kind] {
+    return kind == Kind::image ? image::from_bytes(read_sample_file(path))
+                               : image::mask_from_bytes(read_sample_file(path));
+  };
   return {std::string(name_of(kind)), defers ? std::make_shared<Deferred>(read, kind) : read(),
           kind};
 }
 
 }  // namespace
-
-Sample LooseFiles::read(std::int64_t index, Context& /*context*/) const {
-  return make_sample(index, /*defers=*/false);
-}
-
-Sample LooseFiles::glance(std::int64_t index, Context& /*context*/) const {
-  return make_sample(index, /*defers=*/true);
-}
 
 Sample LooseFiles::make_sample(std::int64_t index, bool defers) const {
   const ListedFile entry = contents_.files.at(index);

@@ -34,8 +34,12 @@ class LooseFiles final : public Source {
       : contents_(std::move(contents)), array_field_(std::move(array_field)) {}
 
   std::int64_t size() const override { return contents_.files.size(); }
-  Sample read(std::int64_t index, Context& context) const override;
-  Sample glance(std::int64_t index, Context& context) const override;
+  Sample read(std::int64_t index, Context& /*context*/) const override {
+    return make_sample(index, /*defers=*/false);
+  }
+  Sample glance(std::int64_t index, Context& /*context*/) const override {
+    return make_sample(index, /*defers=*/true);
+  }
   std::string place(std::int64_t index) const override;
   std::vector<std::string> classes() const override { return contents_.classes; }
   /// Covers names and labels. The stamp adds each file's size and time of change.

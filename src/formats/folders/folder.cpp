@@ -1,9 +1,10 @@
 #include <algorithm>
-#include <array>
+#include <map>
 #include <utility>
 
 #include "base/encoding/text.h"
 #include "base/encoding/text_decoder.h"
+#include "base/lists.h"
 #include "formats/coco/coco_index.h"
 #include "formats/files/loose_files.h"
 #include "formats/files/shards.h"
@@ -15,36 +16,29 @@ namespace stoker {
 namespace {
 
 /// A folder's files, kept apart until it is known which medium is the most frequent.
-class FilesByMedium {
- public:
-  void add(Medium medium, const ListedFile& file) {
-    lists_.at(static_cast<std::size_t>(medium)).add(file);
-  }
+using FilesByMedium = std::map<Medium, FileList>;
 
-  /// Of that medium. The other files are left out with a warning.
-  LooseFiles::Contents take_contents(const fs::path& folder, LooseFiles::Extra extra) {
-    auto* main = std::ranges::max_element(lists_, {}, &FileList::size);
-    const auto medium = static_cast<Medium>(main - lists_.begin());
-    LooseFiles::Contents contents{folder, std::exchange(*main, {}), extra, medium};
-    std::vector<std::string> others;
-    for (const FileList& list : lists_) {
-      list.for_each([&](const ListedFile& file) { others.push_back(file.path); });
-    }
-    if (!others.empty()) {
-      warn(concat(folder.string(), ": skipped files that are not ", plural_of(medium), ": ",
-                  quoted_list(others)));
-    }
-    return contents;
+/// Of that medium. The other files are left out with a warning.
+LooseFiles::Contents take_contents(FilesByMedium& files, const fs::path& folder,
+                                   LooseFiles::Extra extra) {
+  const auto count = [&](Medium medium) { return files[medium].size(); };
+  const Medium medium = std::ranges::max({Medium::image, Medium::audio, Medium::array}, {}, count);
+  LooseFiles::Contents contents{folder, std::exchange(files[medium], {}), extra, medium};
+  std::vector<std::string> others;
+  for (const auto& entry : files) {
+    entry.second.for_each([&](const ListedFile& file) { others.push_back(file.path); });
   }
-
- private:
-  std::array<FileList, 3> lists_;
-};
+  if (!others.empty()) {
+    warn(concat(folder.string(), ": skipped files that are not ", plural_of(medium), ": ",
+                quoted_list(others)));
+  }
+  return contents;
+}
 
 LooseFiles::Contents find_unlabelled(const fs::path& folder) {
   FilesByMedium files;
-  visit_samples(folder, {}, [&](const SampleFile& file) { files.add(file.medium, {file.path}); });
-  return files.take_contents(folder, LooseFiles::Extra::nothing);
+  visit_samples(folder, {}, [&](const SampleFile& file) { files[file.medium].add({file.path}); });
+  return take_contents(files, folder, LooseFiles::Extra::nothing);
 }
 
 /// Class names go into JSON and onto pages, so unlike paths they cannot stay any bytes.
@@ -62,18 +56,15 @@ LooseFiles::Contents find_classes(const fs::path& folder, const Listing& listing
   for (std::int64_t label = 0; label < std::ssize(listing.folders); ++label) {
     const std::string& name = listing.folders[label];
     visit_samples(folder / name, folder, [&](const SampleFile& file) {
-      files.add(file.medium, {concat(name, "/", file.path), label});
+      files[file.medium].add({concat(name, "/", file.path), label});
     });
   }
-  LooseFiles::Contents contents = files.take_contents(folder, LooseFiles::Extra::label);
+  LooseFiles::Contents contents = take_contents(files, folder, LooseFiles::Extra::label);
   std::vector<std::string> empty_classes = listing.folders;
   contents.files.for_each([&](const ListedFile& file) { empty_classes[file.label].clear(); });
   std::erase(empty_classes, "");
   contents.classes = listing.folders;
-  std::vector<std::string> strays;
-  for (const SampleFile& file : listing.samples) {
-    strays.push_back(file.path);
-  }
+  const std::vector<std::string> strays = list_of(listing.samples, &SampleFile::path);
   if (!contents.files.empty() && !empty_classes.empty()) {
     warn(concat(folder.string(), ": classes without ", plural_of(contents.medium), ": ",
                 quoted_list(empty_classes)));

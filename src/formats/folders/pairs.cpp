@@ -3,6 +3,7 @@
 #include <map>
 
 #include "base/encoding/text.h"
+#include "base/lists.h"
 #include "formats/coco/coco_index.h"
 #include "formats/files/loose_files.h"
 #include "formats/registry.h"
@@ -60,12 +61,9 @@ DataFlow pair_up(const fs::path& images, const fs::path& masks) {
     throw DataError(images.string(), ": there is no mask in ", masks.string(), " for ",
                     quoted_list(unpaired));
   }
-  for (const auto& entry : unused) {
-    unpaired.push_back(entry.second);
-  }
-  if (!unpaired.empty()) {
+  if (!unused.empty()) {
     throw DataError(masks.string(), ": there is no image in ", images.string(), " for ",
-                    quoted_list(unpaired));
+                    quoted_list(list_of(unused, &Stems::value_type::second)));
   }
   return flow_over<LooseFiles>(std::move(contents));
 }

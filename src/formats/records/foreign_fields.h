@@ -6,7 +6,6 @@
 #include <string_view>
 #include <vector>
 
-#include "base/encoding/bytes.h"
 #include "stoker/base/sample.h"
 
 namespace stoker {

@@ -6,6 +6,7 @@
 #include <set>
 
 #include "base/encoding/text.h"
+#include "base/lists.h"
 #include "base/values/elements.h"
 #include "formats/records/foreign_fields.h"
 #include "formats/size_limits.h"
@@ -101,8 +102,7 @@ Array to_array(const Item& item);
 
 /// Whole numbers among fractions become float64 too, as in NumPy.
 std::vector<Array> rows_of(const Item::List& list) {  // NOLINT(*-no-recursion)
-  std::vector<Array> rows(list.size());
-  std::ranges::transform(list, rows.begin(), to_array);
+  std::vector<Array> rows = list_of(list, to_array);
   if (std::ranges::count(rows, DType::float64, &Array::dtype) > 0) {
     for (Array& row : rows) {
       row = row.dtype() == DType::int64 ? converted<double>(row) : row;
@@ -153,9 +153,7 @@ Field list_field(const std::string& name, const Item::List& list) {
     return have_one_type(rows) ? array_field(name, stack(rows))
                                : Field(name, std::move(rows), Kind::array);
   }
-  std::vector<std::string> strings(list.size());
-  std::ranges::transform(list, strings.begin(), key_text);
-  return strings_field(name, std::move(strings), list[0].as<Item::String>()->is_text);
+  return strings_field(name, list_of(list, key_text), list[0].as<Item::String>()->is_text);
 }
 
 Field plain_field(const std::string& name, const Item& item) {

@@ -9,6 +9,7 @@
 #include <type_traits>
 #include <vector>
 
+#include "base/lists.h"
 #include "formats/size_limits.h"
 
 namespace stoker {
@@ -59,15 +60,21 @@ class Message {
       std::copy(packed.begin(), packed.end(), std::back_inserter(values));
     });
   }
-  void append_to(std::vector<float>& values) {
-    append_fixed(values, Wire::fixed32, &Reader::get_float, &Reader::get_packed_float);
-  }
-  void append_to(std::vector<double>& values) {
-    append_fixed(values, Wire::fixed64, &Reader::get_double, &Reader::get_packed_double);
+  template <std::floating_point T>
+  void append_to(std::vector<T>& values) {
+    constexpr bool is_float = std::is_same_v<T, float>;
+    if (!holds_bytes()) {
+      expect(is_float ? Wire::fixed32 : Wire::fixed64);
+      values.push_back(
+          guarded([&] { return is_float ? reader_.get_float() : reader_.get_double(); }));
+    } else if constexpr (is_float) {
+      append_all(values, guarded([&] { return reader_.get_packed_float(); }));
+    } else {
+      append_all(values, guarded([&] { return reader_.get_packed_double(); }));
+    }
   }
 
  private:
-  using Reader = protozero::pbf_reader;
   using Wire = protozero::pbf_wire_type;
 
   template <typename Action>
@@ -87,20 +94,7 @@ class Message {
     }
   }
 
-  template <typename T, typename GetOne, typename GetPacked>
-  void append_fixed(std::vector<T>& values, Wire wire, GetOne get_one, GetPacked get_packed) {
-    guarded([&] {
-      if (holds_bytes()) {
-        const auto packed = (reader_.*get_packed)();
-        values.insert(values.end(), packed.begin(), packed.end());
-      } else {
-        expect(wire);
-        values.push_back((reader_.*get_one)());
-      }
-    });
-  }
-
-  Reader reader_;
+  protozero::pbf_reader reader_;
   std::size_t fields_ = 0;
 };
 

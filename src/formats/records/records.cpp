@@ -76,10 +76,6 @@ std::string Records::place(std::int64_t index) const {
   return concat(files.path(file).string(), ", record ", index - (first - extents.begin()));
 }
 
-Sample RecordSource::read(std::int64_t index, Context& /*context*/) const {
-  return decode_(records_, index);
-}
-
 std::string RecordSource::fingerprint() const {
   Hasher hasher;
   for (const Extent& extent : records_.extents) {

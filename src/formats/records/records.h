@@ -82,7 +82,7 @@ struct Records {
   std::string place(std::int64_t index) const;
 };
 
-class RecordSource : public Source {
+class RecordSource final : public Source {
  public:
   /// Makes a sample of one record. Many threads call it at once.
   using Decode = std::function<Sample(const Records& records, std::int64_t index)>;
@@ -91,15 +91,14 @@ class RecordSource : public Source {
       : records_(std::move(records)), decode_(std::move(decode)) {}
 
   std::int64_t size() const override { return records_.size(); }
-  Sample read(std::int64_t index, Context& context) const override;
+  Sample read(std::int64_t index, Context& /*context*/) const override {
+    return decode_(records_, index);
+  }
   std::string place(std::int64_t index) const override { return records_.place(index); }
   /// Covers the size of every record, and the contents of a few that are spread over the set. The
   /// stamp adds each file's size and time of change.
   std::string fingerprint() const override;
   std::string stamp() const override;
-
- protected:
-  const Records& records() const { return records_; }
 
  private:
   Records records_;

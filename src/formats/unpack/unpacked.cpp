@@ -2,9 +2,9 @@
 #include "formats/unpack/unpacked.h"
 
 #include <algorithm>
-#include <cmath>
 
 #include "base/encoding/checksum.h"
+#include "base/encoding/sealed_json.h"
 #include "base/encoding/text.h"
 #include "base/threads/host.h"
 #include "base/values/elements.h"
@@ -14,7 +14,6 @@
 #include "formats/files/media.h"
 #include "formats/registry.h"
 #include "formats/text/text_file.h"
-#include "io/sealed_file.h"
 #include "stoker/image/codec.h"
 
 namespace stoker {
@@ -216,35 +215,32 @@ class RowReader {
   std::vector<StoredField> fields_;
 };
 
-template <typename Use>
-auto with_row(const Records& lines, std::int64_t index, const Use& use) {
-  return read_json(text_of(lines.read(index).bytes()), use);
-}
-
-class UnpackedSource final : public RecordSource {
+class UnpackedSource final : public Source {
  public:
-  UnpackedSource(Records lines, const std::shared_ptr<const RowReader>& rows,
-                 std::vector<std::string> classes)
-      : RecordSource(std::move(lines),
-                     [rows](const Records& all, std::int64_t index) {
-                       return with_row(all, index,
-                                       [&](const Json& row) { return rows->read(row); });
-                     }),
-        rows_(rows),
-        classes_(std::move(classes)) {}
+  UnpackedSource(const fs::path& folder, Records lines, Description description)
+      : lines_(std::move(lines)),
+        rows_(folder, std::move(description.fields)),
+        classes_(std::move(description.classes)) {}
+
+  std::int64_t size() const override { return lines_.size(); }
+
+  Sample read(std::int64_t index, Context& /*context*/) const override {
+    return read_json(text_of(lines_.read(index).bytes()),
+                     [&](const Json& row) { return rows_.read(row); });
+  }
 
   std::vector<std::string> classes() const override { return classes_; }
 
   std::string place(std::int64_t index) const override {
-    return concat(records().files.path(0).string(), ", line ", index + 1);
+    return concat(lines_.files.path(0).string(), ", line ", index + 1);
   }
 
   /// Covers the index, and not the files that it names.
   std::string fingerprint() const override {
     Hasher hasher;
     hasher.add(join(classes_, "\n"));
-    Window window(records().files, 0);
-    for (const Extent& line : records().extents) {
+    Window window(lines_.files, 0);
+    for (const Extent& line : lines_.extents) {
       hasher.add(text_of(window.at(line.offset, line.size)));
     }
     return hasher.hex();
@@ -256,24 +252,26 @@ class UnpackedSource final : public RecordSource {
 
   std::string stamp() const override {
     return stamp_of(fingerprint(), [this](const auto& visit) {
-      visit(records().files.path(0).parent_path() / unpacked::description_name);
+      visit(lines_.files.path(0).parent_path() / unpacked::description_name);
       for_each_file(visit);
     });
   }
 
+ private:
   void for_each_file(const std::function<void(const fs::path&)>& visit) const {
     for (std::int64_t index = 0; index < size(); ++index) {
       check_interrupt();
       try {
-        with_row(records(), index, [&](const Json& row) { rows_->for_each_file(row, visit); });
+        read_json(text_of(lines_.read(index).bytes()),
+                  [&](const Json& row) { rows_.for_each_file(row, visit); });
       } catch (const DataError&) {  // NOLINT(bugprone-empty-catch)
         // Reading that sample will report it.
       }
     }
   }
 
- private:
-  std::shared_ptr<const RowReader> rows_;
+  Records lines_;
+  RowReader rows_;
   std::vector<std::string> classes_;
 };
 
@@ -298,9 +296,7 @@ DataFlow read_unpacked(const Candidate& candidate) {
     throw DataError(lines.files.path(0).string(), ": there are ", lines.size(), " lines, but ",
                     unpacked::description_name, " counts ", description.samples, " samples");
   }
-  return flow_over<UnpackedSource>(
-      std::move(lines), std::make_shared<RowReader>(folder, std::move(description.fields)),
-      std::move(description.classes));
+  return flow_over<UnpackedSource>(folder, std::move(lines), std::move(description));
 }
 
 }  // namespace

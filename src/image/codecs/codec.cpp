@@ -53,11 +53,11 @@ const Format* find_format(Bytes start) {
   return found == formats.end() ? nullptr : found;
 }
 
+}  // namespace
+
 Array array_of(std::string_view bytes) {
   return Array::from_bytes(byte_type(bytes.size()), bytes.data(), bytes.size());
 }
-
-}  // namespace
 
 std::string_view format_of(Bytes start) {
   const Format* format = find_format(start);

@@ -64,6 +64,9 @@ bool is_pnm(Bytes start);
 /// formats that cannot be decoded, so that they can be refused by name.
 std::string_view format_of(Bytes start);
 
+/// A copy of a file's bytes.
+Array array_of(std::string_view bytes);
+
 /// Decodes a whole file and drops the pixels. A crop can miss damage that this finds.
 void validate(Bytes file);
 

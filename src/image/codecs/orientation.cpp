@@ -1,7 +1,5 @@
 #include "image/codecs/orientation.h"
 
-#include <algorithm>
-
 #include "base/lists.h"
 
 namespace stoker::image {

@@ -7,6 +7,7 @@
 
 #include "base/lists.h"
 #include "base/values/elements.h"
+#include "data/rows.h"
 
 namespace stoker::image {
 namespace {
@@ -96,12 +97,7 @@ std::vector<bool> move_boxes(const Array& boxes, const Move& move) {
 
 /// The number of rows in an array or a list, and otherwise -1.
 std::int64_t rows_in(const Field& field) {
-  if (const auto* array = std::get_if<Array>(&field.value)) {
-    return array->shape().rank() == 0 ? -1 : array->shape()[0];
-  }
-  const auto* texts = std::get_if<std::vector<std::string>>(&field.value);
-  const auto* arrays = std::get_if<std::vector<Array>>(&field.value);
-  return texts != nullptr ? std::ssize(*texts) : arrays != nullptr ? std::ssize(*arrays) : -1;
+  return field.object() == nullptr ? row_count(field).value_or(-1) : -1;
 }
 
 void keep_rows(Field& field, const std::vector<bool>& kept) {

@@ -2,7 +2,6 @@
 
 #include <cmath>
 
-#include "image/kernels/deep.h"
 #include "image/kernels/kernels.h"
 #include "stoker/base/error.h"
 
@@ -111,7 +110,7 @@ void View::set_color(Color color) {
 }
 
 void View::crop(const Rect& rect, Fill fill) {
-  check_size(rect.height, rect.width);
+  checked_size(rect.height, rect.width);
   note(Affine::shift(-rect.x, -rect.y), {rect.height, rect.width}, fill.mask);
   const bool pads = rect.x < 0 || rect.y < 0 || rect.x + rect.width > size().width ||
                     rect.y + rect.height > size().height;
@@ -125,7 +124,7 @@ void View::crop(const Rect& rect, Fill fill) {
 }
 
 void View::resize(Size size, Interpolation interpolation) {
-  check_size(size.height, size.width);
+  checked_size(size.height, size.width);
   if (size != this->size()) {
     note(Affine::scale(static_cast<double>(size.width) / this->size().width,
                        static_cast<double>(size.height) / this->size().height),
@@ -151,7 +150,7 @@ void View::flip(bool vertical) {
 }
 
 void View::warp(const Affine& forward, Size size, Interpolation interpolation, Fill fill) {
-  check_size(size.height, size.width);
+  checked_size(size.height, size.width);
   const double x = std::round(std::clamp(forward.x0, -1e8, 1e8));
   const double y = std::round(std::clamp(forward.y0, -1e8, 1e8));
   if (forward == Affine::shift(x, y)) {

@@ -42,7 +42,7 @@ HWY_INLINE hn::Vec<WordTag> grey_of(Floats red, Floats green, Floats blue) {
 
 void scale_bytes(std::span<std::uint8_t> bytes, float scale, float offset) {
   for_each_vector<1>(bytes, [&](std::uint8_t* levels) HWY_ATTR {
-    const Floats scaled = hn::Mul(to_floats(hn::LoadU(LevelTag(), levels)), all(scale));
+    const Floats scaled = hn::Mul(load_floats(levels), all(scale));
     hn::StoreU(to_levels(hn::Add(scaled, all(offset))), LevelTag(), levels);
   });
 }

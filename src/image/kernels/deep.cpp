@@ -1,6 +1,8 @@
-#include "image/kernels/deep.h"
+// Images of 16 bits a channel. They are rare, so this is plain code beside the SIMD path.
 
 #include <algorithm>
+
+#include "image/kernels/render.h"
 
 namespace stoker::image {
 namespace {

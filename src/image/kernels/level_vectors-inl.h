@@ -33,6 +33,10 @@ HWY_INLINE Floats to_floats(hn::Vec<LevelTag> levels) {
   return hn::ConvertTo(FloatTag(), hn::PromoteTo(WordTag(), levels));
 }
 
+HWY_INLINE Floats load_floats(const std::uint8_t* levels) {
+  return to_floats(hn::LoadU(LevelTag(), levels));
+}
+
 /// Clips, and cuts the fraction off.
 HWY_INLINE hn::Vec<LevelTag> to_levels(Floats values) {
   return hn::DemoteTo(LevelTag(), hn::ConvertTo(WordTag(), hn::Min(values, all(255))));

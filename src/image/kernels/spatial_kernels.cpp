@@ -57,7 +57,7 @@ void convolve(const Pixels& input, const Convolution& convolution, std::uint8_t*
     for (int tap = 0; tap < std::ssize(taps); ++tap) {
       const std::uint8_t* row = wide.at(0, mirrored(y + tap - margin, input.size.height));
       for (std::ptrdiff_t at = 0; at < wide.stride; at += hn::Lanes(floats)) {
-        const Floats part = hn::Mul(to_floats(hn::LoadU(LevelTag(), row + at)), all(taps[tap]));
+        const Floats part = hn::Mul(load_floats(row + at), all(taps[tap]));
         hn::StoreU(hn::Add(hn::LoadU(floats, sums + at), part), floats, sums + at);
       }
     }
@@ -67,7 +67,7 @@ void convolve(const Pixels& input, const Convolution& convolution, std::uint8_t*
         sum = hn::Add(sum,
                       hn::Mul(hn::LoadU(floats, sums + at + tap * input.channels), all(taps[tap])));
       }
-      const Floats level = to_floats(hn::LoadU(LevelTag(), wide.at(margin, y) + at));
+      const Floats level = load_floats(wide.at(margin, y) + at);
       sum = hn::Add(hn::Mul(sum, all(convolution.gain)), hn::Mul(level, all(convolution.own)));
       hn::StoreU(to_levels(hn::Add(sum, all(convolution.offset))), LevelTag(), line + at);
     }

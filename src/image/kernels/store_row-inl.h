@@ -11,12 +11,11 @@
 #include <algorithm>
 #include <cstddef>
 
+#include "image/kernels/level_vectors-inl.h"
 #include "image/kernels/render.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace stoker::image::HWY_NAMESPACE {
-
-namespace hn = hwy::HWY_NAMESPACE;
 
 /// Writes rows of interleaved levels to a job's output, in its format. It never writes past
 /// them, since the next bytes may be another thread's.
@@ -57,8 +56,7 @@ class RowStore {
   }
 
  private:
-  using Floats = hn::ScalableTag<float>;
-  static constexpr std::ptrdiff_t cycle_length = HWY_MAX_BYTES / sizeof(float) + max_channels;
+  static constexpr std::ptrdiff_t cycle_length = max_lanes + max_channels;
 
   /// Calls `whole(at)` for vectors that cover 0 to `length`, the last overlapping the one before,
   /// or `single(at)` for each element if there are too few for a vector.
@@ -72,12 +70,6 @@ class RowStore {
     for (std::ptrdiff_t at = 0; length >= lanes && at < length; at += lanes) {
       whole(std::min(at, length - lanes));
     }
-  }
-
-  static HWY_INLINE hn::Vec<Floats> load_as_floats(const std::uint8_t* levels) {
-    const hn::RebindToSigned<Floats> words;
-    const hn::Rebind<std::uint8_t, Floats> bytes;
-    return hn::ConvertTo(Floats(), hn::PromoteTo(words, hn::LoadU(bytes, levels)));
   }
 
   void split(const std::uint8_t* line, std::ptrdiff_t count, std::uint8_t* planes,
@@ -108,22 +100,22 @@ class RowStore {
   }
 
   void normalize_plane(std::ptrdiff_t channel, std::ptrdiff_t count, float* output) const {
-    const Floats floats;
+    const FloatTag floats;
     const std::uint8_t* levels = planes_ + channel * count;
     const float offset = job_.format.offset[channel];
     const float scale = job_.format.scale[channel];
     cover(
         floats, count,
         [&](std::ptrdiff_t at) HWY_ATTR {
-          const auto centred = hn::Sub(load_as_floats(levels + at), hn::Set(floats, offset));
-          hn::StoreU(hn::Mul(centred, hn::Set(floats, scale)), floats, output + at);
+          const auto centred = hn::Sub(load_floats(levels + at), all(offset));
+          hn::StoreU(hn::Mul(centred, all(scale)), floats, output + at);
         },
         [&](std::ptrdiff_t at)
             HWY_ATTR { output[at] = (static_cast<float>(levels[at]) - offset) * scale; });
   }
 
   void normalize_interleaved(const std::uint8_t* line, std::ptrdiff_t count, float* output) const {
-    const Floats floats;
+    const FloatTag floats;
     // Constant divisors are far cheaper, and three is the only one that is not a power of two.
     const auto phase_of = [channels = channels_](std::size_t at) {
       return channels == 3 ? at % 3 : at & (channels - 1);
@@ -132,8 +124,7 @@ class RowStore {
         floats, count * channels_,
         [&](std::ptrdiff_t at) HWY_ATTR {
           const std::size_t phase = phase_of(at);
-          const auto centred =
-              hn::Sub(load_as_floats(line + at), hn::LoadU(floats, &offsets_[phase]));
+          const auto centred = hn::Sub(load_floats(line + at), hn::LoadU(floats, &offsets_[phase]));
           hn::StoreU(hn::Mul(centred, hn::LoadU(floats, &scales_[phase])), floats, output + at);
         },
         [&](std::ptrdiff_t at)

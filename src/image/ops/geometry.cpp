@@ -23,8 +23,7 @@ Size scaled_to_shorter_side(Size size, std::int64_t shorter_side, std::optional<
     shorter_side = std::max<std::int64_t>(*max_size * shorter_side / longer_side, 1);
     longer_side = *max_size;
   }
-  check_size(shorter_side, longer_side);
-  const Size wide(static_cast<int>(shorter_side), static_cast<int>(longer_side));
+  const Size wide = checked_size(shorter_side, longer_side);
   return size.height <= size.width ? wide : Size(wide.width, wide.height);
 }
 

@@ -7,6 +7,7 @@
 #include "base/encoding/text.h"
 #include "base/values/elements.h"
 #include "data/outline.h"
+#include "data/rows.h"
 #include "image/ops/parameters.h"
 #include "image/preview/overlay.h"
 
@@ -16,26 +17,11 @@ namespace {
 constexpr int gap = 4;
 constexpr int least_columns = 8;
 
-Sample row_of(const Batch& batch, std::int64_t row) {
-  Sample sample;
-  for (const Field& field : batch.fields()) {
-    if (const auto* texts = std::get_if<std::vector<std::string>>(&field.value)) {
-      sample.set({field.name, texts->at(row), field.kind});
-    } else if (const auto* arrays = std::get_if<std::vector<Array>>(&field.value)) {
-      sample.set({field.name, arrays->at(row), field.kind});
-    } else if (const auto* array = std::get_if<Array>(&field.value);
-               array != nullptr && array->shape().rank() > 0) {
-      sample.set({field.name, array->row(row), field.kind});
-    }
-  }
-  return sample;
-}
-
 std::vector<Sample> first_samples(const DataFlow& flow, const PreviewOptions& options) {
   std::vector<Sample> samples;
   for (const Sample& item : flow.epoch(options.epoch)) {
     for (std::int64_t row = 0; row < item.count() && std::ssize(samples) < options.count; ++row) {
-      samples.push_back(outline_of(flow).is_batched() ? row_of(item, row) : item);
+      samples.push_back(outline_of(flow).is_batched() ? sample_at(item, row) : item);
     }
     if (std::ssize(samples) == options.count) {
       break;

@@ -53,7 +53,7 @@ void JpegLibrary::read_header(Bytes file) {
     jpeg_mem_src(&state_, file.data(), file.size());
     jpeg_read_header(&state_, TRUE);
   });
-  check_size(state_.image_height, state_.image_width);
+  checked_size(state_.image_height, state_.image_width);
 }
 
 void JpegLibrary::take_blocks_from(BlockSource& source) {
@@ -72,18 +72,12 @@ void JpegLibrary::fail(j_common_ptr state) {
 // libjpeg only warns when it has to make pixels up. Its other warnings, such as stray bytes between
 // segments, are common in good files.
 void JpegLibrary::notice(j_common_ptr state, int /*level*/) {
-  switch (state->err->msg_code) {
-    case JWRN_JPEG_EOF:
-      static_cast<JpegLibrary*>(state->client_data)->reached_end_ = true;
-      break;
-    case JWRN_HIT_MARKER:
-    case JWRN_HUFF_BAD_CODE:
-    case JWRN_ARITH_BAD_CODE:
-    case JWRN_MUST_RESYNC:
-      fail(state);
-      break;
-    default:
-      break;
+  const int code = state->err->msg_code;
+  if (code == JWRN_JPEG_EOF) {
+    static_cast<JpegLibrary*>(state->client_data)->reached_end_ = true;
+  } else if (code == JWRN_HIT_MARKER || code == JWRN_HUFF_BAD_CODE || code == JWRN_ARITH_BAD_CODE ||
+             code == JWRN_MUST_RESYNC) {
+    fail(state);
   }
 }
 

@@ -14,10 +14,6 @@ constexpr std::size_t tight_index_share = 2;
 /// Below this many bytes, setting up the tables costs more than an index saves.
 constexpr std::size_t least_file_size = 4096;
 
-Array copy_of(Bytes bytes) {
-  return Array::from_bytes(byte_type(bytes.size()), bytes.data(), bytes.size());
-}
-
 std::shared_ptr<const ImageFile> with_index(const Scan& scan, Bytes file,
                                             std::size_t original_size) {
   const std::size_t limit = grown_size(original_size);
@@ -28,7 +24,8 @@ std::shared_ptr<const ImageFile> with_index(const Scan& scan, Bytes file,
       index.empty() && room < tight) {
     index = make_tile_index(scan, tight);
   }
-  return index.empty() ? nullptr : std::make_shared<ImageFile>(copy_of(file), copy_of(index));
+  return index.empty() ? nullptr
+                       : std::make_shared<ImageFile>(array_of(text_of(file)), Array::of(index));
 }
 
 std::shared_ptr<const ImageFile> rewritten_with_index(Bytes file) {

@@ -152,7 +152,7 @@ class TiffDecoder final : public Decoder {
         for (int x = 0; x < size_.width; x += block.width, ++number) {
           const Rect place{x, y, std::min(block.width, size_.width - x),
                            std::min(block.height, size_.height - y)};
-          file_.decode([&] {
+          TiffFile::decode([&] {
             return read_block(file_.handle(), number, buffer.data(), stride * block.height) >=
                    stride * place.height;
           });
@@ -189,21 +189,14 @@ class TiffDecoder final : public Decoder {
 
   /// libtiff knows the subsampling and the coefficients of YCbCr.
   Raster converted_by_library() {
-    const Array words({DType::uint32, {size_.height, size_.width}});
-    const std::uint32_t* pixel = words.values<std::uint32_t>().data();
+    const Raster rgba(size_, 4);
     // Asked for the file's own orientation, it leaves the pixels as they are stored.
-    file_.decode([&] {
-      return library_.read_rgba(file_.handle(), size_.width, size_.height,
-                                words.values<std::uint32_t>().data(), orientation_, 1) != 0;
+    TiffFile::decode([&] {
+      auto* words = reinterpret_cast<std::uint32_t*>(rgba.row(0));
+      return library_.read_rgba(file_.handle(), size_.width, size_.height, words, orientation_,
+                                1) != 0;
     });
-    Raster rgb(size_, 3);
-    const std::span<std::uint8_t> levels = rgb.samples.bytes();
-    for (std::size_t at = 0; at < levels.size(); at += 3, ++pixel) {
-      levels[at] = TIFFGetR(*pixel);
-      levels[at + 1] = TIFFGetG(*pixel);
-      levels[at + 2] = TIFFGetB(*pixel);
-    }
-    return rgb;
+    return Raster(colors_of(rgba, whole(size_), DType::uint8));
   }
 
   std::vector<Rgb> palette() const {

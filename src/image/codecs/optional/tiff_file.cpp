@@ -7,8 +7,6 @@
 #include <atomic>
 #include <cstdarg>
 #include <cstdio>
-#include <optional>
-#include <utility>
 
 #include "base/threads/fork.h"
 #include "stoker/base/error.h"
@@ -61,81 +59,67 @@ void count_listener(const TiffLibrary& library, int change) {
   }
 }
 
-void set_listening(bool listens) {
-  if (std::exchange(is_listening, listens) != listens) {
-    count_listener(TiffLibrary::get(), listens ? 1 : -1);
+/// While it lives, this thread's first error goes to `first_complaint`.
+struct Listening {
+  Listening() {
+    count_listener(TiffLibrary::get(), 1);
+    is_listening = true;
+    first_complaint[0] = 0;
   }
+  Listening(const Listening&) = delete;
+  Listening& operator=(const Listening&) = delete;
+  ~Listening() {
+    is_listening = false;
+    count_listener(TiffLibrary::get(), -1);
+  }
+};
+
+[[noreturn]] void throw_complaint() {
+  throw DataError("damaged or truncated TIFF: ",
+                  first_complaint[0] == 0 ? "it cannot be decoded" : first_complaint.data());
 }
 
-std::optional<TiffLibrary> load_library() {
-  void* library = nullptr;
-  for (const char* name : {"libtiff.so.6", "libtiff.so.5"}) {
-    library = library != nullptr ? library : dlopen(name, RTLD_NOW | RTLD_LOCAL);
-  }
-  if (library == nullptr) {
-    return std::nullopt;
-  }
-  bool is_whole = true;
-  const auto find = [&]<typename Function>(Function& function, const char* name) {
-    function = reinterpret_cast<Function>(dlsym(library, name));
-    is_whole = is_whole && function != nullptr;
-  };
-  TiffLibrary functions{};
-  find(functions.open, "TIFFClientOpen");
-  find(functions.close, "TIFFClose");
-  find(functions.get_field, "TIFFGetField");
-  find(functions.set_field, "TIFFSetField");
-  find(functions.has_codec, "TIFFIsCODECConfigured");
-  find(functions.read_strip, "TIFFReadEncodedStrip");
-  find(functions.read_tile, "TIFFReadEncodedTile");
-  find(functions.read_rgba, "TIFFReadRGBAImageOriented");
-  find(functions.set_error_handler, "TIFFSetErrorHandler");
-  find(functions.set_warning_handler, "TIFFSetWarningHandler");
-  if (!is_whole) {
-    return std::nullopt;
-  }
-  return functions;
+void* load_library() {
+  void* newer = dlopen("libtiff.so.6", RTLD_NOW | RTLD_LOCAL);
+  return newer != nullptr ? newer : dlopen("libtiff.so.5", RTLD_NOW | RTLD_LOCAL);
 }
 
 }  // namespace
 
-const TiffLibrary& TiffLibrary::get() {
-  static const std::optional<TiffLibrary> library = load_library();
-  if (!library) {
+TiffSymbol::TiffSymbol(const char* name) {
+  static void* const library = load_library();
+  address = library == nullptr ? nullptr : dlsym(library, name);
+  if (address == nullptr) {
     // Not a DataError, which `skip_bad` would take for the fault of each file.
     throw UsageError("TIFF images need the system's libtiff, which was not found; install it with ",
                      "'sudo apt-get install libtiff6' (libtiff5 on older systems) or ",
                      "'sudo dnf install libtiff'");
   }
-  return *library;
+}
+
+const TiffLibrary& TiffLibrary::get() {
+  static const TiffLibrary library;
+  return library;
 }
 
 TiffFile::TiffFile(Bytes file) : bytes_(file), handle_(nullptr, TiffLibrary::get().close) {
   const auto write = [](thandle_t, void*, tmsize_t) -> tmsize_t { return -1; };
   const auto close = [](thandle_t) { return 0; };
   const auto unmap = [](thandle_t, void*, toff_t) {};
-  listen();
+  const Listening listening;
   handle_.reset(
       TiffLibrary::get().open("file", "r", this, read, write, seek, close, size, map, unmap));
   // Good files have tags that libtiff objects to, and then leaves out.
-  if (const std::string complaint = stop_listening(); !handle_) {
-    fail(complaint);
+  if (!handle_) {
+    throw_complaint();
   }
 }
 
-void TiffFile::listen() {
-  set_listening(true);
-  first_complaint[0] = 0;
-}
-
-std::string TiffFile::stop_listening() {
-  set_listening(false);
-  return first_complaint.data();
-}
-
-void TiffFile::fail(const std::string& complaint) {
-  throw DataError("damaged or truncated TIFF: ",
-                  complaint.empty() ? "it cannot be decoded" : complaint);
+void TiffFile::decode(const std::function<bool()>& calls) {
+  const Listening listening;
+  if (!calls() || first_complaint[0] != 0) {
+    throw_complaint();
+  }
 }
 
 tmsize_t TiffFile::read(thandle_t self, void* output, tmsize_t wanted) {

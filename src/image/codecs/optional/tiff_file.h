@@ -2,12 +2,23 @@
 
 #include <tiffio.h>
 
+#include <functional>
 #include <memory>
-#include <string>
 
 #include "base/encoding/bytes.h"
 
 namespace stoker::image {
+
+/// A function of the system's libtiff, which becomes whichever pointer it initializes.
+struct TiffSymbol {
+  explicit TiffSymbol(const char* name);
+  template <typename Function>
+  operator Function*() const {  // NOLINT(google-explicit-constructor)
+    return reinterpret_cast<Function*>(address);
+  }
+
+  void* address;
+};
 
 /// What is used of the system's libtiff. It is loaded when first needed and never linked, because
 /// distributions build it with libraries whose licences would bind a wheel that bundled it.
@@ -15,16 +26,16 @@ struct TiffLibrary {
   /// Throws UsageError, saying what to install, if it is missing.
   static const TiffLibrary& get();
 
-  decltype(&TIFFClientOpen) open;
-  decltype(&TIFFClose) close;
-  decltype(&TIFFGetField) get_field;
-  decltype(&TIFFSetField) set_field;
-  decltype(&TIFFIsCODECConfigured) has_codec;
-  decltype(&TIFFReadEncodedStrip) read_strip;
-  decltype(&TIFFReadEncodedTile) read_tile;
-  decltype(&TIFFReadRGBAImageOriented) read_rgba;
-  decltype(&TIFFSetErrorHandler) set_error_handler;
-  decltype(&TIFFSetWarningHandler) set_warning_handler;
+  decltype(&TIFFClientOpen) open = TiffSymbol("TIFFClientOpen");
+  decltype(&TIFFClose) close = TiffSymbol("TIFFClose");
+  decltype(&TIFFGetField) get_field = TiffSymbol("TIFFGetField");
+  decltype(&TIFFSetField) set_field = TiffSymbol("TIFFSetField");
+  decltype(&TIFFIsCODECConfigured) has_codec = TiffSymbol("TIFFIsCODECConfigured");
+  decltype(&TIFFReadEncodedStrip) read_strip = TiffSymbol("TIFFReadEncodedStrip");
+  decltype(&TIFFReadEncodedTile) read_tile = TiffSymbol("TIFFReadEncodedTile");
+  decltype(&TIFFReadRGBAImageOriented) read_rgba = TiffSymbol("TIFFReadRGBAImageOriented");
+  decltype(&TIFFSetErrorHandler) set_error_handler = TiffSymbol("TIFFSetErrorHandler");
+  decltype(&TIFFSetWarningHandler) set_warning_handler = TiffSymbol("TIFFSetWarningHandler");
 };
 
 /// The first page of a TIFF file in memory, which it borrows. Use it on the thread that made it.
@@ -44,27 +55,9 @@ class TiffFile {
   TIFF* handle() const { return handle_.get(); }
 
   /// Runs calls into libtiff, and throws DataError if they return false or make pixels up.
-  template <typename Calls>
-  void decode(const Calls& calls) {
-    listen();
-    bool succeeded = false;
-    try {
-      succeeded = calls();
-    } catch (...) {
-      stop_listening();
-      throw;
-    }
-    if (const std::string complaint = stop_listening(); !succeeded || !complaint.empty()) {
-      fail(complaint);
-    }
-  }
+  static void decode(const std::function<bool()>& calls);
 
  private:
-  static void listen();
-  /// The first error since `listen`, or empty.
-  static std::string stop_listening();
-  [[noreturn]] static void fail(const std::string& complaint);
-
   static tmsize_t read(thandle_t self, void* output, tmsize_t wanted);
   static toff_t seek(thandle_t self, toff_t offset, int origin);
   static toff_t size(thandle_t self);
