@@ -899,7 +899,7 @@ class Histogram:
 
     @staticmethod
     def of(values: object) -> Histogram:
-        """Of an array, a tensor or a list of numbers."""
+        """Counts `values`: an array, a tensor or a list of numbers."""
 
     @property
     def edges(self) -> list[float]:
@@ -1009,7 +1009,7 @@ class History:
         """Every value logged under `name`."""
 
     def last(self, name: str) -> float | None:
-        """The newest of them, or None."""
+        """The newest value of `name`, or None."""
 
 class Sink:
     """Refers weakly to a stoker.Sink, which its owner must keep."""
