@@ -40,7 +40,8 @@ case ${1:-} in
     .venv/bin/python -m pytest "${in_parallel[@]}" ;;
   quick)
     scripts/build.sh test _core stoker core_tests transform
-    beside lint_quickly ctest --preset test --parallel "$jobs" --progress --label-regex core_tests
+    beside lint_quickly ctest --preset test --parallel "$jobs" --progress --label-regex core_tests \
+      --exclude-regex Chains.GiveTheSameSamples # It takes as long as all the others.
     .venv/bin/python -m pytest "${in_parallel[@]}" --quick ;;
   *) echo "test.sh: expected all or quick, got '${1:-}'" >&2; exit 2 ;;
 esac

@@ -6,6 +6,7 @@ import os
 import subprocess
 import sys
 import tarfile
+import tempfile
 
 import fsspec
 import pytest
@@ -59,6 +60,7 @@ def untouched(tmp_path_factory, monkeypatch):
     """Fails the test if anything was made, even for a moment, where a stray file would land."""
     folder = tmp_path_factory.mktemp("untouched")
     monkeypatch.chdir(folder)
+    tempfile.gettempdir()  # Python tries a folder out with a file, the first time.
     monkeypatch.setenv("TMPDIR", str(folder))
     os.utime(folder, ns=(1, 1))
     yield
@@ -97,6 +99,7 @@ def test_packing_appending_verifying_and_unpacking_touch_no_file(tmp_path, store
     assert len([name for name in store.list("store://a.stk") if "shard" in name]) == 1
 
 
+@pytest.mark.slow
 def test_real_coco_in_memory_touches_no_file(tmp_path, untouched):
     with tarfile.open(shared("coco-tiny.tar.gz")) as archive:
         archive.extractall(tmp_path, filter="data")
@@ -110,6 +113,7 @@ def test_real_coco_in_memory_touches_no_file(tmp_path, untouched):
     assert_same(stoker.open("memory://coco.stk"), stoker.open(path))
 
 
+@pytest.mark.slow
 def test_a_run_in_memory_is_killed_and_resumed_and_touches_no_file(tmp_path, untouched):
     """The run's process asks this one for its files, so that they outlive it."""
     stoker.pack(write_classes(tmp_path, 8), "memory://killed/data.stk")

@@ -281,6 +281,7 @@ def test_a_function_may_loop_over_another_flow():
 @pytest.mark.parametrize(
     "flow", ["ids.map(draw)", "stoker.from_items(Draws())", "stoker.from_iterable(stream)"]
 )
+@pytest.mark.slow
 def test_torch_is_seeded_even_if_a_function_is_the_first_to_import_it(tmp_path, flow):
     script = """
         import sys, stoker

@@ -132,7 +132,7 @@ def test_the_state_of_an_8_bit_optimizer_resumes_exactly(tmp_path):
 def test_weights_that_wrap_other_tensors_are_refused_before_the_first_step(tmp_path):
     model = network()
     model[0].bias = nn.Parameter(TwoTensor(torch.ones(8), torch.ones(8)), requires_grad=False)
-    with pytest.raises(stoker.UsageError, match=r"'0\.bias' cannot be saved: a TwoTensor"):
+    with pytest.raises(stoker.UsageError, match=r"'0\.bias' cannot be saved: .* got a TwoTensor"):
         fit(learner_with(model=model, step=lambda *_: 1 / 0), run_dir=tmp_path)
     with pytest.raises(stoker.UsageError, match="a TwoTensor"):
         stoker.save_safetensors(tmp_path / "file.safetensors", {"bias": model[0].bias})
