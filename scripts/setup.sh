@@ -36,7 +36,7 @@ for group in "$@"; do
       ! grep -qx ID=debian /etc/os-release || debian+=(chromium) # Ubuntu has it only as a snap.
       python+=(pytest numpy pillow torchvision safetensors xxhash albumentations datasets
         pandas transformers lmdb msgpack msgpack-numpy webdataset pycocotools soundfile
-        tensorboard torchmetrics tifffile zstandard griffe schedulefree torchao timm) ;& # and docs
+        tensorboard torchmetrics tifffile zstandard fsspec griffe schedulefree torchao timm) ;& # and docs
     docs) python+=(mkdocs mdx-truly-sane-lists pygments) ;;
     sanitize) # llvm has the program that names the lines in a report.
       debian+=(clang libclang-rt-dev lld llvm libgtest-dev libgmock-dev librapidcheck-dev) ;;

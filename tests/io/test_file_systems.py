@@ -6,7 +6,6 @@ import os
 import subprocess
 import sys
 import tarfile
-import tempfile
 
 import fsspec
 import pytest
@@ -60,8 +59,7 @@ def untouched(tmp_path_factory, monkeypatch):
     """Fails the test if anything was made, even for a moment, where a stray file would land."""
     folder = tmp_path_factory.mktemp("untouched")
     monkeypatch.chdir(folder)
-    tempfile.gettempdir()  # Python tries a folder out with a file, the first time.
-    monkeypatch.setenv("TMPDIR", str(folder))
+    monkeypatch.setenv("TMPDIR", str(folder / "absent"))  # So Stoker can make no temporary file.
     os.utime(folder, ns=(1, 1))
     yield
     assert (folder.stat().st_mtime_ns, os.listdir(folder)) == (1, [])

@@ -1,8 +1,6 @@
 """A training run whose "memory://" is that of the process which started it."""
 
-import os
 import sys
-import tempfile
 import threading
 from multiprocessing.connection import Connection
 
@@ -71,6 +69,5 @@ class Client:
 
 
 if __name__ == "__main__":
-    tempfile.tempdir = os.environ["TMPDIR"]  # Or Python would try it out, with a file, for torch.
     stoker.mount("memory://", Client(Connection(int(sys.argv[1]))))
     train("memory://killed/run")
