@@ -7,7 +7,7 @@ cd "$(dirname "$0")/.."
 groups=(core mpi torch python spark examples test wheel lint)
 jobs=${JOBS:-$(nproc)}
 # Each process of pytest imports torch, and many of its tests start more processes.
-in_parallel=(--numprocesses "$((jobs < 4 ? jobs : 4))" --dist loadgroup)
+processes=$((jobs < 4 ? jobs : 4))
 
 # The tests import a small part of what is installed, so that part is compiled as they do.
 export PIP_COMPILE=false
@@ -37,11 +37,12 @@ case ${1:-} in
   all)
     scripts/build.sh test
     ctest --preset test --parallel "$jobs" --progress
-    .venv/bin/python -m pytest "${in_parallel[@]}" ;;
+    # One more, since the slow tests often wait.
+    .venv/bin/python -m pytest --numprocesses $((processes + 1)) --dist loadgroup ;;
   quick)
     scripts/build.sh test _core stoker core_tests transform
     beside lint_quickly ctest --preset test --parallel "$jobs" --progress --label-regex core_tests \
       --exclude-regex Chains.GiveTheSameSamples # It takes as long as all the others.
-    .venv/bin/python -m pytest "${in_parallel[@]}" --quick ;;
+    .venv/bin/python -m pytest --numprocesses $processes --dist loadgroup --quick ;;
   *) echo "test.sh: expected all or quick, got '${1:-}'" >&2; exit 2 ;;
 esac

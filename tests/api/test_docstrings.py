@@ -71,7 +71,7 @@ def new_scope():
     """What the packages' docstrings say that examples take for granted."""
     flow = stoker.open("photos")
     batches = flow.map(image.ToTensor()).batch(4)
-    model = torch.nn.Sequential(torch.nn.Flatten(), torch.nn.Linear(3 * 16 * 16, 3))
+    model = torch.nn.Sequential(torch.nn.Flatten(), torch.nn.Linear(3 * 32 * 32, 3))
     optimizer = torch.optim.SGD(model.parameters(), 0.01)
     return {
         **{module.__name__.rpartition(".")[2]: module for module in (stoker, image, frames)},
@@ -86,7 +86,7 @@ def new_scope():
 def folder(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         patch.chdir(tmp_path_factory.mktemp("examples"))
-        stoker.pack(write_classes(Path("photos"), 12), "train.stk")
+        stoker.pack(write_classes(Path("photos"), 12, size=(32, 32)), "train.stk")
         photo(16, 16).save("photo.png")
         Image.new("P", (16, 16)).save("mask.png")
         scope = new_scope()

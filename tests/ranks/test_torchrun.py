@@ -174,9 +174,7 @@ def test_a_parameter_server_trains_with_a_combiner_of_ones_own(folder):
     saved = stoker.load_safetensors(stoker.last_weights(folder / "served")).arrays
     assert_equal({name: torch.tensor(one) for name, one in saved.items()}, worker["weights"])
     for rank in range(3):
-        assert "refused: the combined '0.bias' is float32[1]" in load(
-            folder, "badly_served", 3, rank
-        )
+        assert "'0.bias' to be float32[8], got float32[1]" in load(folder, "badly_served", 3, rank)
 
 
 def start_by_hand(stack, folder, name, address, prefixes=((), ()), **variables):

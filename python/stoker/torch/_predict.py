@@ -105,7 +105,7 @@ def export(module: torch.nn.Module, example: Any, path: PathLike) -> torch.expor
         The exported program.
 
     Example:
-        >>> program = stoker.torch.export(model, torch.zeros(2, 3, 16, 16), "model.pt2")
+        >>> program = stoker.torch.export(model, torch.zeros(2, 3, 32, 32), "model.pt2")
     """
     if Path(path).suffix != ".pt2":
         raise UsageError(f"{path}: torch expects an exported program's name to end in .pt2")
