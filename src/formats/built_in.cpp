@@ -12,6 +12,7 @@ FormatReader webdataset_format();
 FormatReader masks_format();
 FormatReader npy_format();
 FormatReader npz_format();
+FormatReader safetensors_format();
 FormatReader cifar_format();
 FormatReader idx_format();
 FormatReader coco_format();
@@ -27,10 +28,10 @@ std::vector<FormatReader> built_in_formats() {
       .fits = [](const Candidate& candidate) { return is_pack_folder(candidate.path); },
       .read = [](const Candidate& candidate) { return open_pack(candidate.path); }};
   // Those with a signature come before those that take almost any folder or text.
-  return {pack_format,         unpacked_format(), lmdb_format(), tfrecord_format(),
-          webdataset_format(), masks_format(),    npy_format(),  npz_format(),
-          cifar_format(),      idx_format(),      coco_format(), classes_format(),
-          unlabelled_format(), list_format(),     text_format()};
+  return {pack_format,          unpacked_format(),   lmdb_format(), tfrecord_format(),
+          webdataset_format(),  masks_format(),      npy_format(),  npz_format(),
+          safetensors_format(), cifar_format(),      idx_format(),  coco_format(),
+          classes_format(),     unlabelled_format(), list_format(), text_format()};
 }
 
 }  // namespace stoker

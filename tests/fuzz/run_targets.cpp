@@ -19,6 +19,8 @@ Seeds safetensors_seeds() {
   const std::size_t size = load<std::uint64_t>(bytes_of(file).data());
   // Other programs' files have no checksum.
   return {
+      concat(R"({"__metadata__":null,"a":{"dtype":"F8_E4M3","shape":[2],"data_offsets":[0,2]}})",
+             separator, "ab"),
       concat(file.substr(8, size), separator, file.substr(8 + size)),
       concat(R"({"a":{"dtype":"BOOL","shape":[2],"data_offsets":[0,2]},)",
              R"("b":{"dtype":"BF16","shape":[1,1],"data_offsets":[2,4]}})", separator, "\1\1ab")};
@@ -34,7 +36,7 @@ void run_safetensors(const std::string& input) {
     read_array(named.second);
     bytes += named.second.bytes().size();
   }
-  expect(bytes <= file.size(), "the arrays take no more memory than their file");
+  expect(bytes <= 4 * file.size(), "only widening makes the arrays larger than their file");
 }
 
 /// A flow of each way to find a position. None is a stream without end, which would be replayed

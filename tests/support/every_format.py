@@ -29,6 +29,7 @@ def write_every_format(folder):
     np.save(folder / "rows.npy", rows)
     np.savez(folder / "stored.npz", x=rows, y=np.arange(4))
     np.savez_compressed(folder / "deflated.npz", x=rows)
+    stoker.save_safetensors(folder / "rows.safetensors", {"x": rows})
     (folder / "a-images-idx3").write_bytes(b"\0\0\x08\x03\0\0\0\x02\0\0\0\x01\0\0\0\x03abcdef")
     (folder / "a-labels-idx1").write_bytes(b"\0\0\x08\x01\0\0\0\x02\x07\x01")
     (folder / "data_batch_1.bin").write_bytes(bytes([3]) * 3073 * 2)
@@ -47,6 +48,7 @@ def write_every_format(folder):
         "rows.npy": "npy",
         "stored.npz": "npz",
         "deflated.npz": "npz",
+        "rows.safetensors": "safetensors",
         "a-images-idx3": "idx",
         "data_batch_1.bin": "cifar",
         "shard.tar": "webdataset",

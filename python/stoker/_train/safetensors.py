@@ -17,8 +17,11 @@ class Safetensors(NamedTuple):
 def load_safetensors(path: PathLike) -> Safetensors:
     """Reads any safetensors file. One that Stoker wrote is checked against its checksum.
 
+    8-bit floats are widened exactly, to float16 (E8M0 to float32), and complex numbers are pairs
+    along a new last axis.
+
     Args:
-        path: The file.
+        path: The file, the ".index.json" file of a sharded model, or a model's folder.
 
     Returns:
         Its NumPy arrays by name, and its metadata.

@@ -23,7 +23,7 @@ struct ZipMember {
   /// The first `count` bytes, or all of a shorter member.
   std::string read_start(std::size_t count) const;
 
-  /// For random access. A stored member is left in place, where its CRC is not checked; a
+  /// For random access. A stored member is left in place, for a StoredCrc to check; a
   /// compressed one is inflated into a nameless file.
   FileRange open() const;
 

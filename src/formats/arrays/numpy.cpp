@@ -1,13 +1,18 @@
-// NumPy arrays as the columns of a data set: one .npy file, an .npz archive, or a folder of a few.
+// Arrays as the columns of a data set: one .npy file, a folder of a few, an .npz archive, or a
+// safetensors file.
 #include <algorithm>
 #include <optional>
+#include <set>
 
 #include "base/encoding/text.h"
 #include "base/lists.h"
 #include "base/values/sample_maker.h"
+#include "formats/archives/stored_crc.h"
 #include "formats/arrays/npy_column.h"
 #include "formats/files/file_marks.h"
 #include "formats/registry.h"
+#include "io/nameless_file.h"
+#include "io/safetensors_header.h"
 #include "stoker/base/error.h"
 
 namespace stoker {
@@ -15,18 +20,38 @@ namespace {
 
 constexpr std::size_t max_arrays = 1024;
 
+/// An array in a safetensors file.
+struct StoredTensor {
+  std::shared_ptr<const File> file;
+  SafetensorsEntry entry;
+
+  FileRange open() const {
+    if (!entry.is_widened()) {
+      return {file, entry.offset, entry.type.byte_size()};
+    }
+    std::unique_ptr<File> copy = create_nameless_file(entry.type.byte_size());
+    copy->write(entry.read(*file).bytes());
+    return {std::move(copy), 0, entry.type.byte_size()};
+  }
+};
+
 /// An array that has not been opened yet.
 struct Stored {
   std::string name;
   fs::path file;
   std::optional<ZipMember> member = {};
+  std::optional<StoredTensor> tensor = {};
   std::string field = name;
 
   std::string place() const {
-    return member ? concat(file.string(), ", array '", name, "'") : file.string();
+    return member || tensor ? concat(file.string(), ", array '", name, "'") : file.string();
   }
 
   NpyHeader read_header() const {
+    if (tensor) {
+      const ArrayType& type = tensor->entry.type;
+      return {.shape = type.shape, .dtype = type.dtype, .element_size = size_of(type.dtype)};
+    }
     const std::string start =
         member ? member->read_start(max_npy_header_bytes) : read_start(file, max_npy_header_bytes);
     return parse_npy_header(bytes_of(start), member ? member->size : File(file).size());
@@ -35,6 +60,9 @@ struct Stored {
   FileRange open() const {
     if (member) {
       return member->open();
+    }
+    if (tensor) {
+      return tensor->open();
     }
     const auto opened = std::make_shared<const File>(file);
     return {opened, 0, opened->size()};
@@ -103,7 +131,13 @@ class NumpySource final : public Source {
     for (std::size_t index = 0; index < headers.size(); ++index) {
       with_place(arrays_[index].place(), [&] {
         NpyColumn::check(headers[index]);  // Before anything is inflated.
-        columns_.emplace_back(headers[index], arrays_[index].open());
+        const FileRange range = arrays_[index].open();
+        columns_.emplace_back(headers[index], range);
+        if (const std::optional<ZipMember>& member = arrays_[index].member;
+            member && member->is_stored) {
+          crcs_.emplace_back(concat("array '", arrays_[index].name, "'"),
+                             std::make_unique<StoredCrc>(range, member->crc));
+        }
       });
       kinds_.push_back(columns_.back().kind_as(arrays_[index].field));
     }
@@ -112,6 +146,9 @@ class NumpySource final : public Source {
   std::int64_t size() const override { return rows_; }
 
   Sample read(std::int64_t index, Context& /*context*/) const override {
+    for (const auto& crc : crcs_) {
+      with_place(crc.first, [&] { crc.second->check(); });
+    }
     SampleMaker sample;
     for (std::size_t column = 0; column < columns_.size(); ++column) {
       sample.add(arrays_[column].field, columns_[column].read(index), kinds_[column]);
@@ -131,10 +168,15 @@ class NumpySource final : public Source {
 
   std::string fingerprint() const override {
     Hasher hasher;
+    if (arrays_[0].tensor) {
+      mark_contents(hasher, File(path_));
+    }
     for (const Stored& array : arrays_) {
       hasher.add(array.field);
       if (array.member) {
         hasher.add(concat(array.member->size, " ", array.member->crc));
+      } else if (array.tensor) {
+        hasher.add(array.name);
       } else {
         mark_contents(hasher, File(array.file));
       }
@@ -153,6 +195,8 @@ class NumpySource final : public Source {
   std::vector<Stored> arrays_;
   std::vector<NpyColumn> columns_;
   std::vector<Kind> kinds_;
+  /// Of the arrays that are read in place from a zip, each with its place.
+  std::vector<std::pair<std::string, std::unique_ptr<StoredCrc>>> crcs_;
   std::int64_t rows_ = 0;
 };
 
@@ -194,28 +238,64 @@ std::vector<Stored> arrays_in_folder(const Candidate& folder) {
   return arrays;
 }
 
+std::vector<Stored> arrays_in_safetensors(const fs::path& path) {
+  const auto file = std::make_shared<const File>(path);
+  const SafetensorsHeader header =
+      with_place(path.string(), [&] { return read_safetensors_header(*file); });
+  if (header.entries.empty()) {
+    throw DataError(path.string(), ": there are no arrays in this file");
+  }
+  return list_of(header.entries, [&](const auto& entry) {
+    return Stored{entry.first, path, std::nullopt, StoredTensor{file, entry.second}};
+  });
+}
+
+/// The samples of a data set resemble each other in all but their length, and its columns seldom
+/// do.
+bool may_be_samples(const std::vector<Stored>& arrays) {
+  std::set<std::string> types;
+  return std::ranges::any_of(arrays, [&](const Stored& array) {
+    if (parse_integer(array.name)) {
+      return true;
+    }
+    const NpyHeader header = with_place(array.place(), [&] { return array.read_header(); });
+    const Shape row(header.shape.extents().subspan(header.shape.rank() > 0 ? 1 : 0));
+    return !types.insert(concat(ArrayType{header.dtype, row})).second;
+  });
+}
+
 /// As those of x.npy and y.npy are, and unlike files that are a sample each.
 bool are_columns(const Candidate& folder) {
   constexpr std::size_t max_files = 32;
   const Listing& listing = listing_of(folder);
-  if (listing.samples.size() > max_files || !listing.folders.empty()) {
+  if (!listing.folders.empty()) {
     return false;
   }
-  const std::vector<Stored> arrays = arrays_in_folder(folder);
-  const std::vector<std::string>& fields = folder.options.fields;
-  const auto names_labels = [](const Stored& array) {
-    return has_word(array.name, {"y", "label", "labels", "target", "targets"});
-  };
-  const auto is_numbered = [](const Stored& array) {
-    return parse_integer(array.name).has_value();
-  };
-  const bool fits = 2 * arrays.size() > listing.samples.size() &&
-                    (fields.size() > 1 || std::ranges::any_of(arrays, names_labels));
-  if (fits && fields.empty() && std::ranges::any_of(arrays, is_numbered)) {
-    throw DataError(folder.path.string(), ": its .npy files look like samples with their labels ",
-                    "beside them; open a list that has each sample's path and label");
+  std::vector<Stored> others = arrays_in_folder(folder);
+  const std::size_t count = others.size();
+  const bool is_few = listing.samples.size() <= max_files;
+  if (2 * count <= listing.samples.size() || folder.options.fields.size() > 1) {
+    return is_few && 2 * count > listing.samples.size();
   }
-  return fits;
+  // Among many samples there may well be a "target_17".
+  const auto names_labels = [&](const Stored& array) {
+    const bool is_one_word = array.name.find_first_of("-_ .0123456789") == std::string::npos;
+    return (is_few || is_one_word) &&
+           has_word(array.name, {"y", "label", "labels", "target", "targets"});
+  };
+  const auto found = std::ranges::find_if(others, names_labels);
+  if (found == others.end()) {
+    return false;
+  }
+  const std::string labels = found->file.filename();
+  std::erase_if(others, names_labels);
+  if (!is_few || may_be_samples(others)) {
+    throw DataError(folder.path.string(), ": its ", count, " .npy files, of which one is '", labels,
+                    "', are ambiguous; use format=\"npy\" or 'fields' if each is a field, or ",
+                    "format=\"unlabelled\" if each is a sample. For samples with their labels ",
+                    "beside them, open a list that has each sample's path and label");
+  }
+  return true;
 }
 
 }  // namespace
@@ -242,6 +322,14 @@ FormatReader npz_format() {
     return read_arrays(file, arrays_in_zip(file.path));
   };
   return {"npz", FormatReader::files, {"fields"}, fits, read};
+}
+
+FormatReader safetensors_format() {
+  const auto fits = [](const Candidate& file) { return is_safetensors(File(file.path)); };
+  const auto read = [](const Candidate& file) {
+    return read_arrays(file, arrays_in_safetensors(file.path));
+  };
+  return {"safetensors", FormatReader::files, {"fields"}, fits, read};
 }
 
 }  // namespace stoker

@@ -1,24 +1,18 @@
-// A safetensors file is the size of a JSON header as 8 bytes, the header, and the arrays' bytes.
 #include "stoker/train/safetensors.h"
 
 #include <algorithm>
-#include <array>
+#include <set>
 
 #include "base/encoding/checksum.h"
 #include "base/encoding/json.h"
+#include "base/encoding/text.h"
 #include "base/numbers.h"
-#include "io/file.h"
+#include "io/safetensors_header.h"
 
 namespace stoker {
 namespace {
 
-constexpr std::uint64_t max_header_size = 100'000'000;  // The format's own limit.
-constexpr const char* metadata_key = "__metadata__";
 constexpr const char* checksum_key = "stoker.checksum";
-
-/// In the order of DType's numbers.
-constexpr std::array<std::string_view, 13> type_names = {
-    "BOOL", "U8", "I8", "U16", "I16", "U32", "I32", "U64", "I64", "F16", "BF16", "F32", "F64"};
 
 std::string checksum_of(const NamedArrays& arrays) {
   Hasher hasher;
@@ -29,47 +23,63 @@ std::string checksum_of(const NamedArrays& arrays) {
   return hasher.hex();
 }
 
-Array read_array(const File& file, std::uint64_t data_start, const Json& entry) {
-  const std::string type_name = entry.at("dtype");
-  const auto* found = std::ranges::find(type_names, type_name);
-  if (found == type_names.end()) {
-    throw DataError("the element type ", type_name, " is not supported");
-  }
-  const ArrayType type{static_cast<DType>(found - type_names.begin() + 1),
-                       Shape(entry.at("shape").get<std::vector<std::int64_t>>())};
-  const auto [begin, end] = entry.at("data_offsets").get<std::array<std::uint64_t, 2>>();
-  if (begin > end || end - begin != type.byte_size()) {
-    throw DataError("bytes ", begin, " to ", end, " cannot hold ", type);
-  }
-  if (end > file.size() - data_start) {
-    throw DataError("the file was cut short");
-  }
-  Array array(type);
-  file.read_at(data_start + begin, array.bytes());
-  return array;
-}
-
-Safetensors read_contents(const File& file) {
-  std::uint64_t header_size = 0;
-  file.read_at(0, memory_of(&header_size));
-  if (header_size > max_header_size || header_size > file.size() - sizeof(header_size)) {
-    throw DataError("this is not a safetensors file, or it was cut short");
-  }
-  std::string header(header_size, '\0');
-  file.read_at(sizeof(header_size), memory_of(header.data(), header.size()));
-  return read_json(header, [&](const Json& entries) {
-    Safetensors contents;
-    for (const auto& entry : entries.get<Json::object_t>()) {
-      if (entry.first == metadata_key) {
-        entry.second.get_to(contents.metadata);
-      } else {
-        contents.arrays[entry.first] = with_place(entry.first, [&] {
-          return read_array(file, sizeof(header_size) + header_size, entry.second);
-        });
-      }
+Safetensors load_one_file(const fs::path& path) {
+  return with_place(path.string(), [&] {
+    const File file(path);
+    const SafetensorsHeader header = read_safetensors_header(file);
+    Safetensors contents{{}, header.metadata};
+    for (const auto& entry : header.entries) {
+      contents.arrays[entry.first] =
+          with_place(entry.first, [&] { return entry.second.read(file); });
+    }
+    // A program that changes the arrays and saves them with the old metadata copies the checksum.
+    const auto stated = contents.metadata.extract(checksum_key);
+    if (stated && header.has_own_spelling && stated.mapped() != checksum_of(contents.arrays)) {
+      throw DataError("damaged: the checksum does not match");
+    }
+    for (auto& [name, array] : contents.arrays) {
+      array = with_valid_bools(array);
     }
     return contents;
   });
+}
+
+/// The index of a sharded model has the name of each array's file.
+Safetensors load_sharded(const fs::path& index) {
+  using WeightMap = std::map<std::string, std::string>;
+  const WeightMap places = read_json(
+      read_text(index), [](const Json& json) { return json.at("weight_map").get<WeightMap>(); });
+  std::set<std::string> shards;
+  for (const auto& [name, shard] : places) {
+    if (shard.find('/') != std::string::npos) {
+      throw DataError("expected the name of a file beside the index, got '", printable(shard), "'");
+    }
+    if (shards.insert(shard).second && !is_present(index.parent_path() / shard)) {
+      throw DataError("the shard '", printable(shard), "' is missing");
+    }
+  }
+  Safetensors all;
+  for (const std::string& shard : shards) {
+    Safetensors part = load_one_file(index.parent_path() / shard);
+    all.metadata.merge(part.metadata);
+    all.arrays.merge(part.arrays);
+    if (!part.arrays.empty()) {
+      throw DataError("'", shard, "' and an earlier shard both hold ", quoted_keys(part.arrays));
+    }
+  }
+  for (const auto& [name, shard] : places) {
+    if (!all.arrays.contains(name)) {
+      throw DataError("expected '", name, "' in '", shard, "', but no shard holds it");
+    }
+  }
+  return all;
+}
+
+/// As Transformers, which prefers the whole file too.
+fs::path weights_in_folder(const fs::path& folder) {
+  const fs::path whole = folder / "model.safetensors";
+  const fs::path index = folder / "model.safetensors.index.json";
+  return !is_present(whole) && is_present(index) ? index : whole;
 }
 
 }  // namespace
@@ -79,16 +89,16 @@ void save_safetensors(const fs::path& path, const Safetensors& contents) {
   std::vector<std::pair<std::string, Array>> arrays(contents.arrays.begin(), contents.arrays.end());
   std::ranges::stable_sort(arrays, std::greater(),
                            [](const auto& named) { return size_of(named.second.dtype()); });
-  Json header = {{metadata_key, contents.metadata}};
-  header[metadata_key][checksum_key] = checksum_of(contents.arrays);
+  Json header = {{safetensors_metadata_key, contents.metadata}};
+  header[safetensors_metadata_key][checksum_key] = checksum_of(contents.arrays);
   std::vector<Bytes> pieces(2);  // For the header's size and the header.
   std::uint64_t offset = 0;
   for (const auto& [name, array] : arrays) {
-    if (array.type().layout != Layout::row_major || name == metadata_key) {
+    if (array.type().layout != Layout::row_major || name == safetensors_metadata_key) {
       throw UsageError(path.string(), ": safetensors cannot hold '", name, "', ", array.type());
     }
     const std::uint64_t end = offset + pieces.emplace_back(array.bytes()).size();
-    header[name] = {{"dtype", type_names.at(static_cast<std::size_t>(array.dtype()) - 1)},
+    header[name] = {{"dtype", safetensors_name_of(array.dtype())},
                     {"shape", array.shape().extents()},
                     {"data_offsets", {offset, end}}};
     offset = end;
@@ -102,17 +112,11 @@ void save_safetensors(const fs::path& path, const Safetensors& contents) {
 }
 
 Safetensors load_safetensors(const fs::path& path) {
-  return with_place(path.string(), [&] {
-    Safetensors contents = read_contents(File(path));
-    const auto stated = contents.metadata.extract(checksum_key);
-    if (stated && stated.mapped() != checksum_of(contents.arrays)) {
-      throw DataError("damaged: the checksum does not match");
-    }
-    for (auto& [name, array] : contents.arrays) {
-      array = with_valid_bools(array);
-    }
-    return contents;
-  });
+  const fs::path file = type_of(path) == fs::file_type::directory ? weights_in_folder(path) : path;
+  if (file.string().ends_with(".index.json")) {
+    return with_place(file.string(), [&] { return load_sharded(file); });
+  }
+  return load_one_file(file);
 }
 
 }  // namespace stoker

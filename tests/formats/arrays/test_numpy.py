@@ -160,6 +160,31 @@ def test_a_compressed_array_is_checked(tmp_path):
         stoker.open(tmp_path / "a.npz")
 
 
+@pytest.mark.parametrize("order", "CF")
+def test_a_stored_array_is_checked_before_its_first_row_is_read(tmp_path, order):
+    path, zeros = tmp_path / "a.npz", np.zeros((9, 2**20), "u1", order)
+    np.savez(path, x=zeros, y=np.arange(9))
+    assert not rows(path, "x").any()
+    sound = path.read_bytes()
+    for at in (1500, 5_000_000, 9_400_000):
+        path.write_bytes(sound[:at] + b"\x40" + sound[at + 1 :])
+        flow = stoker.open(path)
+        with pytest.raises(stoker.DataError, match=r"array 'x': damaged zip: .* CRC"):
+            list(flow.take(1))
+    assert column(stoker.open(path, fields="y"), "y") == list(range(9))
+
+
+@pytest.mark.parametrize("name", ["y", "labels"])
+@pytest.mark.parametrize("count", [10, 40])
+def test_samples_of_which_one_is_named_like_labels(tmp_path, name, count):
+    for stem in [name, *(f"clip_{number}" for number in range(count - 1))]:
+        np.save(tmp_path / f"{stem}.npy", values("f4", (5, 3)))
+    with pytest.raises(stoker.DataError, match=r'ambiguous.*format="npy".*format="unlabelled"'):
+        stoker.open(tmp_path)
+    assert len(stoker.open(tmp_path, format="npy")) == 5
+    assert len(stoker.open(tmp_path, format="unlabelled")) == count
+
+
 def test_a_stored_array_is_read_in_place(tmp_path, monkeypatch):
     np.savez(tmp_path / "a.npz", x=values("f4"), y=np.arange(5))
     np.savez_compressed(tmp_path / "b.npz", x=values("f4"))
@@ -169,8 +194,9 @@ def test_a_stored_array_is_read_in_place(tmp_path, monkeypatch):
         stoker.open(tmp_path / "b.npz")
 
 
-def test_damage_anywhere_in_an_archive_is_refused_or_harmless(tmp_path):
-    np.savez_compressed(buffer := io.BytesIO(), x=values("u1", (3, 4)))
+@pytest.mark.parametrize("save", [np.savez, np.savez_compressed])
+def test_damage_anywhere_in_an_archive_is_refused_or_harmless(tmp_path, save):
+    save(buffer := io.BytesIO(), x=values("u1", (3, 4)))
     refused = 0
     for at in range(4, buffer.tell()):
         data = bytearray(buffer.getvalue())
