@@ -855,7 +855,7 @@ def verify(path: str | os.PathLike[str], *, progress: bool = False) -> list[str]
     """
 
 def open(
-    path: str | os.PathLike[str],
+    path: str | os.PathLike[str] | Sequence[str | os.PathLike[str]],
     fields: Sequence[str],
     format: str,
     split: str | None,
@@ -864,8 +864,18 @@ def open(
     encoding: str | None,
 ) -> Flow: ...
 def open_images(arg: Sequence[str | os.PathLike[str]], /) -> Flow: ...
+def choose_shards(
+    place: str | os.PathLike[str], names: Sequence[str | os.PathLike[str]], split: str
+) -> list[str]:
+    """
+    The names of one split. Raises if a split has to be chosen, or a shard is missing.
+    """
+
+def splits_of_names(names: Sequence[str | os.PathLike[str]]) -> list[str]:
+    """The split of each name, or an empty list if the names tell of none."""
+
 def register_format(
-    arg0: str, arg1: str, arg2: Sequence[str], arg3: object, arg4: object, /
+    arg0: str, arg1: str, arg2: Sequence[str], arg3: object, arg4: object, arg5: bool, /
 ) -> None: ...
 def format_names() -> list[str]:
     """

@@ -1,13 +1,26 @@
 #include "stoker/formats/open.h"
 
 #include "formats/files/loose_files.h"
+#include "formats/path_patterns.h"
 #include "formats/registry.h"
+#include "formats/several_paths.h"
 
 namespace stoker {
 
 DataFlow open(const fs::path& path, const OpenOptions& options) {
+  if (is_path_pattern(path)) {
+    return open_several({path}, options);
+  }
   const Candidate candidate(path, options);
   return choose_format(candidate).read(candidate);
+}
+
+DataFlow open(const std::vector<fs::path>& paths, const OpenOptions& options) {
+  return open_several(paths, options);
+}
+
+DataFlow open(std::initializer_list<fs::path> paths, const OpenOptions& options) {
+  return open_several(paths, options);
 }
 
 DataFlow open_images(const std::vector<fs::path>& paths) {

@@ -93,12 +93,17 @@ std::vector<std::string> format_names() {
 
 FormatReader choose_format(const Candidate& candidate) {
   FormatReader format = find_format(candidate);
-  for (const auto& [name, is_set] : options_in(candidate.options)) {
-    refuse_option(name, is_set && !contains(format.options, name),
-                  concat(candidate.path.string(), ", whose format '", format.name, "' takes ",
-                         format.options.empty() ? "none" : quoted_list(format.options)));
-  }
+  refuse_other_options(candidate.options, format.options,
+                       concat(candidate.path.string(), ", whose format '", format.name, "' takes ",
+                              format.options.empty() ? "none" : quoted_list(format.options)));
   return format;
+}
+
+void refuse_other_options(const OpenOptions& options, const std::vector<std::string>& used,
+                          std::string_view source) {
+  for (const auto& [name, is_set] : options_in(options)) {
+    refuse_option(name, is_set && !contains(used, name), source);
+  }
 }
 
 void throw_unknown_content(const Candidate& candidate) {

@@ -23,6 +23,9 @@ FormatReader choose_format(const Candidate& candidate);
 
 /// For an option that only some of a format's data sets use. `source` reads as in "a pack".
 void refuse_option(std::string_view name, bool is_set, std::string_view source);
+/// The same for every option that is not among those `used`.
+void refuse_other_options(const OpenOptions& options, const std::vector<std::string>& used,
+                          std::string_view source);
 
 /// The name that the options give to a source's only value, or else `usual`.
 std::string only_field_name(const OpenOptions& options, std::string_view usual);

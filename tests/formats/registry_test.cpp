@@ -32,5 +32,14 @@ TEST(Registry, TakesAUsersFormat) {
   EXPECT_THROW(open("memory://registry/found", {.split = "train"}), UsageError);
 }
 
+TEST(Registry, OpensListsAndPatterns) {
+  replace_file("memory://several/1.txt", "one line\n");
+  replace_file("memory://several/2.txt", "and another\n");
+  const std::vector<fs::path> paths = {"memory://several/2.txt", "memory://several/*.txt"};
+  EXPECT_EQ(collect(open(paths)).size(), 3);
+  EXPECT_EQ(collect(open("memory://several/{2,1}.txt")).at(1).text("text"), "one line");
+  EXPECT_EQ(collect(open({"memory://several/1.txt", "memory://several/2.txt"})).size(), 2);
+}
+
 }  // namespace
 }  // namespace stoker

@@ -105,8 +105,9 @@ def test_what_lies_beside_the_samples_is_named(tmp_path):
     write_tfrecord(
         write_files(tmp_path / "shards", "preview.png") / "a.tfrecord", [example({"id": 1})]
     )
-    with pytest.warns(stoker.StokerWarning, match="'a.tfrecord' are left out"):
+    with pytest.raises(stoker.DataError, match=r"'a\.tfrecord' beside .* format=.tfrecord"):
         stoker.open(tmp_path / "shards")
+    assert list(stoker.open(tmp_path / "shards", format="tfrecord")) == [{"id": 1}]
     np.save(write_files(tmp_path / "pictures", "a.png b.png") / "labels.npy", [0, 1])
     with pytest.warns(stoker.StokerWarning, match="labels.npy"):
         assert list(next(iter(stoker.open(tmp_path / "pictures")))) == ["image"]

@@ -6,6 +6,8 @@
 #include "base/encoding/checksum.h"
 #include "formats/archives/tar.h"
 #include "formats/databases/database_readers.h"
+#include "formats/files/shard_names.h"
+#include "formats/path_patterns.h"
 #include "fuzz/reading.h"
 #include "fuzz/target.h"
 #include "fuzz/writing.h"
@@ -257,13 +259,26 @@ Seeds lmdb_seeds() {
 
 void run_lmdb(const std::string& input) { open_and_read(put("data.mdb", input).parent_path()); }
 
+Seeds shard_name_seeds() {
+  return {"{train,val}-0000{0..2}-of-00003.tar", "test/s{,-{08..10}}.tar"};
+}
+
+void run_shard_names(const std::string& input) {
+  const std::vector<std::string> names = expand_braces(input.substr(0, 200), 100);
+  const std::vector<std::string> splits = splits_of_names(names);
+  const std::string split = splits.empty() ? "" : splits[0];
+  expect(!names_in_split("names", names, split).empty(), "a split that was found has a name");
+  check_no_shard_is_missing("names", names);
+}
+
 }  // namespace
 
 std::vector<Target> database_targets() {
   return {{"tar", tar_seeds, run_tar},
           {"lmdb", lmdb_seeds, run_lmdb},
           {"protobuf", protobuf_seeds, run_protobuf},
-          {"msgpack", msgpack_seeds, run_msgpack}};
+          {"msgpack", msgpack_seeds, run_msgpack},
+          {"shard_names", shard_name_seeds, run_shard_names}};
 }
 
 }  // namespace stoker::fuzz

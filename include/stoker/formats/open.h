@@ -1,6 +1,7 @@
 #pragma once
 
 #include <filesystem>
+#include <initializer_list>
 #include <string>
 #include <vector>
 
@@ -36,7 +37,7 @@ struct OpenOptions {
   /// an array too.
   std::vector<std::string> fields = {};
   Format format = Format::detect;
-  /// "train" or "test", for a folder of CIFAR batches.
+  /// Which split to read, such as "train". A source that has several needs it.
   std::string split = {};
   /// The folder from which the paths in a list or a COCO file start.
   std::filesystem::path root = {};
@@ -51,7 +52,14 @@ struct OpenOptions {
 /// list of images, WAV or .npy files; images with masks; COCO JSON; an idx, CIFAR, .npy, .npz or
 /// text file; or another tool's database. docs/reference/formats.md gives the fields of each.
 /// Nothing is written beside the data.
+///
+/// A path that does not exist may be a pattern, such as "s-*.tar" or "s-{000..009}.tar".
 DataFlow open(const std::filesystem::path& path, const OpenOptions& options = {});
+
+/// One flow over several paths or patterns of one format, in the order given.
+DataFlow open(const std::vector<std::filesystem::path>& paths, const OpenOptions& options = {});
+/// Without this, {"a", "b"} could also be a path that is made of two iterators.
+DataFlow open(std::initializer_list<std::filesystem::path> paths, const OpenOptions& options = {});
 
 /// A flow over image files, and the images anywhere below folders, in the order given. Samples
 /// have the fields "image" and "path".

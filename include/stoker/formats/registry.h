@@ -21,6 +21,9 @@ class Candidate {
   std::filesystem::path path;
   OpenOptions options;
   bool is_folder;
+  /// For a format that `joins_files`, all those of a pattern or a list, among which is `path`.
+  /// Otherwise empty.
+  std::vector<std::filesystem::path> files;
 
   /// A file's first `count` bytes, or all of a shorter one.
   std::string start(std::size_t count) const;
@@ -50,6 +53,9 @@ struct FormatReader {
   /// asked when `format` names the format, so `read` checks what it relies on.
   std::function<bool(const Candidate&)> fits;
   std::function<DataFlow(const Candidate&)> read;
+  /// Whether `read` takes all the `files` of a pattern or a list at once, as it must to give them
+  /// one schema. Otherwise it gets each by itself, and the flows are concatenated.
+  bool joins_files = false;
 };
 
 /// Adds a format to `open` in this process, or replaces the one of that name. Formats that were

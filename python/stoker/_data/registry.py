@@ -15,6 +15,8 @@ class Candidate(NamedTuple):
         path: A file or folder that exists. It may be a URI.
         is_folder: Whether it is a folder.
         fields, split, root, masks, encoding: The options, each empty unless it was given.
+        files: With `joins_files`, all those of a pattern or a list, among which is `path`.
+            Otherwise empty.
     """
 
     path: str
@@ -24,6 +26,7 @@ class Candidate(NamedTuple):
     root: str
     masks: str
     encoding: str
+    files: Sequence[str] = ()
 
     def read(self, size: int = 2**63) -> bytes:
         """Reads the file, on whichever file system it is.
@@ -44,6 +47,7 @@ def register_format(
     read: Callable[[Candidate], DataFlow],
     takes: Literal["files", "folders", "both"] = "files",
     options: Sequence[str] = (),
+    joins_files: bool = False,
 ) -> None:
     """Adds a format to `open` in this process, or replaces the one of that name.
 
@@ -55,6 +59,8 @@ def register_format(
         read: Makes the flow.
         takes: The kind of path that it can read.
         options: The options of `open` that it uses, such as "split". `open` refuses the others.
+        joins_files: Whether `read` takes all the `files` of a pattern or a list at once. Otherwise
+            it gets each by itself, and the flows are concatenated.
 
     Example:
         >>> stoker.register_format(
@@ -69,6 +75,7 @@ def register_format(
             raise UsageError(f"format '{name}': expected a DataFlow, got {type(flow).__name__}")
         return flow
 
-    _core.register_format(
-        name, takes, options, lambda *members: bool(fits(Candidate(*members))), read_checked
-    )
+    def fits_checked(*members: Any) -> bool:
+        return bool(fits(Candidate(*members)))
+
+    _core.register_format(name, takes, options, fits_checked, read_checked, joins_files)

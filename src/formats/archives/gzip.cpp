@@ -24,9 +24,10 @@ bool is_gzip_at(const File& file, std::uint64_t offset) {
 /// As the gzip program does, it joins the members of a file and ignores what follows the last.
 class GzipReader {
  public:
-  explicit GzipReader(const File& file) : file_(file), size_(file.size()) {
+  GzipReader(const File& file, Compression compression)
+      : file_(file), size_(file.size()), is_zlib_(compression == Compression::zlib) {
     constexpr int gzip_wrapper = 16;
-    if (inflateInit2(&stream_, MAX_WBITS + gzip_wrapper) != Z_OK) {
+    if (inflateInit2(&stream_, MAX_WBITS + (is_zlib_ ? 0 : gzip_wrapper)) != Z_OK) {
       throw std::bad_alloc();
     }
   }
@@ -44,12 +45,13 @@ class GzipReader {
       }
       const int code = inflate(&stream_, Z_NO_FLUSH);
       if (code == Z_STREAM_END) {
-        has_ended_ = !is_gzip_at(file_, offset_ - stream_.avail_in);
+        const std::uint64_t end = offset_ - stream_.avail_in;
+        has_ended_ = is_zlib_ ? end == size_ : !is_gzip_at(file_, end);
         inflateReset(&stream_);
       } else if (code == Z_BUF_ERROR && stream_.avail_out < buffer.size()) {
         break;  // The start of a truncated file still tells its format.
       } else if (code != Z_OK) {
-        throw DataError(file_.path().string(), ": damaged gzip: ",
+        throw DataError(file_.path().string(), is_zlib_ ? ": damaged zlib: " : ": damaged gzip: ",
                         code == Z_BUF_ERROR ? "the file is truncated" : zError(code));
       }
     }
@@ -68,6 +70,7 @@ class GzipReader {
 
   const File& file_;
   std::uint64_t size_;
+  bool is_zlib_;
   std::uint64_t offset_ = 0;
   std::vector<std::uint8_t> input_;
   z_stream stream_{};
@@ -76,22 +79,24 @@ class GzipReader {
 
 }  // namespace
 
-std::string read_inflated_start(const fs::path& path, unsigned count) {
+std::string read_inflated_start(const fs::path& path, unsigned count, Compression compression) {
   std::string start = read_start(path, count);
-  if (start.starts_with("\x1F\x8B")) {
+  if (compression == Compression::zlib ||
+      (compression == Compression::detect && start.starts_with("\x1F\x8B"))) {
     start.resize(count);
-    start.resize(GzipReader(File(path)).read(memory_of(start.data(), count)).size());
+    start.resize(GzipReader(File(path), compression).read(memory_of(start.data(), count)).size());
   }
   return start;
 }
 
-std::unique_ptr<File> open_inflated(const fs::path& path) {
+std::unique_ptr<File> open_inflated(const fs::path& path, Compression compression) {
   auto file = std::make_unique<File>(path);
-  if (!is_gzip_at(*file, 0)) {
+  if (compression == Compression::none ||
+      (compression == Compression::detect && !is_gzip_at(*file, 0))) {
     return file;
   }
   std::unique_ptr<File> copy = create_nameless_file();
-  GzipReader inflater(*file);
+  GzipReader inflater(*file, compression);
   std::vector<std::uint8_t> buffer(std::size_t{1} << 20);
   for (Bytes piece = inflater.read(buffer); !piece.empty(); piece = inflater.read(buffer)) {
     check_interrupt();

@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <cstddef>
 #include <optional>
 
 #include "base/encoding/text.h"
@@ -102,10 +103,13 @@ class Walker {
     }
     const Commit second = read_commit(page_size_);
     commit_ = second.number > first.number ? second : first;
+    next_commit_at_ = (second.number > first.number ? 0 : page_size_) + header_size_;
     pages_left_ = files.size(file) / page_size_;
   }
 
   const Tree& main() const { return commit_.main; }
+  /// Where the next commit will write its number.
+  std::uint64_t next_number_at() const { return next_commit_at_ + offsetof(Commit, number); }
 
   std::vector<LmdbEntry> list(const Tree& tree) {
     if ((tree.flags & allows_duplicates) != 0) {
@@ -185,6 +189,7 @@ class Walker {
   std::uint64_t page_size_ = 0;
   std::uint64_t pages_left_ = 0;
   Commit commit_{};
+  std::uint64_t next_commit_at_ = 0;
   std::vector<LmdbEntry> entries_;
 };
 
@@ -193,6 +198,19 @@ class Walker {
 bool is_lmdb(const fs::path& path) {
   return type_of(path) == fs::file_type::regular &&
          find_magic(bytes_of(read_start(path, magic_search_bytes))).has_value();
+}
+
+std::size_t add_lmdb(DataFiles& files, const fs::path& path) {
+  const std::size_t file = files.add(path);
+  // No writer maps a file of another file system, where one more read would cost much.
+  if (locate(path).volume == local_volume()) {
+    with_place(path.string(), [&] { files.watch(file, Walker(files, file).next_number_at()); });
+  }
+  return file;
+}
+
+bool is_reserved_lmdb_key(std::string_view key) {
+  return key.starts_with("__") && key.ends_with("__");
 }
 
 std::vector<LmdbEntry> list_lmdb(const DataFiles& files, std::size_t file) {

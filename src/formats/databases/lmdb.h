@@ -21,6 +21,13 @@ struct LmdbEntry {
 /// Whether a file starts as an LMDB file does.
 bool is_lmdb(const fs::path& path);
 
+/// Adds a file whose reads fail once a writer has committed to it. Writers reuse pages, and they do
+/// not know of this reader, which takes no lock.
+std::size_t add_lmdb(DataFiles& files, const fs::path& path);
+
+/// Such as "__keys__" and "__len__", which hold no record.
+bool is_reserved_lmdb_key(std::string_view key);
+
 /// The entries of the unnamed database, in the order of their keys, as of the last commit. Every
 /// value is checked to lie inside the file.
 std::vector<LmdbEntry> list_lmdb(const DataFiles& files, std::size_t file);

@@ -1,5 +1,5 @@
-// The LMDBs of TorchRecord, tensorpack and Caffe. Pickled records are read once the Python package
-// has installed its unpickler.
+// The LMDBs of TorchRecord, tensorpack and Caffe, and those of bare images. Pickled records are
+// read once the Python package has installed its unpickler.
 #include <algorithm>
 #include <map>
 
@@ -43,7 +43,7 @@ std::shared_ptr<const Source> read_lmdb_folders(const fs::path& folder, const Fi
   DataFiles files;
   std::vector<std::vector<LmdbEntry>> shards;
   for (const fs::path& file : in_shard_order(folder, parts)) {
-    shards.push_back(list_lmdb(files, files.add(file)));
+    shards.push_back(list_lmdb(files, add_lmdb(files, file)));
   }
   return read_torchrecord(std::move(files), std::move(shards), fields);
 }
@@ -67,9 +67,10 @@ bool is_pyarrow(Bytes record) {
   return record.size() >= 8 && load<std::uint32_t>(record.data()) < 256;
 }
 
-std::shared_ptr<const Source> read_lmdb(const fs::path& file, const Fields& fields) {
+std::shared_ptr<const Source> read_lmdb(const fs::path& file, const OpenOptions& options) {
+  const Fields& fields = options.fields;
   DataFiles files;
-  std::vector<LmdbEntry> entries = list_lmdb(files, files.add(file));
+  std::vector<LmdbEntry> entries = list_lmdb(files, add_lmdb(files, file));
   if (entries.empty()) {
     throw DataError(file.string(), ": there are no records in this database");
   }
@@ -85,6 +86,11 @@ std::shared_ptr<const Source> read_lmdb(const fs::path& file, const Fields& fiel
                                      [&] { return passes(files.read(entry.value).bytes()); });
                                });
   };
+  // First, since a PNG starts as a map does in msgpack.
+  if (some_record(is_bare_image)) {
+    return read_bare_images(std::move(files), std::move(entries),
+                            only_field_name(options, "image"));
+  }
   if (some_record(is_caffe_datum)) {
     with_place(file.string(), [&] { refuse_fields(fields); });
     return read_caffe(std::move(files), std::move(entries));
@@ -97,7 +103,7 @@ std::shared_ptr<const Source> read_lmdb(const fs::path& file, const Fields& fiel
                     "not supported; write it again with TENSORPACK_SERIALIZE=msgpack");
   }
   throw DataError(file.string(), ": the records in this LMDB are not those of TorchRecord, ",
-                  "tensorpack or Caffe");
+                  "tensorpack or Caffe, nor image files");
 }
 
 fs::path lmdb_file(const Candidate& candidate) {
@@ -118,7 +124,7 @@ bool fits_lmdb(const Candidate& candidate) {
 DataFlow open_lmdb(const Candidate& candidate) {
   const Fields& fields = candidate.options.fields;
   return DataFlow(has_lmdb_folders(candidate) ? read_lmdb_folders(candidate.path, fields)
-                                              : read_lmdb(lmdb_file(candidate), fields));
+                                              : read_lmdb(lmdb_file(candidate), candidate.options));
 }
 
 }  // namespace

@@ -42,7 +42,7 @@ Array read_checked(const Records& records, std::int64_t index) {
 class Scanner {
  public:
   void scan(const fs::path& path) {
-    const std::size_t file = records_.files.add(path);
+    const std::size_t file = records_.files.add(path, tfrecord_compression(path));
     Window window(records_.files, file);
     for (std::uint64_t offset = 0, number = 0; offset < records_.files.size(file); ++number) {
       try {
@@ -138,6 +138,26 @@ bool is_tfrecord(Bytes start) {
   return start.size() >= header_size && ends_with_checksum(start.first(header_size));
 }
 
+Compression tfrecord_compression(const fs::path& path) {
+  // A length may start with any signature, but then its checksum follows.
+  const std::string start = read_start(path, header_size);
+  if (is_tfrecord(bytes_of(start))) {
+    return Compression::none;
+  }
+  // A zlib stream names deflate as its method, in two bytes that are a multiple of 31.
+  if (start.size() < 2 || (start[0] & 0x0F) != 8 ||
+      load_big_endian(bytes_of(start).first(2)) % 31 != 0) {
+    return Compression::detect;
+  }
+  try {
+    const std::string inflated = read_inflated_start(path, header_size, Compression::zlib);
+    return inflated.empty() || is_tfrecord(bytes_of(inflated)) ? Compression::zlib
+                                                               : Compression::detect;
+  } catch (const DataError&) {
+    return Compression::detect;
+  }
+}
+
 FormatReader tfrecord_format() {
   const auto read = [](const Candidate& candidate) {
     Scanner scanner;
@@ -146,7 +166,12 @@ FormatReader tfrecord_format() {
     }
     return DataFlow(scanner.finish(candidate.options.fields));
   };
-  return {"tfrecord", FormatReader::both, {"fields"}, has_shards<ShardFormat::tfrecord>, read};
+  return {.name = "tfrecord",
+          .takes = FormatReader::both,
+          .options = {"fields", "split"},
+          .fits = has_shards<ShardFormat::tfrecord>,
+          .read = read,
+          .joins_files = true};
 }
 
 }  // namespace stoker

@@ -87,55 +87,40 @@ class Index {
  public:
   void scan(Records& records, const fs::path& shard) {
     const std::size_t file = records.files.add(shard);
-    std::unordered_map<std::string, std::size_t> latest;
+    std::vector<Group> runs;
     list_tar(records.files, file, [&](const std::string& full_name, const Extent& contents) {
       const std::string name = full_name.substr(full_name.starts_with("./") ? 2 : 0);
       const std::size_t dot = name.find('.', folder_of(name).size());
       if (dot == std::string::npos || is_clutter_in_tar(name)) {
         return;
       }
-      const Member member{number_of(lower_case(name.substr(dot + 1))), contents};
-      // Files need not be neighbours, since `tar` does not sort. A key that comes again with a file
-      // that it has already starts another sample.
-      const auto [entry, is_new] = latest.emplace(name.substr(0, dot), groups_.size());
-      if (is_new ||
-          contains(groups_[entry->second].members, member.extension, &Member::extension)) {
-        entry->second = groups_.size();
-        groups_.push_back({entry->first, {}});
-        records.extents.push_back(contents);
+      if (runs.empty() || runs.back().key != name.substr(0, dot)) {
+        runs.push_back({name.substr(0, dot), {}});
       }
-      Group& group = groups_[entry->second];
-      with_place(name, [&] { add(group, member); });
+      const Member member{number_of(lower_case(name.substr(dot + 1))), contents};
+      with_place(name, [&] { add(runs.back(), member); });
     });
+    join_runs(std::move(runs), records);
   }
 
+  bool empty() const { return groups_.empty(); }
+
   /// Any archive has keys and extensions, but a tar of class folders would lose its labels.
-  void check_is_webdataset() const {
-    if (groups_.empty()) {
-      throw DataError("there are no samples in this tar");
-    }
-    const auto is_alone = [](const Group& group) { return group.members.size() == 1; };
+  bool looks_like_webdataset() const {
     // As with cat.0.jpg, cat.1.jpg and so on.
     const bool has_numbers_for_fields =
         extensions_.size() > groups_.size() &&
         std::ranges::all_of(extensions_, [](const Extension& one) {
           return parse_integer(one.text.substr(0, one.text.find('.'))).has_value();
         });
-    if (!has_numbers_for_fields &&
-        std::ranges::count_if(groups_, is_alone) * 2 <= std::ssize(groups_)) {
-      return;
-    }
-    const Extension& first = extensions_[0];
-    const auto is_like_first = [&](const Extension& other) { return other.field == first.field; };
+    const auto is_alone = [](const Group& group) { return group.members.size() == 1; };
     const auto is_beside_first = [&](const Group& group) {
       return folder_of(group.key) == folder_of(groups_[0].key);
     };
-    if (has_numbers_for_fields || first.content == Content::bytes ||
-        !std::ranges::all_of(extensions_, is_like_first) ||
-        !std::ranges::all_of(groups_, is_beside_first)) {
-      throw DataError("this tar is not a WebDataset, in which the files of a sample share a name, ",
-                      "as 17.jpg and 17.cls do; extract it, and open what it holds");
-    }
+    return !has_numbers_for_fields &&
+           (std::ranges::count_if(groups_, is_alone) * 2 <= std::ssize(groups_) ||
+            (std::ranges::all_of(groups_, is_beside_first) &&
+             (has_one_kind_of_sample() || has_partners_for_every_field())));
   }
 
   /// Two files of one sample that would have the same field keep their extensions as names.
@@ -183,7 +168,70 @@ class Index {
     return entry->second;
   }
 
+  /// A sample is a run of files with one key. `tar` does not sort, so the runs of a key are joined,
+  /// unless one of its files comes again: then nothing tells which run a stray file belongs to.
+  void join_runs(std::vector<Group> runs, Records& records) {
+    std::unordered_map<std::string, std::vector<std::size_t>> seen;
+    std::set<std::string> repeated;
+    for (const Group& run : runs) {
+      std::vector<std::size_t>& extensions = seen[run.key];
+      for (const Member& member : run.members) {
+        if (contains(extensions, member.extension)) {
+          repeated.insert(run.key);
+        } else if (extensions.size() <= max_members) {
+          extensions.push_back(member.extension);
+        }
+      }
+    }
+    std::unordered_map<std::string, std::size_t> places;
+    for (Group& run : runs) {
+      const auto [place, is_new] = places.emplace(run.key, groups_.size());
+      if (is_new || repeated.contains(run.key)) {
+        records.extents.push_back(run.members[0].contents);
+        groups_.push_back(std::move(run));
+        continue;
+      }
+      for (const Member& member : run.members) {
+        add(groups_[place->second], member);
+      }
+    }
+  }
+
+  /// Files of an unknown kind must be numbered, and not be data sets themselves.
+  bool has_one_kind_of_sample() const {
+    static const std::set<std::string> containers = {"tar", "tgz", "zip",   "gz",      "zst",
+                                                     "csv", "tsv", "jsonl", "parquet", "tfrecord"};
+    const Extension& first = extensions_[0];
+    const auto is_like_first = [&](const Extension& other) { return other.field == first.field; };
+    const auto is_numbered = [](const Group& group) {
+      return group.key.find_first_of("0123456789", folder_of(group.key).size()) !=
+             std::string::npos;
+    };
+    return std::ranges::all_of(extensions_, is_like_first) &&
+           (first.content != Content::bytes ||
+            (!containers.contains(first.text.substr(first.text.rfind('.') + 1)) &&
+             std::ranges::all_of(groups_, is_numbered)));
+  }
+
+  /// As when only some images have a label, and unlike images beside one table of labels.
+  bool has_partners_for_every_field() const {
+    std::set<std::string> paired;
+    for (const Group& group : groups_) {
+      for (const Member& member : group.members) {
+        if (group.members.size() > 1) {
+          paired.insert(extensions_[member.extension].field);
+        }
+      }
+    }
+    return std::ranges::all_of(extensions_,
+                               [&](const Extension& one) { return paired.contains(one.field); });
+  }
+
   void add(Group& group, const Member& member) {
+    if (contains(group.members, member.extension, &Member::extension)) {
+      throw DataError("this file comes twice in a row of files with the key '", group.key,
+                      "', so it is unclear where one sample ends; give each sample its own key");
+    }
     if (group.members.size() == max_members) {
       throw DataError("this tar is not a WebDataset: more than ", max_members, " files have the ",
                       "key '", group.key, "'; extract it, and open what it holds");
@@ -203,13 +251,20 @@ class Index {
 };
 
 DataFlow read_webdataset(const Candidate& candidate) {
-  const std::vector<fs::path>& shards = shard_files(candidate, ShardFormat::tar);
+  const std::vector<fs::path> shards = shard_files(candidate, ShardFormat::tar);
   Records records;
   const auto index = std::make_shared<Index>();
   for (const fs::path& shard : shards) {
     with_place(shard.string(), [&] { index->scan(records, shard); });
   }
-  with_place(shards.at(0).string(), [&] { index->check_is_webdataset(); });
+  if (index->empty()) {
+    throw DataError(shards.at(0).string(), ": there are no samples in this tar");
+  }
+  if (candidate.options.format.name == Format::detect && !index->looks_like_webdataset()) {
+    throw DataError(shards.at(0).string(), ": this tar is not a WebDataset, in which the files of ",
+                    "a sample share a name, as 17.jpg and 17.cls do; extract it, and open what it ",
+                    "holds, or use format=\"webdataset\" to read each name as a sample");
+  }
   index->name_fields();
   return flow_over<RecordSource>(std::move(records), [index](const Records& all, std::int64_t at) {
     return index->read(all.files, at);
@@ -219,7 +274,12 @@ DataFlow read_webdataset(const Candidate& candidate) {
 }  // namespace
 
 FormatReader webdataset_format() {
-  return {"webdataset", FormatReader::both, {}, has_shards<ShardFormat::tar>, read_webdataset};
+  return {.name = "webdataset",
+          .takes = FormatReader::both,
+          .options = {"split"},
+          .fits = has_shards<ShardFormat::tar>,
+          .read = read_webdataset,
+          .joins_files = true};
 }
 
 }  // namespace stoker

@@ -1,18 +1,17 @@
 #include "formats/files/shards.h"
 
 #include <algorithm>
-#include <cstring>
 #include <map>
 #include <set>
 
 #include "base/encoding/text.h"
+#include "base/lists.h"
 #include "base/threads/host.h"
-#include "formats/archives/gzip.h"
 #include "formats/archives/tar.h"
 #include "formats/databases/database_readers.h"
 #include "formats/files/listing.h"
+#include "formats/files/shard_names.h"
 #include "stoker/base/error.h"
-#include "stoker/base/warning.h"
 
 namespace stoker {
 namespace {
@@ -20,8 +19,22 @@ namespace {
 // A folder that starts with this many other files is not searched to its end.
 constexpr std::size_t max_other_files = 1000;
 
+struct Shards {
+  ShardFormat format = ShardFormat::none;
+  /// Relative to the folder.
+  std::vector<std::string> names = {};
+};
+
+const char* format_name_of(ShardFormat format) {
+  return format == ShardFormat::tar ? "webdataset" : "tfrecord";
+}
+
 ShardFormat format_of(const fs::path& file) {
-  const std::string start = read_inflated_start(file, tar_block_size);
+  const Compression compression = tfrecord_compression(file);
+  if (compression == Compression::zlib) {
+    return ShardFormat::tfrecord;
+  }
+  const std::string start = read_inflated_start(file, tar_block_size, compression);
   if (is_tfrecord(bytes_of(start))) {
     return ShardFormat::tfrecord;
   }
@@ -43,129 +56,142 @@ std::string without_digits(std::string name) {
   return name;
 }
 
-/// The words of a name that stand for a split.
-std::string splits_in(const std::string& name) {
-  std::string words;
-  for (const std::string_view word : {"train", "training", "trainval", "test", "testing", "val",
-                                      "valid", "validation", "eval", "dev"}) {
-    words += has_word(name, {word}) ? word : "";
+bool has_extension_of(ShardFormat format, const std::string& name) {
+  fs::path path = lower_case(name);
+  if (path.extension() == ".gz" || path.extension() == ".zlib") {
+    path = path.stem();
   }
-  return words;
+  const std::string extension = path.extension();
+  return format == ShardFormat::tar ? extension == ".tar" || extension == ".tgz"
+                                    : extension.starts_with(".tfrec");
 }
 
-void refuse_mixed_splits(const fs::path& folder, const std::vector<fs::path>& files) {
-  std::map<std::string, std::string> examples;
-  for (const fs::path& file : files) {
-    examples.emplace(splits_in(file.filename()), file.filename());
-  }
-  if (examples.size() > 1) {
-    throw DataError(folder.string(), ": '", examples.begin()->second, "' and '",
-                    examples.rbegin()->second, "' are of different splits; open one file, or a ",
-                    "folder that has only one split's shards or links to them");
-  }
-}
-
-/// TensorFlow's shards are named like "train-00003-of-01024".
-void warn_of_gaps(const fs::path& folder, const std::vector<fs::path>& files) {
-  const std::string name = files[0].filename();
-  const std::size_t mark = name.rfind("-of-");
-  const std::string rest = mark == std::string::npos ? "" : name.substr(mark + 4);
-  const std::optional<std::int64_t> total = parse_integer(rest.substr(0, rest.find('.')));
-  if (total > std::ssize(files)) {
-    warn(concat(folder.string(), ": only ", files.size(), " of the ", total.value_or(0),
-                " shards are here"));
-  }
-}
-
-/// Writers of shards leave folders such as "_tmp" beside them.
-bool has_other_data(const fs::path& folder, const std::vector<FolderEntry>& entries) {
-  const auto is_sample = [](const std::string& name) {
-    return medium_by_name(name) || name == "data_batch_1.bin" || name == "test_batch.bin" ||
-           name == "train.bin";
-  };
-  const auto holds_data = [&](const std::string& name) {
-    return !name.starts_with('_') && !list_folder(folder / name).empty() &&
-           !is_unpacked(folder / name);
-  };
-  return std::ranges::any_of(entries, is_sample, &FolderEntry::name) ||
-         (std::ranges::count(entries, fs::file_type::directory, &FolderEntry::type) > 0 &&
-          std::ranges::any_of(list_entries(folder).folders, holds_data));
-}
-
-Shards find_in_folder(const fs::path& folder) {
-  std::vector<FolderEntry> entries = list_folder(folder);
-  std::erase_if(entries, [](const FolderEntry& entry) { return entry.name.starts_with('.'); });
-  if (has_other_data(folder, entries)) {
-    return {};
-  }
+/// The shards among a folder's own files: those of `wanted`, or without that of either format.
+Shards find_own_shards(const fs::path& folder, const std::vector<FolderEntry>& entries,
+                       ShardFormat wanted) {
   Shards shards;
-  std::vector<fs::path> others;
+  std::vector<std::string> others;
   std::set<std::string> patterns;
   for (const FolderEntry& entry : entries) {
-    const fs::path file = folder / entry.name;
     check_interrupt();
-    const ShardFormat format = format_if_readable(file);
-    if (format == ShardFormat::none) {
-      others.push_back(file);
-      if (shards.files.empty() && others.size() > max_other_files) {
+    if (entry.type == fs::file_type::directory) {
+      continue;
+    }
+    const ShardFormat format = format_if_readable(folder / entry.name);
+    if (format == ShardFormat::none || (wanted != ShardFormat::none && format != wanted)) {
+      others.push_back(entry.name);
+      if (wanted == ShardFormat::none && shards.names.empty() && others.size() > max_other_files) {
         return {};
       }
       continue;
     }
-    if (!shards.files.empty() && format != shards.format) {
-      throw DataError(folder.string(), ": there are both tars and TFRecord files in this folder");
+    if (!shards.names.empty() && format != shards.format) {
+      throw DataError(folder.string(), ": there are both tars and TFRecord files in this folder; ",
+                      R"(choose with format="webdataset" or format="tfrecord")");
     }
     shards.format = format;
-    shards.files.push_back(file);
-    patterns.insert(without_digits(file.filename()));
+    shards.names.push_back(entry.name);
+    patterns.insert(without_digits(entry.name));
   }
   // A shard whose start is damaged must not drop out unnoticed.
-  std::ranges::copy_if(others, std::back_inserter(shards.files), [&](const fs::path& file) {
-    return patterns.contains(without_digits(file.filename())) &&
-           type_of(file) != fs::file_type::directory;
+  std::ranges::copy_if(others, std::back_inserter(shards.names), [&](const std::string& name) {
+    return !patterns.empty() &&
+           (patterns.contains(without_digits(name)) || has_extension_of(shards.format, name));
   });
   return shards;
 }
 
-}  // namespace
-
-void warn_of_shards(const fs::path& folder, const std::vector<std::string>& names) {
-  constexpr std::size_t max_sniffed = 32;
-  std::map<ShardFormat, std::vector<std::string>> found;
-  for (const std::string& name : std::span(names).first(std::min(names.size(), max_sniffed))) {
-    found[format_if_readable(folder / name)].push_back(name);
-  }
-  // A lone tar is most likely the archive that the folder came from.
-  const std::vector<std::string>& shards =
-      found[found[ShardFormat::tar].size() > 1 ? ShardFormat::tar : ShardFormat::tfrecord];
-  if (!shards.empty()) {
-    warn(concat(folder.string(), ": ", quoted_list(shards), " are left out, since shards are read ",
-                "only from a folder without images or other folders"));
-  }
+bool is_sample_beside_shards(const FolderEntry& entry) {
+  const std::string& name = entry.name;
+  return medium_by_name(name) || name == "data_batch_1.bin" || name == "test_batch.bin" ||
+         name == "train.bin";
 }
 
-const Shards& shards_of(const Candidate& candidate) {
-  const fs::path& path = candidate.path;
-  return candidate.once([&] {
-    Shards shards = candidate.is_folder ? find_in_folder(path) : Shards{format_of(path), {path}};
-    if (candidate.is_folder && !shards.files.empty()) {
-      std::ranges::sort(shards.files, [](const fs::path& left, const fs::path& right) {
-        return strverscmp(left.c_str(), right.c_str()) < 0;
-      });
-      refuse_mixed_splits(path, shards.files);
-      warn_of_gaps(path, shards.files);
+/// Writers of shards leave folders such as "_tmp" beside them.
+bool holds_other_data(const fs::path& folder) {
+  return !folder.filename().string().starts_with('_') && !is_unpacked(folder) &&
+         !list_folder(folder).empty();
+}
+
+/// Also those in folders such as "train" and "data/train". Unless a format is `wanted`, there are
+/// none if anything else may be the data.
+// NOLINTNEXTLINE(misc-no-recursion)
+Shards find_shards(const fs::path& folder, ShardFormat wanted, int levels_below = 2) {
+  const bool is_detecting = wanted == ShardFormat::none;
+  std::vector<FolderEntry> entries = list_folder(folder);
+  std::erase_if(entries, [](const FolderEntry& entry) { return entry.name.starts_with('.'); });
+  if (is_detecting && std::ranges::any_of(entries, is_sample_beside_shards)) {
+    return {};
+  }
+  const bool has_folders = contains(entries, fs::file_type::directory, &FolderEntry::type);
+  std::map<std::string, Shards> parts;
+  for (const std::string& name :
+       has_folders ? list_entries(folder).folders : std::vector<std::string>()) {
+    const bool is_part = levels_below > 0 && (name == "data" || !split_words_in(name).empty());
+    const Shards& inner = parts[name + "/"] =
+        is_part ? find_shards(folder / name, wanted, levels_below - 1) : Shards();
+    if (is_detecting && inner.names.empty() && holds_other_data(folder / name)) {
+      return {};
     }
-    return shards;
+  }
+  parts[""] = find_own_shards(folder, entries, wanted);
+  Shards all;
+  for (const auto& [prefix, part] : parts) {
+    if (!all.names.empty() && !part.names.empty() && part.format != all.format) {
+      return {};
+    }
+    for (const std::string& name : part.names) {
+      all.format = part.format;
+      all.names.push_back(prefix + name);
+    }
+  }
+  return all;
+}
+
+const Shards& shards_of(const Candidate& candidate, ShardFormat wanted) {
+  return candidate.once([&] {
+    return candidate.is_folder ? find_shards(candidate.path, wanted)
+                               : Shards{format_of(candidate.path), {}};
   });
 }
 
-const std::vector<fs::path>& shard_files(const Candidate& candidate, ShardFormat format) {
-  if (candidate.is_folder && shards_of(candidate).format != format) {
-    throw DataError(candidate.path.string(), ": expected a folder of ",
-                    format == ShardFormat::tar ? "tar" : "TFRecord",
-                    " files, without images or other folders");
+}  // namespace
+
+ShardFormat shard_format_of(const Candidate& candidate) {
+  return shards_of(candidate, ShardFormat::none).format;
+}
+
+std::vector<fs::path> shard_files(const Candidate& candidate, ShardFormat format) {
+  const fs::path& path = candidate.path;
+  const std::string& split = candidate.options.split;
+  if (!candidate.is_folder) {
+    names_in_split(path.string(), {path.filename().string()}, split);
+    return candidate.files.empty() ? std::vector{path} : candidate.files;
   }
-  return shards_of(candidate).files;
+  const Shards& shards = shards_of(candidate, format);
+  if (shards.format != format) {
+    throw DataError(path.string(), ": expected a folder of ",
+                    format == ShardFormat::tar ? "tar" : "TFRecord", " files, found none in it");
+  }
+  std::vector<std::string> names = names_in_split(path.string(), shards.names, split);
+  check_no_shard_is_missing(path.string(), names);
+  sort_naturally(names);
+  return list_of(names, [&](const std::string& name) { return path / name; });
+}
+
+void warn_of_shards(const fs::path& folder, const std::vector<std::string>& names) {
+  constexpr std::size_t max_sniffed = 32;
+  std::set<std::string> patterns;
+  for (const std::string& name : std::span(names).first(std::min(names.size(), max_sniffed))) {
+    const ShardFormat format = format_if_readable(folder / name);
+    // A tar that is not one of a series is most likely an archive that the folder came from.
+    if (format == ShardFormat::tfrecord ||
+        (format == ShardFormat::tar && !patterns.insert(without_digits(name)).second)) {
+      throw DataError(folder.string(), ": found shards such as '", name, "' beside samples or ",
+                      "folders; use format=\"", format_name_of(format), "\" for the shards, or ",
+                      R"(format="classes" or format="unlabelled" for the rest)");
+    }
+  }
 }
 
 }  // namespace stoker

@@ -9,26 +9,22 @@ namespace stoker {
 
 enum class ShardFormat : std::uint8_t { none, tfrecord, tar };
 
-struct Shards {
-  ShardFormat format = ShardFormat::none;
-  /// By name, with numbers in the order of their values.
-  std::vector<fs::path> files = {};
-};
-
-/// A file that is a shard, plain or gzip, or the shards in a folder. A folder that also holds
-/// samples or other folders has none: an archive there is only what they came out of.
-/// Throws DataError if shards do not belong together, as those for training and testing do not.
-const Shards& shards_of(const Candidate& candidate);
+/// Of a file, plain or compressed, or of the shards in a folder and in the folders of its splits. A
+/// folder that also holds samples or other folders has none: an archive there may be only what
+/// they came out of.
+ShardFormat shard_format_of(const Candidate& candidate);
 
 template <ShardFormat Wanted>
 bool has_shards(const Candidate& candidate) {
-  return shards_of(candidate).format == Wanted;
+  return shard_format_of(candidate) == Wanted;
 }
 
-/// A file itself, whatever it holds. Throws DataError for a folder without such shards.
-const std::vector<fs::path>& shard_files(const Candidate& candidate, ShardFormat format);
+/// The files that were given, whatever they hold, or a folder's shards of one split in natural
+/// order. Throws if there are none, if a split has to be chosen, or if a shard is missing.
+std::vector<fs::path> shard_files(const Candidate& candidate, ShardFormat format);
 
-/// For a folder that is being read as loose files, although these of its files may be shards.
+/// For a folder that would be read as loose files. Throws DataError if these other files of it are
+/// shards, since either may be meant.
 void warn_of_shards(const fs::path& folder, const std::vector<std::string>& names);
 
 }  // namespace stoker

@@ -5,15 +5,13 @@
 #include "base/encoding/checksum.h"
 #include "base/encoding/text.h"
 #include "base/threads/host.h"
-#include "formats/archives/gzip.h"
 #include "formats/files/file_marks.h"
+#include "io/kept_files.h"
 #include "stoker/base/error.h"
 
 namespace stoker {
 namespace {
 
-// A process may have as few as 1,024 files open, and may read several data sets.
-constexpr std::size_t max_open_files = 200;
 constexpr std::uint64_t window_bytes = 4096;
 constexpr std::int64_t fingerprinted_records = 64;
 
@@ -25,20 +23,25 @@ void check_record_size(std::uint64_t size) {
   }
 }
 
-std::size_t DataFiles::add(const fs::path& path) {
-  Entry entry{path, open_inflated(path)};
-  entry.size = entry.file->size();
-  if (entry.file->path() == path) {
-    entry.file = entries_.size() < max_open_files ? entry.file : nullptr;
+std::size_t DataFiles::add(const fs::path& path, Compression compression) {
+  std::unique_ptr<File> file = open_inflated(path, compression);
+  Entry entry{path, nullptr, 0, file->size()};
+  if (file->path() == path) {
+    entry.file = keep_open_within_budget(std::move(file));
   } else if (!inflated_) {
-    inflated_ = entry.file;
+    entry.file = inflated_ = std::move(file);
   } else {
     entry.start = inflated_->size();
-    inflated_->write(*entry.file);
+    inflated_->write(*file);
     entry.file = inflated_;
   }
   entries_.push_back(std::move(entry));
   return entries_.size() - 1;
+}
+
+void DataFiles::watch(std::size_t file, std::uint64_t offset) {
+  const auto value = load<std::uint64_t>(read({file, offset, sizeof(std::uint64_t)}).data());
+  entries_[file].watched = {offset, value};
 }
 
 void DataFiles::check(const Extent& extent) const {
@@ -54,8 +57,18 @@ Array DataFiles::read(const Extent& extent) const {
   check(extent);
   const Entry& entry = entries_[extent.file];
   Array bytes(byte_type(extent.size));
-  (entry.file ? entry.file : std::make_shared<File>(entry.path))
-      ->read_at(entry.start + extent.offset, bytes.bytes());
+  std::optional<File> reopened;
+  const File& file = entry.file ? *entry.file : reopened.emplace(entry.path);
+  file.read_at(entry.start + extent.offset, bytes.bytes());
+  if (entry.watched) {
+    std::uint64_t value = 0;
+    file.read_at(entry.start + entry.watched->first, memory_of(&value));
+    if (value != entry.watched->second) {
+      // Not a DataError or an IoError, which `skip_bad` would pass over.
+      throw UsageError(entry.path.string(), ": the database was written to after it was opened; ",
+                       "open it again once its writer has finished");
+    }
+  }
   return bytes;
 }
 

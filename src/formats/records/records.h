@@ -6,9 +6,12 @@
 #include <cstdint>
 #include <functional>
 #include <memory>
+#include <optional>
 #include <string>
+#include <utility>
 #include <vector>
 
+#include "formats/archives/gzip.h"
 #include "io/file.h"
 #include "stoker/data/source.h"
 
@@ -31,7 +34,9 @@ struct Extent {
 class DataFiles {
  public:
   /// Returns the file's number.
-  std::size_t add(const fs::path& path);
+  std::size_t add(const fs::path& path, Compression compression = Compression::detect);
+  /// From now on, each read of this file throws UsageError if the 8 bytes at `offset` have changed.
+  void watch(std::size_t file, std::uint64_t offset);
 
   std::size_t count() const { return entries_.size(); }
   const fs::path& path(std::size_t file) const { return entries_[file].path; }
@@ -49,6 +54,8 @@ class DataFiles {
     std::shared_ptr<File> file;
     std::uint64_t start = 0;
     std::uint64_t size = 0;
+    /// An offset, and the number that was there.
+    std::optional<std::pair<std::uint64_t, std::uint64_t>> watched = {};
   };
 
   std::vector<Entry> entries_;

@@ -153,13 +153,39 @@ def test_deep_trees_and_later_commits_in_both_lmdb_versions(tmp_path, version):
     assert list(stoker.open(path)) == expected
 
 
-def test_listed_keys_that_are_missing_or_unlisted_give_warnings(tmp_path):
+def test_unlisted_records_are_read_and_lost_ones_are_bad_samples(tmp_path):
     entries = {b"%d" % number: to_msgpack([number]) for number in (0, 2, 3)}
-    path = write_lmdb(tmp_path / "db", {**entries, b"__keys__": to_msgpack([b"2", b"1", b"0"])})
-    with pytest.warns(stoker.StokerWarning) as warnings:
-        assert column(stoker.open(path), "label") == [2, 0]
-    assert "1 of the 3 records that __keys__ lists are missing: '1'" in str(warnings[0].message)
-    assert "does not list" in str(warnings[1].message)
+    entries |= {b"__len__": to_msgpack(3), b"__keys__": to_msgpack([b"2", b"1", b"0"])}
+    flow = stoker.open(write_lmdb(tmp_path / "db", entries))
+    with pytest.raises(stoker.DataError, match="lists the key '1', but the database lacks it"):
+        list(flow)
+    with pytest.warns(stoker.StokerWarning, match="lacks it"):
+        assert column(flow.skip_bad(), "label") == [2, 0, 3]
+
+
+def test_bare_images(tmp_path):
+    pictures = [photo(4, 5, number) for number in range(12)]
+    entries = {
+        b"%d" % number: encoded(picture, "BMP" if number % 5 == 4 else "PNG")
+        for number, picture in enumerate(pictures)
+    }
+    path = write_lmdb(tmp_path / "db", entries | {b"length": b"12"})
+    expected = [{"image": np.asarray(one), "__key__": str(at)} for at, one in enumerate(pictures)]
+    assert_same(stoker.open(path), expected)
+    assert list(next(iter(stoker.open(path, fields="photo")))) == ["photo", "__key__"]
+    with pytest.raises(stoker.DataError, match=r"key 'label-1': expected an image .* got text"):
+        stoker.open(write_lmdb(path, {b"label-1": b"cat"}))
+
+
+@pytest.mark.parametrize("version", [0, 1])
+def test_a_write_after_opening_is_an_error(tmp_path, version):
+    path = write_tensorpack(tmp_path / "db", [[1], [2]], lib_version=version)
+    for label in (3, 4):
+        flow = stoker.open(path)
+        write_lmdb(path, {b"00000000": to_msgpack([label])})
+        with pytest.raises(stoker.UsageError, match="written to after it was opened"):
+            list(flow.skip_bad())
+        assert column(stoker.open(path), "label") == [label, 2]
 
 
 @every_serializer

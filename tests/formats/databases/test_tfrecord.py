@@ -6,6 +6,7 @@ import json
 import os
 import pickle
 import struct
+import zlib
 
 import numpy as np
 import pytest
@@ -161,8 +162,66 @@ def test_shards_are_joined_in_the_order_of_their_numbers(tmp_path):
     (tmp_path / "dataset_info.json").write_text("{}")
     assert column(stoker.open(tmp_path)) == [0, 1, 2, 3, 4, 6, 7, 8, 9, 10, 11]
     write_tfrecord(tmp_path / "validation-0.tfrecord", numbered([0]))
-    with pytest.raises(stoker.DataError, match=r"'train-0.tfrecord' and 'validation-0.* splits"):
+    with pytest.raises(stoker.DataError, match="the splits 'train', 'validation'; choose"):
         stoker.open(tmp_path)
+    assert len(stoker.open(tmp_path, split="train")) == 11
+
+
+def test_the_splits_that_tfx_wrote():
+    folder = shared("formats/tfrecord/tfx-cifar10")
+    with pytest.raises(stoker.DataError, match="the splits 'test', 'train'"):
+        stoker.open(folder)
+    assert_same(stoker.open(folder, split="test"), stoker.open(folder / "test"))
+
+
+@pytest.mark.parametrize("size", [0x8B1F, 0x088B1F, 0x9C78])
+def test_a_length_that_starts_as_gzip_or_zlib_does(tmp_path, size):
+    records = (example({"blob": b"\xff" * count}) for count in range(size - 40, size))
+    record = next(record for record in records if len(record) == size)
+    write_tfrecord(tmp_path / "a.tfrecord", [example({"blob": b"\xff"})])
+    path = write_tfrecord(tmp_path / "b.tfrecord", [record])
+    blob = Example.FromString(record).features.feature[0].value.bytes_list.value[0]
+    assert list(stoker.open(path)) == [{"blob": blob}]
+    assert list(stoker.open(tmp_path)) == [{"blob": b"\xff"}, {"blob": blob}]
+
+
+@pytest.mark.parametrize(("level", "window"), [(0, 15), (1, 15), (6, 15), (9, 9)])
+def test_zlib_files(tmp_path, level, window):
+    for shard, numbers in enumerate([range(500), [], [500]]):
+        path = write_tfrecord(tmp_path / f"part-{shard}", numbered(numbers))
+        path.write_bytes(zlib.compress(path.read_bytes(), level, window))
+    assert column(stoker.open(tmp_path)) == list(range(501))
+    os.truncate(path, path.stat().st_size - 2)
+    with pytest.raises(stoker.DataError, match="part-2: damaged zlib: the file is truncated"):
+        stoker.open(tmp_path)
+
+
+def test_a_damaged_shard_is_noticed_by_its_extension(tmp_path):
+    write_tfrecord(tmp_path / "cats.tfrecord", numbered([0]))
+    (tmp_path / "cats.tfrecord.index").write_text("0 30")
+    assert len(stoker.open(tmp_path)) == 1
+    (tmp_path / "dogs.tfrecord").write_text("<html>Not found</html>")
+    with pytest.raises(stoker.DataError, match=r"dogs\.tfrecord, record 0: damaged"):
+        stoker.open(tmp_path)
+
+
+def test_sources_share_one_budget_of_descriptors(tmp_path):
+    (tmp_path / "data").mkdir()
+    for shard in range(60):
+        write_tfrecord(tmp_path / f"data/{shard}", numbered([shard]))
+    script = f"""
+        import os, resource, stoker
+        resource.setrlimit(resource.RLIMIT_NOFILE, (256, 256))
+        count = lambda: len(os.listdir("/proc/self/fd"))
+        before = count()
+        flows = [stoker.open({str(tmp_path / "data")!r}) for _ in range(6)]
+        assert count() == before + 64
+        assert [one["id"] for one in stoker.concatenate(flows)] == list(range(60)) * 6
+        flows.clear()
+        again = stoker.open({str(tmp_path / "data")!r})
+        assert count() == before + 60
+    """
+    run(*python_script(tmp_path, script))
 
 
 @pytest.mark.parametrize("opener", [open, gzip.open])
@@ -182,7 +241,7 @@ def test_more_shards_than_descriptors(tmp_path, opener):
 def test_a_shard_that_is_missing_or_damaged_is_noticed(tmp_path):
     for shard in range(2):
         write_tfrecord(tmp_path / f"a-0000{shard}-of-00003", numbered([shard]))
-    with pytest.warns(stoker.StokerWarning, match="only 2 of the 3 shards"):
+    with pytest.raises(stoker.DataError, match="a shard is missing: 'a-00002-of-00003'"):
         stoker.open(tmp_path)
     (tmp_path / "a-00002-of-00003").write_text("<html>Not found</html>")
     with pytest.raises(stoker.DataError, match="a-00002-of-00003, record 0: damaged"):

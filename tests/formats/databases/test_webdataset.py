@@ -7,11 +7,13 @@ import tarfile
 import wave
 
 import numpy as np
+import pyarrow
 import pytest
 import webdataset
 from database_writers import count_damage_found, encoded, write_tar
 from helpers import assert_same, column, photo, run, shared, write_classes
 from PIL import Image
+from pyarrow import parquet
 
 import stoker
 from stoker import image
@@ -24,6 +26,29 @@ def labelled(numbers, prefix=""):
     for number in numbers:
         members |= {f"{prefix}{number}.png": PICTURE, f"{prefix}{number}.cls": b"%d\n" % number}
     return members
+
+
+def write_in_order(path, names):
+    """Each file holds its position, and names may repeat."""
+    with tarfile.open(path, "w") as archive:
+        for position, name in enumerate(names.split()):
+            header = tarfile.TarInfo(name)
+            header.size = 2
+            archive.addfile(header, io.BytesIO(b"%02d" % position))
+    return path
+
+
+def as_the_package_reads(path):
+    fields = {"cls": ("label", int), "txt": ("text", bytes.decode), "pth": ("pth", bytes)}
+    return [
+        {"__key__": sample["__key__"]}
+        | {
+            name: read(sample[ending])
+            for ending, (name, read) in fields.items()
+            if ending in sample
+        }
+        for sample in webdataset.WebDataset(str(path), shardshuffle=False)
+    ]
 
 
 def wav(levels, rate):
@@ -134,8 +159,56 @@ def test_an_archive_beside_class_folders_is_left_alone(tmp_path):
 def test_splits_are_not_joined(tmp_path):
     write_tar(tmp_path / "pets_train0.tar", labelled([1]))
     write_tar(tmp_path / "pets_test0.tar", labelled([2]))
-    with pytest.raises(stoker.DataError, match="different splits"):
+    with pytest.raises(stoker.DataError, match="the splits 'test', 'train'"):
         stoker.open(tmp_path)
+    assert column(stoker.open(tmp_path, split="test"), "label") == [2]
+
+
+@pytest.mark.parametrize(
+    "names",
+    [
+        "a.txt b.txt b.cls a.cls a.txt",
+        "a.txt a.cls b.txt b.cls a.txt c.txt c.cls a.cls",
+        "1.txt 2.txt 3.txt",
+        "1.pth 2.pth 3.pth",
+        "1.txt 2.txt 3.txt 3.cls 4.txt",
+    ],
+)
+def test_repeated_keys_and_samples_of_one_file(tmp_path, names):
+    path = write_in_order(tmp_path / "a.tar", names)
+    assert list(stoker.open(path)) == as_the_package_reads(path)
+
+
+def test_a_file_that_comes_twice_in_a_row_is_refused_as_by_the_package(tmp_path):
+    path = write_in_order(tmp_path / "a.tar", "a.txt a.cls a.txt")
+    with pytest.raises(ValueError, match="duplicate file name"):
+        as_the_package_reads(path)
+    with pytest.raises(stoker.DataError, match=r"a\.tar: a\.txt: this file comes twice"):
+        stoker.open(path)
+
+
+def test_what_may_be_class_folders_needs_the_formats_name(tmp_path):
+    path = write_in_order(tmp_path / "a.tar", "good/1.txt bad/1.txt bad/2.txt")
+    with pytest.raises(stoker.DataError, match='format="webdataset"'):
+        stoker.open(path)
+    assert list(stoker.open(path, format="webdataset")) == as_the_package_reads(path)
+
+
+def test_an_img2dataset_folder(tmp_path):
+    (tmp_path / "_tmp").mkdir()
+    (tmp_path / "_tmp/3.feather").write_bytes(b"ARROW1")
+    for shard, keys in enumerate([["000000000", "000000002"], [], ["000020001"]]):
+        parquet.write_table(pyarrow.table({"key": keys}), tmp_path / f"{shard:05}.parquet")
+        (tmp_path / f"{shard:05}_stats.json").write_text('{"count": 3}')
+        files = {"jpg": encoded(photo(4, 4), "JPEG"), "json": b"{}", "txt": b"a cat"}
+        members = {f"{key}.{ending}": file for key in keys for ending, file in files.items()}
+        write_tar(tmp_path / f"{shard:05}.tar", members)
+    samples = list(stoker.open(tmp_path))
+    assert [list(sample) for sample in samples] == [["image", "json", "text", "__key__"]] * 3
+    assert column(samples, "__key__") == ["000000000", "000000002", "000020001"]
+    (tmp_path / "00001.tar").unlink()
+    with pytest.raises(stoker.DataError, match=r"a shard is missing: '00001\.tar'"):
+        stoker.open(tmp_path, format="webdataset")
 
 
 def test_a_bad_member_is_named(tmp_path):

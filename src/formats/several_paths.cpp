@@ -1,0 +1,160 @@
+#include "formats/several_paths.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "base/encoding/text.h"
+#include "base/lists.h"
+#include "base/threads/host.h"
+#include "formats/files/loose_files.h"
+#include "formats/files/shard_names.h"
+#include "formats/path_patterns.h"
+
+namespace stoker {
+namespace {
+
+/// Paths as a folder that they share, which is empty or ends in a slash, and their names in it.
+struct SeveralPaths {
+  /// What errors call them.
+  std::string place;
+  std::string folder = {};
+  std::vector<std::string> names = {};
+  std::vector<std::string> patterns = {};
+};
+
+SeveralPaths find_several(const std::vector<fs::path>& given) {
+  SeveralPaths found{given.size() == 1
+                         ? given[0].string()
+                         : concat(given[0].string(), " and ", given.size() - 1, " more")};
+  for (const fs::path& path : given) {
+    if (is_path_pattern(path)) {
+      append_all(found.names, expand_path_pattern(found.patterns.emplace_back(path)));
+    } else {
+      check_present(found.names.emplace_back(path));
+    }
+  }
+  found.folder = found.names[0];
+  for (const std::string& path : found.names) {
+    // Without its last letter, so that a name is left of "a/b/" too.
+    const std::string_view start(path.data(), path.size() - 1);
+    found.folder.erase(std::ranges::mismatch(found.folder, start).in1, found.folder.end());
+  }
+  found.folder.erase(found.folder.rfind('/') + 1);
+  for (std::string& name : found.names) {
+    name.erase(0, found.folder.size());
+  }
+  return found;
+}
+
+/// The medium of the files, if each is one sample.
+std::optional<Medium> medium_of_several(const SeveralPaths& paths, const std::string& format) {
+  if (format != Format::detect && format != Format::unlabelled) {
+    return std::nullopt;
+  }
+  const auto medium_of_one = [&](const std::string& name) {
+    const fs::path path = paths.folder + name;
+    return type_of(path) == fs::file_type::regular ? medium_of(path) : std::nullopt;
+  };
+  const std::optional<Medium> medium = medium_of_one(paths.names[0]);
+  if (!medium) {
+    return std::nullopt;
+  }
+  for (const std::string& name : paths.names) {
+    check_interrupt();
+    if (medium_of_one(name) != medium) {
+      throw DataError(paths.place, ": expected only ", plural_of(*medium), ", such as '",
+                      paths.names[0], "', got '", name, "'");
+    }
+  }
+  if (medium == Medium::array && format == Format::detect) {
+    throw DataError(paths.place,
+                    ": .npy files can be read in two ways; use format=\"npy\" if each ",
+                    "row is a sample, or format=\"unlabelled\" if each file is one");
+  }
+  return medium;
+}
+
+/// Only their folders can be splits, since a picture may well be of a train.
+DataFlow open_sample_files(const SeveralPaths& paths, Medium medium, OpenOptions options) {
+  const auto folder_in = [](const std::string& name) {
+    return name.substr(0, name.rfind('/') + 1);
+  };
+  std::vector<std::string> folders = list_of(paths.names, folder_in);
+  std::ranges::sort(folders);
+  folders.erase(std::unique(folders.begin(), folders.end()), folders.end());
+  folders = names_in_split(paths.place, std::move(folders), std::exchange(options.split, {}));
+  const bool takes_fields = medium == Medium::array;
+  refuse_other_options(
+      options, takes_fields ? std::vector<std::string>{"fields"} : std::vector<std::string>{},
+      concat("a list of ", plural_of(medium)));
+  LooseFiles::Contents contents{paths.folder, {}, LooseFiles::Extra::nothing, medium};
+  for (const std::string& name : paths.names) {
+    if (std::ranges::binary_search(folders, folder_in(name))) {
+      contents.files.add({name});
+    }
+  }
+  return flow_over<LooseFiles>(std::move(contents), only_field_name(options, "data"));
+}
+
+/// A split that the names do not tell is left for the files' format, which may find it in a column.
+void keep_one_split(SeveralPaths& paths, OpenOptions& options) {
+  if (!splits_of_names(paths.names).empty()) {
+    paths.names = names_in_split(paths.place, paths.names, std::exchange(options.split, {}));
+  }
+  // Lists and braces say just which files they want.
+  const auto is_wanted = [&](const std::string& name) {
+    return std::ranges::any_of(paths.patterns, [&](const std::string& pattern) {
+      return would_match_name(pattern, name.substr(name.rfind('/') + 1));
+    });
+  };
+  if (!paths.patterns.empty()) {
+    check_no_shard_is_missing(paths.place, paths.names, is_wanted);
+  }
+}
+
+DataFlow open_each(const std::vector<fs::path>& paths, const OpenOptions& options,
+                   const std::string& format_name) {
+  std::vector<DataFlow> flows;
+  for (const fs::path& path : paths) {
+    check_interrupt();
+    const Candidate candidate(path, options);
+    const FormatReader format = choose_format(candidate);
+    if (format.name != format_name) {
+      throw DataError(path.string(), ": expected the format '", format_name,
+                      "' of the paths before it, got '", format.name,
+                      "'; open them one by one, and join the flows with concatenate");
+    }
+    flows.push_back(format.read(candidate));
+  }
+  return flows.size() == 1 ? flows[0] : concatenate(flows);
+}
+
+}  // namespace
+
+DataFlow open_several(const std::vector<fs::path>& given, OpenOptions options) {
+  if (given.empty()) {
+    throw UsageError("open: expected at least one path, got an empty list");
+  }
+  SeveralPaths found = find_several(given);
+  if (const std::optional<Medium> medium = medium_of_several(found, options.format.name)) {
+    return open_sample_files(found, *medium, std::move(options));
+  }
+  keep_one_split(found, options);
+  const std::vector<fs::path> paths =
+      list_of(found.names, [&](const std::string& name) { return fs::path(found.folder + name); });
+  // A shard may be empty, and then tells no format.
+  const auto telling =
+      std::ranges::find_if(paths, [](const fs::path& path) { return status_of(path).size > 0; });
+  Candidate candidate(telling == paths.end() ? paths[0] : *telling, options);
+  const FormatReader format = choose_format(candidate);
+  const auto is_folder = [](const fs::path& path) {
+    return type_of(path) == fs::file_type::directory;
+  };
+  if (!format.joins_files || std::ranges::any_of(paths, is_folder)) {
+    return open_each(paths, options, format.name);
+  }
+  candidate.files = paths;
+  return format.read(candidate);
+}
+
+}  // namespace stoker
