@@ -35,7 +35,7 @@ for group in "$@"; do
       python+=(pytest-xdist uv) # uv makes the environment of the oldest versions.
       ! grep -qx ID=debian /etc/os-release || debian+=(chromium) # Ubuntu has it only as a snap.
       python+=(pytest numpy pillow torchvision safetensors xxhash albumentations datasets
-        pandas transformers lmdb msgpack msgpack-numpy webdataset pycocotools soundfile
+        pandas transformers lmdb msgpack msgpack-numpy webdataset pycocotools soundfile h5py
         tensorboard torchmetrics tifffile zstandard fsspec griffe schedulefree torchao timm) ;& # and docs
     docs) python+=(mkdocs mdx-truly-sane-lists pygments) ;;
     sanitize) # llvm has the program that names the lines in a report.

@@ -8,22 +8,30 @@ from stoker import _core
 from stoker._base.errors import UsageError
 from stoker._base.values import PathLike
 from stoker._data.flow import DataFlow
+from stoker._data.hdf5 import is_hdf5, read_hdf5
 from stoker._data.parquet_files import is_parquet
-from stoker._data.registry import register_format
+from stoker._data.registry import Candidate, register_format
 
 
-def _read_frame(frame: Any, fields: Sequence[str]) -> DataFlow:
-    from stoker.frames._flows import open_frame  # It needs pyarrow.
+def _read_parquet(candidate: Candidate) -> DataFlow:
+    from stoker.frames._flows import open_parquet  # It needs pyarrow.
 
-    return open_frame(frame, fields)
+    return open_parquet(candidate)
 
 
+def _read_frame(frame: Any, fields: Sequence[str], split: str, root: PathLike) -> DataFlow:
+    from stoker.frames._flows import open_frame
+
+    return open_frame(frame, fields, split, os.fspath(root))
+
+
+register_format("hdf5", fits=is_hdf5, read=read_hdf5, options=["fields", "split"])
 register_format(
     "parquet",
     fits=lambda candidate: is_parquet(candidate.path),
-    read=lambda candidate: _read_frame(candidate.path, candidate.fields),
+    read=_read_parquet,
     takes="both",
-    options=["fields"],
+    options=["fields", "split", "root"],
 )
 
 
@@ -40,16 +48,16 @@ def open(
     """Opens a dataset, whose format is detected by content.
 
     That is a pack; a folder or a list of images, WAV or .npy files; images with masks; COCO JSON;
-    an idx, CIFAR, .npy, .npz, text or Parquet file; or an LMDB, TFRecord or WebDataset. An option
-    that the source has no use for is a UsageError.
+    an idx, CIFAR, .npy, .npz, text, HDF5 or Parquet file; or an LMDB, TFRecord or WebDataset. An
+    option that the source has no use for is a UsageError.
 
     Args:
         source: A path or URI, an Arrow table or stream, or a pandas or Polars DataFrame.
-        fields: Names the values of records that have no names. Of a frame, or of an .npz or COCO
-            file, it picks the fields to read, and "image=x_train" renames one too.
+        fields: Names the values of records that have no names. Of a frame, or of an .npz, HDF5 or
+            COCO file, it picks the fields to read, and "image=x_train" renames one too.
         format: One of `format_names()`, instead of detecting it.
-        split: "train" or "test", for a folder of CIFAR batches.
-        root: The folder from which the paths in a list or a COCO file start.
+        split: The split to read, such as "train", of a source that has several.
+        root: The folder from which the paths in a list, a frame or a COCO file start.
         masks: A folder with a mask for each image of the folder `source`.
         encoding: That of text that is not UTF-8 and has no byte order mark, such as "shift_jis".
 
@@ -64,9 +72,9 @@ def open(
     names = [fields] if isinstance(fields, str) else list(fields or [])
     if isinstance(source, str | os.PathLike):
         return DataFlow(_core.open(source, names, format, split, root, masks, encoding))
-    if (format, split, root, masks, encoding) != ("detect", None, None, None, None):
-        raise UsageError("open: of the options, a frame takes only fields")
-    return _read_frame(source, names)
+    if (format, masks, encoding) != ("detect", None, None):
+        raise UsageError("open: of the options, a frame takes only fields, split and root")
+    return _read_frame(source, names, split or "", root or "")
 
 
 def open_images(paths: PathLike | Iterable[PathLike]) -> DataFlow:

@@ -121,8 +121,8 @@ def test_a_file_that_is_missing_damaged_or_different_is_named(tmp_path):
     with pytest.raises(FileNotFoundError, match="nowhere: no such file"):
         add_up(tmp_path / "nowhere")
     parquet.write_table(arrow.table({"x": [1]}), tmp_path / "a")
-    parquet.write_table(arrow.table({"y": [1]}), tmp_path / "b")
-    with pytest.raises(stoker.DataError, match="/b: it lacks the column 'x'"):
+    parquet.write_table(arrow.table({"x": [[1]]}), tmp_path / "b")
+    with pytest.raises(stoker.DataError, match="/b: column 'x' is list"):
         add_up(tmp_path)
     (tmp_path / "b").write_bytes((tmp_path / "a").read_bytes()[:-9])
     with pytest.raises(stoker.DataError, match="/b: "):

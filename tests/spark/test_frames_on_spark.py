@@ -86,6 +86,29 @@ def test_vectors_are_read_and_other_columns_pass_through(spark, tmp_path):
             frames.map_rows(source, lambda: {"When": 1})
 
 
+def test_spark_reads_the_instants_and_the_output_of_what_it_wrote(spark, tmp_path):
+    moment = "timestamp'2020-01-02 03:04:05+09:00'"
+    rows = spark.range(2, numPartitions=1).selectExpr(
+        "id",
+        f"{moment} as at",
+        f"array(named_struct('at', {moment})) as nested",
+        f"map('a', {moment}) as by_name",
+        "timestamp_ntz'2020-01-02 03:04:05' as local",
+        "cast(id / 2 as double) as rate",
+        "date'2024-02-29' as day",
+    )
+    source = str(tmp_path / "rows")
+    rows.write.partitionBy("rate", "day").parquet(source)
+    expected = spark.read.parquet(source).selectExpr("id + 1 as z", "*").orderBy("id")
+    for number, frame in enumerate([source, arrow.table(frames.ParquetFiles(source))]):
+        scored = arrow.table(frames.map_blocks(frame, lambda id: {"z": id + 1}))
+        parquet.write_table(scored, tmp_path / str(number))
+        result = spark.read.parquet(str(tmp_path / str(number))).orderBy("id")
+        assert (result.dtypes, result.collect()) == (expected.dtypes, expected.collect())
+    on_spark = frames.map_blocks(frames.ParquetFiles(source, spark=spark), lambda id: {"z": id + 1})
+    assert (on_spark.dtypes, on_spark.collect()) == (expected.dtypes, expected.collect())
+
+
 def test_types_that_spark_lacks_are_widened_from_parquet(spark, tmp_path):
     tensors = arrow.FixedShapeTensorArray.from_numpy_ndarray(np.ones((2, 2, 3), np.float16))
     names = arrow.array(["a", "b"]).dictionary_encode()

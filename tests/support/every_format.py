@@ -3,6 +3,7 @@
 import gzip
 import json
 
+import h5py
 import numpy as np
 import pyarrow
 from database_writers import encoded, example, write_tar, write_tensorpack, write_tfrecord
@@ -30,6 +31,8 @@ def write_every_format(folder):
     np.savez(folder / "stored.npz", x=rows, y=np.arange(4))
     np.savez_compressed(folder / "deflated.npz", x=rows)
     stoker.save_safetensors(folder / "rows.safetensors", {"x": rows})
+    with h5py.File(folder / "rows.h5", "w") as file:
+        file.update(x=rows, y=np.arange(4))
     (folder / "a-images-idx3").write_bytes(b"\0\0\x08\x03\0\0\0\x02\0\0\0\x01\0\0\0\x03abcdef")
     (folder / "a-labels-idx1").write_bytes(b"\0\0\x08\x01\0\0\0\x02\x07\x01")
     (folder / "data_batch_1.bin").write_bytes(bytes([3]) * 3073 * 2)
@@ -49,6 +52,7 @@ def write_every_format(folder):
         "stored.npz": "npz",
         "deflated.npz": "npz",
         "rows.safetensors": "safetensors",
+        "rows.h5": "hdf5",
         "a-images-idx3": "idx",
         "data_batch_1.bin": "cifar",
         "shard.tar": "webdataset",

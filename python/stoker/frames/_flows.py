@@ -2,6 +2,7 @@
 
 import json
 import mmap
+import posixpath
 import tempfile
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
@@ -12,9 +13,14 @@ import pyarrow as arrow
 from stoker._base.errors import UsageError
 from stoker._base.values import Kind, Schema
 from stoker._data.flow import DataFlow
+from stoker._data.registry import Candidate
 from stoker.frames._dispatch import engine_of
+from stoker.frames._engines.engine import Engine
 from stoker.frames._engines.local import LocalEngine, ParquetEngine, StreamEngine
+from stoker.frames._named_files import stream_with_files, with_files
+from stoker.frames._parquet import ParquetFiles
 from stoker.frames._rows import Rows
+from stoker.frames._splits import FilesOfSplit, rows_of_split
 
 
 def _spilled(rows: Rows) -> Rows:
@@ -51,16 +57,38 @@ def flow_of(
     return flow.prefetch(threads=0) if is_stream else flow
 
 
-def open_frame(frame: Any, fields: Sequence[str]) -> DataFlow:
-    """Each of `fields` is a column's name, or "field=column"."""
-    engine = engine_of(frame)
-    if not isinstance(engine, LocalEngine):
-        raise UsageError("for a frame on Spark, use stoker.spark.fit or stoker.spark.pack")
-    pairs = [[one] if one in engine.names else one.split("=", 1) for one in fields or engine.names]
+def _columns_by_field(engine: Engine, fields: Sequence[str]) -> dict[str, str]:
+    names = set(engine.names)
+    pairs = [[one] if one in names else one.split("=", 1) for one in fields or engine.names]
     columns = {pair[0]: pair[-1] for pair in pairs}
     engine.check(columns.values())
-    rows = engine.rows(list(dict.fromkeys(columns.values())))
+    return columns
+
+
+def open_frame(
+    frame: Any, fields: Sequence[str], split: str, root: str, folder: str = ""
+) -> DataFlow:
+    """Each of `fields` is a column's name, or "field=column". `folder` is where the frame lies."""
+    engine = engine_of(frame._for_samples() if isinstance(frame, ParquetFiles) else frame)
+    if not isinstance(engine, LocalEngine):
+        raise UsageError("for a frame on Spark, use stoker.spark.fit or stoker.spark.pack")
+    columns = _columns_by_field(engine, fields)
+    read = dict.fromkeys(columns.values())
+    pictures = {columns[field] for field in ("image", "mask") if field in columns}
+    rows = rows_of_split(
+        engine, list(read), split, frame if isinstance(frame, FilesOfSplit) else None
+    )
+    if isinstance(engine, StreamEngine):
+        return flow_of(stream_with_files(rows, read, pictures, root), columns, is_stream=True)
     if isinstance(engine, ParquetEngine):
-        flow_of(Rows(rows.schema), columns, is_stream=False)  # Refuses a column before the work.
+        # A column of a type that samples lack is refused before the work.
+        flow_of(stream_with_files(Rows(rows.schema), read, pictures, ""), columns, is_stream=False)
         rows = _spilled(rows)
-    return flow_of(rows, columns, is_stream=isinstance(engine, StreamEngine))
+    rows, reads_files = with_files(rows, read, pictures, root, folder)
+    return flow_of(_spilled(rows) if reads_files else rows, columns, is_stream=False)
+
+
+def open_parquet(source: Candidate) -> DataFlow:
+    files = FilesOfSplit(source.path, source.split)
+    folder = source.path if source.is_folder else posixpath.dirname(source.path) or "."
+    return open_frame(files, source.fields, source.split, source.root, folder)

@@ -2,9 +2,9 @@
 
 import copy
 import errno
-import json
+import itertools
 import os
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from typing import Any, Self
@@ -14,14 +14,15 @@ from pyarrow import parquet
 
 from stoker._base import errors
 from stoker._base.values import PathLike
-from stoker.frames._parquet_folders import Piece, constant_fields, find_pieces, locate
-from stoker.frames._rows import SHAPE_KEY, Rows, Shapes, with_shapes
+from stoker.frames._parquet_folders import Piece, find_pieces, locate
+from stoker.frames._parquet_schemas import common_schema, widest
+from stoker.frames._partitions import constant_fields, scalar_of
+from stoker.frames._rows import Rows, Shapes, with_shapes
+from stoker.frames._spark_notes import with_sparks_types
 
-MOST_FOOTERS = 1000
-"""Only so many files are looked at before the work starts."""
-SPARKS_OWN_SCHEMA = b"org.apache.spark.sql.parquet.row.metadata"
 _BATCH_BYTES = 4 * 2**20
 _READ_BYTES = 2**20
+_FOOTERS_AT_ONCE = 256
 
 
 @contextmanager
@@ -47,72 +48,49 @@ def _opened(filesystem: Any, piece: Piece) -> Iterator[parquet.ParquetFile]:
         )
 
 
-def _widest(first: arrow.Field, second: arrow.Field) -> arrow.Field | None:
-    """One that holds the values of both, if there is any."""
-    if first.type == second.type:
-        return first.with_nullable(True)
-    with suppress(arrow.ArrowException):
-        both = [arrow.schema([first]), arrow.schema([second])]
-        return arrow.unify_schemas(both, promote_options="permissive")[0]
-    return None
+def _leaves_of(file: parquet.ParquetFile, columns: Collection[str]) -> list[int]:
+    """The numbers of the stored parts of these columns, whose own names may have dots."""
+    paths = (file.schema.column(leaf).path for leaf in range(file.metadata.num_columns))
+    starts = (itertools.accumulate(path.split("."), "{}.{}".format) for path in paths)
+    return [leaf for leaf, names in enumerate(starts) if any(name in columns for name in names)]
 
 
-def _common_schema(schemas: Sequence[arrow.Schema]) -> arrow.Schema:
-    """A column that has no common type is an error only when it is read."""
-    fields = list(schemas[0])
-    for other in schemas[1:]:
-        for index, field in enumerate(fields):
-            if (found := other.get_field_index(field.name)) >= 0:
-                fields[index] = _widest(field, other[found]) or field
-    return arrow.schema(fields, schemas[0].metadata)
-
-
-def _shapes_from_spark(schema: arrow.Schema) -> Shapes:
-    with suppress(KeyError, TypeError, ValueError):
-        fields = json.loads((schema.metadata or {})[SPARKS_OWN_SCHEMA])["fields"]
-        noted = {one["name"]: one["metadata"].get(SHAPE_KEY) for one in fields}
-        return {name: shape for name, shape in noted.items() if shape}
-    return {}
-
-
-def _rows_in_a_batch(file: parquet.ParquetFile, number: int, columns: Sequence[str]) -> int:
-    group = file.metadata.row_group(number)
-    prefixes = tuple(name + "." for name in columns)
-    parts = map(group.column, range(group.num_columns))
-    size = sum(  # Encoded numbers can be much smaller than they are in memory.
-        max(part.total_uncompressed_size, 4 * part.num_values)
-        for part in parts
-        if (part.path_in_schema + ".").startswith(prefixes)
-    )
+def _rows_in_a_batch(group: parquet.RowGroupMetaData, leaves: Sequence[int]) -> int:
+    # Encoded numbers can be much smaller than they are in memory.
+    parts = map(group.column, leaves)
+    size = sum(max(part.total_uncompressed_size, 4 * part.num_values) for part in parts)
     return int(max(1, min(2**17, group.num_rows * _BATCH_BYTES // max(size, 1))))
 
 
-def _column(batch: arrow.RecordBatch, piece: Piece, field: arrow.Field) -> arrow.Array:
-    index = batch.schema.get_field_index(field.name)
-    if index < 0 and field.name in piece.constants:
-        value = arrow.scalar(piece.constants[field.name], arrow.string()).cast(field.type)
-        return arrow.repeat(value, batch.num_rows)
-    if index < 0:
-        raise errors.DataError(f"{piece.path}: it lacks the column '{field.name}'")
-    if (column := batch.column(index)).type == field.type:
+def _column(
+    batch: arrow.RecordBatch, piece: Piece, stored: arrow.Field | None, field: arrow.Field
+) -> arrow.Array:
+    if stored is None and field.name in piece.constants:
+        return arrow.repeat(scalar_of(piece.constants[field.name], field.type), batch.num_rows)
+    if stored is None:
+        return arrow.nulls(batch.num_rows, field.type)
+    if (column := batch.column(field.name)).type == field.type:
         return column
-    widest = _widest(field, batch.field(index))
-    if widest is not None and widest.type == field.type:
+    both = widest(field, stored)
+    if both is not None and both.type == field.type:
         with suppress(arrow.ArrowException):
             return column.cast(field.type)
     raise errors.DataError(
-        f"{piece.path}: column '{field.name}' is {column.type}, but in other files {field.type}"
+        f"{piece.path}: column '{field.name}' is {stored.type}, but in other files {field.type}"
     )
 
 
 def read_piece(filesystem: Any, piece: Piece, schema: arrow.Schema) -> Iterator[arrow.RecordBatch]:
     """Unlike pyarrow's scanner, this reads nothing ahead, not even the rest of a row group."""
     with _opened(filesystem, piece) as file:
-        stored = [name for name in file.schema_arrow.names if name in schema.names]
+        wanted = set(schema.names)
+        own = with_sparks_types(file.schema_arrow)
+        stored = {field.name: field for field in own if field.name in wanted}
+        leaves = _leaves_of(file, stored)
         for number in piece.row_groups or range(file.num_row_groups):
-            rows = _rows_in_a_batch(file, number, stored)
-            for batch in file.iter_batches(rows, [number], stored, use_threads=False):
-                columns = [_column(batch, piece, field) for field in schema]
+            rows = _rows_in_a_batch(file.metadata.row_group(number), leaves)
+            for batch in file.iter_batches(rows, [number], list(stored), use_threads=False):
+                columns = [_column(batch, piece, stored.get(one.name), one) for one in schema]
                 yield arrow.record_batch(columns, schema=schema) if columns else batch
 
 
@@ -128,8 +106,8 @@ def _one_ahead(batches: Iterator[arrow.RecordBatch]) -> Iterator[arrow.RecordBat
 class ParquetFiles:
     """Parquet files as a frame. A path by itself, given to an operation, means the same.
 
-    The files are read a batch at a time, and only the columns that are needed. They all must have
-    the first one's columns, whose types are widened to hold those of the others.
+    The files are read a batch at a time, and only the columns that are needed. The frame has the
+    columns of all files, with types that hold all their values, and nulls where a file lacks one.
 
     Args:
         path: A file, a list of them, or a folder, which may be partitioned as in "year=2024". It is
@@ -150,21 +128,25 @@ class ParquetFiles:
         for one in [path] if isinstance(path, str | os.PathLike) else path:
             with _naming(one):
                 self._filesystem, located = locate(one, filesystem)
-                self._pieces += find_pieces(self._filesystem, located)
+                self._pieces += find_pieces(self._filesystem, located, self._choose)
         if not self._pieces:
             raise errors.DataError(f"{path}: there are no Parquet files")
-        schema = _common_schema(self._from_footers(lambda file, _: file.schema_arrow))
-        for field in constant_fields(self._pieces):
-            schema = schema if field.name in schema.names else schema.append(field)
-        self.schema: arrow.Schema = with_shapes(schema, _shapes_from_spark(schema))
+        stored = common_schema(self._from_footers(lambda file, _: file.schema_arrow))
+        constants = constant_fields(piece.constants for piece in self._pieces)
+        self._constants = [one for one in constants if not stored.get_all_field_indices(one.name)]
+        self.schema: arrow.Schema = arrow.schema([*stored, *self._constants], stored.metadata)
 
-    def _from_footers(self, take: Callable[[parquet.ParquetFile, Piece], Any]) -> list[Any]:
+    def _choose(self, names: list[str]) -> list[str]:
+        return names
+
+    def _from_footers(self, take: Callable[[parquet.ParquetFile, Piece], Any]) -> Iterator[Any]:
         def read(piece: Piece) -> Any:
             with _opened(self._filesystem, piece) as file:
                 return take(file, piece)
 
         with ThreadPoolExecutor(16) as pool:
-            return list(pool.map(read, self._pieces[:MOST_FOOTERS]))
+            for start in range(0, len(self._pieces), _FOOTERS_AT_ONCE):
+                yield from pool.map(read, self._pieces[start : start + _FOOTERS_AT_ONCE])
 
     def _schema_of(self, columns: Sequence[str]) -> arrow.Schema:
         return arrow.schema([self.schema.field(name) for name in columns], self.schema.metadata)
@@ -178,6 +160,16 @@ class ParquetFiles:
         shaped = copy.copy(self)
         shaped.schema = with_shapes(self.schema, shapes)
         return shaped
+
+    def _for_samples(self) -> Self:
+        """Samples have no dates, so those in folders' names stay text, as they do in pandas."""
+        dates = {one.name for one in self._constants if arrow.types.is_temporal(one.type)}
+        fields = [
+            one.with_type(arrow.string()) if one.name in dates else one for one in self.schema
+        ]
+        plain = copy.copy(self)
+        plain.schema = arrow.schema(fields, self.schema.metadata)
+        return plain
 
     def __arrow_c_stream__(self, requested_schema: object = None) -> object:
         """Lets any Arrow library read the rows."""

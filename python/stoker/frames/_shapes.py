@@ -1,5 +1,6 @@
 """Finding, declaring and showing the shapes of columns."""
 
+from collections import Counter
 from collections.abc import Sequence
 from contextlib import suppress
 from typing import Any
@@ -16,11 +17,13 @@ from stoker.frames._rows import UNKNOWN, Rows, shapes_in
 
 def _whole_schema(engine: Engine) -> arrow.Schema:
     """Without the columns that have no name of their own, or no Arrow type."""
+    names = [name for name, count in Counter(engine.names).items() if count == 1]
+    with suppress(DataError):
+        return engine.schema(names)
     fields = []
-    for name in engine.names:
-        if engine.names.count(name) == 1:
-            with suppress(DataError):
-                fields.append(engine.schema([name])[0])
+    for name in names:
+        with suppress(DataError):
+            fields.append(engine.schema([name])[0])
     return arrow.schema(fields)
 
 

@@ -1,6 +1,7 @@
 """What each kind of frame must be able to do."""
 
 from abc import ABC, abstractmethod
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from typing import Any
 
@@ -17,8 +18,10 @@ class Engine(ABC):
     names: list[str]
 
     def check(self, columns: Iterable[str]) -> None:
+        counts = Counter(self.names)
         for column in columns:
-            _core.check_column(self.names, column)
+            if counts[column] != 1:
+                _core.check_column(self.names, column)
 
     @abstractmethod
     def schema(self, columns: Sequence[str]) -> arrow.Schema:

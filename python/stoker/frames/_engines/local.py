@@ -11,6 +11,7 @@ from stoker.frames._engines.engine import Engine
 from stoker.frames._jobs import AggregateJob, MapJob, ReduceJob
 from stoker.frames._parquet import ParquetFiles
 from stoker.frames._rows import Rows, Shapes, rows_of_table, with_shapes
+from stoker.frames._spark_notes import rows_with_sparks_types, with_sparks_types, with_types_of
 
 
 class LocalEngine(Engine):
@@ -69,9 +70,11 @@ class TableEngine(MemoryEngine):
         return arrow.RecordBatch.from_arrays(columns, schema=table.schema)
 
     def beside(self, outputs: arrow.Table, keep: list[str] | None) -> Any:
-        kept = self._table if keep is None else self._table.select(keep).replace_schema_metadata()
-        schema = arrow.schema([*outputs.schema, *kept.schema], kept.schema.metadata)
-        return self.of_own_kind(arrow.table([*outputs.columns, *kept.columns], schema=schema))
+        kept = self._table if keep is None else self._table.select(keep)
+        own = with_sparks_types(kept.schema)
+        schema = arrow.schema([*outputs.schema, *own], own.metadata if keep is None else None)
+        columns = [*outputs.columns, *with_types_of(own, kept.columns)]
+        return self.of_own_kind(arrow.table(columns, schema=schema))
 
     def with_shapes(self, shapes: Shapes) -> Any:
         schema = with_shapes(self._table.schema, shapes)
@@ -96,7 +99,7 @@ class StreamEngine(StreamedEngine):
         self.names = self._reader.schema.names
 
     def rows(self, columns: Sequence[str]) -> Rows:
-        return Rows(self._reader.schema, self._reader)
+        return rows_with_sparks_types(Rows(self._reader.schema, self._reader))
 
     def see_shapes(self, columns: Sequence[str]) -> list[dict[str, list[int]]]:
         raise UsageError("analyze would use a stream up; call append_shape, or read_all first")

@@ -62,12 +62,14 @@ def _to_pandas(name: str, column: arrow.ChunkedArray) -> Any:
 class PandasEngine(MemoryEngine):
     def __init__(self, frame: pandas.DataFrame) -> None:
         self._frame = frame
+        self._bare = frame.copy(deep=False)
+        self._bare.attrs = {}  # pandas copies them for each column that is taken.
         self._labels = {str(label): label for label in frame.columns}
         self.names = [str(label) for label in frame.columns]
 
     def _column(self, name: str) -> Any:
         try:
-            column = _to_arrow(self._frame[self._labels[name]])
+            column = _to_arrow(self._bare[self._labels[name]])
         except (arrow.ArrowException, DataError, UsageError) as error:
             raise DataError(
                 f"expected the cells of column '{name}' to have one type: {error}"
@@ -94,7 +96,7 @@ class PandasEngine(MemoryEngine):
         result = pandas.concat([self.of_own_kind(outputs).set_axis(kept.index), kept], axis=1)
         result.attrs = dict(self._frame.attrs)
         if shapes := result.attrs.get(SHAPE_KEY):
-            added = outputs.column_names
+            added = set(outputs.column_names)
             result.attrs[SHAPE_KEY] = {name: shapes[name] for name in shapes if name not in added}
         return result
 

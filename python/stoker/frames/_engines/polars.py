@@ -52,12 +52,12 @@ class PolarsEngine(MemoryEngine):
         return self.of_own_kind(outputs).hstack(self._columns(self.names if keep is None else keep))
 
     def with_shapes(self, shapes: Shapes) -> Any:
-        result = self._frame
+        shaped = []
         for name, shape in shapes.items():
             try:
-                result = result.with_columns(_shaped(result.get_column(name), shape[1:]))
+                shaped.append(_shaped(self._frame.get_column(name), shape[1:]))
             except polars.exceptions.PolarsError as error:
                 raise DataError(
                     f"expected column '{name}' to fit the shape {list(shape)}: {error}"
                 ) from None
-        return result
+        return self._frame.with_columns(shaped)

@@ -125,8 +125,9 @@ class SparkEngine(Engine):
 
     def added_by(self, job: MapJob, keep: Sequence[str]) -> types.StructType:
         added = job.run(self.no_rows(job.columns, keep)).schema
-        for name, other in itertools.product(added.names, [*keep, *added.names]):
-            if name != other and name.lower() == other.lower():
+        outputs = {name.lower(): name for name in added.names}
+        for other in [*keep, *added.names]:
+            if (name := outputs.get(other.lower(), other)) != other:
                 raise UsageError(
                     f"the name '{name}' is taken, since Spark confuses it with '{other}'"
                 )

@@ -10,14 +10,16 @@ import pyarrow as arrow
 from pyspark.sql import DataFrame, types
 
 from stoker.frames._jobs import MapJob
-from stoker.frames._parquet import MOST_FOOTERS, SPARKS_OWN_SCHEMA, ParquetFiles, read_piece
+from stoker.frames._parquet import ParquetFiles, read_piece
 from stoker.frames._parquet_folders import Piece
 from stoker.frames._rows import Rows, Shapes
 from stoker.frames._spark.engine import ROWS_TO_LEARN_FROM, SparkEngine, Task, into
 from stoker.frames._spark.types import partition_number, spark_schema
+from stoker.frames._spark_notes import SPARK_TYPE_KEY
 
 _TASK_BYTES = 128 * 2**20
 _USUAL_SLOTS = 8
+_MANY_FILES = 1000
 
 
 def _row_groups(file: Any, piece: Piece) -> list[tuple[Piece, int]]:
@@ -66,7 +68,7 @@ class ParquetOnSpark(SparkEngine):
 
     def _plan(self) -> list[list[Piece]]:
         pieces = self._files._pieces
-        if len(pieces) > MOST_FOOTERS:  # Enough to keep a cluster busy with whole files.
+        if len(pieces) > _MANY_FILES:  # Enough to keep a cluster busy with whole files.
             return [[piece] for piece in pieces]
         files = self._files._from_footers(_row_groups)
         return _shares([group for file in files for group in file], self._slots())
@@ -85,13 +87,12 @@ class ParquetOnSpark(SparkEngine):
 
     def _kept_fields(self, keep: Sequence[str]) -> list[types.StructField]:
         """A file that Spark has written says which of its structs are vectors."""
-        fields = spark_schema(self.schema(keep)).fields
-        with suppress(KeyError, ValueError, ImportError):
-            stored = json.loads((self._files.schema.metadata or {})[SPARKS_OWN_SCHEMA])
-            own = {one.name: one.dataType for one in types.StructType.fromJson(stored)}
-            for field in fields:
-                if isinstance(own.get(field.name), types.UserDefinedType | types.TimestampType):
-                    field.dataType = own[field.name]
+        schema = self.schema(keep)
+        fields = spark_schema(schema).fields
+        for field, stored in zip(fields, schema, strict=True):
+            with suppress(KeyError, ValueError, ImportError):
+                noted = json.loads((stored.metadata or {})[SPARK_TYPE_KEY])
+                field.dataType = types.UserDefinedType.fromJson(noted)
         return fields
 
     def key_fields(self, by: Sequence[str]) -> list[types.StructField]:

@@ -42,9 +42,11 @@ def noted_shapes(schema: types.StructType) -> dict[str, list[int]]:
 
 
 def arrow_schema(schema: types.StructType, columns: Sequence[str]) -> arrow.Schema:
+    kinds = {field.name: field.dataType for field in schema}
+
     def convert(name: str) -> arrow.DataType:
         try:
-            return to_arrow_type(schema[name].dataType, **_IN_UTC)
+            return to_arrow_type(kinds[name], **_IN_UTC)
         except PySparkTypeError:
             return arrow.struct([])  # Which no function can read.
 

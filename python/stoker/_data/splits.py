@@ -1,0 +1,132 @@
+"""Splits and shards, for the formats that are written in Python."""
+
+import posixpath
+import re
+from collections import Counter, defaultdict
+from collections.abc import Collection, Iterable, Sequence
+
+from stoker._base.errors import DataError, UsageError
+
+_MEANINGS = {
+    "train": "train",
+    "training": "train",
+    "trainval": "trainval",
+    "dev": "validation",
+    "val": "validation",
+    "valid": "validation",
+    "validation": "validation",
+    "eval": "evaluation",
+    "evaluation": "evaluation",
+    "test": "test",
+    "testing": "test",
+}
+_SHARD = re.compile(r"(?P<series>.*?)(?<!\d)(?P<number>\d+)[-_]of[-_](?P<count>\d+)")
+_MOST_SPLITS = 32
+SPLIT_COLUMNS = ("split", "subset", "set", "partition", "usage")
+
+
+def split_words(name: str) -> list[str]:
+    return [word for word in re.findall("[a-z]+", name.lower()) if word in _MEANINGS]
+
+
+def find_split(splits: Collection[str], wanted: str) -> str | None:
+    """The one of that name, or else the only one of that meaning, as "valid" is for "val"."""
+    if not wanted or wanted in splits:
+        return wanted or None
+    meaning = [_MEANINGS.get(wanted.lower())]
+    alike = [one for one in splits if [_MEANINGS[word] for word in split_words(one)] == meaning]
+    return alike[0] if len(alike) == 1 else None
+
+
+def choose_split(place: str, splits: Collection[str], wanted: str) -> str:
+    """An empty name stands for the rows that are in no split."""
+    if (found := find_split(splits, wanted)) is not None:
+        return found
+    names = sorted(filter(None, splits))
+    listed = ", ".join(map(repr, names[:_MOST_SPLITS])) + ", ..." * (len(names) > _MOST_SPLITS)
+    if wanted:
+        others = f"only {listed}" if names else "nor any other"
+        raise UsageError(f"{place}: there is no split '{wanted}', {others}")
+    listed += " and rows without one" * ("" in splits)
+    example = find_split(names, "train") or names[0]
+    raise UsageError(f'{place}: it has the splits {listed}; choose one, as in split="{example}"')
+
+
+def are_splits(column: str, values: Collection[str]) -> bool:
+    """Whether these values of one of `SPLIT_COLUMNS` name splits."""
+    is_usual = any(value.lower() in _MEANINGS for value in values)
+    is_few = len(values) <= _MOST_SPLITS
+    return is_usual or is_few if column.lower() == "split" else is_usual and is_few
+
+
+def _without_numbers(name: str) -> str:
+    return re.sub(r"([-_.]\d+)*(\.parquet)?$", "", name)
+
+
+def _split_of(path: str) -> tuple[str, str]:
+    """The folders above the outermost name that tells a file's split, and that split, if any."""
+    *folders, file = path.split("/")
+    above: list[str] = []
+    for folder in folders:
+        key, is_partition, value = folder.partition("=")
+        if is_partition and key.lower() == "split":
+            return "", value
+        if not is_partition and split_words(folder):
+            return "/".join(above), _without_numbers(folder)
+        above += [] if is_partition else [folder]
+    shard = _SHARD.match(file)
+    return "/".join(above), shard["series"].strip("-_.") if shard else "_".join(split_words(file))
+
+
+def files_of_split(place: str, paths: Sequence[str], wanted: str) -> tuple[list[str], list[str]]:
+    """Chooses among paths below `place`, and gives the split that their names say, if any.
+
+    Unless they name several splits all are kept, since a column may still have it.
+    """
+    found = {path: _split_of(path) for path in paths}
+    splits = {split for _, split in found.values()}
+    if len(splits) > 1:  # A file that names none, beside others that do, is not part of those.
+        for path, (above, split) in found.items():
+            found[path] = above, split or _without_numbers(path.partition("/")[0])
+        splits = {choose_split(place, {split for _, split in found.values()}, wanted)}
+    chosen = [path for path in paths if found[path][1] in splits]
+    subsets = sorted({found[path][0] or "." for path in chosen})
+    if len(subsets) > 1 and split_words(split := min(splits)):
+        raise UsageError(
+            f"{place}: the folders {', '.join(map(repr, subsets[:_MOST_SPLITS]))} each have a "
+            f"split '{split}'; open one of them"
+        )
+    return chosen, [split for split in splits if split]
+
+
+def _check_series(place: str, series: str, count: str, shards: list[tuple[str, str]]) -> None:
+    """Each of `shards` is a folder and a number. Several folders may each have the whole series."""
+    copies = Counter(int(number) for _, number in shards)
+    first = int(0 not in copies and int(count) in copies)
+    most = max(copies.values())
+    missing = next((one for one in range(first, first + int(count)) if copies[one] < most), None)
+    if missing is None:
+        return
+    complete = {folder for folder, number in shards if int(number) == missing}
+    folder, number = next((one for one in shards if one[0] not in complete), shards[0])
+    name = posixpath.join(folder, f"{series}{missing:0{len(number)}}-of-{count}")
+    raise DataError(
+        f"{place}: the shard '{name}' is missing; fetch it, or name the files that are to be read"
+    )
+
+
+def check_shards(place: str, paths: Iterable[str]) -> None:
+    """Files named as in "train-00001-of-00003" must all be there, and be of one download."""
+    found: dict[tuple[str, str], list[tuple[str, str]]] = defaultdict(list)
+    counts: dict[tuple[str, str], str] = {}
+    for folder, file in map(posixpath.split, paths):
+        if shard := _SHARD.match(file):
+            series, number, count = shard.groups()
+            found[series, count].append((folder, number))
+            if (other := counts.setdefault((folder, series), count)) != count:
+                raise DataError(
+                    f"{place}: expected one series of shards, got '{posixpath.join(folder, file)}' "
+                    f"beside others of {other}; remove those that are out of date"
+                )
+    for (series, count), shards in found.items():
+        _check_series(place, series, count, shards)
