@@ -16,7 +16,7 @@ for group in "$@"; do
         libxxhash-dev zlib1g-dev librandom123-dev libcli11-dev nlohmann-json3-dev libstb-dev
         libzstd-dev libprotozero-dev libwebp-dev libgif-dev libtiff-dev libsndfile1-dev
         libmsgpack-cxx-dev libzip-dev libisal-dev libutf8proc-dev libcsv-dev libssl-dev
-        libfp16-dev) ;;
+        libfp16-dev libpugixml-dev libyaml-cpp-dev) ;;
     mpi) command -v mpicxx >/dev/null || debian+=(libopenmpi-dev openmpi-bin) ;;
     torch) wants_torch=true ;;
     spark)
@@ -32,6 +32,7 @@ for group in "$@"; do
       python+=(torchvision pycocotools gymnasium ale-py opencv-python-headless timm scipy) ;;
     test)
       debian+=(libgtest-dev libgmock-dev librapidcheck-dev iproute2 universal-ctags)
+      python+=(scikit-learn)
       python+=(pytest-xdist uv) # uv makes the environment of the oldest versions.
       ! grep -qx ID=debian /etc/os-release || debian+=(chromium) # Ubuntu has it only as a snap.
       python+=(pytest numpy pillow torchvision safetensors xxhash albumentations datasets

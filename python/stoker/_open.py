@@ -36,7 +36,7 @@ register_format(
 
 
 def open(
-    source: PathLike | Any,
+    source: PathLike | Sequence[PathLike] | Any,
     *,
     fields: str | Sequence[str] | None = None,
     format: str = "detect",
@@ -52,7 +52,8 @@ def open(
     option that the source has no use for is a UsageError.
 
     Args:
-        source: A path or URI, an Arrow table or stream, or a pandas or Polars DataFrame.
+        source: A path or URI, a pattern such as "s-*.tar" or "s-{000..009}.tar", or a list of
+            those; an Arrow table or stream; or a pandas or Polars DataFrame.
         fields: Names the values of records that have no names. Of a frame, or of an .npz, HDF5 or
             COCO file, it picks the fields to read, and "image=x_train" renames one too.
         format: One of `format_names()`, instead of detecting it.
@@ -70,7 +71,8 @@ def open(
     if isinstance(fields, Mapping):
         raise UsageError("open: expected fields as a list, such as ['image=x_train'], got a dict")
     names = [fields] if isinstance(fields, str) else list(fields or [])
-    if isinstance(source, str | os.PathLike):
+    paths = source if isinstance(source, list | tuple) else [source]
+    if all(isinstance(path, str | os.PathLike) for path in paths):
         return DataFlow(_core.open(source, names, format, split, root, masks, encoding))
     if (format, masks, encoding) != ("detect", None, None):
         raise UsageError("open: of the options, a frame takes only fields, split and root")

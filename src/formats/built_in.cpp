@@ -9,6 +9,9 @@ FormatReader unpacked_format();
 FormatReader lmdb_format();
 FormatReader tfrecord_format();
 FormatReader webdataset_format();
+FormatReader voc_format();
+FormatReader yolo_format();
+FormatReader cityscapes_format();
 FormatReader masks_format();
 FormatReader npy_format();
 FormatReader npz_format();
@@ -16,6 +19,7 @@ FormatReader safetensors_format();
 FormatReader cifar_format();
 FormatReader idx_format();
 FormatReader coco_format();
+FormatReader svmlight_format();
 FormatReader classes_format();
 FormatReader unlabelled_format();
 FormatReader list_format();
@@ -28,10 +32,11 @@ std::vector<FormatReader> built_in_formats() {
       .fits = [](const Candidate& candidate) { return is_pack_folder(candidate.path); },
       .read = [](const Candidate& candidate) { return open_pack(candidate.path); }};
   // Those with a signature come before those that take almost any folder or text.
-  return {pack_format,          unpacked_format(),   lmdb_format(), tfrecord_format(),
-          webdataset_format(),  masks_format(),      npy_format(),  npz_format(),
-          safetensors_format(), cifar_format(),      idx_format(),  coco_format(),
-          classes_format(),     unlabelled_format(), list_format(), text_format()};
+  return {pack_format,         unpacked_format(), lmdb_format(),     tfrecord_format(),
+          webdataset_format(), voc_format(),      yolo_format(),     cityscapes_format(),
+          masks_format(),      npy_format(),      npz_format(), safetensors_format(), cifar_format(),
+          idx_format(),        coco_format(),     svmlight_format(), classes_format(),
+          unlabelled_format(), list_format(),     text_format()};
 }
 
 }  // namespace stoker

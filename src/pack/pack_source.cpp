@@ -7,6 +7,7 @@
 #include "base/encoding/text.h"
 #include "base/lists.h"
 #include "data/deferred.h"
+#include "io/kept_files.h"
 #include "pack/format.h"
 #include "pack/record.h"
 #include "stoker/base/error.h"
@@ -14,8 +15,6 @@
 namespace stoker {
 namespace {
 
-// A process may have as few as 1,024 files open, and may read several packs.
-constexpr std::size_t max_open_shards = 200;
 // Reading a part of such a record saves nothing.
 constexpr std::size_t small_record = 16 << 10;
 // Huge records are fetched only so far, or those ahead could crowd each other out of the cache.
@@ -30,10 +29,9 @@ class PackSource final : public Source, public std::enable_shared_from_this<Pack
       : folder_(std::move(folder)), info_(std::move(info)), starts_{0} {
     for (const ShardInfo& shard : info_.shards) {
       starts_.push_back(starts_.back() + shard.records);
-      if (files_.size() < max_open_shards) {
-        const fs::path path = folder_ / shard.file;
-        files_.push_back(is_present(path) ? std::make_unique<File>(path) : nullptr);
-      }
+      const fs::path path = folder_ / shard.file;
+      files_.push_back(is_present(path) ? keep_open_within_budget(std::make_unique<File>(path))
+                                        : nullptr);
     }
   }
 
@@ -98,7 +96,7 @@ class PackSource final : public Source, public std::enable_shared_from_this<Pack
       const std::size_t shard = shard_of(index);
       const std::uint64_t entry = entry_of(shard, index);
       const std::pair page(shard, entry / page_size);
-      if (shard < files_.size() && files_[shard] && std::exchange(last_page, page) != page) {
+      if (files_[shard] && std::exchange(last_page, page) != page) {
         files_[shard]->will_read(entry, 2 * sizeof(std::uint64_t));
       }
     }
@@ -119,8 +117,7 @@ class PackSource final : public Source, public std::enable_shared_from_this<Pack
 
   /// A shard that does not stay open is opened in `temporary`.
   const File& file_of(std::size_t shard, std::optional<File>& temporary) const {
-    const bool is_open = shard < files_.size() && files_[shard];
-    return is_open ? *files_[shard] : temporary.emplace(folder_ / info_.shards[shard].file);
+    return files_[shard] ? *files_[shard] : temporary.emplace(folder_ / info_.shards[shard].file);
   }
 
   /// Where in its shard's file a record's index entry is.
@@ -146,8 +143,8 @@ class PackSource final : public Source, public std::enable_shared_from_this<Pack
   PackInfo info_;
   /// The first record of each shard, and then the record count.
   std::vector<std::int64_t> starts_;
-  /// The shards that stay open. The rest, in a pack of very many, are opened for each read.
-  std::vector<std::unique_ptr<const File>> files_;
+  /// Null for a shard beyond the process's budget, which is opened for each read.
+  std::vector<std::shared_ptr<const File>> files_;
 };
 
 }  // namespace

@@ -90,8 +90,8 @@ def test_joined_lists_doubtful_rows_and_mxnets(tmp_path):
     ("names", "cause"),
     [
         ("Pets/cat/a.png Pets/dog/a.png", "would be of the one class 'Pets'"),
-        ("train/cat/a.png dev/cat/a.png", "are splits and not classes"),
-        ("val/cat/a.png test/cat/a.png", "are splits and not classes"),
+        ("train/cat/a.png dev/cat/a.png", "the splits 'dev', 'train'"),
+        ("val/cat/a.png test/cat/a.png", "the splits 'test', 'val'"),
         ("images/a.png depth/a.png", "'images' is not a class"),
         ("0.npy 0_label.npy 1.npy 1_label.npy", "samples with their labels beside them"),
     ],

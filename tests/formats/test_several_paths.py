@@ -1,4 +1,4 @@
-"""Globs and braces, and what the names of shards tell."""
+"""Globs, braces and lists of paths, and what the names of shards tell."""
 
 import glob
 import os
@@ -68,6 +68,18 @@ def test_a_name_that_exists_is_no_pattern(tmp_path):
     assert shards_in(tmp_path / "[ab].tar") == ["[ab].tar"]
     assert shards_in(tmp_path / "{a,b}.tar") == ["{a,b}.tar"]
     assert shards_in(tmp_path / "{1,2}/[x]/*.tar") == ["{1,2}/[x]/a.tar", "{1,2}/[x]/b.tar"]
+
+
+def test_a_list_keeps_its_order_and_may_hold_patterns(tmp_path):
+    write_shards(tmp_path, "s-0.tar s-1.tar s-2.tar train.tar test.tar")
+    assert shards_in((tmp_path / "s-2.tar", f"{tmp_path}/s-0.tar")) == ["s-2.tar", "s-0.tar"]
+    assert len(stoker.open([tmp_path / "s-2.tar", tmp_path / "s-*.tar"])) == 4
+    with pytest.raises(stoker.DataError, match="the splits 'test', 'train'"):
+        stoker.open([tmp_path / "train.tar", tmp_path / "test.tar"])
+    with pytest.raises(FileNotFoundError, match=r"s-3\.tar"):
+        stoker.open([tmp_path / "s-2.tar", tmp_path / "s-3.tar"])
+    with pytest.raises(stoker.UsageError, match="an empty list"):
+        stoker.open([])
 
 
 def test_what_is_not_there_is_named(tmp_path):

@@ -23,6 +23,7 @@ struct Target {
 std::vector<Target> array_targets();
 std::vector<Target> database_targets();
 std::vector<Target> image_targets();
+std::vector<Target> layout_targets();
 std::vector<Target> pack_targets();
 std::vector<Target> run_targets();
 std::vector<Target> text_targets();

@@ -1,4 +1,5 @@
 // Several writers, or a writer and readers, on one pack.
+#include <sys/resource.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -179,10 +180,15 @@ TEST_F(SharedPack, AReaderGetsOneWholePackWhileItIsReplacedOverAndOver) {
   reader.get();
 }
 
-// It keeps 200 of them open.
+// With 800 descriptors, it keeps 200 of them open.
 TEST_F(SharedPack, AReaderOfVeryManyShardsGetsAnErrorAndNeverTheNewPacksRecords) {
   pack(numbers(210), path, {.shard_bytes = 1});
+  rlimit usual{};
+  getrlimit(RLIMIT_NOFILE, &usual);
+  const rlimit lowered{800, usual.rlim_max};
+  setrlimit(RLIMIT_NOFILE, &lowered);
   Reader reader = open(path).prefetch({.threads = 0}).read({});
+  setrlimit(RLIMIT_NOFILE, &usual);
   const DataFlow negated = numbers(210).map([](const Sample& sample) -> Sample {
     return {{"id", -sample["id"].item<std::int64_t>()}};
   });

@@ -96,28 +96,4 @@ bool names_masks(const std::string& name) {
                          "segmentationobject", "trimaps", "truth", "target", "targets"});
 }
 
-void refuse_splits(const fs::path& folder, const Listing& listing) {
-  constexpr std::size_t max_splits = 4;
-  const auto names_held_out = [](const std::string& name) {
-    return has_word(name, {"val", "valid", "validation", "dev", "eval", "test", "testing"});
-  };
-  const auto held_out = std::ranges::count_if(listing.folders, names_held_out);
-  const bool has_partner = held_out > 0;
-  // Among many classes there may well be "bullet train" and "test tube", but they hold images.
-  const auto is_split = [&](const std::string& name) {
-    return list_entries(folder / name).folders.empty()
-               ? has_partner && listing.folders.size() <= max_splits
-               : has_partner || listing.folders.size() == 1;
-  };
-  for (const std::string& name : listing.folders) {
-    const bool is_one_of_few = held_out > 1 && held_out == std::ssize(listing.folders) &&
-                               listing.folders.size() <= max_splits;
-    if (is_one_of_few || (has_word(name, {"train", "training"}) && is_split(name))) {
-      throw DataError(folder.string(), ": the folders ", quoted_list(listing.folders),
-                      " are splits and not classes; open one of them, such as ",
-                      (folder / name).string());
-    }
-  }
-}
-
 }  // namespace stoker

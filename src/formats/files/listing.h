@@ -12,6 +12,9 @@
 
 namespace stoker {
 
+/// Among more folders than this, names such as "mask" and "mirror image" are those of classes.
+inline constexpr std::size_t max_layout_folders = 8;
+
 struct SampleFile {
   /// Relative to the folder that was asked about.
   std::string path;
@@ -41,9 +44,5 @@ bool has_word(std::string_view name, std::initializer_list<std::string_view> wor
 
 /// Whether a folder or a column of files with this name holds masks.
 bool names_masks(const std::string& name);
-
-/// Throws DataError if the folders are "train" and "val" or the like, which would otherwise pass
-/// for two classes, or be mixed.
-void refuse_splits(const fs::path& folder, const Listing& listing);
 
 }  // namespace stoker

@@ -9,7 +9,6 @@
 #include "stoker/image/codec.h"
 
 namespace stoker {
-namespace {
 
 Field image_file_field(fs::path path, Kind kind, bool defers) {
   const auto read = [path = std::move(path), kind] {
@@ -19,8 +18,6 @@ Field image_file_field(fs::path path, Kind kind, bool defers) {
   return {std::string(name_of(kind)), defers ? std::make_shared<Deferred>(read, kind) : read(),
           kind};
 }
-
-}  // namespace
 
 Sample LooseFiles::make_sample(std::int64_t index, bool defers) const {
   const ListedFile entry = contents_.files.at(index);

@@ -12,6 +12,9 @@
 
 namespace stoker {
 
+/// The field "image" or "mask". With `defers`, the file is read only when it is asked for.
+Field image_file_field(fs::path path, Kind kind, bool defers);
+
 /// A source with a file for each sample.
 class LooseFiles final : public Source {
  public:

@@ -1,5 +1,6 @@
 #include <algorithm>
 #include <map>
+#include <set>
 #include <utility>
 
 #include "base/encoding/text.h"
@@ -8,7 +9,8 @@
 #include "formats/coco/coco_index.h"
 #include "formats/files/loose_files.h"
 #include "formats/files/shards.h"
-#include "formats/registry.h"
+#include "formats/folders/false_classes.h"
+#include "formats/folders/split_folders.h"
 #include "stoker/base/error.h"
 #include "stoker/base/warning.h"
 
@@ -18,24 +20,29 @@ namespace {
 /// A folder's files, kept apart until it is known which medium is the most frequent.
 using FilesByMedium = std::map<Medium, FileList>;
 
-/// Of that medium. The other files are left out with a warning.
-LooseFiles::Contents take_contents(FilesByMedium& files, const fs::path& folder,
-                                   LooseFiles::Extra extra) {
+/// The files of the most frequent medium.
+struct FoundFiles {
+  LooseFiles::Contents contents;
+  /// What is left out. It is told only once the folder is read this way.
+  std::vector<std::string> warnings = {};
+};
+
+FoundFiles take_contents(FilesByMedium& files, const fs::path& folder, LooseFiles::Extra extra) {
   const auto count = [&](Medium medium) { return files[medium].size(); };
   const Medium medium = std::ranges::max({Medium::image, Medium::audio, Medium::array}, {}, count);
-  LooseFiles::Contents contents{folder, std::exchange(files[medium], {}), extra, medium};
+  FoundFiles found{{folder, std::exchange(files[medium], {}), extra, medium}};
   std::vector<std::string> others;
   for (const auto& entry : files) {
     entry.second.for_each([&](const ListedFile& file) { others.push_back(file.path); });
   }
   if (!others.empty()) {
-    warn(concat(folder.string(), ": skipped files that are not ", plural_of(medium), ": ",
-                quoted_list(others)));
+    found.warnings.push_back(
+        concat("skipped files that are not ", plural_of(medium), ": ", quoted_list(others)));
   }
-  return contents;
+  return found;
 }
 
-LooseFiles::Contents find_unlabelled(const fs::path& folder) {
+FoundFiles find_unlabelled(const fs::path& folder) {
   FilesByMedium files;
   visit_samples(folder, {}, [&](const SampleFile& file) { files[file.medium].add({file.path}); });
   return take_contents(files, folder, LooseFiles::Extra::nothing);
@@ -51,98 +58,166 @@ std::string decode_name(std::string_view name, const std::string& encoding) {
   return text;
 }
 
-LooseFiles::Contents find_classes(const fs::path& folder, const Listing& listing) {
+/// `classes` holds the listing's folders, and maybe those of other splits.
+FoundFiles find_classes(const fs::path& folder, const Listing& listing,
+                        const std::vector<std::string>& classes) {
   FilesByMedium files;
-  for (std::int64_t label = 0; label < std::ssize(listing.folders); ++label) {
-    const std::string& name = listing.folders[label];
-    visit_samples(folder / name, folder, [&](const SampleFile& file) {
-      files[file.medium].add({concat(name, "/", file.path), label});
-    });
-  }
-  LooseFiles::Contents contents = take_contents(files, folder, LooseFiles::Extra::label);
-  std::vector<std::string> empty_classes = listing.folders;
-  contents.files.for_each([&](const ListedFile& file) { empty_classes[file.label].clear(); });
-  std::erase(empty_classes, "");
-  contents.classes = listing.folders;
-  const std::vector<std::string> strays = list_of(listing.samples, &SampleFile::path);
-  if (!contents.files.empty() && !empty_classes.empty()) {
-    warn(concat(folder.string(), ": classes without ", plural_of(contents.medium), ": ",
-                quoted_list(empty_classes)));
-  }
-  if (!contents.files.empty() && !strays.empty()) {
-    warn(concat(folder.string(),
-                ": skipped files that are in no class folder: ", quoted_list(strays)));
-  }
-  return contents;
-}
-
-/// Those that would pass for classes, but are none.
-void refuse_other_folders(const fs::path& folder, const Listing& listing) {
-  constexpr std::size_t max_folders = 8;
-  const std::vector<std::string>& names = listing.folders;
-  if (names.size() <= max_folders && std::ranges::count(names, "images", lower_case) > 0) {
-    throw DataError(folder.string(), ": the folder 'images' is not a class; open that folder, or ",
-                    "a list of its files. Beside it are ",
-                    quoted_list(names.size() > 1 ? names : listing.other_files));
-  }
-  if (names.size() == 1 && listing.samples.empty()) {
-    const Listing inner = list_entries(folder / names[0]);
-    if (inner.samples.empty() && inner.folders.size() > 1) {
-      throw DataError(folder.string(), ": all its samples would be of the one class '", names[0],
-                      "'; open ", (folder / names[0]).string(), ", or set the format to 'classes'");
+  std::vector<std::string> empty_classes(classes.size());
+  for (std::int64_t label = 0; label < std::ssize(classes); ++label) {
+    const std::string& name = classes[label];
+    if (std::ranges::binary_search(listing.folders, name)) {
+      empty_classes[label] = name;
+      visit_samples(folder / name, folder, [&](const SampleFile& file) {
+        files[file.medium].add({concat(name, "/", file.path), label});
+      });
     }
   }
+  FoundFiles found = take_contents(files, folder, LooseFiles::Extra::label);
+  found.contents.classes = classes;
+  found.contents.files.for_each([&](const ListedFile& file) { empty_classes[file.label].clear(); });
+  std::erase(empty_classes, "");
+  if (!empty_classes.empty()) {
+    found.warnings.push_back(concat("classes without ", plural_of(found.contents.medium), ": ",
+                                    quoted_list(empty_classes)));
+  }
+  if (!listing.samples.empty()) {
+    found.warnings.push_back("skipped files that are in no class folder: " +
+                             quoted_list(list_of(listing.samples, &SampleFile::path)));
+  }
+  return found;
 }
 
-LooseFiles::Contents& classes_of(const Candidate& folder) {
-  return folder.once([&] { return find_classes(folder.path, listing_of(folder)); });
+FoundFiles& classes_of(const Candidate& folder) {
+  const Listing& listing = listing_of(folder);
+  return folder.once([&] { return find_classes(folder.path, listing, listing.folders); });
+}
+
+/// `listing` is that of the folder that was searched, and `place` says where in it.
+DataFlow flow_over_files(FoundFiles found, const Listing& listing, const OpenOptions& options,
+                         std::string_view place) {
+  LooseFiles::Contents& contents = found.contents;
+  const std::string path = contents.root;
+  if (contents.files.empty()) {
+    throw DataError(path, ": there are no images, WAV or .npy files in ", place,
+                    listing.other_files.empty()
+                        ? ""
+                        : "; to read another kind of file, name the file itself. Here are " +
+                              quoted_list(listing.other_files));
+  }
+  for (const std::string& warning : found.warnings) {
+    warn(concat(path, ": ", warning));
+  }
+  refuse_option("fields", contents.medium != Medium::array && !options.fields.empty(),
+                concat("a folder of ", plural_of(contents.medium)));
+  for (std::string& name : contents.classes) {
+    name = with_place(concat(path, ", the name of the folder '", printable(name), "'"),
+                      [&] { return decode_name(name, options.encoding); });
+  }
+  return flow_over<LooseFiles>(std::move(contents), only_field_name(options, "data"));
+}
+
+struct ListedFolder {
+  fs::path path;
+  Listing listing;
+};
+
+/// Archives unpack as "seg_train/seg_train", and an unlabelled split may be "val/images".
+ListedFolder enter_split(const fs::path& top, const std::string& name) {
+  const fs::path folder = top / name;
+  Listing listing = list_entries(folder);
+  if (listing.samples.empty() && listing.folders.size() == 1) {
+    const std::string& only = listing.folders[0];
+    if (only == name || lower_case(only) == "images") {
+      return {folder / only, list_entries(folder / only)};
+    }
+  }
+  return {folder, std::move(listing)};
+}
+
+/// The classes of all splits, so that one which lacks a class numbers the others alike. Those that
+/// only a folder such as "extra" has come last, and only when it is the one that is opened.
+std::vector<std::string> shared_classes(const Candidate& source, const std::string& split,
+                                        const std::vector<std::string>& own) {
+  std::set<std::string> shared;
+  for (const std::string& name : listing_of(source).folders) {
+    if (!split_spelled_by(name).empty()) {
+      const std::vector<std::string> names =
+          name == split ? own : enter_split(source.path, name).listing.folders;
+      shared.insert(names.begin(), names.end());
+    }
+  }
+  std::vector<std::string> classes = list_of(shared);
+  std::ranges::set_difference(own, shared, std::back_inserter(classes));
+  return classes;
+}
+
+DataFlow read_classes_of_split(const Candidate& source) {
+  const std::string split = split_to_open(source, listing_of(source).folders);
+  const auto [folder, listing] = enter_split(source.path, split);
+  const bool detects = source.options.format.name == Format::detect;
+  if (detects && listing.folders.empty()) {
+    OpenOptions options = source.options;
+    options.split.clear();
+    return open(folder, options);
+  }
+  if (detects) {
+    refuse_false_class_names(folder, listing);
+  }
+  FoundFiles found = find_classes(folder, listing, shared_classes(source, split, listing.folders));
+  if (detects) {
+    refuse_false_classes(found.contents, listing);
+  }
+  return flow_over_files(std::move(found), listing, source.options, "class folders here");
 }
 
 bool fits_classes(const Candidate& folder) {
   const Listing& listing = listing_of(folder);
-  refuse_coco_folder(folder.path);
-  refuse_splits(folder.path, listing);
-  refuse_other_folders(folder.path, listing);
+  if (has_split_folders(folder)) {
+    refuse_coco_folder(folder.path);
+    return true;
+  }
+  refuse_false_class_names(folder.path, listing);
+  refuse_false_classes(classes_of(folder).contents, listing);
   warn_of_shards(folder.path, listing.other_files);
-  return !classes_of(folder).files.empty();
+  return !classes_of(folder).contents.files.empty();
 }
 
-/// `place` says where the files were looked for.
-DataFlow flow_over_files(const Candidate& folder, LooseFiles::Contents contents,
-                         std::string_view place) {
-  const std::string path = folder.path;
-  if (contents.files.empty()) {
-    const std::vector<std::string>& others = listing_of(folder).other_files;
-    throw DataError(path, ": there are no images, WAV or .npy files in ", place,
-                    others.empty()
-                        ? ""
-                        : "; to read another kind of file, name the file itself. Here are " +
-                              quoted_list(others));
+DataFlow read_classes(const Candidate& folder) {
+  const OpenOptions& options = folder.options;
+  // The format's name alone says that the folders are classes, whatever they are called.
+  const bool are_classes = options.format.name == Format::classes && options.split.empty();
+  if (!are_classes && has_split_folders(folder)) {
+    return read_classes_of_split(folder);
   }
-  refuse_option("fields", contents.medium != Medium::array && !folder.options.fields.empty(),
-                concat("a folder of ", plural_of(contents.medium)));
-  for (std::string& name : contents.classes) {
-    name = with_place(concat(path, ", the name of the folder '", printable(name), "'"),
-                      [&] { return decode_name(name, folder.options.encoding); });
+  refuse_split_option(folder);
+  return flow_over_files(std::move(classes_of(folder)), listing_of(folder), options,
+                         "class folders here");
+}
+
+DataFlow read_unlabelled(const Candidate& source) {
+  const Listing& listing = listing_of(source);
+  fs::path folder = source.path;
+  if (!source.options.split.empty() && has_split_folders(source)) {
+    folder /= split_to_open(source, listing.folders);
+  } else {
+    refuse_split_option(source);
   }
-  return flow_over<LooseFiles>(std::move(contents), only_field_name(folder.options, "data"));
+  return flow_over_files(find_unlabelled(folder), listing, source.options, "this folder");
 }
 
 }  // namespace
 
 FormatReader classes_format() {
-  const auto read = [](const Candidate& folder) {
-    return flow_over_files(folder, std::move(classes_of(folder)), "class folders here");
-  };
-  return {Format::classes, FormatReader::folders, {"fields", "encoding"}, fits_classes, read};
+  return {Format::classes,
+          FormatReader::folders,
+          {"fields", "split", "encoding"},
+          fits_classes,
+          read_classes};
 }
 
 FormatReader unlabelled_format() {
   const auto fits = [](const Candidate& /*folder*/) { return true; };
-  const auto read = [](const Candidate& folder) {
-    return flow_over_files(folder, find_unlabelled(folder.path), "this folder");
-  };
-  return {Format::unlabelled, FormatReader::folders, {"fields"}, fits, read};
+  return {Format::unlabelled, FormatReader::folders, {"fields", "split"}, fits, read_unlabelled};
 }
 
 }  // namespace stoker

@@ -154,7 +154,7 @@ NamedArrays read_weights(const fs::path& path) {
     throw UsageError(path.string(), ": this is a run folder; choose with best_weights(run_dir) or ",
                      "last_weights(run_dir)");
   }
-  return load_safetensors(is_folder ? path / "model.safetensors" : path).arrays;
+  return load_safetensors(path).arrays;
 }
 
 }  // namespace stoker::internal

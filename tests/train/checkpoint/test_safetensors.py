@@ -11,6 +11,7 @@ from safetensors import safe_open
 from safetensors.torch import load_file, save_file
 
 import stoker
+from stoker.torch import load_weights
 
 
 def test_null_metadata(tmp_path):
@@ -64,6 +65,14 @@ def test_a_sharded_model(tmp_path):
     index.write_text(json.dumps({"weight_map": {"w": "../other.safetensors"}}))
     with pytest.raises(stoker.DataError, match="a file beside the index"):
         stoker.load_safetensors(index)
+
+
+def test_load_weights_takes_the_folder_of_a_sharded_model(tmp_path):
+    saved, model = torch.nn.Linear(9, 9), torch.nn.Linear(9, 9)
+    save_torch_state_dict(saved.state_dict(), tmp_path, max_shard_size=330)
+    assert not (tmp_path / "model.safetensors").exists()
+    load_weights(model, tmp_path)
+    torch.testing.assert_close(model.state_dict(), saved.state_dict())
 
 
 def test_the_arrays_of_a_file_are_columns(tmp_path):

@@ -113,7 +113,7 @@ def load_weights(
 
     Args:
         model: The module whose weights and extra state are set.
-        weights: A safetensors file, a folder with a model.safetensors, or arrays by name.
+        weights: A safetensors file or index, a model's folder, or arrays by name.
         rename: Gives the stored weights new names, by the first pattern that fits. Each `*` in the
             new name stands for what the same one matched: {"module.*": "*"}.
         ignore: Patterns of names, after renaming, that are neither loaded nor missed: "fc.*".
