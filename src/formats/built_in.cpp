@@ -32,11 +32,11 @@ std::vector<FormatReader> built_in_formats() {
       .fits = [](const Candidate& candidate) { return is_pack_folder(candidate.path); },
       .read = [](const Candidate& candidate) { return open_pack(candidate.path); }};
   // Those with a signature come before those that take almost any folder or text.
-  return {pack_format,         unpacked_format(), lmdb_format(),     tfrecord_format(),
-          webdataset_format(), voc_format(),      yolo_format(),     cityscapes_format(),
-          masks_format(),      npy_format(),      npz_format(), safetensors_format(), cifar_format(),
-          idx_format(),        coco_format(),     svmlight_format(), classes_format(),
-          unlabelled_format(), list_format(),     text_format()};
+  return {pack_format,         unpacked_format(),   lmdb_format(), tfrecord_format(),
+          webdataset_format(), voc_format(),        yolo_format(), cityscapes_format(),
+          masks_format(),      npy_format(),        npz_format(),  safetensors_format(),
+          cifar_format(),      idx_format(),        coco_format(), svmlight_format(),
+          classes_format(),    unlabelled_format(), list_format(), text_format()};
 }
 
 }  // namespace stoker

@@ -178,7 +178,7 @@ def test_the_splits_of_names(names, splits):
 
 def test_spellings_of_one_split_are_not_merged():
     assert _core.choose_shards("here", ["dev.tar", "val.tar"], "val") == ["val.tar"]
-    with pytest.raises(stoker.UsageError, match="one of 'dev', 'val'"):
+    with pytest.raises(stoker.UsageError, match="only 'dev', 'val'"):
         _core.choose_shards("here", ["dev.tar", "val.tar"], "validation")
 
 

@@ -175,7 +175,7 @@ def test_a_hub_repository_gives_the_splits_that_datasets_gives(tmp_path, monkeyp
     write_numbered(folder / "data", *(f"{shard}.parquet" for shard in shards))
     touch(folder / "README.md")
     photo(4, 4).save(folder / "teaser.png")
-    with pytest.raises(stoker.UsageError, match="splits 'extra', 'test_sft', 'train', 'valid"):
+    with pytest.raises(stoker.DataError, match="splits 'extra', 'test_sft', 'train', 'valid"):
         stoker.open(folder)
     expected = datasets.load_dataset(str(folder), cache_dir=str(tmp_path / "cache"))
     assert len(expected) == 4
@@ -198,7 +198,7 @@ def test_a_hub_repository_gives_the_splits_that_datasets_gives(tmp_path, monkeyp
 )
 def test_splits_in_names_are_never_merged(tmp_path, names):
     write_numbered(tmp_path, *names)
-    with pytest.raises(stoker.UsageError, match=r"has the splits .*train.*; choose one"):
+    with pytest.raises(stoker.DataError, match=r"has the splits .*train.*; choose one"):
         stoker.open(tmp_path, fields="id")
     with pytest.raises(stoker.UsageError, match=r"no split 'test', only .*train"):
         stoker.open(tmp_path, split="test")
@@ -212,7 +212,7 @@ def test_one_split_needs_no_name_and_other_files_are_not_part_of_it(tmp_path):
     assert column(stoker.open(tmp_path / "en/train.parquet", split="train")) == [0]
     with pytest.raises(stoker.UsageError, match="no split 'test', only 'train'"):
         stoker.open(tmp_path / "en", split="test")
-    with pytest.raises(stoker.UsageError, match="splits 'train', 'unlabelled'"):
+    with pytest.raises(stoker.DataError, match="splits 'train', 'unlabelled'"):
         stoker.open(tmp_path / "fr")
     with pytest.raises(stoker.UsageError, match="'en', 'fr' each have a split 'train'"):
         stoker.open(tmp_path, split="train")
@@ -238,7 +238,7 @@ def test_a_split_column_is_never_ignored(tmp_path):
 def test_other_columns_are_splits_only_by_their_values():
     assert len(stoker.open(arrow.table({"set": ["a", "b"], "split": [0.5, 2.0]}))) == 2
     assert len(stoker.open(arrow.table({"split": [0, 1, 1]}), split="1")) == 2
-    with pytest.raises(stoker.UsageError, match="column 'Usage': it has the splits"):
+    with pytest.raises(stoker.DataError, match="column 'Usage': it has the splits"):
         stoker.open(arrow.table({"Usage": ["Training", "PublicTest"]}))
     with pytest.raises(stoker.UsageError, match="no split 'train', nor any other"):
         stoker.open(arrow.table({"id": [1]}), split="train")

@@ -8,6 +8,7 @@ import numpy as np
 import pyarrow
 from database_writers import encoded, example, write_tar, write_tensorpack, write_tfrecord
 from helpers import photo, write_classes
+from layout_writers import write_layouts
 from pyarrow import parquet
 
 import stoker
@@ -44,7 +45,8 @@ def write_every_format(folder):
     stoker.pack(folder / "classes", folder / "pack")
     stoker.unpack(folder / "pack", folder / "unpacked")
     own = ["classes", "masks", "lmdb", "parquet", "pack", "unpacked"]
-    return dict(zip(own, own, strict=True)) | {
+    formats = dict(zip(own, own, strict=True)) | write_layouts(folder)
+    return formats | {
         "classes/red": "unlabelled",
         "list.csv": "list",
         "lines.txt.gz": "text",

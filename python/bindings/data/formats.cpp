@@ -79,6 +79,12 @@ void bind_formats(nb::module_& module) {
              "The names of one split. Raises if a split has to be chosen, or a shard is missing.");
   module.def("splits_of_names", splits_of_paths, "names"_a,
              "The split of each name, or an empty list if the names tell of none.");
+  module.def("split_words", [](const fs::path& name) { return split_words(name.native()); });
+  module.def("find_split", &find_split);
+  module.def("choose_split", [](const fs::path& place, const std::vector<std::string>& splits,
+                                const std::string& wanted) {
+    return choose_split(place.native(), splits, wanted);
+  });
   module.def("register_format", register_functions);
   module.def("format_names", &format_names, R"(Lists what `format=` can name.
 

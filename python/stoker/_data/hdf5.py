@@ -16,7 +16,8 @@ from stoker._data.flow import DataFlow
 from stoker._data.items import Indexer
 from stoker._data.mounted_file import MountedFile
 from stoker._data.registry import Candidate
-from stoker._data.splits import SPLIT_COLUMNS, are_splits, choose_split, split_words
+from stoker._core import choose_split, split_words
+from stoker._data.splits import SPLIT_COLUMNS, are_splits
 from stoker._workers.functions import Functions
 
 _SIGNATURE = b"\x89HDF\r\n\x1a\n"
@@ -78,7 +79,7 @@ def _of_split(file: Candidate, datasets: Mapping[str, Any]) -> dict[str, str] | 
     # A lone "valid" is more likely a mask, and fields that name datasets have chosen already.
     if not splits or (not file.split and (len(splits) == 1 or _are_paths(file.fields, datasets))):
         return None
-    return splits[choose_split(file.path, splits, file.split)]
+    return splits[choose_split(file.path, sorted(splits), file.split)]
 
 
 def _are_paths(fields: Sequence[str], datasets: Mapping[str, Any]) -> bool:

@@ -6,55 +6,16 @@ from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Sequence
 
 from stoker._base.errors import DataError, UsageError
+from stoker._core import choose_split, split_words
 
-_MEANINGS = {
-    "train": "train",
-    "training": "train",
-    "trainval": "trainval",
-    "dev": "validation",
-    "val": "validation",
-    "valid": "validation",
-    "validation": "validation",
-    "eval": "evaluation",
-    "evaluation": "evaluation",
-    "test": "test",
-    "testing": "test",
-}
 _SHARD = re.compile(r"(?P<series>.*?)(?<!\d)(?P<number>\d+)[-_]of[-_](?P<count>\d+)")
 _MOST_SPLITS = 32
 SPLIT_COLUMNS = ("split", "subset", "set", "partition", "usage")
 
 
-def split_words(name: str) -> list[str]:
-    return [word for word in re.findall("[a-z]+", name.lower()) if word in _MEANINGS]
-
-
-def find_split(splits: Collection[str], wanted: str) -> str | None:
-    """The one of that name, or else the only one of that meaning, as "valid" is for "val"."""
-    if not wanted or wanted in splits:
-        return wanted or None
-    meaning = [_MEANINGS.get(wanted.lower())]
-    alike = [one for one in splits if [_MEANINGS[word] for word in split_words(one)] == meaning]
-    return alike[0] if len(alike) == 1 else None
-
-
-def choose_split(place: str, splits: Collection[str], wanted: str) -> str:
-    """An empty name stands for the rows that are in no split."""
-    if (found := find_split(splits, wanted)) is not None:
-        return found
-    names = sorted(filter(None, splits))
-    listed = ", ".join(map(repr, names[:_MOST_SPLITS])) + ", ..." * (len(names) > _MOST_SPLITS)
-    if wanted:
-        others = f"only {listed}" if names else "nor any other"
-        raise UsageError(f"{place}: there is no split '{wanted}', {others}")
-    listed += " and rows without one" * ("" in splits)
-    example = find_split(names, "train") or names[0]
-    raise UsageError(f'{place}: it has the splits {listed}; choose one, as in split="{example}"')
-
-
 def are_splits(column: str, values: Collection[str]) -> bool:
     """Whether these values of one of `SPLIT_COLUMNS` name splits."""
-    is_usual = any(value.lower() in _MEANINGS for value in values)
+    is_usual = any(split_words(value) == [value.lower()] for value in values)
     is_few = len(values) <= _MOST_SPLITS
     return is_usual or is_few if column.lower() == "split" else is_usual and is_few
 
@@ -88,7 +49,7 @@ def files_of_split(place: str, paths: Sequence[str], wanted: str) -> tuple[list[
     if len(splits) > 1:  # A file that names none, beside others that do, is not part of those.
         for path, (above, split) in found.items():
             found[path] = above, split or _without_numbers(path.partition("/")[0])
-        splits = {choose_split(place, {split for _, split in found.values()}, wanted)}
+        splits = {choose_split(place, sorted({split for _, split in found.values()}), wanted)}
     chosen = [path for path in paths if found[path][1] in splits]
     subsets = sorted({found[path][0] or "." for path in chosen})
     if len(subsets) > 1 and split_words(split := min(splits)):

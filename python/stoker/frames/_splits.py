@@ -5,7 +5,8 @@ from collections.abc import Iterator, Sequence
 import pyarrow as arrow
 
 from stoker._base.errors import DataError, UsageError
-from stoker._data.splits import SPLIT_COLUMNS, are_splits, choose_split, files_of_split, find_split
+from stoker._core import choose_split, find_split
+from stoker._data.splits import SPLIT_COLUMNS, are_splits, files_of_split
 from stoker.frames._engines.local import LocalEngine, StreamEngine
 from stoker.frames._parquet import ParquetFiles
 from stoker.frames._rows import Rows
@@ -65,7 +66,7 @@ def _of_stream(rows: Rows, column: str, wanted: str) -> Iterator[arrow.RecordBat
     for batch in rows.batches:
         seen.update(_values_in(batch, column))
         if not wanted and len(seen) > 1 and are_splits(column, seen):
-            choose_split(place, seen, wanted)
+            choose_split(place, sorted(seen), wanted)
         yield _only(batch, column, wanted) if wanted else batch
     if wanted and wanted not in seen:
         raise UsageError(f"{place}: the stream had no split '{wanted}', only {sorted(seen)}")
@@ -83,7 +84,8 @@ def rows_of_split(
         if isinstance(engine, StreamEngine):
             rows = engine.rows(columns)
             return Rows(rows.schema, _of_stream(rows, name, wanted))
-        splits = {one for batch in engine.rows([name]).batches for one in _values_in(batch, name)}
+        batches = engine.rows([name]).batches
+        splits = sorted({one for batch in batches for one in _values_in(batch, name)})
         if not are_splits(name, splits) or (is_chosen and find_split(splits, wanted) is None):
             continue
         if wanted or len(splits) > 1:

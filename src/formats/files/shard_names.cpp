@@ -22,10 +22,9 @@ constexpr std::size_t max_missing_named = 12;
 /// Each word for a split, and the usual word for the same.
 const std::map<std::string, std::string, std::less<>>& split_synonyms() {
   static const std::map<std::string, std::string, std::less<>> words = {
-      {"train", "train"},    {"training", "train"},   {"trainval", "trainval"},
-      {"val", "validation"}, {"valid", "validation"}, {"validation", "validation"},
-      {"dev", "validation"}, {"test", "test"},        {"testing", "test"},
-      {"eval", "eval"}};
+      {"train", "train"},  {"training", "train"}, {"trainval", "trainval"}, {"val", "val"},
+      {"valid", "val"},    {"validation", "val"}, {"dev", "val"},           {"test", "test"},
+      {"testing", "test"}, {"eval", "eval"},      {"evaluation", "eval"}};
   return words;
 }
 
@@ -94,25 +93,6 @@ std::string improvised_split(const std::string& name) {
   return stem.empty() ? "other" : stem;
 }
 
-std::string find_split(std::string_view place, const std::set<std::string>& splits,
-                       const std::string& wanted) {
-  if (splits.contains(wanted)) {
-    return wanted;
-  }
-  const auto usual = [](const std::string& word) {
-    const auto found = split_synonyms().find(lower_case(word));
-    return found == split_synonyms().end() ? lower_case(word) : found->second;
-  };
-  std::vector<std::string> alike;
-  std::ranges::copy_if(splits, std::back_inserter(alike),
-                       [&](const std::string& split) { return usual(split) == usual(wanted); });
-  if (alike.size() != 1) {
-    throw UsageError(place, ": expected split to be one of ", quoted_list(list_of(splits)),
-                     ", got '", wanted, "'");
-  }
-  return alike[0];
-}
-
 /// The shards whose names differ only in their number, or in a hash after the total.
 struct ShardSeries {
   ShardNumber example;
@@ -157,7 +137,7 @@ std::map<std::string, ShardSeries> series_among(const std::vector<std::string>& 
 
 }  // namespace
 
-std::string split_words_in(std::string_view name) {
+std::vector<std::string> split_words(std::string_view name) {
   std::vector<std::string> found;
   std::string word;
   for (const char letter : lower_case(name) + " ") {
@@ -170,11 +150,50 @@ std::string split_words_in(std::string_view name) {
     }
     word.clear();
   }
-  return join(found, "-");
+  return found;
+}
+
+std::string split_spelled_by(std::string_view name) {
+  const auto usual = [](const std::string& word) { return split_synonyms().at(word); };
+  return join(list_of(split_words(name), usual), "");
+}
+
+std::optional<std::string> find_split(const std::vector<std::string>& splits,
+                                      const std::string& wanted) {
+  if (!wanted.empty() && contains(splits, wanted)) {
+    return wanted;
+  }
+  // "valid" stands for "val", but "train_extra" does not stand for "train".
+  const auto meant = split_synonyms().find(lower_case(wanted));
+  std::vector<std::string> alike = splits;
+  std::erase_if(alike, [&](const std::string& split) {
+    return meant == split_synonyms().end() || split_spelled_by(split) != meant->second;
+  });
+  return alike.size() == 1 ? std::optional(alike[0]) : std::nullopt;
+}
+
+std::string choose_split(std::string_view place, const std::vector<std::string>& splits,
+                         const std::string& wanted) {
+  if (const std::optional<std::string> found = find_split(splits, wanted)) {
+    return *found;
+  }
+  if (wanted.empty() && splits.size() == 1) {
+    return splits[0];
+  }
+  std::vector<std::string> names = splits;
+  const bool has_unnamed = std::erase(names, "") > 0;
+  if (!wanted.empty() || names.empty()) {
+    throw UsageError(place, ": there is no split '", wanted, "', ",
+                     names.empty() ? "nor any other" : "only " + quoted_list(names));
+  }
+  throw DataError(place, ": it has the splits ", quoted_list(names),
+                  has_unnamed ? " and rows without one" : "", "; choose one, as in split=\"",
+                  find_split(names, "train").value_or(names[0]), "\"");
 }
 
 std::vector<std::string> splits_of_names(const std::vector<std::string>& names) {
-  std::vector<std::string> splits = list_of(names, split_words_in);
+  std::vector<std::string> splits =
+      list_of(names, [](const std::string& name) { return join(split_words(name), "-"); });
   if (std::ranges::all_of(splits, [](const std::string& split) { return split.empty(); })) {
     return {};
   }
@@ -185,7 +204,7 @@ std::vector<std::string> splits_of_names(const std::vector<std::string>& names) 
   }
   for (std::size_t at = 0; at < names.size(); ++at) {
     const bool shares_words =
-        sets_by_words[splits[at]].size() > 1 && !split_words_in(sets[at]).empty();
+        sets_by_words[splits[at]].size() > 1 && !split_words(sets[at]).empty();
     if (!sets[at].empty() && (splits[at].empty() || shares_words)) {
       splits[at] = sets[at];
     } else if (splits[at].empty()) {
@@ -199,19 +218,14 @@ std::vector<std::string> names_in_split(std::string_view place, std::vector<std:
                                         const std::string& split) {
   const std::vector<std::string> splits = splits_of_names(names);
   const std::set<std::string> distinct(splits.begin(), splits.end());
-  if (split.empty() && distinct.size() > 1) {
-    throw DataError(place, ": found the splits ", quoted_list(list_of(distinct)),
-                    "; choose one with the option 'split', as in split=\"",
-                    distinct.contains("train") ? "train" : *distinct.begin(), "\"");
-  }
-  if (split.empty()) {
+  if (split.empty() && distinct.size() <= 1) {
     return names;
   }
   if (distinct.empty()) {
     throw UsageError(place, ": the option 'split' does not apply, since no file is named after a ",
                      "split: ", quoted_list(names));
   }
-  const std::string chosen = find_split(place, distinct, split);
+  const std::string chosen = choose_split(place, list_of(distinct), split);
   std::vector<std::string> kept;
   for (std::size_t at = 0; at < names.size(); ++at) {
     if (splits[at] == chosen) {

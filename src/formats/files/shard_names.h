@@ -4,15 +4,28 @@
 // here reads a file. Names are relative to `place`, which only errors use, and may have folders.
 
 #include <functional>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
 
 namespace stoker {
 
-/// The words of a name that stand for a split, in lower case: "train" for "pets_Train0.tar",
-/// "test-dev" for "test/dev.csv", and nothing for "contest.tar".
-std::string split_words_in(std::string_view name);
+/// The words of a name that stand for a split, in lower case: "train" for "pets_Train0.tar", and
+/// none for "contest.tar".
+std::vector<std::string> split_words(std::string_view name);
+
+/// The same in their usual spelling, joined: "train" for "Training_set", and "val" for "valid".
+std::string split_spelled_by(std::string_view name);
+
+/// The split of that name, or else the only one that is another spelling of it.
+std::optional<std::string> find_split(const std::vector<std::string>& splits,
+                                      const std::string& wanted);
+
+/// The same, or the only split if none is wanted. Otherwise it throws an error that lists them. An
+/// empty name stands for the rows that are in no split.
+std::string choose_split(std::string_view place, const std::vector<std::string>& splits,
+                         const std::string& wanted);
 
 /// The split of each name, or an empty list if the names tell of none. Where some have a split's
 /// word, those without one are splits too, as "unsupervised-00000-of-00001" is.

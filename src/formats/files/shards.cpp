@@ -127,7 +127,7 @@ Shards find_shards(const fs::path& folder, ShardFormat wanted, int levels_below 
   std::map<std::string, Shards> parts;
   for (const std::string& name :
        has_folders ? list_entries(folder).folders : std::vector<std::string>()) {
-    const bool is_part = levels_below > 0 && (name == "data" || !split_words_in(name).empty());
+    const bool is_part = levels_below > 0 && (name == "data" || !split_words(name).empty());
     const Shards& inner = parts[name + "/"] =
         is_part ? find_shards(folder / name, wanted, levels_below - 1) : Shards();
     if (is_detecting && inner.names.empty() && holds_other_data(folder / name)) {
@@ -179,7 +179,7 @@ std::vector<fs::path> shard_files(const Candidate& candidate, ShardFormat format
   return list_of(names, [&](const std::string& name) { return path / name; });
 }
 
-void warn_of_shards(const fs::path& folder, const std::vector<std::string>& names) {
+void refuse_shards_beside(const fs::path& folder, const std::vector<std::string>& names) {
   constexpr std::size_t max_sniffed = 32;
   std::set<std::string> patterns;
   for (const std::string& name : std::span(names).first(std::min(names.size(), max_sniffed))) {

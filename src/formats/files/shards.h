@@ -25,6 +25,6 @@ std::vector<fs::path> shard_files(const Candidate& candidate, ShardFormat format
 
 /// For a folder that would be read as loose files. Throws DataError if these other files of it are
 /// shards, since either may be meant.
-void warn_of_shards(const fs::path& folder, const std::vector<std::string>& names);
+void refuse_shards_beside(const fs::path& folder, const std::vector<std::string>& names);
 
 }  // namespace stoker

@@ -178,7 +178,7 @@ bool fits_classes(const Candidate& folder) {
   }
   refuse_false_class_names(folder.path, listing);
   refuse_false_classes(classes_of(folder).contents, listing);
-  warn_of_shards(folder.path, listing.other_files);
+  refuse_shards_beside(folder.path, listing.other_files);
   return !classes_of(folder).contents.files.empty();
 }
 

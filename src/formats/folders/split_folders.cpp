@@ -9,24 +9,14 @@ namespace stoker {
 namespace {
 
 bool spells_training(const std::string& name) {
-  return has_word(name, {"train", "training", "trainval"});
+  return split_spelled_by(name).find("train") != std::string::npos;
 }
 
 bool spells_held_out(const std::string& name) {
-  return has_word(name, {"val", "valid", "validation", "dev", "eval", "test", "testing"});
+  return std::ranges::any_of(split_words(name), std::not_fn(spells_training));
 }
 
 }  // namespace
-
-std::string split_spelled_by(const std::string& name) {
-  std::string split = has_word(name, {"train", "training"}) ? "train" : "";
-  split += has_word(name, {"val", "valid", "validation"}) ? "val" : "";
-  split += has_word(name, {"test", "testing"}) ? "test" : "";
-  for (const std::string_view word : {"trainval", "dev", "eval"}) {
-    split += has_word(name, {word}) ? word : "";
-  }
-  return split;
-}
 
 bool has_training_and_held_out(const std::vector<std::string>& names) {
   return names.size() > 1 && names.size() <= max_layout_folders &&
@@ -53,23 +43,7 @@ bool has_split_folders(const Candidate& folder) {
 }
 
 std::string split_to_open(const Candidate& source, const std::vector<std::string>& splits) {
-  const std::string& wanted = source.options.split;
-  if (wanted.empty() && splits.size() != 1) {
-    throw DataError(source.path.string(), ": there are the splits ", quoted_list(splits),
-                    "; name one in the option 'split'");
-  }
-  if (wanted.empty() || contains(splits, wanted)) {
-    return wanted.empty() ? splits[0] : wanted;
-  }
-  // "valid" stands for "val", but "train_extra" does not stand for "train".
-  const bool is_one_word =
-      std::ranges::all_of(wanted, [](char letter) { return letter >= 'a' && letter <= 'z'; });
-  const std::string meant = is_one_word ? split_spelled_by(wanted) : "";
-  if (meant.empty() || std::ranges::count(splits, meant, split_spelled_by) != 1) {
-    throw UsageError(source.path.string(), ": there is no split '", wanted, "', only ",
-                     quoted_list(splits));
-  }
-  return *std::ranges::find(splits, meant, split_spelled_by);
+  return choose_split(source.path.string(), splits, source.options.split);
 }
 
 void refuse_split_option(const Candidate& source) {

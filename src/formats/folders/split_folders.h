@@ -5,12 +5,10 @@
 #include <string>
 #include <vector>
 
+#include "formats/files/shard_names.h"
 #include "formats/registry.h"
 
 namespace stoker {
-
-/// "train" for "Training_set", "val" for "valid", and so on. Empty if the name has no such word.
-std::string split_spelled_by(const std::string& name);
 
 /// Whether these few names hold one for training and another for testing.
 bool has_training_and_held_out(const std::vector<std::string>& names);

@@ -75,7 +75,7 @@ def test_fields_choose_and_rename_datasets_of_one_length(path):
 @pytest.mark.parametrize("pattern", ["{}/x", "x_{}", "{}_x"])
 def test_splits_in_names_are_not_taken_for_fields(path, pattern):
     write(path, {pattern.format("train"): [1, 2], pattern.format("test"): [3, 4], "classes": [0]})
-    with pytest.raises(stoker.UsageError, match="has the splits 'test', 'train'"):
+    with pytest.raises(stoker.DataError, match="has the splits 'test', 'train'"):
         stoker.open(path)
     assert list(stoker.open(path, split="test")) == [{"x": 3}, {"x": 4}]
     assert column(stoker.open(path, split="train", fields="id=x")) == [1, 2]
@@ -84,7 +84,7 @@ def test_splits_in_names_are_not_taken_for_fields(path, pattern):
 
 def test_a_dataset_may_give_each_rows_split(path):
     write(path, {"id": [0, 1, 2], "split": ["train", "test", "train"]})
-    with pytest.raises(stoker.UsageError, match="dataset 'split': it has the splits"):
+    with pytest.raises(stoker.DataError, match="dataset 'split': it has the splits"):
         stoker.open(path, fields="id")
     assert column(stoker.open(path, split="train")) == [0, 2]
     with pytest.raises(stoker.UsageError, match="no split 'train', nor any other"):

@@ -11,7 +11,7 @@ import stoker
 def test_splits_share_their_class_numbers(tmp_path):
     names = "train/cat/a.png train/fox/a.png valid/dog/a.png valid/fox/a.png test/a.png"
     put_photos(tmp_path, f"{names} extra/ant/a.png extra/fox/a.png")
-    with pytest.raises(stoker.DataError, match="splits 'extra', 'test', 'train', 'valid'; name"):
+    with pytest.raises(stoker.DataError, match="splits 'extra', 'test', 'train', 'valid'; choose"):
         stoker.open(tmp_path)
     train, val = (stoker.open(tmp_path, split=split) for split in ("train", "val"))
     assert train.classes == val.classes == ["cat", "dog", "fox"]

@@ -48,7 +48,7 @@ def test_both_tasks_agree_with_torchvision(tmp_path, devkit, split):
 
 def test_splits_and_years_are_listed(tmp_path, devkit):
     for path in tmp_path, devkit.parent, devkit:
-        with pytest.raises(stoker.DataError, match="splits 'train', 'trainval', 'val'; name one"):
+        with pytest.raises(stoker.DataError, match="splits 'train', 'trainval', 'val'; choose one"):
             stoker.open(path)
         assert column(stoker.open(path, split="train"), "labels") == [20, 12, 15]
     with pytest.raises(stoker.UsageError, match="no split 'trainval', only 'train', 'val'"):
