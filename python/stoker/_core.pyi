@@ -156,9 +156,11 @@ class Resize(Operation):
     Resizes images.
 
     Args:
-        size: The length of the shorter side, or (height, width).
-        interpolation: "bilinear" or "bicubic", which are antialiased, or "nearest".
+        size: The length of the shorter side, or (height, width), or None to go by `max_size`.
+        interpolation: "bilinear", "bicubic", "nearest", "box", "hamming" or "lanczos"; or
+            torchvision's or Pillow's constant for one.
         max_size: A limit for the longer side.
+        antialias: False shrinks with "bilinear" and "bicubic" as torchvision then does a tensor.
 
     Example:
         >>> resized = flow.map(image.Resize(256))
@@ -166,10 +168,10 @@ class Resize(Operation):
 
     def __init__(
         self,
-        size: int | Sequence[int],
-        *,
-        interpolation: str = "bilinear",
+        size: float | Sequence[float] | None,
+        interpolation: object = "bilinear",
         max_size: int | None = None,
+        antialias: bool | None = True,
     ) -> None: ...
 
 class RandomResize(Operation):
@@ -178,7 +180,7 @@ class RandomResize(Operation):
 
     Args:
         min_size, max_size: That length goes from the first up to, but without, the second.
-        interpolation: As for `Resize`.
+        interpolation, antialias: As for `Resize`.
         max_side: A limit for the longer side.
 
     Example:
@@ -189,8 +191,9 @@ class RandomResize(Operation):
         self,
         min_size: int,
         max_size: int,
+        interpolation: object = "bilinear",
+        antialias: bool | None = True,
         *,
-        interpolation: str = "bilinear",
         max_side: int | None = None,
     ) -> None: ...
 
@@ -202,7 +205,7 @@ class RandomResizedCrop(Operation):
         size: The result's side, or (height, width).
         scale: The least and greatest share of the image's area.
         ratio: The least and greatest width over height.
-        interpolation: As for `Resize`.
+        interpolation, antialias: As for `Resize`.
 
     Example:
         >>> augmented = flow.map(image.RandomResizedCrop(224, scale=(0.35, 1)))
@@ -210,11 +213,11 @@ class RandomResizedCrop(Operation):
 
     def __init__(
         self,
-        size: int | Sequence[int],
-        *,
+        size: float | Sequence[float],
         scale: Sequence[float] = (0.08, 1.0),
         ratio: Sequence[float] = (0.75, 1.3333333333333333),
-        interpolation: str = "bilinear",
+        interpolation: object = "bilinear",
+        antialias: bool | None = True,
     ) -> None: ...
 
 class CenterCrop(Operation):
@@ -228,7 +231,7 @@ class CenterCrop(Operation):
         >>> cropped = flow.map(image.Resize(256), image.CenterCrop(224))
     """
 
-    def __init__(self, size: int | Sequence[int]) -> None: ...
+    def __init__(self, size: float | Sequence[float]) -> None: ...
 
 class RandomCrop(Operation):
     """
@@ -236,9 +239,9 @@ class RandomCrop(Operation):
 
     Args:
         size: The result's side, or (height, width).
-        padding: Pixels to add on each side first.
+        padding: Pixels to add first, as for `Pad`.
         pad_if_needed: Pads an image that is still too small, which is otherwise an error.
-        fill, mask_fill: The level, and the mask value, of what lay outside the image.
+        fill, padding_mode, mask_fill: As for `Pad`.
 
     Example:
         >>> augmented = flow.map(image.RandomCrop(32, padding=4))
@@ -246,11 +249,12 @@ class RandomCrop(Operation):
 
     def __init__(
         self,
-        size: int | Sequence[int],
-        *,
-        padding: int = 0,
+        size: float | Sequence[float],
+        padding: int | Sequence[int] | None = 0,
         pad_if_needed: bool = False,
-        fill: int = 0,
+        fill: object | None = 0,
+        padding_mode: str = "constant",
+        *,
         mask_fill: float = 0,
     ) -> None: ...
 
@@ -259,15 +263,23 @@ class Pad(Operation):
     Adds a border.
 
     Args:
-        padding: Its width on all sides, or (left, top, right, bottom).
-        fill, mask_fill: The level, and the mask value, of what lay outside the image.
+        padding: Its width on all sides, (left and right, top and bottom), or (left, top, right,
+            bottom). A negative one crops.
+        fill: Its level, or one for each channel, or torchvision's dict of those by type.
+        padding_mode: "constant" for `fill`, or "edge", "reflect" or "symmetric".
+        mask_fill: Its value in masks.
 
     Example:
         >>> padded = flow.map(image.Pad(4, mask_fill=255))
     """
 
     def __init__(
-        self, padding: int | Sequence[int], *, fill: int = 0, mask_fill: float = 0
+        self,
+        padding: int | Sequence[int],
+        fill: object | None = 0,
+        padding_mode: str = "constant",
+        *,
+        mask_fill: float = 0,
     ) -> None: ...
 
 class Paste(Operation):
@@ -277,7 +289,7 @@ class Paste(Operation):
     Args:
         size: The canvas's side, or (height, width).
         placement: "center", "corner" for the top left, or "random".
-        fill, mask_fill: The level, and the mask value, of what lay outside the image.
+        fill, mask_fill: As for `Pad`.
 
     Example:
         >>> boxed = flow.map(image.Resize(480, max_size=640), image.Paste(640, fill=114))
@@ -285,10 +297,10 @@ class Paste(Operation):
 
     def __init__(
         self,
-        size: int | Sequence[int],
+        size: float | Sequence[float],
         *,
         placement: str = "center",
-        fill: int = 0,
+        fill: object | None = 0,
         mask_fill: float = 0,
     ) -> None: ...
 
@@ -328,8 +340,10 @@ class RandomRotation(Operation):
         step: Rounds the angle to a multiple of this, unless it is 0.
         bounds: "keep" the size, "expand" to hold the whole image, or "crop" to the largest
             rectangle without a border.
-        interpolation: "nearest" or "bilinear".
-        fill, mask_fill: The level, and the mask value, of what lay outside the image.
+        expand: The same as bounds="expand".
+        interpolation: "nearest", "bilinear" or "bicubic".
+        center: The x and y of the point to turn about. By default the middle.
+        fill, mask_fill: As for `Pad`.
 
     Example:
         >>> augmented = flow.map(image.RandomRotation(15, bounds="crop"))
@@ -338,11 +352,13 @@ class RandomRotation(Operation):
     def __init__(
         self,
         degrees: float | Sequence[float],
+        interpolation: object = "nearest",
+        expand: bool = False,
+        center: Sequence[float] | None = None,
+        fill: object | None = 0,
         *,
         step: float = 0,
         bounds: str = "keep",
-        interpolation: str = "nearest",
-        fill: int = 0,
         mask_fill: float = 0,
     ) -> None: ...
 
@@ -351,11 +367,13 @@ class RandomAffine(Operation):
     Rotates clockwise, scales and shears about the centre, and shifts.
 
     Args:
-        degrees, shear, shear_y: Angles, each a range or how far it reaches from 0.
+        degrees, shear, shear_y: Angles, each a range or how far it reaches from 0. A `shear` of
+            four numbers is the ranges along x and y.
         translate: The greatest shift, by whole pixels, as shares of the width and the height.
         scale: The least and greatest factor.
-        interpolation: "nearest" or "bilinear".
-        fill, mask_fill: The level, and the mask value, of what lay outside the image.
+        interpolation: "nearest", "bilinear" or "bicubic".
+        center: The x and y of the point to turn about. By default the middle.
+        fill, mask_fill: As for `Pad`.
 
     Example:
         >>> augmented = flow.map(image.RandomAffine(10, translate=(0.1, 0.1), scale=(0.9, 1.1)))
@@ -364,13 +382,14 @@ class RandomAffine(Operation):
     def __init__(
         self,
         degrees: float | Sequence[float] = 0,
+        translate: Sequence[float] | None = (0.0, 0.0),
+        scale: Sequence[float] | None = (1.0, 1.0),
+        shear: float | Sequence[float] | None = 0,
+        interpolation: object = "nearest",
+        fill: object | None = 0,
+        center: Sequence[float] | None = None,
         *,
-        translate: Sequence[float] = (0.0, 0.0),
-        scale: Sequence[float] = (1.0, 1.0),
-        shear: float | Sequence[float] = 0,
         shear_y: float | Sequence[float] = 0,
-        interpolation: str = "nearest",
-        fill: int = 0,
         mask_fill: float = 0,
     ) -> None: ...
 
@@ -388,10 +407,10 @@ class ColorJitter(Operation):
 
     def __init__(
         self,
-        brightness: float | Sequence[float] = 0,
-        contrast: float | Sequence[float] = 0,
-        saturation: float | Sequence[float] = 0,
-        hue: float | Sequence[float] = 0,
+        brightness: float | Sequence[float] | None = 0,
+        contrast: float | Sequence[float] | None = 0,
+        saturation: float | Sequence[float] | None = 0,
+        hue: float | Sequence[float] | None = 0,
     ) -> None: ...
 
 class RandomGamma(Operation):
@@ -433,39 +452,43 @@ class Grayscale(Operation):
 
     Args:
         channels: 1, or 3 equal ones.
+        num_output_channels: torchvision's name for that.
 
     Example:
         >>> grey = flow.map(image.Grayscale(3))
     """
 
-    def __init__(self, channels: int = 1) -> None: ...
+    def __init__(self, channels: int = 1, *, num_output_channels: int | None = None) -> None: ...
 
 class GaussianBlur(Operation):
     """
     Blurs with a Gaussian kernel.
 
     Args:
-        kernel_size: Its side, which is odd.
+        kernel_size: Its side, or (width, height), which are odd.
         sigma: Its standard deviation, or a range to draw that from.
 
     Example:
         >>> augmented = flow.map(image.GaussianBlur(23, (0.1, 2.0)))
     """
 
-    def __init__(self, kernel_size: int, sigma: float | Sequence[float] = (0.1, 2.0)) -> None: ...
+    def __init__(
+        self, kernel_size: int | Sequence[int], sigma: float | Sequence[float] = (0.1, 2.0)
+    ) -> None: ...
 
 class GaussianNoise(Operation):
     """
     Adds normal noise to every level.
 
     Args:
-        sigma: Its standard deviation, on the 0..1 scale.
+        sigma, mean: Its standard deviation and mean, on the 0..1 scale.
+        clip: False lets levels wrap around, as torchvision then does.
 
     Example:
         >>> noisy = flow.map(image.GaussianNoise(0.05))
     """
 
-    def __init__(self, sigma: float = 0.1) -> None: ...
+    def __init__(self, sigma: float = 0.1, *, mean: float = 0, clip: bool = True) -> None: ...
 
 class SaltAndPepper(Operation):
     """
@@ -485,13 +508,13 @@ class JpegNoise(Operation):
     Adds JPEG compression artifacts, by saving and loading again.
 
     Args:
-        quality: The least and greatest quality, both included.
+        quality: One quality, or the least and greatest, both included.
 
     Example:
         >>> noisy = flow.map(image.JpegNoise((30, 90)))
     """
 
-    def __init__(self, quality: Sequence[int] = (40, 100)) -> None: ...
+    def __init__(self, quality: int | Sequence[int] = (40, 100)) -> None: ...
 
 class RandomErasing(Operation):
     """
@@ -500,7 +523,9 @@ class RandomErasing(Operation):
     Args:
         p: The probability.
         scale, ratio: The ranges of its share of the area, and of its height over its width.
-        fill, noise: It gets the level `fill`, or with `noise` random levels.
+        fill, noise: It gets the level or levels `fill`, or with `noise` random levels.
+        value: torchvision's name for `fill`, or "random" for `noise`.
+        inplace: Taken as torchvision does, and without effect.
 
     Example:
         >>> augmented = flow.map(image.RandomErasing(0.25, noise=True))
@@ -509,10 +534,12 @@ class RandomErasing(Operation):
     def __init__(
         self,
         p: float = 0.5,
-        *,
         scale: Sequence[float] = (0.02, 0.33),
         ratio: Sequence[float] = (0.3, 3.3),
-        fill: int = 0,
+        value: object | None = None,
+        inplace: bool = False,
+        *,
+        fill: object | None = 0,
         noise: bool = False,
     ) -> None: ...
 
@@ -523,8 +550,8 @@ class RandAugment(Operation):
     Args:
         num_ops: How many.
         magnitude, num_magnitude_bins: Their strength, on a scale of so many steps.
-        interpolation: "nearest" or "bilinear".
-        fill, mask_fill: The level, and the mask value, of what lay outside the image.
+        interpolation: "nearest", "bilinear" or "bicubic".
+        fill, mask_fill: As for `Pad`.
         operations: Those to choose from, by torchvision's names. By default all.
 
     Example:
@@ -535,10 +562,10 @@ class RandAugment(Operation):
         self,
         num_ops: int = 2,
         magnitude: int = 9,
-        *,
         num_magnitude_bins: int = 31,
-        interpolation: str = "nearest",
-        fill: int = 0,
+        interpolation: object = "nearest",
+        fill: object | None = 0,
+        *,
         mask_fill: float = 0,
         operations: Sequence[str] | None = None,
     ) -> None: ...
@@ -556,13 +583,18 @@ class TrivialAugment(Operation):
 
     def __init__(
         self,
-        *,
         num_magnitude_bins: int = 31,
-        interpolation: str = "nearest",
-        fill: int = 0,
+        interpolation: object = "nearest",
+        fill: object | None = 0,
+        *,
         mask_fill: float = 0,
         operations: Sequence[str] | None = None,
     ) -> None: ...
+
+def names_mask(arg: str, /) -> bool: ...
+def names_labels(arg: str, /) -> bool: ...
+def names_geometry(arg: str, /) -> bool: ...
+def fields_of_boxes(arg0: object, arg1: str, /) -> list[str]: ...
 
 class Decode(Operation):
     """

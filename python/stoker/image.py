@@ -1,10 +1,10 @@
 """Operations on every image field of a sample, for `DataFlow.map`.
 
 One random draw moves all its images, and with them its masks, boxes and points. Where an operation
-uncovers what lay outside, that gets the level `fill`, and in masks the value `mask_fill`.
+uncovers what lay outside, that gets `fill`, and in masks the value `mask_fill`.
 
-They take encoded images, or uint8 arrays of height x width x channels, and their parameters mean
-what they do in torchvision. Neighbouring operations fuse: only the pixels that reach the result are
+They take encoded images, or uint8 arrays of height x width x channels, and their arguments in the
+forms that torchvision does. Neighbouring operations fuse: only the pixels that reach the result are
 decoded, and they are resized, flipped and normalized in one pass, without the GIL.
 """
 

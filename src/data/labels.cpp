@@ -23,7 +23,7 @@ LabelMap match_names(const std::vector<std::string>& own, const std::vector<std:
   for (const std::string& name : own) {
     if (const auto found = wanted_labels.find(name); found != wanted_labels.end()) {
       labels.emplace(&name - own.data(), found->second);
-    } else {
+    } else if (name != unused_class(&name - own.data())) {
       unknown.push_back(name);
     }
   }
@@ -52,6 +52,8 @@ LabelMap match_numbers(const std::vector<std::string>& wanted) {
 
 }  // namespace
 
+std::string unused_class(std::int64_t number) { return concat("unused ", number); }
+
 void widen_labels(Sample& sample, std::string_view name) {
   for (Field& field : sample.fields()) {
     auto* labels = std::get_if<Array>(&field.value);
@@ -73,8 +75,11 @@ std::function<void(Sample&)> relabelling(const std::vector<std::string>& own,
   }
   return
       [=, labels = own.empty() ? match_numbers(wanted) : match_names(own, wanted)](Sample& sample) {
-        widen_labels(sample, field);
-        for (std::int64_t& label : sample[field].values<std::int64_t>()) {
+        const bool is_per_object =
+            field == "label" && sample.find(field) == nullptr && sample.find("labels") != nullptr;
+        const std::string_view name = is_per_object ? std::string_view("labels") : field;
+        widen_labels(sample, name);
+        for (std::int64_t& label : sample[name].values<std::int64_t>()) {
           const auto found = labels.find(label);
           if (found == labels.end()) {
             throw DataError("label ", label, " is out of range for the ", wanted.size(),

@@ -60,6 +60,26 @@ def test_albumentations_moves_masks_and_boxes_alike_wherever_it_runs():
             np.testing.assert_allclose(box, edges, atol=1e-3)
 
 
+def test_albumentations_moves_every_mask_and_drops_rows_with_their_boxes():
+    transform = albumentations.Compose(
+        [albumentations.Crop(7, 0, 19, 8), albumentations.HorizontalFlip(p=1)],
+        albumentations.BboxParams("pascal_voc"),
+    )
+    for count, labels, areas in [(4, [2, 3], [36, 18]), (1, [], []), (0, [], [])]:
+        sample = scene(count)
+        sample["masks"] = sample["mask"] == sample["labels"][:, None, None]
+        sample |= {"depth": sample["mask"] / 2, "area": np.full(count, 36.0)}
+        (moved,) = stoker.from_items([sample]).map(stoker.Albumentations(transform))
+        np.testing.assert_array_equal(moved["mask"], sample["mask"][:8, 18:6:-1])
+        np.testing.assert_array_equal(moved["depth"], moved["mask"] / 2, strict=True)
+        assert (list(moved["labels"]), list(moved["area"])) == (labels, pytest.approx(areas))
+        expected = moved["mask"] == moved["labels"][:, None, None]
+        np.testing.assert_array_equal(moved["masks"], expected, strict=True)
+    pair = stoker.from_items([sample | {"right": sample["image"]}])
+    with pytest.raises(stoker.UsageError, match=r"'right' behind.*additional_targets"):
+        list(pair.map(stoker.Albumentations(transform)))
+
+
 def test_albumentations_never_leaves_boxes_behind_or_misreads_them():
     flip = [albumentations.HorizontalFlip()]
     with pytest.raises(stoker.UsageError, match="give Compose its bbox_params"):

@@ -313,7 +313,7 @@ def test_mixing_is_torchvisions_at_the_drawn_share(name, channels_last):
         (lambda: image.ColorJitter(hue=0.6), "ColorJitter: hue must be"),
         (lambda: image.ColorJitter(-0.1), "ColorJitter: brightness must be"),
         (lambda: image.GaussianBlur(4), "kernel_size must be odd"),
-        (lambda: image.RandomRotation(5, interpolation="bicubic"), "nearest or bilinear"),
+        (lambda: image.RandomRotation(5, interpolation="box"), "bilinear or bicubic, not box"),
         (lambda: image.RandomAffine(scale=(2, 1)), "RandomAffine: scale must be"),
         (lambda: image.RandomErasing(float("nan")), "RandomErasing: p must be"),
         (lambda: image.RandAugment(magnitude=31), "magnitude must be between 0 and 30"),

@@ -53,7 +53,7 @@ DataFlow with_operation(const DataFlow& flow, const Json& step) {
     return flow.batch(size);
   }
   if (name == "RandomCrop") {
-    return flow.map(image::RandomCrop(size, {.padding = step[2]}));
+    return flow.map(image::RandomCrop(size, {.padding = step[2].get<int>()}));
   }
   if (name == "RandomResizedCrop") {
     return flow.map(image::RandomResizedCrop(size));

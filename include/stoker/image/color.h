@@ -50,14 +50,20 @@ class Grayscale : public ImageOperation {
 
 class GaussianBlur : public ImageOperation {
  public:
-  /// `kernel_size` is odd. The image is mirrored at its edges.
-  explicit GaussianBlur(int kernel_size, Range sigma = {0.1, 2.0});
+  /// The sides of `kernel_size` are odd. The image is mirrored at its edges.
+  explicit GaussianBlur(Size kernel_size, Range sigma = {0.1, 2.0});
 };
 
-/// Adds normal noise to every level. `sigma` is on the 0..1 scale.
+struct GaussianNoiseOptions {
+  double mean = 0;
+  /// Otherwise levels wrap around.
+  bool clip = true;
+};
+
+/// Adds normal noise to every level. `sigma` and `mean` are on the 0..1 scale.
 class GaussianNoise : public ImageOperation {
  public:
-  explicit GaussianNoise(double sigma = 0.1);
+  explicit GaussianNoise(double sigma = 0.1, const GaussianNoiseOptions& options = {});
 };
 
 /// Turns these shares of the pixels white and black.
@@ -76,7 +82,7 @@ struct RandomErasingOptions {
   /// The rectangle's share of the area, and its height over its width.
   Range scale = {0.02, 0.33};
   Range ratio = {0.3, 3.3};
-  std::uint8_t fill = 0;
+  FillColor fill = {};
   /// Random levels in place of `fill`.
   bool noise = false;
 };

@@ -7,7 +7,7 @@
 #include "stoker/image/operation.h"
 
 /// The operations that move pixels. Where one uncovers what lay outside the image, that gets the
-/// level `fill`, and in masks the value `mask_fill`.
+/// colour `fill`, and in masks the value `mask_fill`.
 namespace stoker::image {
 
 struct ResizeOptions {
@@ -20,6 +20,8 @@ class Resize : public ImageOperation {
  public:
   /// Scales the shorter side to this length and keeps the proportions.
   explicit Resize(int shorter_side, const ResizeOptions& options = {});
+  /// Scales the longer side to `max_size`, which must be given.
+  explicit Resize(const ResizeOptions& options);
   Resize(int height, int width, Interpolation interpolation = Interpolation::bilinear);
 };
 
@@ -41,13 +43,22 @@ class CenterCrop : public ImageOperation {
   explicit CenterCrop(Size size);
 };
 
+/// The pixels added on each side.
+struct Padding {
+  Padding(int all = 0) : sides{all, all, all, all} {}  // NOLINT(google-explicit-constructor)
+  Padding(int left, int top, int right, int bottom) : sides{left, top, right, bottom} {}
+
+  std::array<int, 4> sides;
+};
+
 struct RandomCropOptions {
-  /// Pixels added on each side before cropping.
-  int padding = 0;
+  /// Added before cropping.
+  Padding padding = {};
   /// Pads an image that is still too small, which is otherwise an error.
   bool pad_if_needed = false;
-  std::uint8_t fill = 0;
+  FillColor fill = {};
   double mask_fill = 0;
+  PaddingMode padding_mode = PaddingMode::constant;
 };
 
 class RandomCrop : public ImageOperation {
@@ -87,15 +98,16 @@ class RandomTranspose : public ImageOperation {
 };
 
 struct PadOptions {
-  std::uint8_t fill = 0;
+  FillColor fill = {};
   double mask_fill = 0;
+  PaddingMode padding_mode = PaddingMode::constant;
 };
 
 class Pad : public ImageOperation {
  public:
   explicit Pad(int padding, const PadOptions& options = {})
       : Pad({padding, padding, padding, padding}, options) {}
-  /// Left, top, right and bottom.
+  /// Left, top, right and bottom. A negative one crops.
   explicit Pad(const std::array<int, 4>& padding, const PadOptions& options = {});
 };
 
@@ -104,7 +116,7 @@ enum class Placement : std::uint8_t { center, corner, random };
 struct PasteOptions {
   /// `corner` is the top left one.
   Placement placement = Placement::center;
-  std::uint8_t fill = 0;
+  FillColor fill = {};
   double mask_fill = 0;
 };
 
@@ -127,10 +139,12 @@ struct RandomRotationOptions {
   /// Rounds the angle to a multiple of this, unless it is 0.
   double step = 0;
   Bounds bounds = Bounds::keep;
-  /// Nearest or bilinear.
+  /// Nearest, bilinear or bicubic.
   Interpolation interpolation = Interpolation::nearest;
-  std::uint8_t fill = 0;
+  FillColor fill = {};
   double mask_fill = 0;
+  /// The x and y of the point that stays, by default the middle. Only for `Bounds::keep`.
+  std::optional<std::array<double, 2>> center = {};
 };
 
 /// Turns counter-clockwise about the centre.
@@ -148,10 +162,12 @@ struct RandomAffineOptions {
   /// In degrees, along x and along y.
   Spread shear = 0;
   Spread shear_y = 0;
-  /// Nearest or bilinear.
+  /// Nearest, bilinear or bicubic.
   Interpolation interpolation = Interpolation::nearest;
-  std::uint8_t fill = 0;
+  FillColor fill = {};
   double mask_fill = 0;
+  /// The x and y of the centre, by default the middle.
+  std::optional<std::array<double, 2>> center = {};
 };
 
 /// Turns, scales and shears about the centre, and shifts.

@@ -41,8 +41,37 @@ struct Spread {
   bool is_relative = true;
 };
 
-/// Masks always take the nearest pixel. Shrinking is antialiased, except with `nearest`.
-enum class Interpolation : std::uint8_t { nearest, bilinear, bicubic };
+/// Masks always take the nearest pixel. Filters are Pillow's, which are antialiased when shrinking.
+/// The two aliased ones are torchvision's with antialias=False.
+enum class Interpolation : std::uint8_t {
+  nearest,
+  bilinear,
+  bicubic,
+  box,
+  hamming,
+  lanczos,
+  bilinear_aliased,
+  bicubic_aliased,
+};
+
+/// One level for all channels, or the levels of an RGB or RGBA image.
+struct FillColor {
+  FillColor(std::uint8_t level = 0)  // NOLINT(google-explicit-constructor)
+      : levels{level, level, level, level} {}
+  FillColor(std::uint8_t red, std::uint8_t green, std::uint8_t blue)
+      : levels{red, green, blue, red}, channels(3) {}
+  FillColor(std::uint8_t red, std::uint8_t green, std::uint8_t blue, std::uint8_t alpha)
+      : levels{red, green, blue, alpha}, channels(4) {}
+
+  /// A grey suits any number of channels.
+  bool is_grey() const { return levels == FillColor(levels[0]).levels; }
+
+  std::array<std::uint8_t, 4> levels;
+  int channels = 1;
+};
+
+/// What pads the row 1 2 3 on its left, in images and masks: the fill, 1 1, 3 2, or 2 1.
+enum class PaddingMode : std::uint8_t { constant, edge, reflect, symmetric };
 
 struct Step;
 

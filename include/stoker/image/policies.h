@@ -14,9 +14,9 @@ namespace stoker::image {
 
 struct PolicyOptions {
   int num_magnitude_bins = 31;
-  /// Nearest or bilinear.
+  /// Nearest, bilinear or bicubic.
   Interpolation interpolation = Interpolation::nearest;
-  std::uint8_t fill = 0;
+  FillColor fill = {};
   double mask_fill = 0;
   /// By default all: Identity, ShearX, ShearY, TranslateX, TranslateY, Rotate, Brightness, Color,
   /// Contrast, Sharpness, Posterize, Solarize, AutoContrast and Equalize.

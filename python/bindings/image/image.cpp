@@ -270,6 +270,7 @@ Example:
 void bind_image(nb::module_& module) {
   bind_geometry(module);
   bind_color(module);
+  bind_targets(module);
   bind_conversions(module);
   bind_mixing(module);
   bind_compositions(module);

@@ -1,4 +1,4 @@
-#include "image/operations.h"
+#include "image/arguments.h"
 
 namespace stoker::python {
 namespace {
@@ -17,12 +17,14 @@ Args:
 
 Example:
     >>> augmented = flow.map(image.ColorJitter(0.4, 0.4, 0.4, 0.1)))",
-      +[](SpreadArgument brightness, SpreadArgument contrast, SpreadArgument saturation,
-          SpreadArgument hue) {
-        return image::ColorJitter(
-            {spread_of(brightness), spread_of(contrast), spread_of(saturation), spread_of(hue)});
+      +[](OptionalReals brightness, OptionalReals contrast, OptionalReals saturation,
+          OptionalReals hue) {
+        return image::ColorJitter({spread_of("brightness", brightness),
+                                   spread_of("contrast", contrast),
+                                   spread_of("saturation", saturation), spread_of("hue", hue)});
       },
-      "brightness"_a = 0, "contrast"_a = 0, "saturation"_a = 0, "hue"_a = 0);
+      "brightness"_a.none() = 0, "contrast"_a.none() = 0, "saturation"_a.none() = 0,
+      "hue"_a.none() = 0);
   bind_operation(
       module, "RandomGamma", R"(Raises levels, on the 0..1 scale, to a random power.
 
@@ -31,7 +33,7 @@ Args:
 
 Example:
     >>> augmented = flow.map(image.RandomGamma(0.3)))",
-      +[](SpreadArgument gamma) { return image::RandomGamma(spread_of(gamma)); }, "gamma"_a);
+      +[](Reals gamma) { return image::RandomGamma(spread_of("gamma", gamma)); }, "gamma"_a);
   bind_operation(
       module, "Lighting",
       R"(Adds AlexNet's PCA lighting noise.
@@ -49,27 +51,35 @@ Example:
             deviation, {values.value_or(usual.eigenvalues), vectors.value_or(usual.eigenvectors)});
       },
       "std"_a = 0.1, nb::kw_only(), "eigenvalues"_a = nb::none(), "eigenvectors"_a = nb::none());
+}
+
+void bind_filters(nb::module_& module) {
   bind_operation(
       module, "Grayscale", R"(Converts images to grayscale.
 
 Args:
     channels: 1, or 3 equal ones.
+    num_output_channels: torchvision's name for that.
 
 Example:
     >>> grey = flow.map(image.Grayscale(3)))",
-      +[](int channels) { return image::Grayscale(channels); }, "channels"_a = 1);
+      +[](int channels, std::optional<int> theirs) {
+        return image::Grayscale(theirs.value_or(channels));
+      },
+      "channels"_a = 1, nb::kw_only(), "num_output_channels"_a = nb::none());
   bind_operation(
       module, "GaussianBlur", R"(Blurs with a Gaussian kernel.
 
 Args:
-    kernel_size: Its side, which is odd.
+    kernel_size: Its side, or (width, height), which are odd.
     sigma: Its standard deviation, or a range to draw that from.
 
 Example:
     >>> augmented = flow.map(image.GaussianBlur(23, (0.1, 2.0))))",
-      +[](int kernel_size, SpreadArgument sigma) {
-        const image::Range range = spread_of(sigma).range;  // One number is that very sigma.
-        return image::GaussianBlur(kernel_size, {range[sigma.index() == 0 ? 1 : 0], range[1]});
+      +[](Integers kernel_size, Reals sigma) {
+        const std::vector<int> sides = numbers_of("kernel_size", kernel_size, {1, 2});
+        const std::vector<double> ends = numbers_of("sigma", sigma, {1, 2});
+        return image::GaussianBlur({sides.back(), sides.front()}, {ends.front(), ends.back()});
       },
       "kernel_size"_a, "sigma"_a = as_tuple({0.1, 2.0}));
 }
@@ -79,11 +89,15 @@ void bind_noise(nb::module_& module) {
       module, "GaussianNoise", R"(Adds normal noise to every level.
 
 Args:
-    sigma: Its standard deviation, on the 0..1 scale.
+    sigma, mean: Its standard deviation and mean, on the 0..1 scale.
+    clip: False lets levels wrap around, as torchvision then does.
 
 Example:
     >>> noisy = flow.map(image.GaussianNoise(0.05)))",
-      +[](double sigma) { return image::GaussianNoise(sigma); }, "sigma"_a = 0.1);
+      +[](double sigma, double mean, bool clip) {
+        return image::GaussianNoise(sigma, {mean, clip});
+      },
+      "sigma"_a = 0.1, nb::kw_only(), "mean"_a = 0, "clip"_a = true);
   bind_operation(
       module, "SaltAndPepper", R"(Turns random pixels white and black.
 
@@ -99,34 +113,46 @@ Example:
       R"(Adds JPEG compression artifacts, by saving and loading again.
 
 Args:
-    quality: The least and greatest quality, both included.
+    quality: One quality, or the least and greatest, both included.
 
 Example:
     >>> noisy = flow.map(image.JpegNoise((30, 90))))",
-      +[](std::array<int, 2> quality) { return image::JpegNoise(quality); },
+      +[](Integers quality) {
+        const std::vector<int> ends = numbers_of("quality", quality, {1, 2});
+        return image::JpegNoise({ends.front(), ends.back()});
+      },
       "quality"_a = nb::make_tuple(40, 100));
+}
+
+image::RandomErasing make_erasing(double p, Pair scale, Pair ratio, nb::handle value,
+                                  bool /*inplace*/, nb::handle fill, bool noise) {
+  const bool is_random = nb::isinstance<nb::str>(value) && from_str(value) == "random";
+  const nb::handle color = value.is_none() || is_random ? fill : value;
+  return image::RandomErasing(p, {scale, ratio, color_of(color), noise || is_random});
+}
+
+void bind_erasing(nb::module_& module) {
   const image::RandomErasingOptions usual;
-  bind_operation(
-      module, "RandomErasing",
-      R"(Blanks out a random rectangle, as Cutout does. It comes before ToTensor.
+  bind_operation(module, "RandomErasing",
+                 R"(Blanks out a random rectangle, as Cutout does. It comes before ToTensor.
 
 Args:
     p: The probability.
     scale, ratio: The ranges of its share of the area, and of its height over its width.
-    fill, noise: It gets the level `fill`, or with `noise` random levels.
+    fill, noise: It gets the level or levels `fill`, or with `noise` random levels.
+    value: torchvision's name for `fill`, or "random" for `noise`.
+    inplace: Taken as torchvision does, and without effect.
 
 Example:
     >>> augmented = flow.map(image.RandomErasing(0.25, noise=True)))",
-      +[](double p, Pair scale, Pair ratio, std::uint8_t fill, bool noise) {
-        return image::RandomErasing(p, {scale, ratio, fill, noise});
-      },
-      "p"_a = 0.5, nb::kw_only(), "scale"_a = as_tuple(usual.scale),
-      "ratio"_a = as_tuple(usual.ratio), "fill"_a = 0, "noise"_a = false);
+                 make_erasing, "p"_a = 0.5, "scale"_a = as_tuple(usual.scale),
+                 "ratio"_a = as_tuple(usual.ratio), "value"_a = nb::none(), "inplace"_a = false,
+                 nb::kw_only(), "fill"_a.none() = 0, "noise"_a = false);
 }
 
-image::PolicyOptions policy_options(int bins, Text interpolation, std::uint8_t fill,
+image::PolicyOptions policy_options(int bins, nb::handle interpolation, nb::handle fill,
                                     double mask_fill, OptionalNames operations) {
-  return {bins, interpolation_of(interpolation), fill, mask_fill,
+  return {bins, interpolation_of(interpolation), color_of(fill), mask_fill_of(fill, mask_fill),
           operations.value_or(std::vector<std::string>())};
 }
 
@@ -139,20 +165,21 @@ void bind_policies(nb::module_& module) {
 Args:
     num_ops: How many.
     magnitude, num_magnitude_bins: Their strength, on a scale of so many steps.
-    interpolation: "nearest" or "bilinear".
-    fill, mask_fill: The level, and the mask value, of what lay outside the image.
+    interpolation: "nearest", "bilinear" or "bicubic".
+    fill, mask_fill: As for `Pad`.
     operations: Those to choose from, by torchvision's names. By default all.
 
 Example:
     >>> augmented = flow.map(image.RandAugment(2, 9)))",
-      +[](int count, int magnitude, int bin_count, Text interpolation, std::uint8_t fill,
+      +[](int count, int magnitude, int bin_count, nb::handle interpolation, nb::handle fill,
           double mask_fill, OptionalNames operations) {
         return image::RandAugment(
             count, magnitude,
             policy_options(bin_count, interpolation, fill, mask_fill, operations));
       },
-      "num_ops"_a = 2, "magnitude"_a = 9, nb::kw_only(), "num_magnitude_bins"_a = bins,
-      "interpolation"_a = "nearest", "fill"_a = 0, "mask_fill"_a = 0, "operations"_a = nb::none());
+      "num_ops"_a = 2, "magnitude"_a = 9, "num_magnitude_bins"_a = bins,
+      "interpolation"_a = "nearest", "fill"_a.none() = 0, nb::kw_only(), "mask_fill"_a = 0,
+      "operations"_a = nb::none());
   bind_operation(
       module, "TrivialAugment",
       R"(Applies one random augmentation of a random magnitude, in the wide ranges.
@@ -162,20 +189,22 @@ Args:
 
 Example:
     >>> augmented = flow.map(image.TrivialAugment()))",
-      +[](int bin_count, Text interpolation, std::uint8_t fill, double mask_fill,
+      +[](int bin_count, nb::handle interpolation, nb::handle fill, double mask_fill,
           OptionalNames operations) {
         return image::TrivialAugment(
             policy_options(bin_count, interpolation, fill, mask_fill, operations));
       },
-      nb::kw_only(), "num_magnitude_bins"_a = bins, "interpolation"_a = "nearest", "fill"_a = 0,
-      "mask_fill"_a = 0, "operations"_a = nb::none());
+      "num_magnitude_bins"_a = bins, "interpolation"_a = "nearest", "fill"_a.none() = 0,
+      nb::kw_only(), "mask_fill"_a = 0, "operations"_a = nb::none());
 }
 
 }  // namespace
 
 void bind_color(nb::module_& module) {
   bind_tones(module);
+  bind_filters(module);
   bind_noise(module);
+  bind_erasing(module);
   bind_policies(module);
 }
 

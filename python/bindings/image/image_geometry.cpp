@@ -1,20 +1,59 @@
-#include "image/operations.h"
+#include "image/arguments.h"
 
 namespace stoker::python {
 namespace {
 
-using Level = std::uint8_t;
+using Antialias = std::optional<bool>;
+using OptionalPair = std::optional<Pair>;
 
-image::Resize make_resize(SizeArgument size, Text interpolation, std::optional<int> max_size) {
-  const image::Size sides = size_of(size);
-  if (size.index() == 0) {
-    return image::Resize(sides.height, {interpolation_of(interpolation), max_size});
+image::Resize make_resize(OptionalReals size, nb::handle mode, std::optional<int> max_size,
+                          Antialias antialias) {
+  const image::ResizeOptions options{interpolation_of(mode, antialias), max_size};
+  if (!size) {
+    return image::Resize(options);
+  }
+  const image::Size sides = size_of(*size);
+  if (numbers_of("size", *size, {1, 2}).size() == 1) {
+    return image::Resize(sides.height, options);
   }
   if (max_size) {
     throw UsageError(
         "Resize: max_size needs a size that is one number (the shorter side), not (height, width)");
   }
-  return {sides.height, sides.width, interpolation_of(interpolation)};
+  return {sides.height, sides.width, options.interpolation};
+}
+
+image::RandomRotation make_rotation(Reals degrees, nb::handle mode, bool expand,
+                                    OptionalPair center, nb::handle fill, double step, Text bounds,
+                                    double mask_fill) {
+  using image::Bounds;
+  const auto chosen =
+      choose<Bounds>("bounds", bounds,
+                     {{"keep", Bounds::keep}, {"expand", Bounds::expand}, {"crop", Bounds::crop}});
+  if (expand && chosen == Bounds::crop) {
+    throw UsageError("RandomRotation: expand cannot be combined with bounds='crop'");
+  }
+  return image::RandomRotation(spread_of("degrees", degrees),
+                               {step, expand ? Bounds::expand : chosen, interpolation_of(mode),
+                                color_of(fill), mask_fill_of(fill, mask_fill), center});
+}
+
+image::RandomAffine make_affine(Reals degrees, OptionalPair translate, OptionalPair scale,
+                                OptionalReals shear, nb::handle mode, nb::handle fill,
+                                OptionalPair center, Reals shear_y, double mask_fill) {
+  const std::vector<double> angles = numbers_of("shear", shear.value_or(0.0), {1, 2, 4});
+  const bool has_both = angles.size() == 4;
+  const image::Spread along_y = spread_of("shear_y", shear_y);
+  if (has_both && along_y.range != image::Range{}) {
+    throw UsageError("RandomAffine: a shear of 4 numbers cannot be combined with shear_y");
+  }
+  const image::RandomAffineOptions usual;
+  return image::RandomAffine(
+      {spread_of("degrees", degrees), translate.value_or(usual.translate),
+       scale.value_or(usual.scale),
+       has_both ? image::Spread(angles[0], angles[1]) : spread_of("shear", shear),
+       has_both ? image::Spread(angles[2], angles[3]) : along_y, interpolation_of(mode),
+       color_of(fill), mask_fill_of(fill, mask_fill), center});
 }
 
 void bind_resizing(nb::module_& module) {
@@ -22,30 +61,32 @@ void bind_resizing(nb::module_& module) {
                  R"(Resizes images.
 
 Args:
-    size: The length of the shorter side, or (height, width).
-    interpolation: "bilinear" or "bicubic", which are antialiased, or "nearest".
+    size: The length of the shorter side, or (height, width), or None to go by `max_size`.
+    interpolation: "bilinear", "bicubic", "nearest", "box", "hamming" or "lanczos"; or
+        torchvision's or Pillow's constant for one.
     max_size: A limit for the longer side.
+    antialias: False shrinks with "bilinear" and "bicubic" as torchvision then does a tensor.
 
 Example:
     >>> resized = flow.map(image.Resize(256)))",
-                 make_resize, "size"_a, nb::kw_only(), "interpolation"_a = "bilinear",
-                 "max_size"_a = nb::none());
+                 make_resize, "size"_a.none(), "interpolation"_a = "bilinear",
+                 "max_size"_a = nb::none(), "antialias"_a.none() = true);
   bind_operation(
       module, "RandomResize",
       R"(Scales the shorter side to a random length, as for multi-scale training.
 
 Args:
     min_size, max_size: That length goes from the first up to, but without, the second.
-    interpolation: As for `Resize`.
+    interpolation, antialias: As for `Resize`.
     max_side: A limit for the longer side.
 
 Example:
     >>> augmented = flow.map(image.RandomResize(480, 800, max_side=1333)))",
-      +[](int least, int end, Text interpolation, std::optional<int> longest) {
-        return image::RandomResize(least, end, {interpolation_of(interpolation), longest});
+      +[](int least, int end, nb::handle mode, Antialias antialias, std::optional<int> longest) {
+        return image::RandomResize(least, end, {interpolation_of(mode, antialias), longest});
       },
-      "min_size"_a, "max_size"_a, nb::kw_only(), "interpolation"_a = "bilinear",
-      "max_side"_a = nb::none());
+      "min_size"_a, "max_size"_a, "interpolation"_a = "bilinear", "antialias"_a.none() = true,
+      nb::kw_only(), "max_side"_a = nb::none());
   const image::RandomResizedCropOptions usual;
   bind_operation(
       module, "RandomResizedCrop",
@@ -55,16 +96,16 @@ Args:
     size: The result's side, or (height, width).
     scale: The least and greatest share of the image's area.
     ratio: The least and greatest width over height.
-    interpolation: As for `Resize`.
+    interpolation, antialias: As for `Resize`.
 
 Example:
     >>> augmented = flow.map(image.RandomResizedCrop(224, scale=(0.35, 1))))",
-      +[](SizeArgument size, Pair scale, Pair ratio, Text interpolation) {
+      +[](Reals size, Pair scale, Pair ratio, nb::handle mode, Antialias antialias) {
         return image::RandomResizedCrop(size_of(size),
-                                        {scale, ratio, interpolation_of(interpolation)});
+                                        {scale, ratio, interpolation_of(mode, antialias)});
       },
-      "size"_a, nb::kw_only(), "scale"_a = as_tuple(usual.scale), "ratio"_a = as_tuple(usual.ratio),
-      "interpolation"_a = "bilinear");
+      "size"_a, "scale"_a = as_tuple(usual.scale), "ratio"_a = as_tuple(usual.ratio),
+      "interpolation"_a = "bilinear", "antialias"_a.none() = true);
 }
 
 void bind_framing(nb::module_& module) {
@@ -76,41 +117,48 @@ Args:
 
 Example:
     >>> cropped = flow.map(image.Resize(256), image.CenterCrop(224)))",
-      +[](SizeArgument size) { return image::CenterCrop(size_of(size)); }, "size"_a);
+      +[](Reals size) { return image::CenterCrop(size_of(size)); }, "size"_a);
   bind_operation(
       module, "RandomCrop",
       R"(Crops a random region.
 
 Args:
     size: The result's side, or (height, width).
-    padding: Pixels to add on each side first.
+    padding: Pixels to add first, as for `Pad`.
     pad_if_needed: Pads an image that is still too small, which is otherwise an error.
-    fill, mask_fill: The level, and the mask value, of what lay outside the image.
+    fill, padding_mode, mask_fill: As for `Pad`.
 
 Example:
     >>> augmented = flow.map(image.RandomCrop(32, padding=4)))",
-      +[](SizeArgument size, int padding, bool pad_if_needed, Level fill, double mask_fill) {
-        return image::RandomCrop(size_of(size), {padding, pad_if_needed, fill, mask_fill});
+      +[](Reals size, const std::optional<Numbers<int>>& padding, bool pad_if_needed,
+          nb::handle fill, Text mode, double mask_fill) {
+        return image::RandomCrop(size_of(size),
+                                 {padding_of(padding.value_or(0)), pad_if_needed, color_of(fill),
+                                  mask_fill_of(fill, mask_fill), padding_mode_of(mode)});
       },
-      "size"_a, nb::kw_only(), "padding"_a = 0, "pad_if_needed"_a = false, "fill"_a = 0,
-      "mask_fill"_a = 0);
+      "size"_a, "padding"_a.none() = 0, "pad_if_needed"_a = false, "fill"_a.none() = 0,
+      "padding_mode"_a = "constant", nb::kw_only(), "mask_fill"_a = 0);
+}
+
+void bind_padding(nb::module_& module) {
   bind_operation(
       module, "Pad", R"(Adds a border.
 
 Args:
-    padding: Its width on all sides, or (left, top, right, bottom).
-    fill, mask_fill: The level, and the mask value, of what lay outside the image.
+    padding: Its width on all sides, (left and right, top and bottom), or (left, top, right,
+        bottom). A negative one crops.
+    fill: Its level, or one for each channel, or torchvision's dict of those by type.
+    padding_mode: "constant" for `fill`, or "edge", "reflect" or "symmetric".
+    mask_fill: Its value in masks.
 
 Example:
     >>> padded = flow.map(image.Pad(4, mask_fill=255)))",
-      +[](const std::variant<int, std::array<int, 4>>& padding, Level fill, double mask_fill) {
-        return std::visit(
-            [&](const auto& sides) {
-              return image::Pad(sides, {fill, mask_fill});
-            },
-            padding);
+      +[](Integers padding, nb::handle fill, Text mode, double mask_fill) {
+        return image::Pad(padding_of(padding).sides,
+                          {color_of(fill), mask_fill_of(fill, mask_fill), padding_mode_of(mode)});
       },
-      "padding"_a, nb::kw_only(), "fill"_a = 0, "mask_fill"_a = 0);
+      "padding"_a, "fill"_a.none() = 0, "padding_mode"_a = "constant", nb::kw_only(),
+      "mask_fill"_a = 0);
   bind_operation(
       module, "Paste",
       R"(Puts the image on a canvas, as for letterboxing. It must fit.
@@ -118,19 +166,19 @@ Example:
 Args:
     size: The canvas's side, or (height, width).
     placement: "center", "corner" for the top left, or "random".
-    fill, mask_fill: The level, and the mask value, of what lay outside the image.
+    fill, mask_fill: As for `Pad`.
 
 Example:
     >>> boxed = flow.map(image.Resize(480, max_size=640), image.Paste(640, fill=114)))",
-      +[](SizeArgument size, Text placement, Level fill, double mask_fill) {
+      +[](Reals size, Text placement, nb::handle fill, double mask_fill) {
         using image::Placement;
         const auto where = choose<Placement>("placement", placement,
                                              {{"center", Placement::center},
                                               {"corner", Placement::corner},
                                               {"random", Placement::random}});
-        return image::Paste(size_of(size), {where, fill, mask_fill});
+        return image::Paste(size_of(size), {where, color_of(fill), mask_fill_of(fill, mask_fill)});
       },
-      "size"_a, nb::kw_only(), "placement"_a = "center", "fill"_a = 0, "mask_fill"_a = 0);
+      "size"_a, nb::kw_only(), "placement"_a = "center", "fill"_a.none() = 0, "mask_fill"_a = 0);
 }
 
 void bind_turning(nb::module_& module) {
@@ -154,54 +202,46 @@ Args:
 Example:
     >>> augmented = flow.map(image.RandomTranspose()))",
       +[](double p) { return image::RandomTranspose(p); }, "p"_a = 0.5);
-  bind_operation(
-      module, "RandomRotation",
-      R"(Rotates counter-clockwise, by a random angle.
+}
+
+void bind_warping(nb::module_& module) {
+  bind_operation(module, "RandomRotation",
+                 R"(Rotates counter-clockwise, by a random angle.
 
 Args:
     degrees: A range, or how far it reaches from 0.
     step: Rounds the angle to a multiple of this, unless it is 0.
     bounds: "keep" the size, "expand" to hold the whole image, or "crop" to the largest
         rectangle without a border.
-    interpolation: "nearest" or "bilinear".
-    fill, mask_fill: The level, and the mask value, of what lay outside the image.
+    expand: The same as bounds="expand".
+    interpolation: "nearest", "bilinear" or "bicubic".
+    center: The x and y of the point to turn about. By default the middle.
+    fill, mask_fill: As for `Pad`.
 
 Example:
     >>> augmented = flow.map(image.RandomRotation(15, bounds="crop")))",
-      +[](SpreadArgument degrees, double step, Text bounds, Text interpolation, Level fill,
-          double mask_fill) {
-        using image::Bounds;
-        const auto chosen = choose<Bounds>(
-            "bounds", bounds,
-            {{"keep", Bounds::keep}, {"expand", Bounds::expand}, {"crop", Bounds::crop}});
-        return image::RandomRotation(
-            spread_of(degrees), {step, chosen, interpolation_of(interpolation), fill, mask_fill});
-      },
-      "degrees"_a, nb::kw_only(), "step"_a = 0, "bounds"_a = "keep", "interpolation"_a = "nearest",
-      "fill"_a = 0, "mask_fill"_a = 0);
+                 make_rotation, "degrees"_a, "interpolation"_a = "nearest", "expand"_a = false,
+                 "center"_a = nb::none(), "fill"_a.none() = 0, nb::kw_only(), "step"_a = 0,
+                 "bounds"_a = "keep", "mask_fill"_a = 0);
   const image::RandomAffineOptions usual;
-  bind_operation(
-      module, "RandomAffine",
-      R"(Rotates clockwise, scales and shears about the centre, and shifts.
+  bind_operation(module, "RandomAffine",
+                 R"(Rotates clockwise, scales and shears about the centre, and shifts.
 
 Args:
-    degrees, shear, shear_y: Angles, each a range or how far it reaches from 0.
+    degrees, shear, shear_y: Angles, each a range or how far it reaches from 0. A `shear` of
+        four numbers is the ranges along x and y.
     translate: The greatest shift, by whole pixels, as shares of the width and the height.
     scale: The least and greatest factor.
-    interpolation: "nearest" or "bilinear".
-    fill, mask_fill: The level, and the mask value, of what lay outside the image.
+    interpolation: "nearest", "bilinear" or "bicubic".
+    center: The x and y of the point to turn about. By default the middle.
+    fill, mask_fill: As for `Pad`.
 
 Example:
     >>> augmented = flow.map(image.RandomAffine(10, translate=(0.1, 0.1), scale=(0.9, 1.1))))",
-      +[](SpreadArgument degrees, Pair translate, Pair scale, SpreadArgument shear,
-          SpreadArgument shear_y, Text interpolation, Level fill, double mask_fill) {
-        return image::RandomAffine({spread_of(degrees), translate, scale, spread_of(shear),
-                                    spread_of(shear_y), interpolation_of(interpolation), fill,
-                                    mask_fill});
-      },
-      "degrees"_a = 0, nb::kw_only(), "translate"_a = as_tuple(usual.translate),
-      "scale"_a = as_tuple(usual.scale), "shear"_a = 0, "shear_y"_a = 0,
-      "interpolation"_a = "nearest", "fill"_a = 0, "mask_fill"_a = 0);
+                 make_affine, "degrees"_a = 0, "translate"_a.none() = as_tuple(usual.translate),
+                 "scale"_a.none() = as_tuple(usual.scale), "shear"_a.none() = 0,
+                 "interpolation"_a = "nearest", "fill"_a.none() = 0, "center"_a = nb::none(),
+                 nb::kw_only(), "shear_y"_a = 0, "mask_fill"_a = 0);
 }
 
 }  // namespace
@@ -209,7 +249,9 @@ Example:
 void bind_geometry(nb::module_& module) {
   bind_resizing(module);
   bind_framing(module);
+  bind_padding(module);
   bind_turning(module);
+  bind_warping(module);
 }
 
 }  // namespace stoker::python

@@ -12,29 +12,6 @@ namespace stoker::python {
 
 using Pair = std::array<double, 2>;
 using Text = const std::string&;
-/// A side, or height and width.
-using SizeArgument = const std::variant<int, std::array<int, 2>>&;
-using SpreadArgument = const std::variant<double, Pair>&;
-
-inline image::Size size_of(SizeArgument size) {
-  if (const int* side = std::get_if<int>(&size)) {
-    return *side;
-  }
-  return {std::get<1>(size)[0], std::get<1>(size)[1]};
-}
-
-inline image::Spread spread_of(SpreadArgument spread) {
-  const double* reach = std::get_if<double>(&spread);
-  return reach == nullptr ? image::Spread(std::get<1>(spread)[0], std::get<1>(spread)[1]) : *reach;
-}
-
-inline image::Interpolation interpolation_of(Text name) {
-  using image::Interpolation;
-  return choose<Interpolation>("interpolation", name,
-                               {{"nearest", Interpolation::nearest},
-                                {"bilinear", Interpolation::bilinear},
-                                {"bicubic", Interpolation::bicubic}});
-}
 
 /// For a default value, which should not show as a list.
 inline nb::object as_tuple(const Pair& pair) { return nb::make_tuple(pair[0], pair[1]); }

@@ -8,6 +8,7 @@ is for anything else, which is passed on as it is; "geometry" for an object with
 in it; and "rows" for a batch's list of those two.
 """
 
+import importlib
 import os
 import sys
 from array import ArrayType
@@ -30,7 +31,12 @@ bfloat16 = np.dtype([("bfloat16", np.uint16)])
 DTYPES = frozenset([bfloat16, *map(np.dtype, "?BbHhIiQqLlefd")])
 _PLAIN = frozenset([bool, int, float, _core.Encoded])
 _STRING_KINDS: dict[type, Kind] = {str: "text", np.str_: "text", bytes: "bytes", np.bytes_: "bytes"}
-_GEOMETRY = frozenset(["bbox", "boxes", "keypoints", "mask", "masks", "points", "segmentation"])
+_TV_KINDS: dict[str, Kind] = {
+    "BoundingBoxes": "boxes",
+    "Image": "image",
+    "KeyPoints": "points",
+    "Mask": "mask",
+}
 _NONE: Mapping[str, Any] = {}
 _ARRAY_PROTOCOLS = ("__array__", "__array_interface__")
 _FROM_PATH: dict[Kind | None, Any] = {"image": _core.from_file, "mask": _core.mask_from_file}
@@ -119,9 +125,31 @@ def _from_sequence(values: Sequence[Any], keeps_lists: bool) -> Any:
     return rows if is_ragged or is_kept else np.stack(rows)
 
 
+def _pillow_kind(picture: Any, name: str) -> Kind:
+    """Indices into a palette are a mask, and so is a lossless picture that is named like one."""
+    if picture.mode in ("P", "1"):
+        return "mask"
+    if picture.format == "JPEG":
+        return "image"
+    if _core.names_mask(name) or (_core.names_labels(name) and picture.mode[0] == "I"):
+        return "mask"
+    if not _core.names_labels(name) or picture.mode == "F":
+        return "image"
+    if picture.mode != "L":
+        raise UsageError(
+            f"cannot tell whether the colour picture in field '{name}' is a label map, which must "
+            f"not be blended; declare it with kinds={{'{name}': 'mask'}} or {{'{name}': 'image'}}"
+        )
+    return "mask"
+
+
 def _from_pillow(picture: Any, kind: Kind | None) -> tuple[NumpyArray, Kind]:
-    """Indices into a palette are taken for a mask, unless the field is known to be an image."""
-    kind = kind or ("mask" if picture.mode in ("P", "1") else "image")
+    kind = kind or _pillow_kind(picture, "")
+    if kind == "mask" and picture.format == "JPEG":
+        raise DataError(
+            "a mask is a lossy JPEG file, whose levels are not class numbers; threshold it first, "
+            "or declare its kind to be 'image'"
+        )
     if kind == "image" and picture.mode != "RGB" and picture.mode[0] not in "LIF":
         picture = picture.convert("RGB")
     elif kind == "image" and picture.mode == "LA":
@@ -174,10 +202,33 @@ def _own_copy(value: Any) -> Any:
     return type(value)(map(_own_copy, value)) if type(value) in (list, tuple) else value
 
 
-def _as_object(value: Any, key: object) -> tuple[Any, str]:
+def _tv_kind(value: Any) -> Kind | None:
+    """The kind that a torchvision tensor's class states."""
+    is_tv_tensor = is_instance(value, "torchvision.tv_tensors", "TVTensor")
+    types = type(value).__mro__ if is_tv_tensor else ()
+    return next((_TV_KINDS[one.__name__] for one in types if one.__name__ in _TV_KINDS), None)
+
+
+def _as_corners(boxes: Any, name: str) -> Any:
+    if boxes.shape[-1] != 4:
+        raise DataError(f"field '{name}': expected upright boxes, got {boxes.format.value}")
+    functional = importlib.import_module("torchvision.transforms.v2.functional")
+    plain = boxes.as_subclass(sys.modules["torch"].Tensor).float()
+    return functional.convert_bounding_box_format(plain, boxes.format, type(boxes.format).XYXY)
+
+
+def _holds_geometry(value: Any, key: object) -> bool:
+    """Of a list, only the first entry is looked at."""
     leaf = _first_leaf(value)
-    has_geometry = key in _GEOMETRY or (isinstance(leaf, dict) and not _GEOMETRY.isdisjoint(leaf))
-    return _own_copy(value), "geometry" if has_geometry else "object"
+    if isinstance(key, str) and (key in ("mask", "masks", "points") or _core.names_geometry(key)):
+        return True
+    if isinstance(leaf, dict):
+        return any(_holds_geometry(entry, name) for name, entry in leaf.items())
+    return _tv_kind(leaf) not in (None, "image")
+
+
+def _as_object(value: Any, key: object) -> tuple[Any, str]:
+    return _own_copy(value), "geometry" if _holds_geometry(value, key) else "object"
 
 
 def flatten_plainly(fields: Mapping[Any, Any], *, of_batches: bool) -> Flattened:
@@ -220,6 +271,11 @@ class Schema:
         self.of_batches = of_batches
         self.fields = [fields] if isinstance(fields, str) else fields and list(fields)
         self.kinds = dict(kinds or {})
+        self._named_like_masks = [
+            name
+            for name, kind in self.kinds.items()
+            if kind == "image" and (_core.names_mask(name) or _core.names_labels(name))
+        ]
         if self.fields and len(set(self.fields)) < len(self.fields):
             raise UsageError(f"expected each name once in fields, got {self.fields}")
         for name, kind in self.kinds.items():
@@ -261,6 +317,9 @@ class Schema:
                 kinds.setdefault(name, "object")
         flattened: Flattened = {}, kinds
         self._add(sample, "", flattened)
+        for name in self._named_like_masks:  # As files, operations would take them for masks.
+            if isinstance(file := flattened[0].get(name), _core.Encoded):
+                flattened[0][name] = file.decode()
         return flattened
 
     def _add(self, sample: Mapping[Any, Any], prefix: str, flattened: Flattened) -> None:
@@ -282,6 +341,15 @@ class Schema:
         if name not in kinds and not _may_convert(value):
             return self._object(value, key)
         implied = key if key in ("image", "mask") else None
+        if stated := None if self.of_batches else _tv_kind(value):
+            if stated == "boxes" and value.format.value != "XYXY":
+                # Converting unasked would change what a model is given.
+                if name not in kinds:
+                    return self._object(value, key)
+                value = _as_corners(value, name) if kinds[name] == "boxes" else value
+            implied = stated
+        elif not implied and name not in kinds and is_instance(value, "PIL.Image", "Image"):
+            implied = _pillow_kind(value, name)
         try:
             converted, kind = _convert(value, kinds.get(name, implied), self.of_batches)
         except TypeError as error:

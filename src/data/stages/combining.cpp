@@ -6,6 +6,7 @@
 #include "base/encoding/text.h"
 #include "base/lists.h"
 #include "data/chain.h"
+#include "data/labels.h"
 #include "data/plan/nesting.h"
 #include "stoker/base/error.h"
 
@@ -102,9 +103,12 @@ struct Parts {
 std::vector<DataFlow> with_common_classes(std::vector<DataFlow> flows) {
   std::vector<std::string> classes;
   for (const DataFlow& flow : flows) {
-    for (const std::string& name : flow.classes()) {
-      if (!contains(classes, name)) {
-        classes.push_back(name);
+    // Only the first flow's numbers stay, so only its gaps are kept.
+    const bool keeps_gaps = classes.empty();
+    const std::vector<std::string> own = flow.classes();
+    for (std::int64_t label = 0; label < std::ssize(own); ++label) {
+      if (!contains(classes, own[label]) && (keeps_gaps || own[label] != unused_class(label))) {
+        classes.push_back(own[label]);
       }
     }
   }

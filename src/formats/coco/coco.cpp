@@ -1,16 +1,15 @@
 // COCO's JSON of instances or keypoints, with a sample for each image.
 #include <algorithm>
-#include <atomic>
 
 #include "base/encoding/text.h"
 #include "data/deferred.h"
+#include "formats/coco/coco_images.h"
 #include "formats/coco/coco_objects.h"
 #include "formats/files/file_marks.h"
 #include "formats/registry.h"
 #include "formats/text/text_file.h"
 #include "stoker/base/error.h"
 #include "stoker/base/warning.h"
-#include "stoker/image/codec.h"
 
 namespace stoker {
 namespace {
@@ -22,37 +21,6 @@ bool starts_like_coco(const fs::path& path, const std::string& encoding = {}) {
   return std::ranges::any_of(
       std::array{"info", "licenses", "images", "annotations", "categories"},
       [&](const char* key) { return start.starts_with(concat("{\"", key, "\":")); });
-}
-
-/// Where the images of "annotations/instances_val2017.json" may be, the likeliest first.
-std::vector<fs::path> usual_roots(const fs::path& path) {
-  const fs::path own = normal_path(path).parent_path();
-  const std::string stem = (path.extension() == ".gz" ? path.stem() : path).stem();
-  const std::string split = stem.substr(stem.find_last_of("_-") + 1);
-  std::vector<fs::path> roots;
-  for (const fs::path& base : {own, own.parent_path()}) {
-    roots.insert(roots.end(), {base / split, base / "images" / split, base / split / "images"});
-  }
-  for (const fs::path& base : {own, own.parent_path()}) {
-    roots.insert(roots.end(), {base, base / "images", base / "data"});
-  }
-  return roots;
-}
-
-/// One of the first few images is enough, so that a missing one is reported as that.
-fs::path find_root(const fs::path& path, const CocoIndex& index, const fs::path& given) {
-  const std::span first =
-      std::span(index.images).first(std::min<std::size_t>(index.images.size(), 16));
-  for (const fs::path& root : given.empty() ? usual_roots(path) : std::vector{given}) {
-    if (first.empty() || std::ranges::any_of(first, [&](const CocoIndex::Image& image) {
-          return is_present(root / image.file_name);
-        })) {
-      return root;
-    }
-  }
-  throw DataError("its images, such as '", first[0].file_name, "', are not ",
-                  given.empty() ? "in the usual places" : "in " + given.string(),
-                  "; name their folder in the option 'root'");
 }
 
 std::vector<std::string> choose_fields(const CocoIndex& index,
@@ -93,7 +61,7 @@ class CocoSource final : public Source, public std::enable_shared_from_this<Coco
       : path_(path),
         file_(open_text(path, options.encoding)),
         index_(index_coco(*file_)),
-        root_(find_root(path, index_, options.root)),
+        root_(find_coco_root(path, index_, options.root)),
         fields_(choose_fields(index_, options.fields)),
         has_whole_ids_(std::ranges::all_of(
             index_.images, [](const auto& image) { return parse_integer(image.id).has_value(); })) {
@@ -150,7 +118,7 @@ class CocoSource final : public Source, public std::enable_shared_from_this<Coco
   Sample make_sample(const CocoIndex::Image& image, bool defers) const {
     const std::vector<Field> objects = read_coco_objects(*file_, index_, image);
     const auto self = shared_from_this();
-    const auto file = [self, &image] { return self->read_image(image); };
+    const auto file = [self, &image] { return read_coco_image(self->root_, image); };
     const auto masks = [self, &image] { return std::make_shared<Drawn>(self->read_masks(image)); };
     Sample sample;
     for (const std::string& name : fields_) {
@@ -161,42 +129,22 @@ class CocoSource final : public Source, public std::enable_shared_from_this<Coco
                           : Field(name, read_masks(image)));
       } else if (name == "image_id") {
         sample.set(has_whole_ids_ ? Field(name, parse_integer(image.id).value())
-                                  : Field(name, unquoted(image.id)));
+                                  : Field(name, unquoted_id(image.id)));
       } else {
         sample.set(*std::ranges::find(objects, name, &Field::name));
       }
+    }
+    if (sample.find("keypoints") != nullptr && !index_.mirrors.empty()) {
+      sample.set(objects.back());
     }
     sample.set_origin(image.file_name);
     return sample;
   }
 
-  static std::string unquoted(const std::string& id) {
-    return id.starts_with('"') ? id.substr(1, id.size() - 2) : id;
-  }
-
-  /// Annotations of an image that has since been resized or turned would be silently off.
-  std::shared_ptr<const Encoded> read_image(const CocoIndex::Image& image) const {
-    std::shared_ptr<const Encoded> file =
-        image::from_bytes(read_sample_file(root_ / image.file_name));
-    const Shape shape = file->shape();
-    if (image.height == 0 || (shape[0] == image.height && shape[1] == image.width)) {
-      return file;
-    }
-    const std::string sizes = concat("is ", shape[1], " x ", shape[0], " pixels, but annotated as ",
-                                     image.width, " x ", image.height);
-    if (shape[0] != image.width || shape[1] != image.height) {
-      throw DataError("the image ", sizes);
-    }
-    if (!has_warned_.exchange(true)) {
-      warn(concat(path_.string(), ": ", image.file_name, " ", sizes, "; if annotations ",
-                  "ignore EXIF orientation, start the flow with Decode and turn 'orient' off"));
-    }
-    return file;
-  }
-
   Array read_masks(const CocoIndex::Image& image) const {
-    const Shape shape = image.height > 0 && image.width > 0 ? Shape{image.height, image.width}
-                                                            : read_image(image)->shape();
+    const Shape shape = image.height > 0 && image.width > 0
+                            ? Shape{image.height, image.width}
+                            : read_coco_image(root_, image)->shape();
     return read_coco_masks(*file_, image, shape[0], shape[1]);
   }
 
@@ -206,7 +154,6 @@ class CocoSource final : public Source, public std::enable_shared_from_this<Coco
   fs::path root_;
   std::vector<std::string> fields_;
   bool has_whole_ids_;
-  mutable std::atomic<bool> has_warned_ = false;
 };
 
 bool fits_coco(const Candidate& file) {

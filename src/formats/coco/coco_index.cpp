@@ -6,9 +6,11 @@
 #include <set>
 #include <unordered_map>
 
-#include "base/encoding/json.h"
 #include "base/lists.h"
+#include "data/labels.h"
+#include "formats/coco/coco_json.h"
 #include "formats/coco/json_scanner.h"
+#include "formats/coco/keypoint_twins.h"
 #include "formats/size_limits.h"
 
 namespace stoker {
@@ -29,7 +31,8 @@ std::string id_text(const Json& id) {
 }
 
 std::int64_t side_of(const Json& image, const char* key) {
-  const double side = image.contains(key) && !image[key].is_null() ? image[key].get<double>() : 0;
+  const double side =
+      image.contains(key) && !image[key].is_null() ? coco_number<double>(image[key]) : 0;
   if (side < 0 || side > max_side) {
     throw DataError("expected the ", key, " to be from 0 to ", std::lround(max_side), ", got ",
                     side);
@@ -59,7 +62,8 @@ class Indexer {
     scanner_.for_each_member([&](const std::string& key) {
       if (key == "images") {
         has_images = true;
-        for_each_entry(key, [&] { index_.images.push_back(read_json(scanner_.take(), image_of)); });
+        for_each_entry(key,
+                       [&] { index_.images.push_back(read_coco_json(scanner_.take(), image_of)); });
       } else if (key == "annotations") {
         for_each_entry(key, [&] { add_annotation(); });
       } else if (key == "categories") {
@@ -74,6 +78,7 @@ class Indexer {
     }
     match_annotations();
     name_classes();
+    settle_mirrors();
     return std::move(index_);
   }
 
@@ -92,10 +97,18 @@ class Indexer {
   }
 
   void add_category() {
-    read_json(scanner_.take(), [&](const Json& category) {
-      const auto id = category.at("id").get<std::int64_t>();
-      if (!categories_.emplace(id, category.value("name", std::to_string(id))).second) {
+    read_coco_json(scanner_.take(), [&](const Json& category) {
+      const auto id = coco_number<std::int64_t>(category.at("id"));
+      const Json name = category.value("name", Json(id));
+      if (!categories_.emplace(id, name.is_string() ? name.get<std::string>() : to_text(name))
+               .second) {
         throw DataError("a second category has the id ", id);
+      }
+      if (const Json points = category.value("keypoints", Json());
+          points.is_array() && !points.empty()) {
+        index_.mirrors[id] = twins_of_keypoints(list_of(points, [](const Json& point) {
+          return point.is_string() ? point.get<std::string>() : std::string();
+        }));
       }
     });
   }
@@ -105,7 +118,7 @@ class Indexer {
     std::string image_id;
     scanner_.for_each_member([&](const std::string& key) {
       if (key == "image_id") {
-        image_id = read_json(scanner_.take(), id_text);
+        image_id = unquoted_id(read_json(scanner_.take(), id_text));
       } else if (key == "segmentation") {
         index_.segmented_count += count_parts() > 0 ? 1 : 0;
       } else if (key == "keypoints") {
@@ -143,18 +156,34 @@ class Indexer {
   }
 
   void match_annotations() {
-    std::set<std::string_view> seen;
+    std::set<std::string> seen;
     for (CocoIndex::Image& image : index_.images) {
-      if (!seen.insert(image.id).second) {
+      if (!seen.insert(unquoted_id(image.id)).second) {
         throw DataError("two images have the id ", image.id);
       }
-      if (auto entry = annotations_.extract(image.id)) {
+      if (auto entry = annotations_.extract(unquoted_id(image.id))) {
         image.annotations = std::move(entry.mapped());
       }
     }
     if (!annotations_.empty()) {
       throw DataError("there are annotations for the image_id ", annotations_.begin()->first,
                       ", but no image has that id");
+    }
+  }
+
+  /// Makes each list as long as the keypoints are, which are padded to one length.
+  void settle_mirrors() {
+    bool has_twins = false;
+    for (auto& [id, twins] : index_.mirrors) {
+      twins.resize(index_.keypoint_count, -1);
+      for (std::int64_t point = 0; point < index_.keypoint_count; ++point) {
+        const bool is_there = twins[point] >= 0 && twins[point] < index_.keypoint_count;
+        twins[point] = is_there ? twins[point] : point;
+        has_twins = has_twins || twins[point] != point;
+      }
+    }
+    if (!has_twins) {
+      index_.mirrors.clear();
     }
   }
 
@@ -167,7 +196,7 @@ class Indexer {
     }
     std::set<std::string> seen;
     for (std::int64_t id = 0; id <= index_.category_ids.back(); ++id) {
-      const std::string name = categories_.contains(id) ? categories_[id] : concat("unused ", id);
+      const std::string name = categories_.contains(id) ? categories_[id] : unused_class(id);
       index_.classes.push_back(seen.insert(name).second ? name : concat(name, " ", id));
     }
   }

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
 #include <string>
 #include <vector>
 
@@ -36,7 +37,15 @@ struct CocoIndex {
   std::int64_t segmented_count = 0;
   /// The most that an annotation has.
   std::int64_t keypoint_count = 0;
+  /// By category id, for those that name keypoints: the number of each one's twin on the other side
+  /// of the body, or its own. Empty if none has a twin.
+  std::map<std::int64_t, std::vector<std::int64_t>> mirrors;
 };
+
+/// An image's id without the quotes of a string, so that 7 and "7" are the same.
+inline std::string unquoted_id(const std::string& id) {
+  return id.starts_with('"') ? id.substr(1, id.size() - 2) : id;
+}
 
 /// Throws DataError if the file is not COCO's, or its annotations do not match its images.
 CocoIndex index_coco(const File& file);

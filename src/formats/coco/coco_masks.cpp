@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "formats/coco/coco_json.h"
 #include "stoker/base/error.h"
 
 namespace stoker {
@@ -140,17 +141,17 @@ void draw_segmentation(const Json& segmentation, const Array& plane) {
   }
   if (!segmentation.is_object()) {
     for (const Json& polygon : segmentation) {
-      draw_polygon(polygon.get<std::vector<double>>(), plane);
+      draw_polygon(coco_numbers<double>(polygon), plane);
     }
     return;
   }
-  const Shape size(segmentation.at("size").get<std::vector<std::int64_t>>());
+  const Shape size(coco_numbers<std::int64_t>(segmentation.at("size")));
   if (size != plane.shape()) {
     throw DataError("expected a mask of the image's size ", plane.shape(), ", got ", size);
   }
   const Json& counts = segmentation.at("counts");
   draw_runs(counts.is_string() ? parse_runs(counts.get<std::string>())
-                               : counts.get<std::vector<std::int64_t>>(),
+                               : coco_numbers<std::int64_t>(counts),
             plane);
 }
 

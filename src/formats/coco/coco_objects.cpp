@@ -1,9 +1,12 @@
 #include "formats/coco/coco_objects.h"
 
 #include <algorithm>
+#include <cmath>
 #include <functional>
+#include <numeric>
 
-#include "base/encoding/json.h"
+#include "base/lists.h"
+#include "formats/coco/coco_json.h"
 #include "formats/coco/coco_masks.h"
 #include "formats/size_limits.h"
 #include "formats/text/text_file.h"
@@ -14,9 +17,9 @@ namespace {
 void for_each_annotation(const File& file, const CocoIndex::Image& image,
                          const std::function<void(const Json&)>& visit) {
   for (const auto& [offset, size] : image.annotations) {
-    const std::string text = read_piece(file, offset, size);
+    std::string text = read_piece(file, offset, size);
     try {
-      read_json(text, visit);
+      read_coco_json(std::move(text), visit);
     } catch (Error& error) {
       error.add_place(concat("the annotation at byte ", offset));
       throw;
@@ -39,7 +42,7 @@ struct Objects {
   std::vector<float> keypoints;
 
   void add(const Json& annotation, const CocoIndex& index) {
-    const auto box = annotation.at("bbox").get<std::vector<double>>();
+    const auto box = coco_numbers<double>(annotation.at("bbox"));
     if (box.size() != 4 || box[2] < 0 || box[3] < 0) {
       throw DataError("expected the bbox as x, y, width and height, got ",
                       to_text(annotation["bbox"]));
@@ -47,26 +50,41 @@ struct Objects {
     for (const double edge : {box[0], box[1], box[0] + box[2], box[1] + box[3]}) {
       boxes.push_back(static_cast<float>(edge));
     }
-    labels.push_back(annotation.at("category_id").get<std::int64_t>());
+    labels.push_back(coco_number<std::int64_t>(annotation.at("category_id")));
     if (!index.category_ids.empty() &&
         !std::ranges::binary_search(index.category_ids, labels.back())) {
       throw DataError("no category has the id ", labels.back());
     }
     const Json& area = member(annotation, "area");
-    areas.push_back(area.is_null() ? static_cast<float>(box[2] * box[3]) : area.get<float>());
+    areas.push_back(area.is_null() ? static_cast<float>(box[2] * box[3])
+                                   : coco_number<float>(area));
     const Json& crowd = member(annotation, "iscrowd");
-    crowds.push_back(crowd.is_null() ? 0 : crowd.get<int>());
+    crowds.push_back(crowd.is_null() ? 0 : coco_number<int>(crowd));
     const Json& points = member(annotation, "keypoints");
     if (points.size() % 3 != 0) {
       throw DataError("expected keypoints as triples of x, y and visibility, got ", points.size(),
                       " numbers");
     }
     for (const Json& value : points) {
-      keypoints.push_back(value.get<float>());
+      keypoints.push_back(value.is_null() ? NAN : coco_number<float>(value));
     }
     keypoints.resize(labels.size() * index.keypoint_count * 3);
   }
 };
+
+Array mirror_of_objects(const CocoIndex& index, const std::vector<std::int64_t>& labels) {
+  std::vector<std::int64_t> unpaired(index.keypoint_count);
+  std::iota(unpaired.begin(), unpaired.end(), 0);
+  const auto& first = index.mirrors.empty() ? unpaired : index.mirrors.begin()->second;
+  if (std::ranges::all_of(index.mirrors, [&](const auto& one) { return one.second == first; })) {
+    return Array::of(first);
+  }
+  std::vector<std::int64_t> rows;
+  for (const std::int64_t label : labels) {
+    append_all(rows, index.mirrors.contains(label) ? index.mirrors.at(label) : unpaired);
+  }
+  return Array::of(rows, {std::ssize(labels), index.keypoint_count});
+}
 
 }  // namespace
 
@@ -81,7 +99,8 @@ std::vector<Field> read_coco_objects(const File& file, const CocoIndex& index,
           {"labels", Array::of(objects.labels)},
           {"area", Array::of(objects.areas)},
           {"iscrowd", Array::of(objects.crowds)},
-          {"keypoints", Array::of(objects.keypoints, points_shape)}};
+          {"keypoints", Array::of(objects.keypoints, points_shape)},
+          {"keypoints.mirror", mirror_of_objects(index, objects.labels)}};
 }
 
 Array read_coco_masks(const File& file, const CocoIndex::Image& image, std::int64_t height,

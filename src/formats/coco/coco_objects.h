@@ -9,7 +9,8 @@
 namespace stoker {
 
 /// The fields that have a row for each annotation of an image:
-/// "boxes", "labels", "area", "iscrowd" and "keypoints".
+/// "boxes", "labels", "area", "iscrowd" and "keypoints"; and last "keypoints.mirror", which is one
+/// list for all of them unless categories pair their keypoints differently.
 std::vector<Field> read_coco_objects(const File& file, const CocoIndex& index,
                                      const CocoIndex::Image& image);
 

@@ -3,17 +3,17 @@
 #include <algorithm>
 #include <cmath>
 #include <cstring>
+#include <functional>
 #include <utility>
 
 #include "base/lists.h"
 #include "base/values/elements.h"
-#include "data/rows.h"
+#include "image/fusion/box_rows.h"
+#include "image/fusion/target_names.h"
+#include "image/kernels/borders.h"
 
 namespace stoker::image {
 namespace {
-
-constexpr std::array<std::string_view, 5> per_box_names = {"labels", "masks", "keypoints", "area",
-                                                           "iscrowd"};
 
 /// For each pixel after the move, the number of the pixel that it takes, or -1.
 std::vector<std::int32_t> nearest_pixels(Size before, const Move& move) {
@@ -23,7 +23,11 @@ std::vector<std::int32_t> nearest_pixels(Size before, const Move& move) {
   auto pixel = pixels.begin();
   for (int row = 0; row < move.size.height; ++row) {
     for (int column = 0; column < move.size.width; ++column) {
-      const auto [x, y] = back({column + 0.5, row + 0.5});
+      auto [x, y] = back({column + 0.5, row + 0.5});
+      if (move.padding_mode != PaddingMode::constant) {
+        x = folded(static_cast<int>(std::floor(x)), before.width, move.padding_mode);
+        y = folded(static_cast<int>(std::floor(y)), before.height, move.padding_mode);
+      }
       const bool is_inside = x >= 0 && x < before.width && y >= 0 && y < before.height;
       *pixel++ = is_inside ? static_cast<int>(y) * before.width + static_cast<int>(x) : -1;
     }
@@ -74,10 +78,39 @@ void move_points(const Array& points, const Move& move) {
   }
 }
 
-/// Each becomes the bounds of its corners, clipped. Returns which are still there.
-std::vector<bool> move_boxes(const Array& boxes, const Move& move) {
-  std::vector<bool> kept(boxes.shape()[0]);
-  for (std::size_t index = 0; index < kept.size(); ++index) {
+/// Gives each point of an object the place of its twin.
+void swap_sides(const Array& points, const Field& mirror) {
+  const auto* given = std::get_if<Array>(&mirror.value);
+  const std::span<const std::int64_t> extents = points.shape().extents();
+  if (points.shape().element_count() == 0) {
+    return;
+  }
+  const std::int64_t count = extents.size() < 2 ? 1 : extents[extents.size() - 2];
+  if (given == nullptr || is_floating(given->dtype()) ||
+      (given->shape() != Shape{count} &&
+       given->shape() != Shape(extents.first(extents.size() - 1)))) {
+    throw DataError("expected '", mirror.name, "' to be integers, one for each of an object's ",
+                    count, " points");
+  }
+  const Array numbers = converted<std::int64_t>(*given);
+  const std::span<std::int64_t> twins = numbers.values<std::int64_t>();
+  const std::int64_t width = extents.back();
+  const Array before = points.copy();
+  for (std::int64_t point = 0; point < points.shape().element_count() / width; ++point) {
+    const std::int64_t twin = twins[point % std::ssize(twins)];
+    if (twin < 0 || twin >= count) {
+      throw DataError("expected '", mirror.name, "' to hold numbers from 0 to ", count - 1,
+                      ", got ", twin);
+    }
+    std::copy_n(&before.values<float>()[(point - point % count + twin) * width], width,
+                &points.values<float>()[point * width]);
+  }
+}
+
+/// Each becomes the bounds of its corners, clipped. Returns the share of each that is still there.
+std::vector<double> move_boxes(const Array& boxes, const Move& move) {
+  std::vector<double> shares(boxes.shape()[0]);
+  for (std::size_t index = 0; index < shares.size(); ++index) {
     const std::span<float> box = boxes.values<float>().subspan(4 * index, 4);
     Point low{HUGE_VAL, HUGE_VAL};
     Point high{-HUGE_VAL, -HUGE_VAL};
@@ -90,36 +123,63 @@ std::vector<bool> move_boxes(const Array& boxes, const Move& move) {
     box[1] = static_cast<float>(std::max(low.y, 0.0));
     box[2] = static_cast<float>(std::min<double>(high.x, move.size.width));
     box[3] = static_cast<float>(std::min<double>(high.y, move.size.height));
-    kept[index] = box[2] > box[0] && box[3] > box[1];
-  }
-  return kept;
-}
-
-/// The number of rows in an array or a list, and otherwise -1.
-std::int64_t rows_in(const Field& field) {
-  return field.object() == nullptr ? row_count(field).value_or(-1) : -1;
-}
-
-void keep_rows(Field& field, const std::vector<bool>& kept) {
-  const auto keep_entries = [&](auto& list) {
-    std::erase_if(list, [&](const auto& entry) { return !kept[&entry - list.data()]; });
-  };
-  if (auto* array = std::get_if<Array>(&field.value)) {
-    *array = kept_rows(*array, kept);
-  } else if (auto* texts = std::get_if<std::vector<std::string>>(&field.value)) {
-    keep_entries(*texts);
-  } else {
-    keep_entries(std::get<std::vector<Array>>(field.value));
-  }
-}
-
-void drop_lost_boxes(Sample& sample, Field& boxes, const std::vector<bool>& kept) {
-  for (Field& field : sample.fields()) {
-    if (belongs_to_boxes(field, boxes)) {
-      keep_rows(field, kept);
+    if (box[2] > box[0] && box[3] > box[1]) {
+      const auto part = [](double begin, double end, int length) {
+        return (std::min<double>(end, length) - std::max(begin, 0.0)) / (end - begin);
+      };
+      shares[index] = part(low.x, high.x, move.size.width) * part(low.y, high.y, move.size.height);
     }
   }
-  keep_rows(boxes, kept);
+  return shares;
+}
+
+/// Whether it has an area in pixels for each object of the field `objects`.
+bool holds_areas_of(const Sample& sample, const Field& field, const Field& objects) {
+  const auto* array = std::get_if<Array>(&field.value);
+  if (field.kind != Kind::array || array == nullptr || array->shape().rank() != 1 ||
+      !names_area(field.name)) {
+    return false;
+  }
+  if (objects.kind == Kind::boxes) {
+    return belongs_to_boxes(sample, field, objects);
+  }
+  return follows_image(objects) && group_of(field.name) == group_of(objects.name) &&
+         sample[objects.name].shape().rank() == 3 &&
+         sample[objects.name].shape()[0] == array->shape()[0];
+}
+
+bool holds_areas(const Sample& sample, const Field& field) {
+  return std::ranges::any_of(sample.fields(), [&](const Field& objects) {
+    return holds_areas_of(sample, field, objects);
+  });
+}
+
+void scale_areas(const Array& areas, const std::function<double(std::size_t)>& factor_of) {
+  with_element_type(areas.dtype(), [&]<typename T>(T /*zero*/) {
+    const std::span<T> values = areas.values<T>();
+    for (std::size_t index = 0; index < values.size(); ++index) {
+      if constexpr (std::is_floating_point_v<T>) {
+        values[index] = static_cast<T>(values[index] * factor_of(index));
+      }
+    }
+  });
+}
+
+void move_boxes_and_rows(Sample& sample, Field& boxes, const Move& move) {
+  const std::vector<double> shares = move_boxes(sample[boxes.name], move);
+  for (const Field& field : sample.fields()) {
+    if (holds_areas_of(sample, field, boxes)) {
+      scale_areas(sample[field.name], [&](std::size_t index) { return shares[index]; });
+    }
+  }
+  if (contains(shares, 0.0)) {
+    drop_lost_boxes(sample, boxes, list_of(shares, [](double share) { return share != 0; }));
+  }
+}
+
+/// A box within the first pixel is a share of the image, unless a crop has cut it to that corner.
+bool are_normalized(std::span<const float> boxes) {
+  return !boxes.empty() && std::ranges::max(boxes) <= 1 && (boxes[0] > 0 || boxes[1] > 0);
 }
 
 void check_boxes(const Sample& sample, const Field& boxes) {
@@ -134,14 +194,11 @@ void check_boxes(const Sample& sample, const Field& boxes) {
                       "x0, y0, x1, y1, and not x, y, width, height");
     }
   }
-  for (const Field& field : sample.fields()) {
-    if (belongs_to_boxes(field, boxes) && rows_in(field) != array.shape()[0]) {
-      throw DataError("'", field.name, "' must have a row for each of the ", array.shape()[0],
-                      " boxes in '", boxes.name, "', not ",
-                      std::max<std::int64_t>(rows_in(field), 0),
-                      "; rename it if it does not describe them");
-    }
+  if (are_normalized(values)) {
+    throw DataError("expected the boxes in '", boxes.name, "' in pixels, got only numbers from 0 ",
+                    "to 1; multiply them by the image's width and height");
   }
+  check_box_rows(sample, boxes);
 }
 
 /// Gives boxes and points float32 memory of their own, and refuses what has the wrong shape.
@@ -161,6 +218,16 @@ void prepare(Sample& sample, Field& field) {
   }
 }
 
+/// Twins that have lost their points, as by a rename, would silently stop being swapped.
+void check_mirror(const Sample& sample, const Field& field) {
+  if (field.name.ends_with(mirror_suffix) && names_points(group_of(field.name)) &&
+      points_mirrored_by(sample, field) == nullptr &&
+      contains(sample.fields(), Kind::points, &Field::kind)) {
+    throw UsageError("field '", field.name, "' pairs the left and right points of a field that is ",
+                     "not there; rename it along with them");
+  }
+}
+
 void make_move(Sample& sample, Size before, const Move& move) {
   std::vector<std::int32_t> pixels;
   for (Field& field : sample.fields()) {
@@ -173,30 +240,28 @@ void make_move(Sample& sample, Size before, const Move& move) {
     } else if (field.kind == Kind::points) {
       move_points(sample[field.name], move);
     } else if (field.kind == Kind::boxes) {
-      const std::vector<bool> kept = move_boxes(sample[field.name], move);
-      if (contains(kept, false)) {
-        drop_lost_boxes(sample, field, kept);
-      }
+      move_boxes_and_rows(sample, field, move);
+    }
+  }
+  const double determinant = move.forward.determinant();
+  for (const Field& field : sample.fields()) {
+    if (const Field* points = points_mirrored_by(sample, field);
+        points != nullptr && determinant < 0) {
+      swap_sides(sample[points->name], field);
+    } else if (holds_areas(sample, field)) {
+      scale_areas(sample[field.name], [&](std::size_t /*index*/) { return std::abs(determinant); });
     }
   }
 }
 
 }  // namespace
 
-bool belongs_to_boxes(const Field& field, const Field& boxes) {
+const Field* points_mirrored_by(const Sample& sample, const Field& field) {
   const std::string_view name = field.name;
-  if (name.starts_with(boxes.name + ".")) {
-    return true;
-  }
-  // The usual names go with "boxes", and those of a view with "view.boxes".
-  const std::size_t start = boxes.name.rfind('.') + 1;
-  if (boxes.name.substr(start) != "boxes" || !name.starts_with(boxes.name.substr(0, start))) {
-    return false;
-  }
-  const auto* array = std::get_if<Array>(&field.value);
-  const bool holds_classes = array == nullptr || array->dtype() == DType::int64;
-  return contains(per_box_names, name.substr(start)) ||
-         (name.substr(start) == "label" && holds_classes && rows_in(field) == rows_in(boxes));
+  const Field* points = name.ends_with(mirror_suffix)
+                            ? sample.find(name.substr(0, name.size() - mirror_suffix.size()))
+                            : nullptr;
+  return points != nullptr && points->kind == Kind::points ? points : nullptr;
 }
 
 bool is_mask_stack(const Sample& sample, const Field& mask, Size size) {
@@ -225,6 +290,14 @@ void move_followers(Sample& sample, Size start, const std::vector<Move>& moves) 
       is_mask_stack(sample, field, start);  // Checks it, even if nothing moves this time.
     } else if (follows_image(field)) {
       prepare(sample, field);
+    }
+  }
+  for (Field& field : sample.fields()) {
+    check_mirror(sample, field);
+    if (holds_areas(sample, field)) {
+      const Array areas = sample[field.name];
+      field.value = areas.dtype() == DType::float64 ? areas.copy() : converted<float>(areas);
+      field.container = Container::none;
     }
   }
   for (const Move& move : moves) {

@@ -26,8 +26,11 @@ struct Affine {
             next.yx * xx + next.yy * yx, next.yx * xy + next.yy * yy, origin.y};
   }
 
+  /// The factor by which areas grow. It is negative for a mirror image.
+  double determinant() const { return xx * yy - xy * yx; }
+
   Affine inverse() const {
-    const double determinant = xx * yy - xy * yx;
+    const double determinant = this->determinant();
     return shift(-x0, -y0).then(
         {yy / determinant, -xy / determinant, 0, -yx / determinant, xx / determinant, 0});
   }
@@ -42,15 +45,20 @@ struct Affine {
   double y0 = 0;
 };
 
-/// What is uncovered gets this level in images, and this value in masks.
+/// What is uncovered gets this colour in images, and this value in masks, if the mode is constant.
 struct Fill {
-  std::uint8_t level = 0;
+  FillColor color = {};
   double mask = 0;
+  PaddingMode mode = PaddingMode::constant;
 };
 
 template <typename Options>
 Fill fill_of(const Options& options) {
-  return {options.fill, options.mask_fill};
+  if constexpr (requires { options.padding_mode; }) {
+    return {options.fill, options.mask_fill, options.padding_mode};
+  } else {
+    return {options.fill, options.mask_fill};
+  }
 }
 
 /// One geometric change of an image: where its points go, and its size afterwards.
@@ -58,6 +66,7 @@ struct Move {
   Affine forward;
   Size size;
   double mask_fill = 0;
+  PaddingMode padding_mode = PaddingMode::constant;
 };
 
 /// Turns clockwise and shears, both in degrees, about the origin, as torchvision does.

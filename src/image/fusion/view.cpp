@@ -2,6 +2,7 @@
 
 #include <cmath>
 
+#include "image/kernels/borders.h"
 #include "image/kernels/kernels.h"
 #include "stoker/base/error.h"
 
@@ -64,9 +65,9 @@ const Array& View::pixels() {
   return array_;
 }
 
-void View::note(const Affine& forward, Size size, double mask_fill) {
+void View::note(const Affine& forward, Size size, const Fill& fill) {
   if (log_ != nullptr) {
-    log_->push_back({forward, size, mask_fill});
+    log_->push_back({forward, size, fill.mask, fill.mode});
   }
 }
 
@@ -111,13 +112,18 @@ void View::set_color(Color color) {
 
 void View::crop(const Rect& rect, Fill fill) {
   checked_size(rect.height, rect.width);
-  note(Affine::shift(-rect.x, -rect.y), {rect.height, rect.width}, fill.mask);
+  note(Affine::shift(-rect.x, -rect.y), {rect.height, rect.width}, fill);
   const bool pads = rect.x < 0 || rect.y < 0 || rect.x + rect.width > size().width ||
                     rect.y + rect.height > size().height;
-  if (pads && is_padded() && fill.level != fill_) {
+  if (pads && (fill.mode != PaddingMode::constant || !fill.color.is_grey())) {
+    replace(with_border(to_array(), rect, fill));  // The fused pass pads with one level only.
+    return;
+  }
+  const std::uint8_t level = fill.color.levels[0];
+  if (pads && is_padded() && level != fill_) {
     replace(to_array());
   }
-  fill_ = pads ? fill.level : fill_;
+  fill_ = pads ? level : fill_;
   horizontal_.crop(rect.x, rect.width);
   vertical_.crop(rect.y, rect.height);
   changed_ = true;
@@ -130,7 +136,7 @@ void View::resize(Size size, Interpolation interpolation) {
                        static_cast<double>(size.height) / this->size().height),
          size);
     const bool is_flipped = horizontal_.flipped || vertical_.flipped;
-    if (is_scaled() || is_padded() || (is_flipped && interpolation == Interpolation::nearest)) {
+    if (is_scaled() || is_padded() || (is_flipped && breaks_ties(interpolation))) {
       replace(to_array());
     }
     interpolation_ = interpolation;
@@ -157,8 +163,8 @@ void View::warp(const Affine& forward, Size size, Interpolation interpolation, F
     crop({static_cast<int>(-x), static_cast<int>(-y), size.width, size.height}, fill);
     return;
   }
-  note(forward, size, fill.mask);
-  replace(warped(pixels(), forward.inverse(), size, interpolation, fill.level));
+  note(forward, size, fill);
+  replace(warped(pixels(), forward.inverse(), size, interpolation, fill.color));
 }
 
 Pixels View::fetch(const Rect& region) {
@@ -173,7 +179,7 @@ Pixels View::fetch(const Rect& region) {
 View::Squares View::reduce_source() {
   const int most = std::min(horizontal_.source_length / horizontal_.scaled_length,
                             vertical_.source_length / vertical_.scaled_length);
-  if (!dct_scaling_ || !decoder_ || most < 2 || interpolation_ == Interpolation::nearest) {
+  if (!dct_scaling_ || !decoder_ || most < 2 || !is_antialiased(interpolation_)) {
     return {};
   }
   const int factor = decoder_->reduce(most);

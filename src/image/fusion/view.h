@@ -36,7 +36,7 @@ class View {
   void crop(const Rect& rect, Fill fill = {});
   void resize(Size size, Interpolation interpolation = Interpolation::bilinear);
   void flip(bool vertical);
-  /// Any other move. Its interpolation is nearest or bilinear.
+  /// Any other move. Its interpolation is nearest, bilinear or bicubic.
   void warp(const Affine& forward, Size size, Interpolation interpolation, Fill fill);
 
   /// Makes the changes so far, and gives height x width x channels to write into. Like `warp`, it
@@ -65,7 +65,7 @@ class View {
   void change_depth(DType dtype);
   void reset(const Array& pixels);
   void set_size(Size size);
-  void note(const Affine& forward, Size size, double mask_fill = 0);
+  void note(const Affine& forward, Size size, const Fill& fill = {});
   bool is_padded() const { return horizontal_.is_padded() || vertical_.is_padded(); }
   bool is_scaled() const { return horizontal_.is_scaled() || vertical_.is_scaled(); }
   /// Has the decoder do as much of the resize as it can and may.

@@ -25,11 +25,16 @@ struct Convolution {
   float gain = 1;
   float own = 0;
   float offset = 0.5;
+  /// If there are any, they replace `taps` along the vertical axis.
+  std::span<const float> vertical_taps = {};
 };
 Array convolved(const Array& pixels, const Convolution& convolution);
 
-/// An image of `size`, whose pixel centres `back` maps into `pixels`. Nearest or bilinear.
+/// An image of `size`, whose pixel centres `back` maps into `pixels`. Nearest, bilinear or bicubic.
 Array warped(const Array& pixels, const Affine& back, Size size, Interpolation interpolation,
-             std::uint8_t fill);
+             const FillColor& fill);
+
+/// The last of those, as Pillow computes it, in plain code.
+Array warped_bicubic(const Array& pixels, const Affine& back, Size size, const FillColor& fill);
 
 }  // namespace stoker::image

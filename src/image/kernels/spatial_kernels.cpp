@@ -1,6 +1,8 @@
-#include <cstdlib>
+#include <algorithm>
+#include <bit>
 #include <cstring>
 
+#include "image/kernels/borders.h"
 #include "image/kernels/kernels.h"
 #include "image/pixels.h"
 
@@ -16,13 +18,6 @@
 HWY_BEFORE_NAMESPACE();
 namespace stoker::image::HWY_NAMESPACE {
 
-/// Reflects about the first and the last pixel, as often as it takes.
-int mirrored(int at, int length) {
-  const int period = std::max(2 * length - 2, 1);
-  const int within = std::abs(at) % period;
-  return within < length ? within : period - within;
-}
-
 /// A copy with `margin` mirrored columns on both sides, and room to load a vector anywhere.
 Pixels with_margins(const Pixels& input, int margin) {
   thread_local Scratch<std::uint8_t> scratch;
@@ -35,7 +30,8 @@ Pixels with_margins(const Pixels& input, int margin) {
     std::copy_n(input.at(0, y), width * channels, row);
     for (int step = 1; step <= margin; ++step) {
       for (const int x : {-step, width - 1 + step}) {
-        std::copy_n(input.at(mirrored(x, width), y), channels, row + x * channels);
+        std::copy_n(input.at(folded(x, width, PaddingMode::reflect), y), channels,
+                    row + x * channels);
       }
     }
   }
@@ -46,6 +42,9 @@ void convolve(const Pixels& input, const Convolution& convolution, std::uint8_t*
   const FloatTag floats;
   const std::span<const float> taps = convolution.taps;
   const int margin = static_cast<int>(taps.size() / 2);
+  const std::span<const float> down =
+      convolution.vertical_taps.empty() ? taps : convolution.vertical_taps;
+  const int above = static_cast<int>(down.size() / 2);
   const Pixels wide = with_margins(input, margin);
   const std::size_t length = input.stride;
   thread_local Scratch<float> sum_memory;
@@ -54,10 +53,11 @@ void convolve(const Pixels& input, const Convolution& convolution, std::uint8_t*
   std::uint8_t* line = line_memory.get(length + max_lanes);
   for (int y = 0; y < input.size.height; ++y) {
     std::fill_n(sums, wide.stride + 2 * max_lanes, 0);
-    for (int tap = 0; tap < std::ssize(taps); ++tap) {
-      const std::uint8_t* row = wide.at(0, mirrored(y + tap - margin, input.size.height));
+    for (int tap = 0; tap < std::ssize(down); ++tap) {
+      const std::uint8_t* row =
+          wide.at(0, folded(y + tap - above, input.size.height, PaddingMode::reflect));
       for (std::ptrdiff_t at = 0; at < wide.stride; at += hn::Lanes(floats)) {
-        const Floats part = hn::Mul(load_floats(row + at), all(taps[tap]));
+        const Floats part = hn::Mul(load_floats(row + at), all(down[tap]));
         hn::StoreU(hn::Add(hn::LoadU(floats, sums + at), part), floats, sums + at);
       }
     }
@@ -79,12 +79,12 @@ void convolve(const Pixels& input, const Convolution& convolution, std::uint8_t*
 /// is clamped onto that, so sampling needs no masks.
 class Framed {
  public:
-  Framed(const Pixels& input, std::uint8_t fill)
+  Framed(const Pixels& input, const FillColor& fill)
       : size_(input.size), stride_(input.size.width + 3) {
     thread_local Scratch<std::int32_t> scratch;
     const std::size_t count = static_cast<std::size_t>(stride_) * (size_.height + 3);
     std::int32_t* words = scratch.get(count);
-    std::memset(words, fill, count * sizeof(std::int32_t));
+    std::fill_n(words, count, std::bit_cast<std::int32_t>(fill.levels));
     const int width = size_.width;
     const int channels = input.channels;
     for (int y = 0; y < size_.height; ++y) {
@@ -150,8 +150,8 @@ class Framed {
   const std::int32_t* words_ = nullptr;
 };
 
-void warp(const Pixels& input, const Affine& back, Size size, bool is_bilinear, std::uint8_t fill,
-          std::uint8_t* output) {
+void warp(const Pixels& input, const Affine& back, Size size, bool is_bilinear,
+          const FillColor& fill, std::uint8_t* output) {
   const Framed framed(input, fill);
   const std::size_t length = static_cast<std::size_t>(size.width) * input.channels;
   thread_local Scratch<std::int32_t> word_memory;
@@ -190,8 +190,12 @@ Array convolved(const Array& pixels, const Convolution& convolution) {
 }
 
 Array warped(const Array& pixels, const Affine& back, Size size, Interpolation interpolation,
-             std::uint8_t fill) {
+             const FillColor& fill) {
   const Pixels input = pixels_of(pixels);
+  check_fill(fill, input.channels);
+  if (interpolation == Interpolation::bicubic) {
+    return warped_bicubic(pixels, back, size, fill);
+  }
   Array output({DType::uint8, {size.height, size.width, input.channels}});
   const bool is_bilinear = interpolation == Interpolation::bilinear;
   HWY_DYNAMIC_DISPATCH(warp)(input, back, size, is_bilinear, fill, output.data());

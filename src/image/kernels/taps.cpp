@@ -3,9 +3,38 @@
 #include <algorithm>
 #include <cmath>
 #include <cstdlib>
+#include <numbers>
 
 namespace stoker::image {
 namespace {
+
+/// How many pixels wide a filter is, before shrinking stretches it.
+std::int64_t width_of_filter(Interpolation interpolation) {
+  constexpr std::array<std::int64_t, 8> widths = {2, 2, 4, 1, 2, 6, 2, 4};
+  return widths.at(static_cast<std::size_t>(interpolation));
+}
+
+double sinc(double x) {
+  return x == 0 ? 1 : std::sin(std::numbers::pi * x) / (std::numbers::pi * x);
+}
+
+/// The height of a curved filter, `x` pixels from its middle.
+double curve_of(Interpolation interpolation, double x) {
+  switch (interpolation) {
+    case Interpolation::bicubic:  // Keys's cubic with a = -0.5, as in Pillow.
+      return x < 1 ? (1.5 * x - 2.5) * x * x + 1 : ((-0.5 * x + 2.5) * x - 4) * x + 2;
+    case Interpolation::bicubic_aliased:  // With a = -0.75, as in PyTorch.
+      return x < 1   ? (1.25 * x - 2.25) * x * x + 1
+             : x < 2 ? ((-0.75 * x + 3.75) * x - 6) * x + 3
+                     : 0;
+    case Interpolation::hamming:
+      return sinc(x) * (0.54 + 0.46 * std::cos(std::numbers::pi * x));
+    case Interpolation::lanczos:
+      return sinc(x) * sinc(x / 3);
+    default:
+      return 1;
+  }
+}
 
 /// The filter of one resize, in whole numbers: distances are counted in units of
 /// 1 / (2 * output_length) input pixels, which makes every pixel centre exact.
@@ -17,8 +46,9 @@ class Filter {
         spacing_(2 * std::int64_t{reduction.factor} * output_length),
         origin_(std::int64_t{reduction.factor - 2 * reduction.lead} * output_length),
         interpolation_(interpolation),
-        radius_((interpolation == Interpolation::bicubic ? 4 : 2) *
-                std::int64_t{std::max(input_length, output_length)}) {}
+        radius_(width_of_filter(interpolation) * (is_antialiased(interpolation)
+                                                      ? std::max(input_length, output_length)
+                                                      : output_length)) {}
 
   /// The first input pixel with any weight, and the one after the last.
   int first(int pixel) const {
@@ -26,18 +56,28 @@ class Filter {
     return static_cast<int>(std::max<std::int64_t>(below, 0) / spacing_);
   }
   int end(int pixel) const {
-    return is_nearest() ? first(pixel) + 1 : count_below(centre(pixel) + radius_);
+    const int far_edge = interpolation_ == Interpolation::box ? 1 : 0;
+    return is_nearest() ? first(pixel) + 1 : count_below(centre(pixel) + radius_ + far_edge);
   }
 
   std::int64_t height(int pixel, int input_pixel) const {
     const std::int64_t distance = std::abs(input_pixel * spacing_ - centre(pixel));
-    if (interpolation_ != Interpolation::bicubic) {
+    if (interpolation_ == Interpolation::bilinear ||
+        interpolation_ == Interpolation::bilinear_aliased) {
       return radius_ - distance;
     }
-    // Keys's cubic with a = -0.5, as in Pillow.
-    const double x = 2 * static_cast<double>(distance) / static_cast<double>(radius_);
-    return std::llround(0x1p20 *
-                        (x < 1 ? (1.5 * x - 2.5) * x * x + 1 : ((-0.5 * x + 2.5) * x - 4) * x + 2));
+    std::int64_t sum = curved_height(distance);
+    // PyTorch repeats the pixel at the edge, where Pillow leaves out what lies beyond.
+    for (int beyond = 1; beyond <= 2 && interpolation_ == Interpolation::bicubic_aliased;
+         ++beyond) {
+      if (input_pixel == 0) {
+        sum += curved_height(std::abs(-beyond * spacing_ - centre(pixel)));
+      }
+      if (input_pixel == count_ - 1) {
+        sum += curved_height(std::abs((input_pixel + beyond) * spacing_ - centre(pixel)));
+      }
+    }
+    return sum;
   }
 
   /// No output pixel has more input pixels than this.
@@ -45,6 +85,11 @@ class Filter {
 
  private:
   bool is_nearest() const { return interpolation_ == Interpolation::nearest; }
+  std::int64_t curved_height(std::int64_t distance) const {
+    const double reach = static_cast<double>(width_of_filter(interpolation_)) / 2;
+    const double x = reach * static_cast<double>(distance) / static_cast<double>(radius_);
+    return std::llround(0x1p20 * curve_of(interpolation_, x));
+  }
   /// From the centre of the first input pixel.
   std::int64_t centre(int pixel) const { return (2 * std::int64_t{pixel} + 1) * input_ - origin_; }
   int count_below(std::int64_t distance) const {

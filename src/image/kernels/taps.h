@@ -10,6 +10,16 @@ namespace stoker::image {
 /// Weights are fixed-point numbers with this many fraction bits.
 inline constexpr int weight_bits = 14;
 
+/// Whether a pixel centre that falls on an edge goes to one side, so that flipping first differs.
+inline bool breaks_ties(Interpolation interpolation) {
+  return interpolation == Interpolation::nearest || interpolation == Interpolation::box;
+}
+
+/// Whether shrinking averages all of the input.
+inline bool is_antialiased(Interpolation interpolation) {
+  return interpolation != Interpolation::nearest && interpolation < Interpolation::bilinear_aliased;
+}
+
 /// An input that has been reduced already: each of its pixels stands for `factor` of the
 /// original's, and the first starts `lead` of those before the part that is resized.
 struct Reduction {
@@ -22,7 +32,7 @@ struct Reduction {
 ///
 /// The weights of a pixel add up to exactly one, and mirrored pixels get mirrored weights. So flat
 /// areas stay flat, and flipping before a resize gives the same bytes as flipping after it. The
-/// latter does not hold for `nearest`, which has to break ties.
+/// latter does not hold for the filters that break ties.
 struct Taps {
   /// Computes output pixels `begin` to `end` of a resize from `input_length` to `output_length`,
   /// in falling order if `reversed`. Reuses this object's memory. A `reduction` must not leave

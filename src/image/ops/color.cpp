@@ -72,25 +72,36 @@ std::string describe_grayscale(int channels) {
   return concat("Grayscale(", channels, ")");
 }
 
-std::string describe_blur(int kernel_size, const Range& sigma) {
-  if (kernel_size % 2 == 0) {
-    throw UsageError("GaussianBlur: kernel_size must be odd, not ", kernel_size);
+std::string describe_blur(Size kernel_size, const Range& sigma) {
+  for (const int side : {kernel_size.height, kernel_size.width}) {
+    if (side % 2 == 0) {
+      throw UsageError("GaussianBlur: kernel_size must be odd, not ", side);
+    }
   }
   return Parameters("GaussianBlur")
-      .number("kernel_size", kernel_size, {1, 1001})
+      .number("kernel_size", kernel_size.width, {1, 1001})
+      .number("kernel height", kernel_size.height, {1, 1001}, kernel_size.width)
       .range("sigma", sigma, {1e-6, 1e6})
       .text();
 }
 
-void blur(View& view, int kernel_size, double sigma) {
+std::vector<float> gaussian_taps(int count, double sigma) {
   // Beyond five sigma the weights are too small to change a level.
-  const int reach = std::min(kernel_size / 2, static_cast<int>(5 * sigma));
+  const int reach = std::min(count / 2, static_cast<int>(5 * sigma));
   std::vector<float> taps;
   for (int distance = -reach; distance <= reach; ++distance) {
     taps.push_back(static_cast<float>(std::exp(-distance * distance / (2 * sigma * sigma))));
   }
-  const float total = std::accumulate(taps.begin(), taps.end(), 0.0F);
-  view.replace(convolved(view.pixels(), {taps, 1 / (total * total)}));
+  return taps;
+}
+
+void blur(View& view, Size kernel_size, double sigma) {
+  const std::vector<float> across = gaussian_taps(kernel_size.width, sigma);
+  const std::vector<float> down = gaussian_taps(kernel_size.height, sigma);
+  const float total = std::accumulate(across.begin(), across.end(), 0.0F) *
+                      std::accumulate(down.begin(), down.end(), 0.0F);
+  view.replace(
+      convolved(view.pixels(), {.taps = across, .gain = 1 / total, .vertical_taps = down}));
 }
 
 }  // namespace
@@ -131,7 +142,7 @@ Grayscale::Grayscale(int channels)
                           },
                           Effect::changes_levels}) {}
 
-GaussianBlur::GaussianBlur(int kernel_size, Range sigma)
+GaussianBlur::GaussianBlur(Size kernel_size, Range sigma)
     : ImageOperation(
           Step{describe_blur(kernel_size, sigma), true,
                [=](View& view, Random& random) { blur(view, kernel_size, draw(sigma, random)); },

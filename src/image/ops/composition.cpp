@@ -6,7 +6,9 @@
 #include "base/lists.h"
 #include "base/values/picture.h"
 #include "data/chain.h"
+#include "image/fusion/box_rows.h"
 #include "image/fusion/followers.h"
+#include "image/fusion/targets.h"
 #include "image/ops/parameters.h"
 #include "stoker/base/error.h"
 #include "stoker/image/policies.h"
@@ -88,6 +90,11 @@ void apply_to_fields(const std::vector<std::string>& names, Sample& sample, cons
   for (const std::string& name : names) {
     part.set(with_place("Only", [&] { return sample.field(name); }));
   }
+  for (const Field& field : sample.fields()) {
+    if (points_mirrored_by(part, field) != nullptr) {
+      part.set(field);
+    }
+  }
   run(0, part);
   for (const std::string& name : names) {
     if (part.find(name) == nullptr) {
@@ -102,8 +109,9 @@ void apply_to_fields(const std::vector<std::string>& names, Sample& sample, cons
 
 bool is_part_of_view(const Sample& sample, const Field& field) {
   return field.kind == Kind::image || follows_image(field) ||
+         points_mirrored_by(sample, field) != nullptr ||
          std::ranges::any_of(sample.fields(), [&](const Field& other) {
-           return other.kind == Kind::boxes && belongs_to_boxes(field, other);
+           return other.kind == Kind::boxes && belongs_to_boxes(sample, field, other);
          });
 }
 
@@ -150,6 +158,9 @@ std::shared_ptr<const Body> views_of(
 }  // namespace
 
 void Composition::apply(Sample& sample, Context& context) const {
+  if (may_have_targets(sample)) {
+    recognize_targets(sample);  // So that kinds do not depend on which parts run.
+  }
   Random random(context.key());
   body_->rule(sample, random, [&](std::size_t number, Sample& subject) {
     body_->parts[number].apply(subject, context, body_->first_stages[number]);

@@ -31,21 +31,29 @@ int centre_offset(int length, int crop) {
   return crop > length ? -((crop - length) / 2) : round_to_even((length - crop) / 2.0);
 }
 
-int random_offset(int length, int crop, const RandomCropOptions& options, Random& random) {
-  const int shortfall = std::max(crop - length - 2 * options.padding, 0);
-  const int padding = options.padding + shortfall;
-  return static_cast<int>(random.integer(-padding, length + padding - crop + 1));
+Size scaled_to_longer_side(Size size, std::int64_t longer_side) {
+  const std::int64_t shorter_side =
+      longer_side * std::min(size.height, size.width) / std::max(size.height, size.width);
+  const Size wide = checked_size(std::max<std::int64_t>(shorter_side, 1), longer_side);
+  return size.height <= size.width ? wide : Size(wide.width, wide.height);
+}
+
+int random_offset(int length, int crop, int before, int after, Random& random) {
+  const int shortfall = std::max(crop - length - before - after, 0);
+  return static_cast<int>(
+      random.integer(-before - shortfall, length + after + shortfall - crop + 1));
 }
 
 Rect random_crop(Size image, Size crop, const RandomCropOptions& options, Random& random) {
-  if (!options.pad_if_needed && (crop.height > image.height + 2 * options.padding ||
-                                 crop.width > image.width + 2 * options.padding)) {
+  const auto [left, top, right, bottom] = options.padding.sides;
+  if (!options.pad_if_needed &&
+      (crop.height > top + image.height + bottom || crop.width > left + image.width + right)) {
     throw DataError("RandomCrop: an image of ", image.height, " x ", image.width,
                     " is too small for a crop of ", crop.height, " x ", crop.width,
                     "; resize it first, or set pad_if_needed");
   }
-  const int y = random_offset(image.height, crop.height, options, random);
-  const int x = random_offset(image.width, crop.width, options, random);
+  const int y = random_offset(image.height, crop.height, top, bottom, random);
+  const int x = random_offset(image.width, crop.width, left, right, random);
   return {x, y, crop.width, crop.height};
 }
 
@@ -95,7 +103,35 @@ std::string describe_resize(Parameters parameters, const ResizeOptions& options)
   return parameters.interpolation(options.interpolation, Interpolation::bilinear).text();
 }
 
+Parameters with_sides(Parameters parameters, const std::array<int, 4>& sides) {
+  constexpr Range allowed = {-max_length, max_length};
+  return parameters.number("left", sides[0], allowed)
+      .number("top", sides[1], allowed)
+      .number("right", sides[2], allowed)
+      .number("bottom", sides[3], allowed);
+}
+
+Parameters with_padding(Parameters parameters, const Padding& padding) {
+  return padding.sides == Padding(padding.sides[0]).sides
+             ? parameters.number("padding", padding.sides[0], {-max_length, max_length}, 0)
+             : with_sides(parameters, padding.sides);
+}
+
+int required_max_size(const ResizeOptions& options) {
+  if (!options.max_size) {
+    throw UsageError("Resize: expected a size or a max_size, got neither");
+  }
+  return *options.max_size;
+}
+
 }  // namespace
+
+Resize::Resize(const ResizeOptions& options)
+    : ImageOperation(Step{describe_resize(Parameters("Resize"), options), false,
+                          [=, side = required_max_size(options)](View& view, Random& /*unused*/) {
+                            view.resize(scaled_to_longer_side(view.size(), side),
+                                        options.interpolation);
+                          }}) {}
 
 Resize::Resize(int shorter_side, const ResizeOptions& options)
     : ImageOperation(Step{describe_resize(Parameters("Resize").size(shorter_side), options), false,
@@ -132,9 +168,7 @@ CenterCrop::CenterCrop(Size size)
           }}) {}
 
 RandomCrop::RandomCrop(Size size, const RandomCropOptions& options)
-    : ImageOperation(Step{Parameters("RandomCrop")
-                              .size(size)
-                              .number("padding", options.padding, {0, max_length}, 0)
+    : ImageOperation(Step{with_padding(Parameters("RandomCrop").size(size), options.padding)
                               .flag("pad_if_needed", options.pad_if_needed)
                               .fill(fill_of(options))
                               .text(),
@@ -167,14 +201,8 @@ RandomFlip::RandomFlip(double p, const RandomFlipOptions& options)
 
 Pad::Pad(const std::array<int, 4>& padding, const PadOptions& options)
     : ImageOperation(Step{
-          Parameters("Pad")
-              .number("left", padding[0], {0, max_length})
-              .number("top", padding[1], {0, max_length})
-              .number("right", padding[2], {0, max_length})
-              .number("bottom", padding[3], {0, max_length})
-              .fill(fill_of(options))
-              .text(),
-          false, [=](View& view, Random& /*unused*/) {
+          with_sides(Parameters("Pad"), padding).fill(fill_of(options)).text(), false,
+          [=](View& view, Random& /*unused*/) {
             const auto [left, top, right, bottom] = padding;
             const auto [height, width] = view.size();
             view.crop({-left, -top, left + width + right, top + height + bottom}, fill_of(options));

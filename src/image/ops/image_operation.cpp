@@ -5,6 +5,7 @@
 #include "base/values/picture.h"
 #include "image/fusion/followers.h"
 #include "image/fusion/step.h"
+#include "image/fusion/targets.h"
 #include "stoker/base/error.h"
 
 namespace stoker::image {
@@ -51,14 +52,29 @@ void apply_steps(const StepList& steps, const std::vector<Random>& generators, V
   }
 }
 
-void check_objects(const Sample& sample, const StepList& steps) {
-  for (const Field& field : sample.fields()) {
-    if (field.kind == Kind::object && field.object()->holds_geometry() &&
-        std::ranges::any_of(steps, &Step::moves_pixels)) {
-      throw UsageError("field '", field.name, "' is a ", field.object()->type_name(),
-                       " with boxes, masks or points, which would not move with the image; make ",
-                       "them fields of their own first, or leave it out with select");
-    }
+/// Gives them their kinds, and decodes masks. Returns whether any have to follow the image.
+bool prepare_targets(Sample& sample, const StepList& steps) {
+  interleave_images(sample);
+  recognize_targets(sample);
+  if (std::ranges::none_of(sample.fields(), follows_image)) {
+    return false;
+  }
+  refuse_lossy_masks(sample);
+  decode_masks(sample, std::ranges::none_of(steps, &Step::ignores_orientation));
+  return true;
+}
+
+/// `sizes` has the image's size before each step.
+void move_targets(Sample& sample, const StepList& steps, const std::vector<Size>& sizes,
+                  const std::vector<Move>& moves) {
+  const auto first = std::ranges::find_if(steps, &Step::moves_pixels);
+  if (first == steps.end()) {
+    return;
+  }
+  const Size start = sizes[first - steps.begin()];
+  refuse_unmoved_targets(sample, start);
+  if (std::ranges::any_of(sample.fields(), follows_image)) {
+    move_followers(sample, start, moves);
   }
 }
 
@@ -68,16 +84,13 @@ ImageOperation::ImageOperation(Step step) : steps_{std::make_shared<Step>(std::m
 
 void ImageOperation::apply(Sample& sample, Context& context) const {
   check_fields(sample, steps_);
-  check_objects(sample, steps_);
   thread_local std::vector<Random> generators;
   generators.clear();
   for (const auto& step : steps_) {
     generators.push_back(step->is_random ? context.next_random() : Random({}));
   }
-  const bool has_followers = std::ranges::any_of(sample.fields(), follows_image);
-  if (has_followers) {
-    decode_masks(sample, std::ranges::none_of(steps_, &Step::ignores_orientation));
-  }
+  const bool has_targets = may_have_targets(sample);
+  const bool has_followers = has_targets && prepare_targets(sample, steps_);
   const Step& last = *steps_.back();
   std::vector<Move> moves;
   thread_local std::vector<Size> sizes;
@@ -91,8 +104,8 @@ void ImageOperation::apply(Sample& sample, Context& context) const {
                                     : write_image(view, field.name, context);
     }
   }
-  if (has_followers && std::ranges::any_of(steps_, &Step::moves_pixels)) {
-    move_followers(sample, sizes.front(), moves);
+  if (has_targets) {
+    move_targets(sample, steps_, sizes, moves);
   }
   if (has_followers && last.ends_run()) {
     widen_masks(sample);

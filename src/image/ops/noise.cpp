@@ -5,6 +5,7 @@
 
 #include "base/small_draws.h"
 #include "image/fusion/step.h"
+#include "image/kernels/borders.h"
 #include "image/ops/adjustments.h"
 #include "image/ops/parameters.h"
 #include "stoker/image/color.h"
@@ -13,11 +14,12 @@ namespace stoker::image {
 namespace {
 
 /// The noise, in whole levels, for each small draw: the normal distribution, inverted.
-std::vector<std::int16_t> noise_table(double sigma) {
+std::vector<std::int16_t> noise_table(double sigma, double mean) {
   std::vector<std::int16_t> table(SmallDraws::range, 255);
   auto filled = table.begin();
   for (std::int16_t noise = -255; noise < 255; ++noise) {
-    const double at_most = std::erfc(-(noise + 0.5) / (255 * sigma * std::numbers::sqrt2)) / 2;
+    const double at_most =
+        std::erfc(-(noise + 0.5 - 255 * mean) / (255 * sigma * std::numbers::sqrt2)) / 2;
     const auto end = table.begin() + std::lround(at_most * SmallDraws::range);
     std::fill(filled, end, noise);
     filled = end;
@@ -25,12 +27,18 @@ std::vector<std::int16_t> noise_table(double sigma) {
   return table;
 }
 
-Step gaussian_noise(double sigma) {
-  std::string description = Parameters("GaussianNoise").number("sigma", sigma, {0, 10}).text();
-  const auto add = [table = noise_table(std::abs(sigma))](View& view, Random& random) {
+Step gaussian_noise(double sigma, const GaussianNoiseOptions& options) {
+  std::string description = Parameters("GaussianNoise")
+                                .number("sigma", sigma, {0, 10})
+                                .number("mean", options.mean, {-1, 1}, 0)
+                                .flag("clip=false", !options.clip)
+                                .text();
+  const auto add = [table = noise_table(std::max(sigma, 1e-9), options.mean), clip = options.clip](
+                       View& view, Random& random) {
     SmallDraws draws(random);
     for (std::uint8_t& level : view.pixels().bytes()) {
-      level = std::clamp(level + table[draws()], 0, 255);
+      const int sum = level + table[draws()];
+      level = static_cast<std::uint8_t>(clip ? std::clamp(sum, 0, 255) : sum);
     }
   };
   return {std::move(description), true, add, Effect::changes_levels};
@@ -78,17 +86,23 @@ void erase(View& view, double p, const RandomErasingOptions& options, Random& ra
   }
   const Rect region = region_to_erase(view.size(), options, random);
   const std::ptrdiff_t channels = view.channels();
+  check_fill(options.fill, view.channels());
   SmallDraws draws(random);
   for (int y = region.y; y < region.y + region.height; ++y) {
-    std::generate_n(
-        view.pixels().row(y).data() + region.x * channels, region.width * channels,
-        [&] { return options.noise ? static_cast<std::uint8_t>(draws()) : options.fill; });
+    std::uint8_t* levels = view.pixels().row(y).data() + region.x * channels;
+    for (int x = 0; x < region.width; ++x, levels += channels) {
+      for (std::ptrdiff_t channel = 0; channel < channels; ++channel) {
+        levels[channel] =
+            options.noise ? static_cast<std::uint8_t>(draws()) : options.fill.levels[channel];
+      }
+    }
   }
 }
 
 }  // namespace
 
-GaussianNoise::GaussianNoise(double sigma) : ImageOperation(gaussian_noise(sigma)) {}
+GaussianNoise::GaussianNoise(double sigma, const GaussianNoiseOptions& options)
+    : ImageOperation(gaussian_noise(sigma, options)) {}
 
 SaltAndPepper::SaltAndPepper(double salt, double pepper)
     : ImageOperation(Step{Parameters("SaltAndPepper")

@@ -1,6 +1,7 @@
 #include "image/ops/parameters.h"
 
 #include <algorithm>
+#include <span>
 
 #include "base/encoding/text.h"
 #include "stoker/base/error.h"
@@ -63,14 +64,34 @@ Parameters& Parameters::flag(std::string_view name, bool is_set) {
 }
 
 Parameters& Parameters::fill(Fill fill) {
-  return number("fill", fill.level, {0, 255}, 0).number("mask_fill", fill.mask, finite, 0);
+  std::vector<std::string> levels;
+  for (const int level : std::span(fill.color.levels).first(fill.color.channels)) {
+    levels.push_back(std::to_string(level));
+  }
+  if (fill.color.is_grey()) {
+    number("fill", fill.color.levels[0], {0, 255}, 0);
+  } else {
+    parts_.push_back("fill=(" + join(levels, ", ") + ")");
+  }
+  constexpr std::array<std::string_view, 4> modes = {"constant", "edge", "reflect", "symmetric"};
+  return number("mask_fill", fill.mask, finite, 0)
+      .flag(modes.at(static_cast<std::size_t>(fill.mode)), fill.mode != PaddingMode::constant);
+}
+
+Parameters& Parameters::center(const std::optional<std::array<double, 2>>& point) {
+  constexpr Range anywhere = {-1e7, 1e7};
+  return point ? number("center x", (*point)[0], anywhere).number("center y", (*point)[1], anywhere)
+               : *this;
 }
 
 Parameters& Parameters::interpolation(Interpolation value, Interpolation usual) {
-  if (value == Interpolation::bicubic && usual != Interpolation::bilinear) {
-    throw UsageError(operation_, ": the interpolation must be nearest or bilinear, not bicubic");
+  constexpr std::array<std::string_view, 8> names = {
+      "nearest", "bilinear", "bicubic",          "box",
+      "hamming", "lanczos",  "bilinear_aliased", "bicubic_aliased"};
+  if (value > Interpolation::bicubic && usual != Interpolation::bilinear) {
+    throw UsageError(operation_, ": the interpolation must be nearest, bilinear or bicubic, not ",
+                     names.at(static_cast<std::size_t>(value)));
   }
-  constexpr std::array<std::string_view, 3> names = {"nearest", "bilinear", "bicubic"};
   return flag(names.at(static_cast<std::size_t>(value)), value != usual);
 }
 

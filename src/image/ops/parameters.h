@@ -36,7 +36,8 @@ class Parameters {
                     std::optional<Range> usual = {});
   Parameters& flag(std::string_view name, bool is_set);
   Parameters& fill(Fill fill);
-  /// Bicubic is allowed only where bilinear is the usual.
+  Parameters& center(const std::optional<std::array<double, 2>>& point);
+  /// Those after bicubic are for resizes, where bilinear is the usual.
   Parameters& interpolation(Interpolation value, Interpolation usual);
 
   std::string text() const;

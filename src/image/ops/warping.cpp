@@ -9,7 +9,7 @@
 namespace stoker::image {
 namespace {
 
-constexpr Range any_angle = {-360, 360};
+constexpr Range any_angle = {-1e6, 1e6};
 constexpr Range any_shear = {-89, 89};
 
 double radians(double degrees) { return degrees * std::numbers::pi / 180; }
@@ -50,13 +50,21 @@ Size inscribed(Size size, const Affine& turn) {
   return {std::max(static_cast<int>(height), 1), std::max(static_cast<int>(width), 1)};
 }
 
+Affine about_point(const Affine& linear, const std::array<double, 2>& point) {
+  return Affine::shift(-point[0], -point[1]).then(linear).then(Affine::shift(point[0], point[1]));
+}
+
 void rotate_view(View& view, double degrees, const RandomRotationOptions& options) {
   const Affine turn = turn_and_shear(
       options.step > 0 ? -std::round(degrees / options.step) * options.step : -degrees);
   const Size size = options.bounds == Bounds::keep     ? view.size()
                     : options.bounds == Bounds::expand ? expanded(view.size(), turn)
                                                        : inscribed(view.size(), turn);
-  view.warp(about_centre(turn, view.size(), size), size, options.interpolation, fill_of(options));
+  // Bounds that fit the turned image go wherever it does, so the centre makes no difference.
+  const Affine forward = options.center && options.bounds == Bounds::keep
+                             ? about_point(turn, *options.center)
+                             : about_centre(turn, view.size(), size);
+  view.warp(forward, size, options.interpolation, fill_of(options));
 }
 
 void distort(View& view, const RandomAffineOptions& options, Random& random) {
@@ -68,8 +76,9 @@ void distort(View& view, const RandomAffineOptions& options, Random& random) {
   const double shear_x = draw(range_of(options.shear), random);
   const double shear_y = draw(range_of(options.shear_y), random);
   const Affine linear = turn_and_shear(degrees, shear_x, shear_y).then(Affine::scale(scale, scale));
-  view.warp(about_centre(linear, size, size).then(Affine::shift(x, y)), size, options.interpolation,
-            fill_of(options));
+  const Affine centred =
+      options.center ? about_point(linear, *options.center) : about_centre(linear, size, size);
+  view.warp(centred.then(Affine::shift(x, y)), size, options.interpolation, fill_of(options));
 }
 
 }  // namespace
@@ -105,6 +114,7 @@ RandomRotation::RandomRotation(Spread degrees, const RandomRotationOptions& opti
                               .flag("crop", options.bounds == Bounds::crop)
                               .interpolation(options.interpolation, Interpolation::nearest)
                               .fill(fill_of(options))
+                              .center(options.center)
                               .text(),
                           true, [=](View& view, Random& random) {
                             rotate_view(view, draw(range_of(degrees), random), options);
@@ -120,6 +130,7 @@ RandomAffine::RandomAffine(const RandomAffineOptions& options)
                               .range("shear_y", range_of(options.shear_y), any_shear, Range{})
                               .interpolation(options.interpolation, Interpolation::nearest)
                               .fill(fill_of(options))
+                              .center(options.center)
                               .text(),
                           true,
                           [=](View& view, Random& random) { distort(view, options, random); }}) {}

@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "base/values/elements.h"
+#include "image/fusion/box_rows.h"
 #include "image/fusion/followers.h"
 #include "image/fusion/view.h"
 
@@ -79,7 +80,7 @@ void draw_mask(const Canvas& canvas, const Array& mask, bool is_stack, int side)
 void draw_boxes(const Canvas& canvas, const Sample& sample, const Field& boxes,
                 const std::vector<std::string>& classes) {
   const auto labels = std::ranges::find_if(sample.fields(), [&](const Field& field) {
-    return field.name.find("label") != std::string::npos && belongs_to_boxes(field, boxes);
+    return field.name.find("label") != std::string::npos && belongs_to_boxes(sample, field, boxes);
   });
   const std::span<float> edges = sample[boxes.name].values<float>();
   for (std::size_t index = 0; 4 * index < edges.size(); ++index) {

@@ -7,7 +7,7 @@ import tarfile
 import numpy as np
 import pytest
 from helpers import STOKER, assert_same, column, photo, run, shared
-from PIL import Image
+from PIL import Image, ImageOps
 from pycocotools import mask as coco_mask
 from pycocotools.coco import COCO
 
@@ -59,6 +59,7 @@ def assert_as_pycocotools(path):
         if "keypoints" in path.name:
             points = np.array([one["keypoints"] for one in objects], "f4")
             expected["keypoints"] = points.reshape(-1, 17, 3)
+            assert sample.pop("keypoints.mirror")[[0, 1, 2, 15, 16]].tolist() == [0, 2, 1, 16, 15]
         assert list(sample) == ["image", *expected, "image_id"]
         assert (sample["image_id"], sample["image"].shape) == (entry["id"], (*size, 3))
         assert_same([{name: sample[name] for name in expected}], [expected])
@@ -203,12 +204,83 @@ def test_annotations_that_do_not_fit_the_image(tmp_path):
     path = write_coco(tmp_path, [annotation(segmentation=[[0, 0, 9, 0, 9, 9]]), annotation()])
     with pytest.warns(UserWarning, match="1 of 2 annotations have no segmentation"):
         flow = stoker.open(path)
-    exif = Image.Exif()
-    exif[0x112] = 6
-    photo(HEIGHT, WIDTH).save(tmp_path / "val2017/7.jpg", exif=exif)
-    with pytest.warns(UserWarning, match="orient"):
-        stored, _ = flow.map(image.Decode(orient=False))
-    assert stored["image"].shape[:2] == stored["masks"].shape[1:]
     photo(20, 30).save(tmp_path / "val2017/4.jpg")
     with pytest.raises(stoker.DataError, match="30 x 20 pixels, but annotated as 53 x 37"):
         list(flow)
+
+
+def rewrite(path, **members):
+    path.write_text(json.dumps(json.loads(path.read_text()) | members))
+    return path
+
+
+@pytest.mark.parametrize("kind", ["JPEG", "PNG"])
+@pytest.mark.parametrize("orientation", [2, 3, 6])
+def test_annotations_fit_a_photo_with_an_orientation(tmp_path, kind, orientation):
+    path = write_coco(tmp_path, [annotation(segmentation=[[0, 0, 9, 0, 9, 9]])])
+    file, exif = tmp_path / "val2017/7.jpg", Image.Exif()
+    exif[0x112] = orientation
+    photo(HEIGHT, WIDTH).save(file, kind, exif=exif)
+    stoker.pack(path, tmp_path / "a.stk")
+    flow = stoker.open(path)
+    for variant in (flow, flow.map(image.Decode(orient=False)), stoker.open(tmp_path / "a.stk")):
+        np.testing.assert_array_equal(next(iter(variant))["image"], Image.open(file))
+    if orientation == 6:  # Only the upright photo has the annotated size.
+        photo(WIDTH, HEIGHT).save(file, kind, exif=exif)
+        upright = ImageOps.exif_transpose(Image.open(file))
+        np.testing.assert_array_equal(next(iter(flow))["image"], upright)
+
+
+def test_numbers_as_strings_and_nan(tmp_path):
+    plain = annotation(segmentation=[[1, 2, 11, 2, 11, 22]], keypoints=[3, 4.5, 2], area=210)
+    spelled = json.loads(json.dumps(plain), parse_int=str, parse_float=str)
+    spelled |= {"area": float("nan"), "score": -float("inf"), "iscrowd": "0", "note": 'a "NaN'}
+    path = write_coco(tmp_path / "a", [spelled])
+    contents = json.loads(path.read_text(), parse_int=str)
+    images = [one | {"id": int(one["id"]), "tilt": float("nan")} for one in contents["images"]]
+    rewrite(path, images=images, categories=[{"id": "3", "name": "NaN", "share": float("nan")}])
+    assert stoker.open(path).classes[3] == "NaN"
+    assert_same(stoker.open(path), stoker.open(write_coco(tmp_path / "b", [plain])))
+    with pytest.raises(stoker.DataError, match="the annotation at byte"):
+        list(stoker.open(write_coco(tmp_path, [annotation(bbox=[1, 2, float("nan"), 4])])))
+
+
+def test_masks_of_the_same_names_are_not_taken_for_the_photos(tmp_path):
+    path = write_coco(tmp_path, [annotation()], "images", "annotations/train.json")
+    expected = list(stoker.open(path))
+    (tmp_path / "train").mkdir()
+    Image.new("L", (WIDTH, HEIGHT)).save(tmp_path / "annotations/7.jpg", "PNG")
+    assert_same(stoker.open(path), expected)
+    Image.new("RGB", (WIDTH, HEIGHT)).save(tmp_path / "train/7.jpg")
+    with pytest.raises(stoker.DataError, match=r"any of .*train', .*images'.*'root'"):
+        stoker.open(path)
+    assert_same(stoker.open(path, root=tmp_path / "images"), expected)
+
+
+def test_categories_are_matched_by_name(tmp_path):
+    first = stoker.open(write_coco(tmp_path / "a", [annotation(), annotation(category_id=1)]))
+    path = write_coco(tmp_path / "b", [annotation(category_id=1), annotation(category_id=6)])
+    names = [{"id": 1, "name": "dog"}, {"id": 6, "name": "person"}]
+    second = stoker.open(rewrite(path, categories=names))
+    both = stoker.concatenate([first, second])
+    assert both.classes == [*first.classes, "dog"]
+    named = [both.classes[label] for label in column(both, "labels")]
+    assert named == ["café", "person", "dog", "person"]
+    assert column(second.with_classes(["person", "dog"]), "labels") == [1, 0]
+
+
+def test_a_flip_swaps_keypoints_by_their_categorys_names(tmp_path):
+    points = [10, 5, 2, 12, 3, 2, 8, 4, 1]
+    objects = [annotation(keypoints=points), annotation(keypoints=points, category_id=1)]
+    categories = [
+        {"id": 3, "name": "cat", "keypoints": ["tail", "L_Ear", "R_Ear"]},
+        {"id": 1, "name": "car", "keypoints": ["lampRight", "lampLeft", "roof"]},
+    ]
+    path = rewrite(write_coco(tmp_path, objects), categories=categories)
+    stoker.pack(path, tmp_path / "a.stk")
+    for flow in (stoker.open(path, fields=["image", "keypoints"]), stoker.open(tmp_path / "a.stk")):
+        sample, _ = flow.map(image.RandomFlip(1))
+        assert sample["keypoints"].tolist() == [
+            [[43, 5, 2], [45, 4, 1], [41, 3, 2]],
+            [[41, 3, 2], [43, 5, 2], [45, 4, 1]],
+        ]

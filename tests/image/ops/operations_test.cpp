@@ -126,7 +126,7 @@ TEST(Operations, OneDrawMovesAllImagesOfASample) {
 
 TEST(Operations, WrongParametersAreRefusedWhenTheFlowIsBuilt) {
   EXPECT_THROW(Resize(0), UsageError);
-  EXPECT_THROW(RandomCrop(4, {.padding = -1}), UsageError);
+  EXPECT_THROW(RandomCrop(4, {.padding = 1 << 20}), UsageError);
   EXPECT_THROW(RandomResizedCrop(4, {.scale = {0.9, 0.1}}), UsageError);
   EXPECT_THROW(RandomFlip(50), UsageError);
   EXPECT_THAT(error_of<UsageError>([] { ToTensor({123.7}, {58.4}); }), HasSubstr("scale 0..1"));
@@ -142,7 +142,7 @@ TEST(Operations, UnsuitableSamplesAreRefusedByName) {
   };
   EXPECT_THAT(error({{"photo", noise(4, 4, 3)}}, Resize(2)),
               HasSubstr("no image among the fields 'photo'"));
-  EXPECT_THAT(error({{"image", noise(3, 8, 8)}}, Resize(2)), HasSubstr("uint8[3, 8, 8]"));
+  EXPECT_THAT(error({{"image", noise(5, 8, 8)}}, Resize(2)), HasSubstr("uint8[5, 8, 8]"));
   EXPECT_THAT(error({{"image", noise(4, 4, 3)}}, RandomCrop(5)), HasSubstr("too small"));
   EXPECT_THAT(error({{"image", noise(4, 4, 1)}}, ToTensor(imagenet_mean, imagenet_std)),
               HasSubstr("3 channels"));
