@@ -22,6 +22,7 @@ if(SKBUILD)
     set(notices ${SKBUILD_METADATA_DIR}/licenses/third-party)
     foreach(package libjpeg-dev libspng-dev libhwy-dev libxxhash-dev librandom123-dev libcli11-dev
                     nlohmann-json3-dev libstb-dev libzstd-dev libprotozero-dev libwebp-dev
+                    libopenjp2-7-dev
                     libgif-dev libmsgpack-cxx-dev libzip-dev libisal-dev libutf8proc-dev
                     libcsv-dev libssl-dev libbz2-1.0 libfp16-dev libpugixml-dev libyaml-cpp-dev)
       file(REAL_PATH /usr/share/doc/${package}/copyright notice)

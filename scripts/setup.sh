@@ -15,6 +15,7 @@ for group in "$@"; do
       debian+=(g++ cmake ninja-build ccache pkg-config libjpeg-dev libspng-dev libhwy-dev
         libxxhash-dev zlib1g-dev librandom123-dev libcli11-dev nlohmann-json3-dev libstb-dev
         libzstd-dev libprotozero-dev libwebp-dev libgif-dev libtiff-dev libsndfile1-dev
+        libopenjp2-7-dev libmpg123-dev libavif-dev
         libmsgpack-cxx-dev libzip-dev libisal-dev libutf8proc-dev libcsv-dev libssl-dev
         libfp16-dev libpugixml-dev libyaml-cpp-dev) ;;
     mpi) command -v mpicxx >/dev/null || debian+=(libopenmpi-dev openmpi-bin) ;;

@@ -33,6 +33,7 @@ if(STOKER_WITH_FORMATS)
   target_link_libraries(stoker_core PRIVATE
     PkgConfig::stoker_webp PkgConfig::stoker_gif PkgConfig::stoker_sndfile ${CMAKE_DL_LIBS})
   target_link_libraries(stoker_core PRIVATE PkgConfig::stoker_pugixml PkgConfig::stoker_yaml)
+  target_link_libraries(stoker_core PRIVATE PkgConfig::stoker_openjpeg PkgConfig::stoker_mpg123)
 endif()
 set_source_files_properties(cli/arguments.cpp PROPERTIES
   COMPILE_DEFINITIONS STOKER_VERSION="${PROJECT_VERSION}")

@@ -54,7 +54,9 @@ struct Survey {
 Survey survey(const stoker::DataFlow& data) {
   Survey result;
   for (const stoker::Sample& sample :
-       data.shuffle().map(image::Decode({image::Color::keep})).epoch(0)) {
+       data.shuffle()
+           .map(image::Decode({.color = image::Color::keep, .dtype = stoker::DType::uint8}))
+           .epoch(0)) {
     if (sample.find("label") == nullptr) {
       throw stoker::DataError("the images have no labels; put them in one folder for each class");
     }

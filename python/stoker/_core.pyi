@@ -601,9 +601,9 @@ class Decode(Operation):
     Changes how images are decoded. It comes before the other operations.
 
     Args:
-        color: "rgb", "grey", or "keep" for one channel in grey images alone.
-        orient: Turns images upright by their EXIF orientation.
-        dtype: "uint8", or "uint16" to keep all of a 16-bit file.
+        color: "rgb", "grey", or "keep" for the file's own: grey, RGB or all of its bands.
+        orient: Turns images upright by the orientation in their metadata.
+        dtype: "uint8" or "uint16" to convert levels. By default an image keeps its file's type.
         dct_scaling: Decodes a JPEG smaller if it is about to be shrunk: faster, and not exact.
 
     Example:
@@ -615,7 +615,7 @@ class Decode(Operation):
         *,
         color: str = "rgb",
         orient: bool = True,
-        dtype: object = "uint8",
+        dtype: object | None = None,
         dct_scaling: bool = False,
     ) -> None: ...
 
@@ -625,6 +625,7 @@ class ToTensor(Operation):
 
     Args:
         mean, std: One number, or one for each channel. A value is (level / 255 - mean) / std.
+            uint16 is divided by 65535, and other types by nothing.
         dtype: "float32", or "uint8" for the levels themselves.
         channels_last: Lays the memory out as torch.channels_last does.
 
@@ -697,7 +698,7 @@ class Encoded:
 
     def decode(self) -> Any:
         """
-        The pixels, upright, as uint8 of height x width x 3; of a mask, its stored numbers.
+        The upright pixels, as height x width x 3 or bands; of a mask, its stored numbers.
         """
 
     @property
@@ -767,7 +768,7 @@ def encode_png(pixels: object) -> bytes:
     Encodes pixels as PNG.
 
     Args:
-        pixels: uint8 of height x width x 1, 3 or 4 channels.
+        pixels: uint8 or uint16 of height x width x 1, 3 or 4 channels.
 
     Returns:
         The file's bytes.

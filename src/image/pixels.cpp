@@ -1,5 +1,7 @@
 #include "image/pixels.h"
 
+#include <algorithm>
+
 #include "stoker/base/error.h"
 
 namespace stoker::image {
@@ -7,6 +9,7 @@ namespace {
 
 constexpr std::int64_t max_pixels = std::int64_t{1} << 29;
 constexpr std::int64_t max_side = std::int64_t{1} << 24;
+constexpr std::int64_t max_bands = 65535;
 
 void convert_row(const std::uint8_t* input, int input_channels, std::uint8_t* output, int channels,
                  int width) {
@@ -36,22 +39,35 @@ Size checked_size(std::int64_t height, std::int64_t width) {
 }
 
 Array as_image(const Array& array) {
+  // Lists of Python's numbers become int64, whatever their scale.
+  constexpr std::array types = {DType::uint8,  DType::uint16, DType::int8,    DType::int16,
+                                DType::uint32, DType::int32,  DType::float32, DType::float64};
   const Shape& shape = array.shape();
   const std::int64_t channels = shape.rank() == 3 ? shape[2] : 1;
-  if ((array.dtype() != DType::uint8 && array.dtype() != DType::uint16) ||
+  if (std::ranges::find(types, array.dtype()) == types.end() ||
       array.type().layout != Layout::row_major || shape.rank() < 2 || shape.rank() > 3 ||
-      channels < 1 || channels > max_channels) {
-    throw DataError("an image must be uint8 or uint16, height x width x channels (1 to 4), not ",
-                    array.type());
+      channels < 1 || channels > max_bands) {
+    throw DataError("an image must be uint8, another integer type of up to 32 bits, float32 or ",
+                    "float64, and height x width x channels, not ", array.type());
   }
   checked_size(shape[0], shape[1]);
   return shape.rank() == 3 ? array : array.view({array.dtype(), {shape[0], shape[1], 1}});
 }
 
+const Array& with_channels_last(const Array& array) {
+  const Shape& shape = array.shape();
+  if (shape.rank() == 3 && shape[2] > max_channels && shape[2] >= std::min(shape[0], shape[1])) {
+    throw DataError("an image must be height x width x channels, with at most 4 channels or fewer ",
+                    "than rows and columns, not ", array.type(),
+                    "; put the channels last, and ToTensor after other operations");
+  }
+  return array;
+}
+
 Pixels pixels_of(const Array& array) {
   const Shape shape = as_image(array).shape();
-  if (array.dtype() != DType::uint8) {
-    throw DataError("an image must be uint8 here, not ", array.type());
+  if (array.dtype() != DType::uint8 || shape[2] > max_channels) {
+    throw DataError("an image must be uint8 here, with 1 to 4 channels, not ", array.type());
   }
   return {array.data(),
           {static_cast<int>(shape[0]), static_cast<int>(shape[1])},

@@ -11,6 +11,7 @@
 
 namespace stoker::image {
 
+/// Of an image that the SIMD kernels take.
 inline constexpr int max_channels = 4;
 
 using Rgb = std::array<std::uint8_t, 3>;
@@ -71,15 +72,25 @@ class Scratch {
 Size checked_size(std::int64_t height, std::int64_t width);
 
 /// ITU-R 601 with 16-bit weights that add up to one, so that a grey pixel keeps its level.
+inline constexpr std::array<unsigned, 3> luma_weights = {19595, 38470, 7471};
+
 template <typename Level>
 Level luma(const Level* rgb) {
-  return (19595U * rgb[0] + 38470U * rgb[1] + 7471U * rgb[2] + 32768U) >> 16;
+  return (luma_weights[0] * rgb[0] + luma_weights[1] * rgb[1] + luma_weights[2] * rgb[2] +
+          32768U) >>
+         16;
 }
 
-/// An array of uint8 or uint16 as height x width x channels. Throws DataError if it is no image.
+/// Whether images of this type have levels from black to white. Other types hold measurements.
+inline bool has_levels(DType dtype) { return dtype == DType::uint8 || dtype == DType::uint16; }
+
+/// An array as height x width x channels. Throws DataError if it is no image.
 Array as_image(const Array& array);
 
-/// The pixels of a uint8 array of height x width, or height x width x channels.
+/// The array of a sample's image field. Throws DataError if it may well have its channels first.
+const Array& with_channels_last(const Array& array);
+
+/// The pixels of a uint8 array of height x width, or height x width x channels (1 to 4).
 Pixels pixels_of(const Array& array);
 
 /// The same pixels as grey (1 channel) or RGB (3), in this thread's scratch memory if they have to

@@ -10,6 +10,7 @@
 #include "image/codecs/jpeg/jpeg_storage.h"
 #include "image/codecs/plain_png.h"
 #include "image/fusion/followers.h"
+#include "image/fusion/targets.h"
 #include "image/fusion/view.h"
 #include "stoker/base/error.h"
 #include "stoker/image/codec.h"
@@ -60,7 +61,7 @@ Array shrunk_pixels(const Field& field, image::View& view, Size size) {
 Field::Value as_mask_file(const Array& mask) {
   const Shape& shape = mask.shape();
   const bool fits = shape.rank() == 2 || (shape[2] > 1 && shape[2] <= image::max_channels);
-  if (mask.dtype() != DType::uint8 || !fits) {
+  if (!image::has_levels(mask.dtype()) || !fits) {
     return mask;
   }
   return image::mask_from_bytes(image::encode_png(mask));
@@ -169,6 +170,7 @@ void StoreImages::shrink(Sample& sample) const {
     throw UsageError("max_side cannot tell which of a sample's images, of different sizes, its ",
                      "masks, boxes and points belong to; resize them in the flow");
   }
+  image::refuse_unmoved_targets(sample, *first_size);
   move_with_image(sample, *first_size, moves);
   for (Field& field : shrunk) {
     sample.set(std::move(field));
@@ -176,10 +178,10 @@ void StoreImages::shrink(Sample& sample) const {
 }
 
 Field::Value StoreImages::like(const Field& original, const Array& pixels) const {
-  if (!is_file(original)) {
-    return pixels;
+  if (!is_file(original) || (pixels.shape()[2] != 1 && pixels.shape()[2] != 3)) {
+    return pixels;  // A PNG would take a further band for alpha.
   }
-  if (options_.raw) {
+  if (options_.raw || !image::has_levels(pixels.dtype())) {
     image::View view(pixels);
     view.set_color(image::Color::rgb);
     return view.to_array();

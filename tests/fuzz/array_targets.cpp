@@ -110,7 +110,23 @@ Seeds audio_seeds() {
   const std::string sphere =
       "NIST_1A\n   1024\nsample_count -i 8\nchannel_count -i 1\nsample_n_bytes -i 2\n"
       "sample_rate -i 16000\nsample_byte_format -s2 01\nsample_coding -s3 pcm\nend_head\n";
-  return {wav_file(), long_wav, padded(sphere, 1024) + noise_bytes(16)};
+  const std::string silent_mp3_frame = padded("\xFF\xFB\x10\xC4", 104);
+  return {wav_file(), long_wav, padded(sphere, 1024) + noise_bytes(16),
+          padded("ID3\3", 10) + silent_mp3_frame + silent_mp3_frame + silent_mp3_frame};
+}
+
+/// Without checksums, which only the library looks at.
+Seeds ogg_seeds() {
+  const auto page = [](int flags) {
+    return padded("OggS" + little<std::uint8_t>(0, flags), 26) + "\1\7\1vorbis";
+  };
+  return {page(2) + page(0) + page(4)};
+}
+
+void run_ogg(const std::string& input) {
+  const Array file = array_of(input);
+  is_audio(file.bytes());
+  check_audio(file.bytes());
 }
 
 void run_audio(const std::string& input) {
@@ -120,11 +136,9 @@ void run_audio(const std::string& input) {
 }  // namespace
 
 std::vector<Target> array_targets() {
-  return {{"idx", idx_seeds, run_idx},
-          {"cifar", cifar_seeds, run_cifar},
-          {"npy", npy_seeds, run_npy},
-          {"npz", npz_seeds, run_npz},
-          {"audio", audio_seeds, run_audio}};
+  return {{"idx", idx_seeds, run_idx}, {"cifar", cifar_seeds, run_cifar},
+          {"npy", npy_seeds, run_npy}, {"npz", npz_seeds, run_npz},
+          {"ogg", ogg_seeds, run_ogg}, {"audio", audio_seeds, run_audio}};
 }
 
 }  // namespace stoker::fuzz

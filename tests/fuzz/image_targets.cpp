@@ -66,9 +66,29 @@ Seeds tiff_and_gif_seeds() {
           tiff_file({{258, 2}, {262, 0}}),
           tiff_file({{258, 16}, {262, 2}, {277, 4}, {338, 1}}),
           tiff_file({{262, 5}, {277, 4}, {278, 4}}),
+          tiff_file({{258, 32}, {277, 2}, {339, 3}}),
+          tiff_file({{277, 5}}),
           tiff_file({{262, 6}, {277, 3}}),
           tiff_file({{322, 16}, {323, 16}}, true),
           "GIF89a\2\0\2\0\x80\0\0abcdef!\xF9\4\1\0\0\0\0,\0\0\0\0\1\0\1\0\0\2\2D\1\0;"s};
+}
+
+std::string jp2_box(std::string_view type, const std::string& contents) {
+  return concat(big<uint32_t>(8 + contents.size()), type, contents);
+}
+
+/// Of 4 x 4 grey pixels, in one tile of one empty packet.
+Seeds jpeg_2000_seeds() {
+  const std::string codestream =
+      concat(big<uint16_t>(0xFF4F, 0xFF51, 41, 0), big<uint32_t>(4, 4, 0, 0, 4, 4, 0, 0),
+             big<std::uint8_t>(0, 1, 7, 1, 1),
+             big<uint16_t>(0xFF52, 12, 0, 1, 0, 0x404, 1, 0xFF5C, 4, 0x4040),
+             big<uint16_t>(0xFF90, 10, 0, 0, 15, 1, 0xFF93), "\0\xFF\xD9"s);
+  const std::string header = jp2_box("ihdr", big<uint32_t>(4, 4) + big<uint16_t>(1, 0x707, 0)) +
+                             jp2_box("colr", "\1\0\0\0\0\0\x11"s) +
+                             jp2_box("cdef", big<uint16_t>(1, 0, 0, 1));
+  return {codestream, jp2_box("jP  ", "\r\n\x87\n") + jp2_box("ftyp", "jp2 \0\0\0\0jp2 "s) +
+                          jp2_box("jp2h", header) + jp2_box("jp2c", codestream)};
 }
 
 /// A chunk of this type holds rows that are yet to be compressed.
@@ -90,7 +110,10 @@ Seeds png_seeds() {
       "II*\0"s + little<uint32_t>(8) + little<uint16_t>(1, 0x112, 3) + little<uint32_t>(1, 7);
   return {png_file(),
           std::string(text_of(image::as_plain_png(bytes_of(png_file())).value().bytes())),
-          png_with(8, 6, png_chunk("eXIf", exif), 16), png_with(16, 4, "", 16),
+          png_with(8, 6, png_chunk("eXIf", exif), 16),
+          png_with(16, 4, "", 16),
+          png_with(8, 0, png_chunk("iTXt", "XML:com.adobe.xmp\0\0\0\0\0tiff:Orientation>6"s), 4),
+          png_with(8, 0, png_chunk("tEXt", "Raw profile type exif\0\nexif\n4\n49492a00"s), 4),
           png_with(2, 3, png_chunk("PLTE", noise_bytes(12)), 1)};
 }
 
@@ -175,6 +198,7 @@ std::vector<Target> image_targets() {
   return {{"bmp", bmp_seeds, run_image},
           {"pnm", pnm_seeds, run_image},
           {"tiff_gif", tiff_and_gif_seeds, run_image},
+          {"jpeg_2000", jpeg_2000_seeds, run_image},
           {"png", png_seeds, run_png},
           {"jpeg", jpeg_seeds, run_jpeg},
           {"tile_index", tile_index_seeds, run_tile_index}};

@@ -46,6 +46,9 @@ void read_image(const image::ImageFile& file) {
   }
   tolerate([&] { expect(file.decode().shape() == file.shape(), "the header tells the shape"); });
   tolerate([&] { read_array(file.decode_as_mask(nullptr, true)); });
+  if (header.is_deep()) {
+    return;
+  }
   const std::unique_ptr<image::Decoder> decoder = file.open();
   const image::Size size = image::reduced(header.size, decoder->reduce(2));
   decoder->decode(

@@ -278,3 +278,12 @@ def test_a_jpeg_is_not_rewritten_if_its_metadata_would_mean_something_else(tmp_p
     stored = []
     stoker.open(tmp_path / "pack").filter(lambda one: not stored.append(one["image"].tobytes()))
     assert sorted(stored) == sorted(files)
+
+
+def test_max_side_moves_boxes_of_another_name_and_refuses_what_it_cannot_tell(tmp_path):
+    sample = {"image": photo(40, 40), "bboxes": np.float32([[0, 0, 8, 20]])}
+    stoker.pack(stoker.from_items([sample]), tmp_path / "moved", max_side=20)
+    assert next(iter(stoker.open(tmp_path / "moved")))["bboxes"].tolist() == [[0, 0, 4, 10]]
+    unclear = stoker.from_items([{"image": photo(40, 40), "bbox": np.float32([[0, 0, 8, 20]])}])
+    with pytest.raises(stoker.UsageError, match="bbox"):
+        stoker.pack(unclear, tmp_path / "refused", max_side=20)

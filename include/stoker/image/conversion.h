@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -13,17 +14,18 @@ enum class Color : std::uint8_t {
   rgb,
   /// One channel: the luma of ITU-R 601, as in Pillow.
   grey,
-  /// One channel for a grey image, and three for any other.
+  /// One channel for a grey image, three for a coloured one, and all of one that has more bands.
+  /// The other two refuse such an image.
   keep,
 };
 
 struct DecodeOptions {
   Color color = Color::rgb;
-  /// Turns images upright by their EXIF orientation.
+  /// Turns images upright by the orientation in their metadata.
   bool orient = true;
-  /// uint16 keeps all of a 16-bit file, and stretches other files' levels to 0..65535. Such images
-  /// can be cropped, padded, flipped, resized, made grey and made tensors; the rest refuse them.
-  DType dtype = DType::uint8;
+  /// By default an image keeps its file's type. uint8 reduces 16-bit levels, and uint16 stretches
+  /// 8-bit ones to 0..65535. Operations on colour and noise take only uint8.
+  std::optional<DType> dtype = std::nullopt;
   /// Lets a JPEG be decoded at a half, a quarter or an eighth of its size, if the resize that comes
   /// next shrinks its crop at least that much. It is faster, and gives slightly other pixels.
   bool dct_scaling = false;
@@ -42,8 +44,8 @@ struct ToTensorOptions {
 };
 
 /// Gives channels x height x width. As float32 a value is (level / 255 - mean) / std, where `mean`
-/// and `std` hold one number for all channels, or one for each; 16-bit levels are divided by 65535.
-/// Masks of whole numbers become int64.
+/// and `std` hold one number for all channels, or one for each; uint16 is divided by 65535, and
+/// other types by nothing. Masks of whole numbers become int64.
 class ToTensor : public ImageOperation {
  public:
   explicit ToTensor(const ToTensorOptions& options = {});

@@ -29,16 +29,21 @@ std::string name_of_dtype(nb::handle dtype) {
   return from_str(call(helper("name_of_dtype"), dtype));
 }
 
+std::optional<DType> level_type_of(nb::handle dtype) {
+  if (dtype.is_none()) {
+    return std::nullopt;
+  }
+  return choose<DType>("dtype", name_of_dtype(dtype),
+                       {{"uint8", DType::uint8}, {"uint16", DType::uint16}});
+}
+
 image::Decode make_decode(const std::string& color, bool orient, nb::handle dtype,
                           bool dct_scaling) {
   using image::Color;
   return image::Decode(
       {choose<Color>("color", color,
                      {{"rgb", Color::rgb}, {"grey", Color::grey}, {"keep", Color::keep}}),
-       orient,
-       choose<DType>("dtype", name_of_dtype(dtype),
-                     {{"uint8", DType::uint8}, {"uint16", DType::uint16}}),
-       dct_scaling});
+       orient, level_type_of(dtype), dct_scaling});
 }
 
 image::ToTensor make_to_tensor(const PerChannel& mean, const PerChannel& deviation,
@@ -56,20 +61,21 @@ void bind_conversions(nb::module_& module) {
                  R"(Changes how images are decoded. It comes before the other operations.
 
 Args:
-    color: "rgb", "grey", or "keep" for one channel in grey images alone.
-    orient: Turns images upright by their EXIF orientation.
-    dtype: "uint8", or "uint16" to keep all of a 16-bit file.
+    color: "rgb", "grey", or "keep" for the file's own: grey, RGB or all of its bands.
+    orient: Turns images upright by the orientation in their metadata.
+    dtype: "uint8" or "uint16" to convert levels. By default an image keeps its file's type.
     dct_scaling: Decodes a JPEG smaller if it is about to be shrunk: faster, and not exact.
 
 Example:
     >>> grey = flow.map(image.Decode(color="grey"), image.ToTensor()))",
                  make_decode, nb::kw_only(), "color"_a = "rgb", "orient"_a = true,
-                 "dtype"_a = "uint8", "dct_scaling"_a = false);
+                 "dtype"_a = nb::none(), "dct_scaling"_a = false);
   bind_operation(module, "ToTensor",
                  R"(Converts images to channels x height x width, and normalizes them.
 
 Args:
     mean, std: One number, or one for each channel. A value is (level / 255 - mean) / std.
+        uint16 is divided by 65535, and other types by nothing.
     dtype: "float32", or "uint8" for the levels themselves.
     channels_last: Lays the memory out as torch.channels_last does.
 
@@ -179,7 +185,7 @@ void bind_encoded(nb::module_& module) {
   nb::class_<EncodedImage>(module, "Encoded", "An image file that is decoded when it is needed.")
       .def("tobytes", file_contents_of, "The file's contents.")
       .def("decode", decode,
-           "The pixels, upright, as uint8 of height x width x 3; of a mask, its stored numbers.")
+           "The upright pixels, as height x width x 3 or bands; of a mask, its stored numbers.")
       .def_prop_ro(
           "shape",
           [](const EncodedImage& self) {
@@ -256,7 +262,7 @@ Example:
       "pixels"_a, R"(Encodes pixels as PNG.
 
 Args:
-    pixels: uint8 of height x width x 1, 3 or 4 channels.
+    pixels: uint8 or uint16 of height x width x 1, 3 or 4 channels.
 
 Returns:
     The file's bytes.

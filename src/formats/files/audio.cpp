@@ -1,8 +1,8 @@
 #include "formats/files/audio.h"
 
 #include <algorithm>
-#include <array>
 #include <charconv>
+#include <numeric>
 
 #include "base/encoding/text.h"
 #include "stoker/base/error.h"
@@ -12,24 +12,23 @@ namespace {
 
 constexpr std::size_t riff_header_size = 12;
 constexpr std::size_t chunk_header_size = 8;
+constexpr std::size_t id3_header_size = 10;
+constexpr std::size_t ogg_header_size = 27;
 
 [[noreturn]] void refuse(std::string_view file) {
-  constexpr std::array<std::pair<std::string_view, std::string_view>, 6> others = {
-      {{"fLaC", "FLAC"},
-       {"OggS", "Ogg"},
-       {"ID3", "MP3"},
-       {"\xFF\xFB", "MP3"},
-       {"\xFF\xF3", "MP3"},
-       {"FORM", "AIFF"}}};
-  for (const auto& [signature, format] : others) {
-    if (file.starts_with(signature)) {
-      throw DataError(format, " audio is not supported, only WAV and NIST SPHERE");
-    }
+  constexpr std::string_view supported = "WAV, FLAC, Ogg, MP3 or NIST SPHERE";
+  if (file.empty()) {
+    throw DataError("the file is empty");
   }
-  throw DataError(file.empty()
-                      ? "the file is empty"
-                      : concat("expected WAV or NIST SPHERE audio, got a file that starts with '",
-                               printable(file.substr(0, 8)), "'"));
+  const bool is_mp4 = file.size() >= 8 && file.substr(4, 4) == "ftyp";
+  if (is_mp4 || file.starts_with("FORM") || file.starts_with(".snd")) {
+    throw DataError(is_mp4           ? "MP4"
+                    : file[0] == 'F' ? "AIFF"
+                                     : "AU",
+                    " audio is not supported; convert it to ", supported);
+  }
+  throw DataError("expected ", supported, " audio, got a file that starts with '",
+                  printable(file.substr(0, 8)), "'");
 }
 
 bool starts_as_chunk(std::string_view text) {
@@ -105,11 +104,95 @@ void check_wav(Bytes file) {
   }
 }
 
+bool is_flac(Bytes start) { return text_of(start).starts_with("fLaC"); }
+
+bool has_id3_tag(Bytes start) {
+  return start.size() >= id3_header_size && text_of(start).starts_with("ID3") && start[3] >= 2 &&
+         start[3] <= 4 && start[4] == 0;
+}
+
+Bytes after_id3_tag(Bytes file) {
+  if (!has_id3_tag(file)) {
+    return file;
+  }
+  std::size_t size = 0;
+  for (const std::uint8_t seven_bits : file.subspan(6, 4)) {
+    size = size << 7 | (seven_bits & 0x7FU);
+  }
+  return file.subspan(std::min(id3_header_size + size, file.size()));
+}
+
+/// A tag, or a frame of layer III whose version, bit rate and sample rate exist.
+bool is_mp3(Bytes start) {
+  if (start.size() < 4 || start[0] != 0xFF) {
+    return has_id3_tag(start);
+  }
+  const int version = start[1] >> 3 & 3;
+  const int bit_rate = start[2] >> 4;
+  const int sample_rate = start[2] >> 2 & 3;
+  return (start[1] & 0xE6) == 0xE2 && version != 1 && bit_rate != 0 && bit_rate != 15 &&
+         sample_rate != 3;
+}
+
+bool is_ogg(Bytes start) { return text_of(start).starts_with("OggS"); }
+
+/// Ogg may hold video too. The first packet follows a page's header and one length.
+bool is_ogg_audio(Bytes start) {
+  const std::string_view packet =
+      text_of(start).substr(std::min(ogg_header_size + 1, start.size()));
+  return is_ogg(start) && (packet.starts_with("\1vor") || packet.starts_with("Opus"));
+}
+
+/// The length of the page that the bytes start with, or 0 if there is no whole one.
+std::size_t ogg_page_size(Bytes pages) {
+  if (pages.size() < ogg_header_size || !is_ogg(pages)) {
+    return 0;
+  }
+  const std::size_t lengths = pages[ogg_header_size - 1];
+  const Bytes table =
+      pages.subspan(ogg_header_size).first(std::min(lengths, pages.size() - ogg_header_size));
+  const std::size_t size = std::accumulate(table.begin(), table.end(), ogg_header_size + lengths);
+  return size <= pages.size() ? size : 0;
+}
+
+void check_ogg(Bytes file) {
+  constexpr int ends_stream = 4;
+  for (bool has_ended = false; !has_ended;) {
+    const std::size_t size = ogg_page_size(file);
+    if (size == 0) {
+      throw DataError("damaged Ogg: the file is truncated, or its pages are broken");
+    }
+    has_ended = (file[5] & ends_stream) != 0;
+    file = file.subspan(size);
+  }
+  if (is_ogg(file)) {
+    throw DataError("an Ogg file of several streams is not supported; save each as a file");
+  }
+}
+
 }  // namespace
 
-bool is_audio(Bytes start) { return is_wav(start) || is_sphere(start); }
+bool is_audio(Bytes start) {
+  return is_wav(start) || is_sphere(start) || is_flac(start) || is_ogg_audio(start) ||
+         is_mp3(start);
+}
+
+Audio audio_of(const std::vector<float>& samples, int channels, std::int64_t rate) {
+  const std::int64_t frames = std::ssize(samples) / channels;
+  return {Array::of(samples, channels == 1 ? Shape{frames} : Shape{frames, channels}), rate};
+}
 
 std::string_view check_audio(Bytes file) {
+  if (is_flac(after_id3_tag(file))) {
+    return "FLAC";
+  }
+  if (is_mp3(file)) {
+    return "MP3";
+  }
+  if (is_ogg(file)) {
+    check_ogg(file);
+    return "Ogg";
+  }
   if (is_sphere(file)) {
     check_sphere(text_of(file));
     return "NIST SPHERE";

@@ -18,8 +18,9 @@ std::string_view plural_of(Medium medium) {
 std::optional<Medium> medium_by_name(std::string_view name) {
   constexpr std::array<std::pair<Medium, std::string_view>, 3> extensions = {
       {{Medium::image,
-        ".jpg.jpeg.jpe.jfif.png.bmp.gif.webp.tif.tiff.ppm.pgm.pbm.pnm.heic.heif.avif.jp2.jxl."},
-       {Medium::audio, ".wav.wave.flac.mp3.ogg.opus.m4a.aif.aiff.au.sph."},
+        ".jpg.jpeg.jpe.jfif.png.bmp.gif.webp.tif.tiff.ppm.pgm.pbm.pnm.heic.heif.avif.jxl."
+        "jp2.j2k.j2c.jpf.jpx."},
+       {Medium::audio, ".wav.wave.flac.mp3.ogg.oga.opus.m4a.aif.aiff.au.sph."},
        {Medium::array, ".npy."}}};
   const std::size_t dot = name.rfind('.');
   if (dot == std::string_view::npos) {

@@ -44,23 +44,51 @@ Sound open_sound(Memory& memory, SF_INFO& info, std::string_view format) {
   return sound;
 }
 
+/// A header may give no length, or one that the file does not have, so memory follows what is read.
+Audio read_compressed(SNDFILE* sound, const SF_INFO& info, std::string_view format) {
+  constexpr sf_count_t piece_frames = 1 << 14;
+  std::vector<float> samples;
+  for (sf_count_t frames = 0, count = 1; count > 0 && frames < info.frames; frames += count) {
+    const sf_count_t wanted = std::min(piece_frames, info.frames - frames);
+    check_value_size("the decoded sound has", (frames + wanted) * info.channels * sizeof(float));
+    samples.resize((frames + wanted) * info.channels);
+    count = sf_readf_float(sound, &samples[frames * info.channels], wanted);
+    samples.resize((frames + count) * info.channels);
+    if (const int error = sf_error(sound); error != SF_ERR_NO_ERROR) {
+      throw DataError("damaged or truncated ", format, ": ", sf_error_number(error));
+    }
+  }
+  return audio_of(samples, info.channels, info.samplerate);
+}
+
+void check_frames(sf_count_t frames, const SF_INFO& info, std::string_view format) {
+  if (frames != info.frames && info.frames != SF_COUNT_MAX) {
+    throw DataError("damaged or truncated ", format, ": only ", frames, " of its ", info.frames,
+                    " frames can be read");
+  }
+}
+
 }  // namespace
 
 Audio decode_audio(Bytes file) {
   const std::string_view format = check_audio(file);
+  if (format == "MP3") {
+    return decode_mp3(file);
+  }
   Memory memory{file};
   SF_INFO info{};
   const Sound sound = open_sound(memory, info, format);
+  if (format == "FLAC" || format == "Ogg") {
+    Audio audio = read_compressed(sound.get(), info, format);
+    check_frames(audio.samples.shape()[0], info, format);
+    return audio;
+  }
   const ArrayType type{DType::float32,
                        info.channels == 1 ? Shape{info.frames} : Shape{info.frames, info.channels}};
   check_value_size("the decoded sound has", type.byte_size());
   Array samples(type);
-  const sf_count_t frames =
-      sf_readf_float(sound.get(), samples.values<float>().data(), info.frames);
-  if (frames != info.frames) {
-    throw DataError("damaged ", format, ": only ", frames, " of its ", info.frames,
-                    " frames can be read");
-  }
+  check_frames(sf_readf_float(sound.get(), samples.values<float>().data(), info.frames), info,
+               format);
   return {std::move(samples), info.samplerate};
 }
 

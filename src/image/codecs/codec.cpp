@@ -19,6 +19,13 @@ bool has(Bytes file, const Starts&... starts) {
   return file.size() >= offset && (text_of(file).substr(offset).starts_with(starts) || ...);
 }
 
+/// The brand may be the main one, or one of those that the file is compatible with.
+bool is_avif(Bytes start) {
+  return has<4>(start, "ftypavif", "ftypavis") ||
+         (has<4>(start, "ftypmif1", "ftypmiaf", "ftypmsf1") &&
+          text_of(start).substr(12, 20).find("avif") != std::string_view::npos);
+}
+
 struct Format {
   std::string_view name;
   bool (*matches)(Bytes start);
@@ -35,10 +42,11 @@ constexpr std::array<Format, 16> formats = {{
      open_tiff},
     {"GIF", [](Bytes start) { return has<0>(start, "GIF87a", "GIF89a"); }, open_gif},
     {"PNM", is_pnm, open_pnm},
-    {"HEIC", [](Bytes start) { return has<4>(start, "ftyphei", "ftyphev", "ftypmif1"); }},
-    {"AVIF", [](Bytes start) { return has<4>(start, "ftypavif", "ftypavis"); }},
+    {"AVIF", is_avif, open_avif},
     {"JPEG 2000",
-     [](Bytes start) { return has<4>(start, "jP  \r\n") || has<0>(start, "\xFF\x4F\xFF\x51"); }},
+     [](Bytes start) { return has<4>(start, "jP  \r\n") || has<0>(start, "\xFF\x4F\xFF\x51"); },
+     open_jpeg_2000},
+    {"HEIC", [](Bytes start) { return has<4>(start, "ftyphei", "ftyphev", "ftypmif1"); }},
     {"JPEG XL", [](Bytes start) { return has<4>(start, "JXL \r\n") || has<0>(start, "\xFF\x0A"); }},
     {"OpenEXR", [](Bytes start) { return has<0>(start, "v/1\x01"); }},
     {"Photoshop", [](Bytes start) { return has<0>(start, "8BPS\0"sv); }},
@@ -65,7 +73,7 @@ std::string_view format_of(Bytes start) {
 }
 
 std::unique_ptr<Decoder> open_decoder(Bytes file) {
-  constexpr std::string_view supported = "JPEG, PNG, WebP, BMP, TIFF, GIF or PNM";
+  constexpr std::string_view supported = "JPEG, PNG, WebP, BMP, TIFF, GIF, PNM, AVIF or JPEG 2000";
   if (file.empty()) {
     throw DataError("the file is empty");
   }
@@ -76,7 +84,26 @@ std::unique_ptr<Decoder> open_decoder(Bytes file) {
   if (format->open == nullptr) {
     throw DataError(format->name, " images are not supported; convert them to ", supported);
   }
-  return format->open(file);
+  std::unique_ptr<Decoder> decoder = format->open(file);
+  if (format->open != open_png) {  // It has a tighter check, and tiny PNGs have no time for two.
+    const Header header = decoder->header();
+    const int channels = std::max(header.bands, header.grey ? 1 : 3);
+    check_decoded_size(header.size, channels * size_of(header.dtype), file.size());
+  }
+  return decoder;
+}
+
+void check_decoded_size(Size size, std::size_t bytes_per_pixel, std::size_t file_size) {
+  constexpr std::uint64_t always_allowed = std::uint64_t{1} << 28;
+  constexpr std::uint64_t most_allowed = std::uint64_t{1} << 32;
+  constexpr std::uint64_t best_ratio = 1 << 15;  // Beyond that of any PNG.
+  const std::uint64_t limit = std::clamp(best_ratio * file_size, always_allowed, most_allowed);
+  const std::uint64_t bytes = std::uint64_t{bytes_per_pixel} * size.height * size.width;
+  if (bytes > limit) {
+    throw DataError("the header claims ", size.height, " x ", size.width, " pixels that take ",
+                    bytes, " bytes, beyond the limit of ", limit, " for a file of ", file_size,
+                    " bytes");
+  }
 }
 
 void throw_truncated(std::string_view format) {
@@ -85,7 +112,7 @@ void throw_truncated(std::string_view format) {
 
 Pixels Decoder::decode(const Rect& region) {
   const Raster stored = raster();
-  if (stored.palette.empty() && stored.max_level == 255) {
+  if (stored.is_plain(DType::uint8)) {
     decoded_ = stored.samples;
     return pixels_of(decoded_).part(region);
   }
@@ -95,7 +122,11 @@ Pixels Decoder::decode(const Rect& region) {
 
 void validate(Bytes file) {
   const std::unique_ptr<Decoder> decoder = open_decoder(file);
-  decoder->decode(whole(decoder->header().size));
+  if (const Header header = decoder->header(); header.is_deep()) {
+    decoder->raster();
+  } else {
+    decoder->decode(whole(header.size));
+  }
 }
 
 std::unique_ptr<Decoder> ImageFile::open() const {

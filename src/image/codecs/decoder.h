@@ -13,10 +13,17 @@ namespace stoker::image {
 
 /// What an image file's header says.
 struct Header {
+  /// Whether only `Decoder::raster` gives all of its numbers.
+  bool is_deep() const { return dtype != DType::uint8 || bands > max_channels; }
+
   /// As stored, before orientation.
   Size size;
   bool grey = false;
   Orientation orientation;
+  /// The type of its raster.
+  DType dtype = DType::uint8;
+  /// The number of channels if they are more than a colour and alpha, and otherwise 0.
+  int bands = 0;
 };
 
 /// One reading of one image file, whose bytes it borrows. Call either `raster` or `decode`, once.
@@ -33,8 +40,9 @@ class Decoder {
   /// decoding it. Returns the factor. `decode` then takes a region of the `reduced` size.
   virtual int reduce(int /*most*/) { return 1; }
 
-  /// A region of the stored pixels, as 8-bit grey or RGB and perhaps alpha. They equal that region
-  /// of a whole decode, and last until the decoder goes or this thread decodes again.
+  /// A region of the stored pixels, as 8-bit grey or RGB and perhaps alpha, or bands, unless the
+  /// image is deep. They equal that region of a whole decode, and last until the decoder goes or
+  /// this thread decodes again.
   virtual Pixels decode(const Rect& region);
 
  private:
@@ -45,9 +53,11 @@ class Decoder {
 std::unique_ptr<Decoder> open_decoder(Bytes file);
 
 /// These take a file whose start is that of their format.
+std::unique_ptr<Decoder> open_avif(Bytes file);
 std::unique_ptr<Decoder> open_bmp(Bytes file);
 std::unique_ptr<Decoder> open_gif(Bytes file);
 std::unique_ptr<Decoder> open_jpeg(Bytes file);
+std::unique_ptr<Decoder> open_jpeg_2000(Bytes file);
 std::unique_ptr<Decoder> open_png(Bytes file);
 std::unique_ptr<Decoder> open_pnm(Bytes file);
 std::unique_ptr<Decoder> open_tiff(Bytes file);
@@ -60,7 +70,11 @@ bool is_pnm(Bytes start);
 
 [[noreturn]] void throw_truncated(std::string_view format);
 
-/// The name of the image format that a file's first 16 bytes show, or empty. It also knows common
+/// Throws DataError if so many pixels take over 4 GiB, or over 256 MiB and are out of all
+/// proportion to their file, so that a few bytes cannot claim the machine's memory.
+void check_decoded_size(Size size, std::size_t bytes_per_pixel, std::size_t file_size);
+
+/// The name of the image format that a file's first 32 bytes show, or empty. It also knows common
 /// formats that cannot be decoded, so that they can be refused by name.
 std::string_view format_of(Bytes start);
 

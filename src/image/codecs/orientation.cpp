@@ -1,5 +1,7 @@
 #include "image/codecs/orientation.h"
 
+#include <optional>
+
 #include "base/lists.h"
 
 namespace stoker::image {
@@ -18,19 +20,12 @@ unsigned number_at(Bytes tiff, std::size_t offset, std::size_t size) {
   return tiff[0] == 'M' ? big_endian : __builtin_bswap32(big_endian) >> (32 - 8 * size);
 }
 
-}  // namespace
-
-Orientation::Orientation(unsigned exif_value)
-    : swap_(exif_value >= 5 && exif_value <= 8),
-      mirror_x_(exif_value == 2 || exif_value == 3 || exif_value == 7 || exif_value == 8),
-      mirror_y_(exif_value == 3 || exif_value == 4 || exif_value == 6 || exif_value == 7) {}
-
-Orientation Orientation::from_exif(Bytes exif) {
+std::optional<unsigned> value_in_exif(Bytes exif) {
   if (text_of(exif).starts_with(exif_prefix)) {
     exif = exif.subspan(exif_prefix.size());
   }
   if (number_at(exif, 2, 2) != 42) {
-    return {};
+    return std::nullopt;
   }
   const std::size_t directory = number_at(exif, 4, 4);
   const std::size_t entries = number_at(exif, directory, 2);
@@ -38,10 +33,33 @@ Orientation Orientation::from_exif(Bytes exif) {
     const std::size_t entry = directory + 2 + index * exif_entry_size;
     if (number_at(exif, entry, 2) == orientation_tag) {
       const bool is_short = number_at(exif, entry + 2, 2) == short_type;
-      return Orientation(number_at(exif, entry + 8, is_short ? 2 : 4));
+      return number_at(exif, entry + 8, is_short ? 2 : 4);
     }
   }
-  return {};
+  return std::nullopt;
+}
+
+/// The property is an attribute or an element. Like Pillow, this relies on its customary prefix.
+unsigned value_in_xmp(std::string_view xmp) {
+  for (const std::string_view start : {"tiff:Orientation=\"", "tiff:Orientation>"}) {
+    if (const std::size_t found = xmp.find(start);
+        found != std::string_view::npos && found + start.size() < xmp.size()) {
+      return xmp[found + start.size()] - '0';
+    }
+  }
+  return 0;
+}
+
+}  // namespace
+
+Orientation::Orientation(unsigned exif_value)
+    : swap_(exif_value >= 5 && exif_value <= 8),
+      mirror_x_(exif_value == 2 || exif_value == 3 || exif_value == 7 || exif_value == 8),
+      mirror_y_(exif_value == 3 || exif_value == 4 || exif_value == 6 || exif_value == 7) {}
+
+Orientation Orientation::from_metadata(Bytes exif, Bytes xmp) {
+  const std::optional<unsigned> value = value_in_exif(exif);
+  return Orientation(value ? *value : value_in_xmp(text_of(xmp)));
 }
 
 Size Orientation::upright_size(Size stored) const {

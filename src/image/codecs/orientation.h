@@ -15,9 +15,9 @@ class Orientation {
   /// From 1 to 8. Any other value means upright.
   explicit Orientation(unsigned exif_value);
 
-  /// Reads it from EXIF data, with or without that prefix. Data that is damaged or says
-  /// nothing means upright, as it does to image viewers.
-  static Orientation from_exif(Bytes exif);
+  /// Reads it from EXIF data, with or without that prefix, or if that has none from an XMP packet.
+  /// Data that is damaged or says nothing means upright, as it does to image viewers.
+  static Orientation from_metadata(Bytes exif, Bytes xmp);
 
   Size upright_size(Size stored) const;
   /// Where a region of the upright image lies among the stored pixels.

@@ -8,6 +8,7 @@
 #include "image/codecs/decoder.h"
 #include "image/codecs/plain_png.h"
 #include "image/codecs/png_chunks.h"
+#include "image/codecs/png_orientation.h"
 #include "stoker/base/error.h"
 #include "stoker/image/codec.h"
 
@@ -31,17 +32,6 @@ void check(int code, std::string_view trouble = "damaged PNG") {
   }
 }
 
-/// The chunk may follow the pixels, where libspng would find it too late.
-Orientation orientation_of(Bytes file) {
-  PngChunks chunks(file);
-  while (const std::optional<PngChunk> chunk = chunks.next()) {
-    if (chunk->type() == "eXIf") {
-      return Orientation::from_exif(chunk->data());
-    }
-  }
-  return {};
-}
-
 class PngDecoder final : public Decoder {
  public:
   explicit PngDecoder(Bytes file) : file_(file), context_(new_context(0)) {
@@ -53,7 +43,8 @@ class PngDecoder final : public Decoder {
     if (stored_bytes_ / best_deflate_ratio > file.size()) {
       throw_truncated("PNG");
     }
-    header_ = {size, (stored_.color_type & has_color) == 0, orientation_of(file)};
+    header_ = {size, (stored_.color_type & has_color) == 0, png_orientation(file),
+               level_type(stored_.bit_depth)};
   }
 
   Header header() const override { return header_; }
@@ -120,7 +111,7 @@ class PlainPngDecoder final : public Decoder {
   static void operator delete(void* block) { give_back_block(block, sizeof(PlainPngDecoder)); }
 
   Header header() const override {
-    return {pixels_.size, pixels_.channels < 3, orientation_of(file_)};
+    return {pixels_.size, pixels_.channels < 3, png_orientation(file_)};
   }
   Raster raster() override { return PngDecoder(file_).raster(); }
   Pixels decode(const Rect& region) override { return pixels_.part(region); }
@@ -144,17 +135,20 @@ std::string encode_png(const Array& pixels) {
   constexpr std::array<std::uint8_t, max_channels> color_types = {
       SPNG_COLOR_TYPE_GRAYSCALE, SPNG_COLOR_TYPE_GRAYSCALE_ALPHA, SPNG_COLOR_TYPE_TRUECOLOR,
       SPNG_COLOR_TYPE_TRUECOLOR_ALPHA};
-  const Pixels image = pixels_of(pixels);
+  const Raster image(as_image(pixels));
+  if (!has_levels(pixels.dtype()) || image.channels() > max_channels) {
+    throw DataError("a PNG must be uint8 or uint16, with 1 to 4 channels, not ", pixels.type());
+  }
   spng_ihdr header{};
-  header.width = image.size.width;
-  header.height = image.size.height;
-  header.bit_depth = 8;
-  header.color_type = color_types[image.channels - 1];
+  header.width = image.size().width;
+  header.height = image.size().height;
+  header.bit_depth = 8 * size_of(pixels.dtype());
+  header.color_type = color_types[image.channels() - 1];
 
   const PngContext context = new_context(SPNG_CTX_ENCODER);
   check(spng_set_option(context.get(), SPNG_ENCODE_TO_BUFFER, 1), trouble);
   check(spng_set_ihdr(context.get(), &header), trouble);
-  check(spng_encode_image(context.get(), image.data, pixels.bytes().size(), SPNG_FMT_PNG,
+  check(spng_encode_image(context.get(), pixels.data(), pixels.bytes().size(), SPNG_FMT_PNG,
                           SPNG_ENCODE_FINALIZE),
         trouble);
   std::size_t size = 0;

@@ -33,10 +33,10 @@ class PnmDecoder final : public Decoder {
     rest_.remove_prefix(1);
   }
 
-  Header header() const override { return {size_, channels_ == 1, {}}; }
+  Header header() const override { return {size_, channels_ == 1, {}, level_type(bits())}; }
 
   Raster raster() override {
-    Raster stored(size_, channels_, max_level_ > 255 ? 16 : 8);
+    Raster stored(size_, channels_, bits());
     stored.max_level = max_level_;
     stored.rounds = channels_ == 3;  // As Pillow does, which has no such way for grey.
     if (is_bitmap_) {
@@ -50,6 +50,7 @@ class PnmDecoder final : public Decoder {
   }
 
  private:
+  int bits() const { return max_level_ > 255 ? 16 : 8; }
   std::size_t row_samples() const { return static_cast<std::size_t>(size_.width) * channels_; }
   std::size_t stored_row_size() const {
     return is_bitmap_ ? (row_samples() + 7) / 8 : row_samples() * (max_level_ > 255 ? 2 : 1);

@@ -4,6 +4,8 @@
 #include <cmath>
 #include <limits>
 
+#include "stoker/base/error.h"
+
 namespace stoker::image {
 namespace {
 
@@ -21,11 +23,18 @@ std::vector<Level> table_of(const Raster& raster) {
   }
   const bool keeps_high_byte = white == 255 && raster.max_level == 65535 && !raster.rounds;
   for (int stored = 0; stored < count; ++stored) {
-    table[stored] = static_cast<Level>(
+    table[raster.is_inverted ? raster.max_level - stored : stored] = static_cast<Level>(
         keeps_high_byte ? stored >> 8
                         : std::lrint(static_cast<double>(stored) / raster.max_level * white));
   }
   return table;
+}
+
+int color_channels(const Raster& raster) {
+  if (raster.has_bands) {
+    return raster.channels();
+  }
+  return !raster.palette.empty() || raster.channels() >= 3 ? 3 : 1;
 }
 
 template <typename Stored, typename Level>
@@ -33,7 +42,7 @@ Array look_up(const Raster& raster, const Rect& region) {
   const std::vector<Level> table = table_of<Level>(raster);
   const bool has_palette = !raster.palette.empty();
   const std::ptrdiff_t step = raster.channels();
-  const int channels = has_palette || step >= 3 ? 3 : 1;
+  const int channels = color_channels(raster);
   Array colors({dtype_of<Level>(), {region.height, region.width, channels}});
   Level* output = colors.values<Level>().data();
   for (int y = region.y; y < region.y + region.height; ++y) {
@@ -56,21 +65,38 @@ Array colors_as(const Raster& raster, const Rect& region) {
 }  // namespace
 
 Raster::Raster(Size size, int channels, int bits)
-    : samples({bits > 8 ? DType::uint16 : DType::uint8, {size.height, size.width, channels}}),
+    : samples({level_type(bits), {size.height, size.width, channels}}),
       max_level((1 << bits) - 1) {}
 
 Raster::Raster(const Array& image)
-    : samples(image), max_level(image.dtype() == DType::uint8 ? 255 : 65535) {}
+    : samples(image),
+      max_level(image.dtype() == DType::uint8 ? 255 : 65535),
+      has_bands(channels() > max_channels) {}
 
 Size Raster::size() const {
   return {static_cast<int>(samples.shape()[0]), static_cast<int>(samples.shape()[1])};
 }
 
 std::ptrdiff_t Raster::stride() const {
-  return samples.shape()[1] * samples.shape()[2] * (samples.dtype() == DType::uint8 ? 1 : 2);
+  return samples.shape()[1] * samples.shape()[2] *
+         static_cast<std::ptrdiff_t>(size_of(samples.dtype()));
+}
+
+bool Raster::is_plain(DType dtype) const {
+  return samples.dtype() == dtype && palette.empty() && !is_inverted &&
+         max_level == (dtype == DType::uint8 ? 255 : 65535);
 }
 
 Array colors_of(const Raster& raster, const Rect& region, DType dtype) {
+  if (raster.is_plain(dtype) && color_channels(raster) == raster.channels() &&
+      region == whole(raster.size())) {
+    return raster.samples;
+  }
+  if (!has_levels(raster.samples.dtype())) {
+    throw UsageError("an image of ", name_of(raster.samples.dtype()), " has no white level, so it ",
+                     "cannot become ", name_of(dtype),
+                     "; leave out dtype, or scale it in a function");
+  }
   return dtype == DType::uint8 ? colors_as<std::uint8_t>(raster, region)
                                : colors_as<std::uint16_t>(raster, region);
 }

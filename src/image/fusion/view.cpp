@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "image/kernels/borders.h"
+#include "image/kernels/deep.h"
 #include "image/kernels/kernels.h"
 #include "stoker/base/error.h"
 
@@ -26,7 +27,7 @@ View::View(const Field& field) {
   } else if (const Encoded* encoded = field.encoded()) {
     reset(encoded->decode());
   } else if (const auto* array = std::get_if<Array>(&field.value)) {
-    reset(*array);
+    reset(with_channels_last(*array));
   } else {
     throw UsageError("expected field '", field.name, "' to be one image, got a list");
   }
@@ -35,13 +36,18 @@ View::View(const Field& field) {
 void View::open(const ImageFile& file) {
   decoder_ = file.open();
   header_ = decoder_->header();
+  channels_ = header_.bands > 0 ? header_.bands : 3;
   set_size(header_.orientation.upright_size(header_.size));
 }
 
 void View::reset(const Array& pixels) {
   const Raster source(as_image(pixels));
   decoder_.reset();
-  header_ = {source.size(), source.channels() < 3, {}};
+  header_ = {source.size(),
+             source.channels() < 3,
+             {},
+             pixels.dtype(),
+             source.has_bands ? source.channels() : 0};
   channels_ = pixels.shape().rank() == 2 ? 3 : source.channels();
   array_ = source.samples;
   set_size(source.size());
@@ -55,9 +61,11 @@ void View::replace(const Array& pixels) {
 
 const Array& View::pixels() {
   if (is_deep()) {
-    throw UsageError(
-        "expected an 8-bit image, got a 16-bit one, which can only be cropped, padded, flipped, "
-        "resized, or converted to grayscale or a tensor");
+    throw UsageError("expected an 8-bit image of up to 4 channels, got ", array_type(),
+                     ", which can only be moved, resized, or made grayscale or a tensor",
+                     dtype() == DType::uint16
+                         ? "; to reduce 16-bit images to 8, start with Decode(dtype=\"uint8\")"
+                         : "");
   }
   if (changed_ || !owns_array_) {
     replace(to_array());
@@ -87,26 +95,35 @@ void View::set_decoding(const DecodeOptions& options) {
     header_.orientation = {};
     set_size(header_.size);
   }
-  if (options.dtype != dtype()) {
-    change_depth(options.dtype);
+  if (options.dtype && *options.dtype != dtype()) {
+    change_depth(*options.dtype);
   }
   set_color(options.color);
   dct_scaling_ = options.dct_scaling;
 }
 
-void View::change_depth(DType dtype) {
+Array View::source_as(DType dtype) {
   const Raster stored = decoder_ ? decoder_->raster() : Raster(array_);
-  const bool grey = header_.grey;
-  replace(header_.orientation.turn(colors_of(stored, whole(header_.size), dtype)));
-  header_.grey = grey;
+  return header_.orientation.turn(colors_of(stored, whole(header_.size), dtype));
+}
+
+void View::change_depth(DType dtype) {
+  const Header before = header_;
+  replace(source_as(dtype));
+  header_.grey = before.grey;
+  header_.bands = before.bands;
 }
 
 void View::set_color(Color color) {
   if (changed_) {
     replace(to_array());
   }
+  if (header_.bands > 0 && color != Color::keep) {
+    throw UsageError("expected a grey or RGB image, got one of ", header_.bands, " bands; keep ",
+                     "them with Decode(color=\"keep\"), or pick some in a function");
+  }
   const bool grey = color == Color::grey || (color == Color::keep && header_.grey);
-  channels_ = grey ? 1 : 3;
+  channels_ = header_.bands > 0 ? header_.bands : grey ? 1 : 3;
   changed_ = true;
 }
 
@@ -116,6 +133,9 @@ void View::crop(const Rect& rect, Fill fill) {
   const bool pads = rect.x < 0 || rect.y < 0 || rect.x + rect.width > size().width ||
                     rect.y + rect.height > size().height;
   if (pads && (fill.mode != PaddingMode::constant || !fill.color.is_grey())) {
+    if (is_deep() && fill.mode == PaddingMode::constant) {
+      throw DataError("expected one number as the fill of a ", to_array().type(), " image");
+    }
     replace(with_border(to_array(), rect, fill));  // The fused pass pads with one level only.
     return;
   }
@@ -164,6 +184,10 @@ void View::warp(const Affine& forward, Size size, Interpolation interpolation, F
     return;
   }
   note(forward, size, fill);
+  if (is_deep()) {
+    replace(warped_deep(to_array(), forward.inverse(), size, interpolation, fill));
+    return;
+  }
   replace(warped(pixels(), forward.inverse(), size, interpolation, fill.color));
 }
 
@@ -226,7 +250,7 @@ void View::write(const OutputFormat& format, void* output) {
 
 void View::carry_out(RenderJob& job, const Rect& needed) {
   if (is_deep()) {
-    render_deep(job, deep_part(array_, needed, channels_));
+    render_deep(job, deep_part(decoder_ ? source_as(dtype()) : array_, needed, channels_));
     return;
   }
   if (needed != Rect()) {

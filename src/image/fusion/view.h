@@ -24,8 +24,9 @@ class View {
 
   Size size() const { return {vertical_.length, horizontal_.length}; }
   int channels() const { return channels_; }
-  /// Whether it has 16 bits a channel.
-  bool is_deep() const { return dtype() == DType::uint16; }
+  DType dtype() const { return header_.dtype; }
+  /// Whether it is beyond the 8-bit kernels, by its type or its channels.
+  bool is_deep() const { return dtype() != DType::uint8 || channels_ > max_channels; }
 
   void set_decoding(const DecodeOptions& options);
   void set_color(Color color);
@@ -39,8 +40,8 @@ class View {
   /// Any other move. Its interpolation is nearest, bilinear or bicubic.
   void warp(const Affine& forward, Size size, Interpolation interpolation, Fill fill);
 
-  /// Makes the changes so far, and gives height x width x channels to write into. Like `warp`, it
-  /// throws UsageError for a 16-bit image.
+  /// Makes the changes so far, and gives height x width x channels to write into. Throws
+  /// UsageError for a deep image.
   const Array& pixels();
   /// Goes on with these pixels, which nobody else may hold.
   void replace(const Array& pixels);
@@ -60,8 +61,9 @@ class View {
     int top = 0;
   };
 
-  DType dtype() const { return decoder_ ? DType::uint8 : array_.dtype(); }
   void open(const ImageFile& file);
+  /// The whole source, upright.
+  Array source_as(DType dtype);
   void change_depth(DType dtype);
   void reset(const Array& pixels);
   void set_size(Size size);

@@ -2,6 +2,7 @@
 
 #include <array>
 #include <cstdint>
+#include <span>
 
 #include "image/kernels/taps.h"
 #include "image/pixels.h"
@@ -16,6 +17,9 @@ struct OutputFormat {
   bool planar = false;
   std::array<float, max_channels> offset = {};
   std::array<float, max_channels> scale = {};
+  /// What those two come from, for deep images: one number for all channels, or one for each.
+  std::span<const double> mean = {};
+  std::span<const double> deviation = {};
 };
 
 /// Everything that happens to decoded pixels on their way into a batch.
@@ -40,13 +44,5 @@ struct RenderJob {
 /// Carries the job out a few output rows at a time, so that all between input and output stays in
 /// the first-level cache. It uses the best SIMD instructions of the CPU; all give the same bytes.
 void render(const RenderJob& job);
-
-/// A region of uint16 pixels, height x width x channels, in new memory. If their number of channels
-/// is another, they become grey (1) or RGB (3).
-Array deep_part(const Array& pixels, const Rect& region, int channels);
-
-/// As `render`, with `input` in place of the job's, and uint16 where that writes uint8. The job's
-/// fill, offset and scale are still on the scale of 8 bits.
-void render_deep(const RenderJob& job, const Array& input);
 
 }  // namespace stoker::image

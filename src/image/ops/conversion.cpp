@@ -12,10 +12,11 @@ namespace stoker::image {
 namespace {
 
 Step decode_step(const DecodeOptions& options) {
-  if (options.dtype != DType::uint8 && options.dtype != DType::uint16) {
-    throw UsageError("Decode: dtype must be uint8 or uint16, not ", name_of(options.dtype));
+  if (options.dtype && !has_levels(*options.dtype)) {
+    throw UsageError("Decode: dtype must be uint8 or uint16, not ", name_of(*options.dtype));
   }
   constexpr std::array<std::string_view, 3> colors = {"rgb", "grey", "keep"};
+  // Checkpoints hold this text, and in those of programs that ask for uint8 it names no type.
   return {.description = concat("Decode(", colors.at(static_cast<std::size_t>(options.color)),
                                 options.dtype == DType::uint16 ? ", uint16" : "",
                                 options.dct_scaling ? ", dct_scaling" : "",
@@ -32,7 +33,7 @@ std::string list_text(const std::vector<double>& values) {
 void check_statistics(const std::vector<double>& mean, const std::vector<double>& deviation) {
   const std::size_t channels = std::max(mean.size(), deviation.size());
   const auto fits = [&](std::size_t count) { return count == 1 || count == channels; };
-  if (channels < 1 || channels > max_channels || !fits(mean.size()) || !fits(deviation.size())) {
+  if (channels < 1 || !fits(mean.size()) || !fits(deviation.size())) {
     throw UsageError("ToTensor: mean and std need one value, or one for each channel, not ",
                      mean.size(), " and ", deviation.size());
   }
@@ -68,8 +69,9 @@ Step tensor_step(const std::vector<double>& mean, const std::vector<double>& dev
   }
   const auto channels = static_cast<int>(std::max(mean.size(), deviation.size()));
   const auto check = [=](View& view, Random& /*unused*/) {
-    if (view.is_deep() && options.dtype == DType::uint8) {
-      throw UsageError("a 16-bit image does not fit in uint8; ask for float32");
+    if (view.dtype() != DType::uint8 && options.dtype == DType::uint8) {
+      throw UsageError("a ", 8 * size_of(view.dtype()), "-bit image of ", name_of(view.dtype()),
+                       " does not fit in uint8; ask for float32");
     }
     if (channels != 1 && channels != view.channels()) {
       throw DataError("ToTensor has mean and std for ", channels, " channels, but the image has ",
@@ -81,7 +83,10 @@ Step tensor_step(const std::vector<double>& mean, const std::vector<double>& dev
   const auto write = [=](View& view, std::string_view field, Context& context) {
     const Shape shape{view.channels(), view.size().height, view.size().width};
     Array tensor = context.allocate(field, {options.dtype, shape, layout});
-    view.write(format, tensor.data());
+    OutputFormat with_statistics = format;
+    with_statistics.mean = mean;
+    with_statistics.deviation = deviation;
+    view.write(with_statistics, tensor.data());
     return tensor;
   };
   const std::string values = normalizes ? concat(list_text(mean), ", ", list_text(deviation))
@@ -123,6 +128,11 @@ void Standardize::apply(Sample& sample, Context& /*context*/) const {
     auto* tensor = field.kind == Kind::image ? std::get_if<Array>(&field.value) : nullptr;
     if (tensor == nullptr || tensor->dtype() != DType::float32 || tensor->shape().rank() != 3) {
       continue;
+    }
+    if (const Shape& shape = tensor->shape();
+        options_.per_channel && shape[0] > max_channels && shape[2] <= max_channels) {
+      throw UsageError("Standardize expected channels x height x width, got ", shape,
+                       "; put it after ToTensor");
     }
     found = true;
     const std::int64_t parts = options_.per_channel ? tensor->shape()[0] : 1;

@@ -1,4 +1,4 @@
-"""WAV files, against the `wave` module and `soundfile`."""
+"""Audio files, against the `wave` module and `soundfile`."""
 
 import struct
 import tarfile
@@ -42,6 +42,71 @@ def test_every_encoding_whole_and_cut_short(tmp_path, channels, options):
         list(stoker.open(tmp_path))
 
 
+@pytest.mark.parametrize("channels", [1, 2])
+@pytest.mark.parametrize(
+    ("kind", "subtype"),
+    [("FLAC", "PCM_16"), ("FLAC", "PCM_24"), ("OGG", "VORBIS"), ("OGG", "OPUS"), ("MP3", None)],
+)
+def test_compressed_formats_whole_and_cut_short(tmp_path, capfd, channels, kind, subtype):
+    path = write_sound(tmp_path / "no extension", 20000, channels, format=kind, subtype=subtype)
+    (sample,) = stoker.open(tmp_path)
+    expected, rate = soundfile.read(path, dtype="float32")
+    assert (sample["sample_rate"], len(sample["audio"])) == (rate, 20000)
+    np.testing.assert_allclose(sample["audio"], expected, atol=1e-5, strict=True)
+    whole = path.read_bytes()
+    for size in (len(whole) - 5, len(whole) * 3 // 4, len(whole) // 2, 40):
+        path.write_bytes(whole[:size])
+        with pytest.raises(stoker.DataError, match=f"(?i)no extension: damaged.* {kind}"):
+            list(stoker.open(tmp_path))
+    assert capfd.readouterr().err == ""
+
+
+@pytest.mark.parametrize("kind", ["FLAC", "MP3"])
+def test_id3_tags_are_passed_over(tmp_path, kind):
+    plain = write_sound(tmp_path / f"a.{kind}", 5000, format=kind).read_bytes()
+    tagged = b"ID3\3\0\0\0\0\1\0" + bytes(128) + plain + b"TAG" + bytes(125)
+    (tmp_path / f"b.{kind}").write_bytes(tagged)
+    first, second = stoker.open(tmp_path)
+    assert_same([first], [second])
+
+
+def test_an_mp3_that_states_no_length_is_read_to_its_end(tmp_path):
+    # Its first frames are its largest, so an estimate from them would fall short.
+    sound = np.concatenate([np.random.default_rng(0).uniform(-1, 1, 4000), np.zeros(60000)])
+    soundfile.write(
+        tmp_path / "a.mp3", sound, 16000, bitrate_mode="VARIABLE", compression_level=0.5
+    )
+    whole = (tmp_path / "a.mp3").read_bytes()
+    (tmp_path / "a.mp3").write_bytes(whole[whole.index(whole[:2], whole.index(b"LAME") + 36) :])
+    (sample,) = stoker.open(tmp_path)
+    assert 64000 <= len(sample["audio"]) < 67000
+
+
+def test_a_flac_that_states_no_length_is_read_to_its_end(tmp_path):
+    data = bytearray(write_sound(tmp_path / "a.flac", 20000, format="FLAC").read_bytes())
+    data[22:26] = bytes(4)
+    (tmp_path / "b.flac").write_bytes(data)
+    first, second = stoker.open(tmp_path)
+    assert_same([first], [second])
+
+
+@pytest.mark.parametrize("kind", ["FLAC", "OGG"])
+def test_damage_that_a_checksum_shows_is_an_error(tmp_path, kind):
+    path = write_sound(tmp_path / f"a.{kind}", 60000, format=kind)
+    data = bytearray(path.read_bytes())
+    data[len(data) // 2] ^= 0xFF
+    path.write_bytes(data)
+    with pytest.raises(stoker.DataError, match="damaged"):
+        list(stoker.open(tmp_path))
+
+
+def test_a_chain_of_ogg_streams_is_not_cut_to_its_first(tmp_path):
+    path = write_sound(tmp_path / "a.ogg", format="OGG")
+    path.write_bytes(path.read_bytes() * 2)
+    with pytest.raises(stoker.DataError, match="several streams"):
+        list(stoker.open(tmp_path))
+
+
 def test_a_file_written_to_a_pipe_has_no_length(tmp_path):
     data = bytearray(write_sound(tmp_path / "a.wav").read_bytes())
     for at in (4, data.index(b"data") + 4):
@@ -80,11 +145,11 @@ def test_nist_sphere_is_read_unless_it_is_cut_short_or_compressed(tmp_path):
 
 def test_other_files_are_named_and_can_be_skipped(tmp_path):
     write_sound(tmp_path / "set/good.wav")
-    write_sound(tmp_path / "set/a.flac", format="FLAC")
+    write_sound(tmp_path / "set/a.aiff", format="AIFF")
     (tmp_path / "set/b.wav").touch()
     (tmp_path / "set/c.wav").write_bytes(b"RIFF\4\0\0\0WAVE")
     skipped = stoker.pack(tmp_path / "set", tmp_path / "a.stk", skip_bad=True).skipped
-    causes = ["a.flac: FLAC audio is not supported", "b.wav: the file is empty", "c.wav: damaged"]
+    causes = ["a.aiff: AIFF audio is not supported", "b.wav: the file is empty", "c.wav: damaged"]
     assert all(cause in line for cause, line in zip(causes, skipped, strict=True))
 
 

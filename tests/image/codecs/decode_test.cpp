@@ -87,7 +87,7 @@ TEST(Decode, DamageIsNamed) {
   const std::string png = encode_png(noise(40, 40, 3));
   EXPECT_THAT(decode_error(""), HasSubstr("empty"));
   EXPECT_THAT(decode_error("<html>404</html>"), HasSubstr("not a JPEG, PNG"));
-  EXPECT_THAT(decode_error("....ftypavif"), HasSubstr("AVIF images are not supported"));
+  EXPECT_THAT(decode_error("....ftypheic"), HasSubstr("HEIC images are not supported"));
   EXPECT_THAT(decode_error(png.substr(0, png.size() / 2)), HasSubstr("truncated"));
   EXPECT_THAT(decode_error(std::string(png).replace(500, 1, 1, static_cast<char>(~png[500]))),
               HasSubstr("damaged PNG"));

@@ -11,6 +11,7 @@ import pytest
 import tifffile
 from helpers import STOKER, photo, shared, write_classes
 from PIL import Image, ImageOps
+from PIL.PngImagePlugin import PngInfo
 
 import stoker
 from stoker import image
@@ -41,24 +42,29 @@ def exif(orientation):
 
 def pillow(file):
     picture = ImageOps.exif_transpose(Image.open(io.BytesIO(file)))
-    if picture.mode.startswith("I"):  # Pillow clips 16-bit grey. Stoker keeps the high byte.
+    if picture.mode.startswith(
+        "I"
+    ):  # Pillow clips 16-bit grey. Stoker reduces it to the high byte.
         picture = Image.fromarray((np.asarray(picture) >> 8).astype(np.uint8))
     picture.info.pop("transparency", None)
     return np.asarray(picture.convert("RGB"))
 
 
 def through(file, *operations, **fields):
-    (sample,) = stoker.from_items([{"image": image.from_bytes(file), **fields}]).map(*operations)
+    flow = stoker.from_items([{"image": image.from_bytes(file), **fields}])
+    (sample,) = flow.map(*operations) if operations else flow
     return sample
 
 
 def assert_decodes_to(file, expected, name=""):
-    """The whole image, and random crops, whose place a point gives away."""
-    np.testing.assert_array_equal(image.from_bytes(file).decode(), expected, name, strict=True)
+    """In 8 bits: the whole image, and random crops, whose place a point gives away."""
+    is_deep = image.from_bytes(file).decode().dtype == np.uint16
+    narrow = [image.Decode(dtype="uint8")] if is_deep else []
+    np.testing.assert_array_equal(through(file, *narrow)["image"], expected, name, strict=True)
     assert image.from_bytes(file).shape == expected.shape
     height, width = (length // 3 + 1 for length in expected.shape[:2])
     item = {"image": image.from_bytes(file), "points": np.zeros((1, 2))}
-    for crop in stoker.from_items([item] * 3).map(image.RandomCrop((height, width))):
+    for crop in stoker.from_items([item] * 3).map(*narrow, image.RandomCrop((height, width))):
         x, y = -crop["points"][0].astype(int)
         np.testing.assert_array_equal(crop["image"], expected[y : y + height, x : x + width], name)
 
@@ -87,6 +93,7 @@ def made_by_pillow():
         "JPEG": "L RGB CMYK",
         "TIFF": "1 L LA P RGB RGBA CMYK",
         "WEBP": "RGB RGBA",
+        "JPEG2000": "L LA RGB RGBA",
     }.items():
         for mode in modes.split():
             yield (
@@ -103,6 +110,7 @@ def made_by_pillow():
         frames = {"save_all": True, "append_images": [photo(37, 53, 1)]}
         yield f"{kind} of two frames", saved(PHOTO, kind, **frames)
     yield "WEBP lossless", saved(see_through, "WEBP", lossless=True, exact=True)
+    yield "JPEG2000 tiles", saved(PHOTO, "JPEG2000", no_jp2=True, tile_size=(32, 32))
     yield "GIF not interlaced", saved(PHOTO, "GIF", interlace=False)
     inset = Image.new("RGBA", (60, 50))
     inset.paste(PHOTO, (4, 6))
@@ -122,8 +130,6 @@ def made_by_tifffile():
     yield "TIFF big", tiff(BYTES[..., :3], bigtiff=True)
     yield "TIFF white is zero", tiff(BYTES[..., 0], photometric="miniswhite")
     yield "TIFF premultiplied", tiff(BYTES, photometric="rgb", extrasamples=["assocalpha"])
-    extra = {"photometric": "rgb", "extrasamples": ["unspecified"] * 2}
-    yield "TIFF five samples", tiff(np.dstack([BYTES, BYTES[..., 0]]), **extra)
 
 
 def made_by_hand():
@@ -233,6 +239,49 @@ def test_images_come_upright_and_without_that_boxes_fit_the_stored_pixels(kind, 
     assert sample["boxes"].tolist() == [[min(columns), min(rows), max(columns) + 1, max(rows) + 1]]
 
 
+def xmp_files(packet, **options):
+    for kind in ("JPEG", "WEBP"):
+        yield saved(PHOTO, kind, xmp=packet.encode(), **options)
+    for is_compressed in (False, True):
+        for add in (PngInfo.add_itxt, PngInfo.add_text):
+            chunks = PngInfo()
+            add(chunks, "XML:com.adobe.xmp", packet, zip=is_compressed)
+            yield saved(PHOTO, "PNG", pnginfo=chunks, **options)
+    tags = {700: packet.encode(), **options.get("exif", {})}
+    yield saved(PHOTO, "TIFF", tiffinfo=tags, compression="tiff_lzw")
+
+
+@pytest.mark.parametrize("orientation", range(2, 9))
+@pytest.mark.parametrize(
+    "packet",
+    [
+        '<rdf:Description tiff:Orientation="{}"/>',
+        "<rdf:Description><tiff:Orientation>{}</tiff:Orientation></rdf:Description>",
+    ],
+)
+def test_the_orientation_in_xmp_counts_unless_exif_has_one(packet, orientation):
+    turned = xmp_files(packet.format(orientation))
+    overruled = xmp_files(packet.format(orientation), exif=exif(1))
+    for file, upright in zip(turned, overruled, strict=True):
+        assert not np.array_equal(pillow(file), pillow(upright))
+        assert_decodes_to(file, pillow(file))
+        assert_decodes_to(upright, pillow(upright))
+
+
+def test_the_exif_that_imagemagick_keeps_in_a_png_counts():
+    data, chunks = exif(6).tobytes(), PngInfo()
+    profile = f"\nexif\n{len(data):8}\n{data[:9].hex()}\n{data[9:].hex()}\n"
+    chunks.add_text("Raw profile type exif", profile, zip=True)
+    file = saved(PHOTO, "PNG", pnginfo=chunks)
+    assert_decodes_to(file, np.rot90(PHOTO, -1))
+
+
+def test_a_white_is_zero_mask_keeps_its_numbers():
+    for levels in (BYTES[..., 0], LEVELS[..., 0], BYTES[..., 0] > 99):
+        file = tiff(levels, photometric="miniswhite")
+        np.testing.assert_array_equal(image.mask_from_bytes(file).decode(), levels)
+
+
 @pytest.mark.parametrize("name", MADE)
 def test_a_truncated_file_is_an_error_unless_all_its_pixels_are_there(name):
     file = MADE[name]
@@ -289,12 +338,30 @@ def test_the_pixel_limit_is_kept_from_the_header_alone():
             _ = image.from_bytes(file).shape
 
 
+def claiming(jpeg, marker):
+    """With a header that gives it 2^29 pixels."""
+    frame = jpeg.index(marker) + 5
+    return jpeg[:frame] + struct.pack(">HH", 2**14, 2**15) + jpeg[frame + 4 :]
+
+
+def test_a_few_bytes_cannot_claim_gigabytes_in_formats_that_compress_without_bound():
+    for file in [
+        claiming(MADE["JPEG RGB"].replace(b"\xff\xc0", b"\xff\xc9", 1), b"\xff\xc9"),
+        bmp((20000, 20000), 8, 1, bytes(1024), b"\0\1"),
+        MADE["GIF P"][:6] + struct.pack("<HH", 20000, 20000) + MADE["GIF P"][10:],
+    ]:
+        with pytest.raises(stoker.DataError, match=f"claims .* for a file of {len(file)} bytes"):
+            image.from_bytes(file).decode()
+
+
 def test_a_header_that_promises_more_than_the_file_can_hold_is_refused():
     png = saved(PHOTO, "PNG")
     for file in [
         png[:8] + chunk(b"IHDR", struct.pack(">II", 20000, 20000) + png[24:29]) + png[33:],
         bmp((20000, 20000), 24, 0, b"", bytes(100)),
         b"P6 20000 20000 255\n" + bytes(100),
+        claiming(saved(photo(8, 8), "JPEG"), b"\xff\xc0"),
+        claiming(saved(photo(8, 8), "JPEG", progressive=True), b"\xff\xc2"),
     ]:
         with pytest.raises(stoker.DataError, match="truncated"):
             _ = image.from_bytes(file).shape
@@ -303,19 +370,16 @@ def test_a_header_that_promises_more_than_the_file_can_hold_is_refused():
 @pytest.mark.parametrize(
     ("make", "name"),
     [
-        (lambda: saved(PHOTO, "AVIF"), "AVIF"),
-        (lambda: saved(PHOTO, "JPEG2000"), "JPEG 2000"),
-        (lambda: saved(PHOTO, "JPEG2000", no_jp2=True), "JPEG 2000"),
+        (lambda: saved(PHOTO.convert("CMYK"), "JPEG2000"), "JPEG 2000 of colour space 12"),
         (lambda: b"\0\0\0\x18ftypheic\0\0\0\0mif1heic", "HEIC"),
         (lambda: b"\0\0\0\x0cJXL \r\n\x87\n", "JPEG XL"),
         (lambda: b"\xff\x0a\xfa\x1f", "JPEG XL"),
         (lambda: MADE["JPEG RGB"].replace(b"\xff\xc0", b"\xff\xc3", 1), "lossless JPEG"),
         (lambda: saved(PHOTO.convert("F"), "PPM"), "PFM"),
         (lambda: cv2.imencode(".pam", BYTES[..., 0])[1].tobytes(), "PAM"),
-        (lambda: tiff(np.zeros((4, 4), np.float32)), "TIFF of floating-point"),
-        (lambda: tiff(np.zeros((4, 4), np.int16)), "TIFF of signed"),
-        (lambda: tiff(np.zeros((4, 4), np.uint32)), "32-bit TIFF"),
-        (lambda: tiff(BYTES, photometric="minisblack", planarconfig="contig"), "4 grey bands"),
+        (lambda: tiff(np.zeros((4, 4), np.complex64)), "TIFF of complex numbers"),
+        (lambda: tiff(np.zeros((4, 4), np.int64)), "64-bit TIFF"),
+        (lambda: tiff(np.zeros((13, 8, 8), np.uint16)), "TIFF that stacks several grey pages"),
         (lambda: saved(Image.new("LAB", (4, 4)), "TIFF"), "TIFF in Lab"),
         (lambda: bmp((4, 4), 0, 5, b"", saved(PHOTO, "PNG")), "BMP of compression 5"),
     ],

@@ -26,9 +26,9 @@ def result_of(flow, *operations):
 
 @pytest.mark.parametrize("suffix", [".png", ".tiff", ".pnm"])
 @pytest.mark.parametrize("channels", [1, 3])
-def test_all_levels_survive_on_request(suffix, channels, tmp_path):
+def test_all_levels_survive(suffix, channels, tmp_path):
     levels = LEVELS[..., :channels]
-    flow = flow_of(levels, suffix, count=2).map(image.Decode(color="keep", dtype=np.uint16))
+    flow = flow_of(levels, suffix, count=2).map(image.Decode(color="keep"))
     stoker.pack(flow, tmp_path / "a.stk")
     for source in (flow, stoker.open(tmp_path / "a.stk")):
         (batch,) = source.batch(2)
@@ -41,14 +41,14 @@ def test_depths_convert_both_ways():
     pixels = np.asarray(photo(9, 7))
     for flow in (flow_of(pixels), stoker.from_items([{"image": pixels}])):
         np.testing.assert_array_equal(result_of(flow, DEEP), pixels * np.uint16(257), strict=True)
-    narrowed = result_of(flow_of(LEVELS), DEEP, image.Decode())
+    narrowed = result_of(flow_of(LEVELS), image.Decode(dtype=np.uint8))
     np.testing.assert_array_equal(narrowed, (LEVELS >> 8).astype(np.uint8), strict=True)
-    widened = result_of(flow_of(LEVELS[..., :1]), DEEP)
+    widened = next(iter(flow_of(LEVELS[..., :1])))["image"]
     np.testing.assert_array_equal(widened, LEVELS[..., :1].repeat(3, 2), strict=True)
 
 
 def test_crops_flips_and_padding_are_exact():
-    flow = flow_of(LEVELS).map(DEEP)
+    flow = flow_of(LEVELS)
     for operation, expected in [
         (image.CenterCrop((11, 20)), LEVELS[5:16, 7:27]),
         (image.RandomFlip(p=1), LEVELS[:, ::-1]),
@@ -66,14 +66,14 @@ def test_resizing_is_within_a_few_levels_of_torchvisions(size, interpolation):
     mode = functional.InterpolationMode(interpolation)
     floats = torch.from_numpy(LEVELS.astype(np.float64)).permute(2, 0, 1)
     expected = functional.resize(floats, size, mode).clamp(0, 65535).permute(1, 2, 0)
-    resized = result_of(flow_of(LEVELS), DEEP, image.Resize(size, interpolation=interpolation))
+    resized = result_of(flow_of(LEVELS), image.Resize(size, interpolation=interpolation))
     np.testing.assert_allclose(resized, expected, atol=8)
 
 
 @pytest.mark.parametrize("channels_last", [False, True])
 def test_fused_and_unfused_operations_give_the_same_tensor(channels_last):
     mean, std = image.imagenet_mean, image.imagenet_std
-    moves = [DEEP, image.RandomResizedCrop(16), image.RandomFlip(), image.RandomCrop(9, padding=12)]
+    moves = [image.RandomResizedCrop(16), image.RandomFlip(), image.RandomCrop(9, padding=12)]
     to_tensor = image.ToTensor(mean, std, channels_last=channels_last)
     flow = flow_of(LEVELS, count=20)
     apart = [step for move in moves for step in (move, lambda sample: sample)]
@@ -91,10 +91,26 @@ def test_fused_and_unfused_operations_give_the_same_tensor(channels_last):
         image.GaussianNoise(),
         image.JpegNoise((50, 90)),
         image.RandomErasing(p=1),
-        image.RandomRotation(30),
         image.ToTensor(dtype="uint8"),
     ],
 )
 def test_other_operations_refuse_by_name(operation):
     with pytest.raises(stoker.UsageError, match=f"{type(operation).__name__}.*16-bit"):
-        result_of(flow_of(LEVELS), DEEP, operation)
+        result_of(flow_of(LEVELS), operation)
+
+
+@pytest.mark.parametrize("interpolation", ["nearest", "bilinear"])
+def test_rotation_is_that_of_eight_bits(interpolation):
+    pixels = np.asarray(photo(21, 34))
+    turn = image.RandomRotation((25, 25), interpolation=interpolation, fill=9)
+    deep = result_of(flow_of(pixels), DEEP, turn)
+    assert deep.dtype == np.uint16
+    np.testing.assert_allclose(deep / 257, result_of(flow_of(pixels), turn), atol=0.51)
+
+
+@pytest.mark.parametrize("raw", [False, True])
+@pytest.mark.parametrize("channels", [1, 3])
+def test_a_pack_that_shrinks_images_keeps_their_depth(tmp_path, channels, raw):
+    flow = flow_of(LEVELS[..., :channels])
+    stoker.pack(flow, tmp_path / "a.stk", max_side=17, raw=raw)
+    assert_same(stoker.open(tmp_path / "a.stk"), flow.map(image.Resize((11, 17))))

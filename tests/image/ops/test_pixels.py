@@ -28,7 +28,7 @@ def transform(tmp_path):
 
 def pillow(path):
     image = ImageOps.exif_transpose(Image.open(path))
-    if image.mode.startswith("I"):  # Pillow clips 16-bit grey. Stoker keeps the high byte.
+    if image.mode.startswith("I"):  # Pillow clips 16-bit grey. Its high byte is compared.
         image = Image.fromarray((np.asarray(image) >> 8).astype(np.uint8))
     image.info.pop("transparency", None)
     return image.convert("RGB")
@@ -37,7 +37,8 @@ def pillow(path):
 def assert_decodes_as_pillow(transform, paths):
     assert paths
     for path, pixels in zip(paths, transform(paths), strict=True):
-        np.testing.assert_array_equal(pixels, pillow(path), err_msg=str(path))
+        narrow = pixels >> 8 if pixels.dtype == np.uint16 else pixels
+        np.testing.assert_array_equal(narrow, pillow(path), err_msg=str(path))
 
 
 def assert_close_to_pillow(ours, theirs):

@@ -12,7 +12,9 @@ namespace {
 
 }  // namespace
 
+std::unique_ptr<Decoder> open_avif(Bytes /*file*/) { refuse("AVIF"); }
 std::unique_ptr<Decoder> open_gif(Bytes /*file*/) { refuse("GIF"); }
+std::unique_ptr<Decoder> open_jpeg_2000(Bytes /*file*/) { refuse("JPEG 2000"); }
 std::unique_ptr<Decoder> open_tiff(Bytes /*file*/) { refuse("TIFF"); }
 std::unique_ptr<Decoder> open_webp(Bytes /*file*/) { refuse("WebP"); }
 

@@ -8,7 +8,8 @@
 namespace stoker::image {
 namespace {
 
-constexpr int exif_marker = JPEG_APP0 + 1;
+constexpr int metadata_marker = JPEG_APP0 + 1;
+constexpr std::string_view xmp_prefix = "http://ns.adobe.com/xap/1.0/";
 
 /// Overwrites a row of CMYK with its RGB. The ink values are taken as inverted, with or without an
 /// Adobe marker, as Pillow does.
@@ -25,13 +26,15 @@ void cmyk_to_rgb(std::uint8_t* row, int width) {
 class JpegDecoder final : public Decoder {
  public:
   JpegDecoder(Bytes file, Bytes index) : index_(index) {
-    library_.call([&] { jpeg_save_markers(&state_, exif_marker, 0xFFFF); });
+    library_.call([&] { jpeg_save_markers(&state_, metadata_marker, 0xFFFF); });
     library_.read_header(file);
     header_ = {Size(static_cast<int>(state_.image_height), static_cast<int>(state_.image_width)),
-               state_.out_color_space == JCS_GRAYSCALE, orientation()};
+               state_.out_color_space == JCS_GRAYSCALE,
+               Orientation::from_metadata(segment(exif_prefix), segment(xmp_prefix))};
     if (state_.out_color_space == JCS_UNKNOWN) {
       throw DataError("a JPEG of ", state_.num_components, " channels is not supported");
     }
+    check_length();
   }
 
   Header header() const override { return header_; }
@@ -101,14 +104,26 @@ class JpegDecoder final : public Decoder {
     return pixels;
   }
 
-  Orientation orientation() const {
+  /// The first segment of metadata that starts so, or nothing.
+  Bytes segment(std::string_view prefix) const {
     for (const auto* marker = state_.marker_list; marker != nullptr; marker = marker->next) {
       const Bytes data(marker->data, marker->data_length);
-      if (text_of(data).starts_with(exif_prefix)) {
-        return Orientation::from_exif(data);
+      if (text_of(data).starts_with(prefix)) {
+        return data;
       }
     }
     return {};
+  }
+
+  /// Huffman coding spends at least a bit on each block, even in a progressive file. libjpeg would
+  /// allocate for the whole image before it noticed that they are missing.
+  void check_length() const {
+    const jpeg_component_info& first = state_.comp_info[0];
+    const std::size_t blocks = std::size_t{first.width_in_blocks} * first.height_in_blocks;
+    if (state_.arith_code == 0 && blocks / 8 > library_.rest().size()) {
+      throw DataError("damaged JPEG: the file is truncated, with ", library_.rest().size(),
+                      " bytes for ", state_.image_height, " x ", state_.image_width, " pixels");
+    }
   }
 
   /// Searches from the end, where the marker almost always is.

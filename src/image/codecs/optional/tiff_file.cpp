@@ -1,7 +1,5 @@
 #include "image/codecs/optional/tiff_file.h"
 
-#include <dlfcn.h>
-
 #include <algorithm>
 #include <array>
 #include <atomic>
@@ -79,27 +77,15 @@ struct Listening {
                   first_complaint[0] == 0 ? "it cannot be decoded" : first_complaint.data());
 }
 
-void* load_library() {
-  void* newer = dlopen("libtiff.so.6", RTLD_NOW | RTLD_LOCAL);
-  return newer != nullptr ? newer : dlopen("libtiff.so.5", RTLD_NOW | RTLD_LOCAL);
-}
-
 }  // namespace
 
-TiffSymbol::TiffSymbol(const char* name) {
-  static void* const library = load_library();
-  address = library == nullptr ? nullptr : dlsym(library, name);
-  if (address == nullptr) {
-    // Not a DataError, which `skip_bad` would take for the fault of each file.
-    throw UsageError("TIFF images need the system's libtiff, which was not found; install it with ",
-                     "'sudo apt-get install libtiff6' (libtiff5 on older systems) or ",
-                     "'sudo dnf install libtiff'");
-  }
-}
-
 const TiffLibrary& TiffLibrary::get() {
-  static const TiffLibrary library;
-  return library;
+  static const auto* const library = new TiffLibrary{
+      // Threads may use it while the process exits.
+      {{"libtiff.so.6", "libtiff.so.5"},
+       "TIFF images need the system's libtiff, which was not found; install it with 'sudo apt-get "
+       "install libtiff6' (libtiff5 on older systems) or 'sudo dnf install libtiff'"}};
+  return *library;
 }
 
 TiffFile::TiffFile(Bytes file) : bytes_(file), handle_(nullptr, TiffLibrary::get().close) {
@@ -113,6 +99,11 @@ TiffFile::TiffFile(Bytes file) : bytes_(file), handle_(nullptr, TiffLibrary::get
   if (!handle_) {
     throw_complaint();
   }
+}
+
+bool TiffFile::next_page() {
+  const Listening listening;
+  return TiffLibrary::get().read_page(handle()) != 0;
 }
 
 void TiffFile::decode(const std::function<bool()>& calls) {

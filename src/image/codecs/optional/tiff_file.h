@@ -6,19 +6,9 @@
 #include <memory>
 
 #include "base/encoding/bytes.h"
+#include "image/codecs/optional/system_library.h"
 
 namespace stoker::image {
-
-/// A function of the system's libtiff, which becomes whichever pointer it initializes.
-struct TiffSymbol {
-  explicit TiffSymbol(const char* name);
-  template <typename Function>
-  operator Function*() const {  // NOLINT(google-explicit-constructor)
-    return reinterpret_cast<Function*>(address);
-  }
-
-  void* address;
-};
 
 /// What is used of the system's libtiff. It is loaded when first needed and never linked, because
 /// distributions build it with libraries whose licences would bind a wheel that bundled it.
@@ -26,19 +16,22 @@ struct TiffLibrary {
   /// Throws UsageError, saying what to install, if it is missing.
   static const TiffLibrary& get();
 
-  decltype(&TIFFClientOpen) open = TiffSymbol("TIFFClientOpen");
-  decltype(&TIFFClose) close = TiffSymbol("TIFFClose");
-  decltype(&TIFFGetField) get_field = TiffSymbol("TIFFGetField");
-  decltype(&TIFFSetField) set_field = TiffSymbol("TIFFSetField");
-  decltype(&TIFFIsCODECConfigured) has_codec = TiffSymbol("TIFFIsCODECConfigured");
-  decltype(&TIFFReadEncodedStrip) read_strip = TiffSymbol("TIFFReadEncodedStrip");
-  decltype(&TIFFReadEncodedTile) read_tile = TiffSymbol("TIFFReadEncodedTile");
-  decltype(&TIFFReadRGBAImageOriented) read_rgba = TiffSymbol("TIFFReadRGBAImageOriented");
-  decltype(&TIFFSetErrorHandler) set_error_handler = TiffSymbol("TIFFSetErrorHandler");
-  decltype(&TIFFSetWarningHandler) set_warning_handler = TiffSymbol("TIFFSetWarningHandler");
+  SystemLibrary file;
+  decltype(&TIFFClientOpen) open = file.find("TIFFClientOpen");
+  decltype(&TIFFClose) close = file.find("TIFFClose");
+  decltype(&TIFFGetField) get_field = file.find("TIFFGetField");
+  decltype(&TIFFSetField) set_field = file.find("TIFFSetField");
+  decltype(&TIFFIsCODECConfigured) has_codec = file.find("TIFFIsCODECConfigured");
+  decltype(&TIFFLastDirectory) is_last_page = file.find("TIFFLastDirectory");
+  decltype(&TIFFReadDirectory) read_page = file.find("TIFFReadDirectory");
+  decltype(&TIFFReadEncodedStrip) read_strip = file.find("TIFFReadEncodedStrip");
+  decltype(&TIFFReadEncodedTile) read_tile = file.find("TIFFReadEncodedTile");
+  decltype(&TIFFReadRGBAImageOriented) read_rgba = file.find("TIFFReadRGBAImageOriented");
+  decltype(&TIFFSetErrorHandler) set_error_handler = file.find("TIFFSetErrorHandler");
+  decltype(&TIFFSetWarningHandler) set_warning_handler = file.find("TIFFSetWarningHandler");
 };
 
-/// The first page of a TIFF file in memory, which it borrows. Use it on the thread that made it.
+/// A TIFF file in memory, which it borrows, at its first page. Use it on the thread that made it.
 class TiffFile {
  public:
   explicit TiffFile(Bytes file);
@@ -53,6 +46,9 @@ class TiffFile {
   }
 
   TIFF* handle() const { return handle_.get(); }
+
+  /// Whether there was another page, and it could be read.
+  bool next_page();
 
   /// Runs calls into libtiff, and throws DataError if they return false or make pixels up.
   static void decode(const std::function<bool()>& calls);

@@ -9,6 +9,13 @@
 namespace stoker::image {
 namespace {
 
+Bytes webp_chunk(const WebPDemuxer& chunks, const char* name) {
+  WebPChunkIterator found{};
+  return WebPDemuxGetChunk(&chunks, name, 1, &found) == 0
+             ? Bytes()
+             : Bytes(found.chunk.bytes, found.chunk.size);
+}
+
 /// Of an animation it gives the first frame, on a canvas of transparent black.
 class WebpDecoder final : public Decoder {
  public:
@@ -30,9 +37,8 @@ class WebpDecoder final : public Decoder {
     channels_ = frame.has_alpha != 0 ? 4 : 3;
     header_.size = checked_size(WebPDemuxGetI(chunks.get(), WEBP_FF_CANVAS_HEIGHT),
                                 WebPDemuxGetI(chunks.get(), WEBP_FF_CANVAS_WIDTH));
-    if (WebPChunkIterator exif{}; WebPDemuxGetChunk(chunks.get(), "EXIF", 1, &exif) != 0) {
-      header_.orientation = Orientation::from_exif({exif.chunk.bytes, exif.chunk.size});
-    }
+    header_.orientation =
+        Orientation::from_metadata(webp_chunk(*chunks, "EXIF"), webp_chunk(*chunks, "XMP "));
   }
 
   Header header() const override { return header_; }
