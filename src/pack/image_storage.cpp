@@ -145,6 +145,7 @@ std::uint64_t StoreImages::take_mark(Sample& sample) {
 }
 
 void StoreImages::shrink(Sample& sample) const {
+  image::recognize_targets(sample);
   const Sample before = sample;
   std::vector<Field> shrunk;
   std::optional<Size> first_size;

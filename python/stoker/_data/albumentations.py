@@ -137,7 +137,7 @@ def _follow_boxes(
         for field in _core.fields_of_boxes(Schema().flatten(others | {name: before}), name):
             rows = others[field]
             followed[field] = rows[kept] if hasattr(rows, "shape") else [rows[at] for at in kept]
-    if np.shape(others.get("area")) == (len(before),):
+    if "area" in others and np.shape(others["area"]) == (len(before),):
         old, new = ((one[:, 2:4] - one[:, :2]).prod(1) for one in (before[kept], boxes))
         followed["area"] = (followed["area"] * new / old).astype(np.float32)
     return followed

@@ -133,9 +133,6 @@ void View::crop(const Rect& rect, Fill fill) {
   const bool pads = rect.x < 0 || rect.y < 0 || rect.x + rect.width > size().width ||
                     rect.y + rect.height > size().height;
   if (pads && (fill.mode != PaddingMode::constant || !fill.color.is_grey())) {
-    if (is_deep() && fill.mode == PaddingMode::constant) {
-      throw DataError("expected one number as the fill of a ", to_array().type(), " image");
-    }
     replace(with_border(to_array(), rect, fill));  // The fused pass pads with one level only.
     return;
   }
