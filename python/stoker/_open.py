@@ -47,9 +47,10 @@ def open(
 ) -> DataFlow:
     """Opens a dataset, whose format is detected by content.
 
-    That is a pack; a folder or a list of images, WAV or .npy files; images with masks; COCO JSON;
-    an idx, CIFAR, .npy, .npz, text, HDF5 or Parquet file; or an LMDB, TFRecord or WebDataset. An
-    option that the source has no use for is a UsageError.
+    That is a pack; a folder or a list of images, audio or .npy files; images with masks; COCO, VOC,
+    YOLO or Cityscapes; an idx, CIFAR, .npy, .npz, safetensors, SVMlight, text, HDF5 or Parquet
+    file; or an LMDB, TFRecord or WebDataset. An option that the source has no use for is a
+    UsageError.
 
     Args:
         source: A path or URI, a pattern such as "s-*.tar" or "s-{000..009}.tar", or a list of

@@ -25,7 +25,7 @@ void add_open_options(CLI::App& command, OpenOptions& options) {
       ->default_str("");
   command.add_option("--format", options.format.name,
                      "Instead of detecting it: " + join(format_names(), ", "));
-  command.add_option("--split", options.split, "train or test, for a folder of CIFAR batches");
+  command.add_option("--split", options.split, "The split to read, such as train");
   command.add_option_function<std::string>(
       "--root", [&](const std::string& folder) { options.root = folder; },
       "The folder from which the paths in a list or COCO file start");

@@ -49,7 +49,7 @@ struct OpenOptions {
 };
 
 /// A flow over a data set at a path or URI, whose format is told by content: a pack; a folder or a
-/// list of images, WAV or .npy files; images with masks; COCO JSON; an idx, CIFAR, .npy, .npz or
+/// list of images, audio or .npy files; images with masks; COCO JSON; an idx, CIFAR, .npy, .npz or
 /// text file; or another tool's database. docs/reference/formats.md gives the fields of each.
 /// Nothing is written beside the data.
 ///

@@ -234,7 +234,7 @@ Example:
     >>> sample = {"image": image.from_file("photo.png")})");
 }
 
-void bind_mask_files(nb::module_& module) {
+void bind_masks_and_png(nb::module_& module) {
   module.def("mask_from_bytes", from_bytes<Kind::mask>, "data"_a,
              R"(Wraps a segmentation mask's file contents.
 
@@ -285,7 +285,7 @@ void bind_image(nb::module_& module) {
   bind_compositions(module);
   module.def("preview", draw);
   bind_files(module);
-  bind_mask_files(module);
+  bind_masks_and_png(module);
   module.attr("imagenet_mean") = nb::tuple(nb::cast(image::imagenet_mean));
   module.attr("imagenet_std") = nb::tuple(nb::cast(image::imagenet_std));
 }

@@ -36,10 +36,8 @@ Extension describe(const std::string& text) {
       {"index", {Content::number, "index"}}, {"txt", {Content::text, "text"}},
       {"text", {Content::text, "text"}},     {"transcript", {Content::text, "transcript"}},
       {"json", {Content::text, "json"}},     {"npy", {Content::array, "data"}},
-      {"flac", {Content::audio, "audio"}},
-      {"mp3", {Content::audio, "audio"}},
-      {"ogg", {Content::audio, "audio"}},
-      {"opus", {Content::audio, "audio"}},
+      {"flac", {Content::audio, "audio"}},   {"mp3", {Content::audio, "audio"}},
+      {"ogg", {Content::audio, "audio"}},    {"opus", {Content::audio, "audio"}},
       {"wav", {Content::audio, "audio"}}};
   const std::size_t dot = text.rfind('.');
   const auto found = known.find(text.substr(dot + 1));

@@ -98,7 +98,7 @@ DataFlow flow_over_files(FoundFiles found, const Listing& listing, const OpenOpt
   LooseFiles::Contents& contents = found.contents;
   const std::string path = contents.root;
   if (contents.files.empty()) {
-    throw DataError(path, ": there are no images, WAV or .npy files in ", place,
+    throw DataError(path, ": there are no images, audio or .npy files in ", place,
                     listing.other_files.empty()
                         ? ""
                         : "; to read another kind of file, name the file itself. Here are " +

@@ -130,7 +130,7 @@ class ListReader {
   }
 
   [[noreturn]] static void throw_no_sample(const std::string& where, const std::string& cell) {
-    throw DataError(where, "'", cell, "' is no image, WAV or .npy file");
+    throw DataError(where, "'", cell, "' is no image, audio or .npy file");
   }
 
   std::string place(std::int64_t line) const { return concat(list_.string(), ", line ", line); }
@@ -220,8 +220,9 @@ class ListReader {
                         lines_[index].text, "'; if this is no list, set the format to 'text'");
       }
     }
-    throw DataError(list_.string(), ": this looks like a list or a table, but its first lines ",
-                    "name no image, WAV or .npy file; to read its lines, set the format to 'text'");
+    throw DataError(
+        list_.string(), ": this looks like a list or a table, but its first lines ",
+        "name no image, audio or .npy file; to read its lines, set the format to 'text'");
   }
 
   /// A file without an extension is known for a sample only if it exists. Lines above it that

@@ -189,7 +189,8 @@ Array warped_deep(const Array& pixels, const Affine& back, Size size, Interpolat
   const std::int64_t channels = pixels.shape()[2];
   check_fill(fill.color, static_cast<int>(channels));
   if (interpolation != Interpolation::nearest && interpolation != Interpolation::bilinear) {
-    throw DataError("expected nearest or bilinear interpolation to warp a ", pixels.type(), " image");
+    throw DataError("expected nearest or bilinear interpolation to warp a ", pixels.type(),
+                    " image");
   }
   Array result({pixels.dtype(), {size.height, size.width, channels}});
   with_element_type(pixels.dtype(), [&]<typename Level>(Level /*zero*/) {
