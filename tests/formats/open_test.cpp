@@ -61,10 +61,12 @@ TEST_F(Open, AFlatFolderHasNoLabels) {
 TEST_F(Open, SplitsAreNotTakenForClasses) {
   write_images(
       {"set/train/cat/1.png", "set/val/cat/1.png", "vehicles/train/1.png", "vehicles/truck/1.png"});
-  EXPECT_THAT(error_of<DataError>([&] { open(folder / "set"); }), HasSubstr("set/train"));
+  EXPECT_THAT(error_of<DataError>([&] { open(folder / "set"); }),
+              HasSubstr("splits 'train', 'val'"));
   write_images({"kaggle/seg_train/cat/1.png", "kaggle/test1/1.png", "kaggle/a/1.png",
                 "kaggle/b/1.png", "kaggle/c/1.png"});
-  EXPECT_THAT(error_of<DataError>([&] { open(folder / "kaggle"); }), HasSubstr("kaggle/seg_train"));
+  EXPECT_THAT(error_of<DataError>([&] { open(folder / "kaggle"); }),
+              HasSubstr("split=\"seg_train\""));
   write_images({"many/bullet train/1.png", "many/test tube/1.png", "many/a/1.png", "many/b/1.png",
                 "many/c/1.png"});
   EXPECT_EQ(open(folder / "many").classes().size(), 5);
@@ -91,7 +93,7 @@ TEST_F(Open, OptionsSettleWhatContentsLeaveOpen) {
   EXPECT_THAT(entries(open(list, {.root = folder / "2019"})), ElementsAre("a.png=7"));
   EXPECT_EQ(collect(open(list, {.format = Format::text})).at(0).text("text"), "a.png 7");
   EXPECT_THAT(error_of<UsageError>([&] { open(folder, {.split = "train"}); }),
-              HasSubstr("whose format 'classes' takes 'fields'"));
+              HasSubstr("which has no splits"));
 }
 
 TEST_F(Open, ClassesAreMatchedByName) {

@@ -12,11 +12,11 @@ from stoker import _core
 from stoker._base import errors
 from stoker._base.errors import DataError, UsageError
 from stoker._base.values import DTYPES, Schema
+from stoker._core import choose_split, split_words
 from stoker._data.flow import DataFlow
 from stoker._data.items import Indexer
 from stoker._data.mounted_file import MountedFile
 from stoker._data.registry import Candidate
-from stoker._core import choose_split, split_words
 from stoker._data.splits import SPLIT_COLUMNS, are_splits
 from stoker._workers.functions import Functions
 
