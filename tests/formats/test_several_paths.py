@@ -104,7 +104,7 @@ def test_splits_of_a_folder_and_of_a_pattern(tmp_path, layout):
         with pytest.raises(stoker.DataError, match=r"splits 'test', 'train', 'valid'.*split="):
             stoker.open(path)
         assert shards_in(path, split="validation") == [layout.format("valid")]
-        with pytest.raises(stoker.UsageError, match="one of 'test', 'train', 'valid', got 'extra'"):
+        with pytest.raises(stoker.UsageError, match="'extra', only 'test', 'train', 'valid'"):
             stoker.open(path, split="extra")
 
 

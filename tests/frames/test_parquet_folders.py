@@ -224,7 +224,7 @@ def test_a_split_column_is_never_ignored(tmp_path):
     categories = polars.from_arrow(table).cast({"Split": polars.Categorical})
     sources = [tmp_path, table, table.to_pandas(), polars.from_arrow(table), categories]
     for source in sources:
-        with pytest.raises(stoker.UsageError, match="'train', 'val' and rows without one"):
+        with pytest.raises(stoker.DataError, match="'train', 'val' and rows without one"):
             stoker.open(source, fields="id")
         flow = stoker.open(source, fields=["id", "t"], split="train")
         assert list(flow) == [{"id": 0, "t": "a"}, {"id": 3, "t": "d"}]

@@ -7,9 +7,12 @@ from functools import partial
 from pathlib import Path
 
 import database_writers as databases
+import layout_writers as layouts
 import numpy as np
+import pyarrow
 import torch
 from helpers import COLORS, photo, write_classes
+from pyarrow import parquet
 
 import stoker
 from stoker.torch import TorchLearner, steps
@@ -116,7 +119,22 @@ def run_folder(path):
     (path / "report.html").unlink()
 
 
+def voc(path):
+    lists = {"Main/train": "a", "Segmentation/train": "a"}
+    year = layouts.write_voc(path / "VOC2012", {"a": [("dog", (1, 5, 32, 20), 0)]}, lists)
+    layouts.put(year / "SegmentationClass/a.png", layouts.label_map(0))
+
+
+def hub_parquet(path):
+    (path / "data").mkdir(parents=True)
+    for split in "train", "test":
+        table = pyarrow.table({"label": [0, 1]})
+        parquet.write_table(table, path / f"data/{split}-00000-of-00001.parquet")
+
+
 WRITERS = {
+    "VOCdevkit": voc,
+    "downloads/cifar10": hub_parquet,
     "photos": partial(class_folders, count=8),
     "photos/train": partial(class_folders, count=4),
     "photos/val": partial(class_folders, count=2),

@@ -122,7 +122,8 @@ def custom_datasets():
 
 def data_augmentation():
     samples = [{"image": photo(300, 400), "label": label} for label in range(3)]
-    made = yield IMPORTS | {"flow": stoker.from_items(samples)}
+    scan = {"image": photo(6, 8), "depth": np.ones((6, 8), np.float32), "pose": np.eye(4)}
+    made = yield IMPORTS | {"flow": stoker.from_items(samples), "scans": stoker.from_items([scan])}
     assert next(iter(made["train"][-1]))["label"].shape == (3, 3)
     assert Path("grid.png").is_file()
     assert next(iter(made[UNNAMED][-1]))["image"].shape == (3, 224, 224)
@@ -137,6 +138,7 @@ def databases():
 
 
 def dataframes():
+    files.write("downloads/cifar10")
     contents = [files.jpegs()[0][0], b"no image"]
     photos = pyarrow.table({"path": ["good", "bad"], "content": contents})
     made = yield training_names() | {"photos": photos}
@@ -175,7 +177,7 @@ def file_systems():
 
 
 def formats():
-    files.write("photos/train", "coco/annotations/instances_val2017.json", "mnist.npz")
+    files.write("photos/train", "coco/annotations/instances_val2017.json", "mnist.npz", "VOCdevkit")
     yield IMPORTS
     assert list(next(iter(stoker.open("train.stk")))) == ["image", "label"]
 

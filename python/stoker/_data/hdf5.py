@@ -60,7 +60,7 @@ def _datasets_in(file: Any) -> dict[str, Any]:
         name: None if isinstance(link, h5py.ExternalLink) else file.get(name)
         for name, link in links.items()
     }
-    return {name: one for name, one in found.items() if one is None or getattr(one, "shape", ())}
+    return {name: one for name, one in found.items() if one is None or getattr(one, "shape", None)}
 
 
 def _without_split(name: str) -> str:

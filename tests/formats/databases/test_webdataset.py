@@ -78,7 +78,7 @@ def test_what_webdataset_ships(name):
 def test_shards_from_its_writer(tmp_path, suffix):
     pixels, mask = np.asarray(photo(6, 8)), np.arange(48, dtype=np.uint8).reshape(6, 8)
     stored = {"png": pixels, "mask.png": encoded(Image.fromarray(mask)), "txt": "café"}
-    stored |= {"json": {"a": [1]}, "npy": np.float32([[1, 2]]), "wav": wav([0, 2**14], 8000)}
+    stored |= {"json": {"a": [1]}, "npy": np.float32([[1, 2, 3]]), "wav": wav([0, 2**14], 8000)}
     with webdataset.ShardWriter(f"{tmp_path}/s-%d.{suffix}", maxcount=2, verbose=0) as writer:
         for number in range(23):
             writer.write({"__key__": f"a/{number}", "cls": number, "pth": b"\x80\2", **stored})

@@ -20,7 +20,7 @@ def test_splits_share_their_class_numbers(tmp_path):
     assert [list(sample) for sample in stoker.open(tmp_path, split="test")] == [["image"]]
     assert_same(stoker.open(tmp_path, split="train", format="classes"), train)
     assert len(stoker.open(tmp_path, split="valid", format="unlabelled")) == 2
-    for wrong in "dev", "train_extra":
+    for wrong in "eval", "train_extra":
         with pytest.raises(stoker.UsageError, match=f"no split '{wrong}', only 'extra'"):
             stoker.open(tmp_path, split=wrong)
 
@@ -92,7 +92,7 @@ def test_masks_beside_their_photos(tmp_path, suffix):
         ("1/images/a.png 1/masks/a.png 2/images/a.png", "'1' holds 'images', 'masks'"),
         ("photos/a.jpg photos/b.jpg gt/a.png gt/b_gt.png", "'gt' has a file for each in 'photos'"),
         ("a.png b.png thumbnails/a.png", "most of its images are in none of the folders"),
-        ("train/a.png val/a.png test/a.png x/a.png y/a.png", "there are the splits"),
+        ("train/a.png val/a.png test/a.png x/a.png y/a.png", "it has the splits"),
     ],
 )
 @pytest.mark.filterwarnings("ignore:.*in no class folder")
