@@ -48,7 +48,8 @@ class MemoryFileSystem final : public FileSystem {
       path = path.substr(0, slash);
       visit({path.substr(prefix.size()),
              is_file ? fs::file_type::regular : fs::file_type::directory});
-      path = first_from(path + (is_file ? '\0' : '0'));  // '0' is the character after '/'.
+      path += is_file ? '\0' : '0';  // '0' is the character after '/'.
+      path = first_from(path);
     }
   }
 

@@ -36,6 +36,7 @@ std::optional<std::string> as_uri(const std::string& path) {
 
 }  // namespace
 
+// NOLINTNEXTLINE(performance-unnecessary-value-param): it takes a share, as its callers expect.
 void mount(const std::string& prefix, std::shared_ptr<FileSystem> files) {
   const std::string folder = with_slash(as_uri(prefix).value_or(prefix));
   if (!as_uri(prefix) && !prefix.starts_with('/')) {

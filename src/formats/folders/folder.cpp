@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <array>
 #include <map>
 #include <set>
 #include <utility>
@@ -29,7 +30,8 @@ struct FoundFiles {
 
 FoundFiles take_contents(FilesByMedium& files, const fs::path& folder, LooseFiles::Extra extra) {
   const auto count = [&](Medium medium) { return files[medium].size(); };
-  const Medium medium = std::ranges::max({Medium::image, Medium::audio, Medium::array}, {}, count);
+  constexpr std::array media = {Medium::image, Medium::audio, Medium::array};
+  const Medium medium = std::ranges::max(media, {}, count);
   FoundFiles found{{folder, std::exchange(files[medium], {}), extra, medium}};
   std::vector<std::string> others;
   for (const auto& entry : files) {

@@ -295,7 +295,7 @@ void move_followers(Sample& sample, Size start, const std::vector<Move>& moves) 
   for (Field& field : sample.fields()) {
     check_mirror(sample, field);
     if (holds_areas(sample, field)) {
-      const Array areas = sample[field.name];
+      const Array& areas = sample[field.name];
       field.value = areas.dtype() == DType::float64 ? areas.copy() : converted<float>(areas);
       field.container = Container::none;
     }

@@ -13,7 +13,7 @@ Array pixel_of_color(const FillColor& color, DType dtype, std::int64_t channels)
   check_fill(color, static_cast<int>(channels));
   Array pixel({dtype, {channels}});
   with_element_type(dtype, [&]<typename T>(T /*zero*/) {
-    const int scale = dtype == DType::uint16 ? 65535 / 255 : 1;
+    const std::int64_t scale = dtype == DType::uint16 ? 65535 / 255 : 1;
     for (std::int64_t channel = 0; channel < channels; ++channel) {
       pixel.values<T>()[channel] =
           static_cast<T>(color.levels[color.is_grey() ? 0 : channel] * scale);
