@@ -36,10 +36,12 @@ if(STOKER_SANITIZER STREQUAL address)
   add_subdirectory(fuzz)
 elseif(STOKER_SANITIZER STREQUAL thread)
   # The tests of threads that need nothing above `data`.
-  add_executable(executor_tests EXCLUDE_FROM_ALL
+  set(sources
     data/executor/affinity_test.cpp data/executor/executor_test.cpp data/executor/pace_test.cpp
     data/plan/chains_test.cpp data/stages/order_test.cpp data/stages/stream_test.cpp
     support/main.cpp support/support.cpp)
+  list(TRANSFORM sources PREPEND ${CMAKE_CURRENT_SOURCE_DIR}/)
+  add_executable(executor_tests EXCLUDE_FROM_ALL ${sources})
   stoker_unite_folders(executor_tests)
   target_include_directories(executor_tests PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
   target_link_libraries(executor_tests PRIVATE stoker_executor GTest::gmock ${STOKER_RAPIDCHECK})
