@@ -36,8 +36,14 @@ bool looks_like_entry(const fs::path& folder, std::string_view line) {
 }
 
 /// The start alone, so that a large archive is refused without being read.
-std::string decoded_start(const Candidate& file) {
-  return read_text_start(file.path, 1 << 16, file.options.encoding);
+const std::string& decoded_start(const Candidate& file) {
+  struct Start {
+    std::string text;
+  };
+  const auto read = [&] {
+    return Start{read_text_start(file.path, 1 << 16, file.options.encoding)};
+  };
+  return file.once(read).text;
 }
 
 }  // namespace
@@ -52,7 +58,7 @@ bool looks_like_text(std::string_view start) {
 }
 
 bool is_text(const Candidate& file) {
-  const std::string start = decoded_start(file);
+  const std::string& start = decoded_start(file);
   return !start.empty() && !medium_by_content(file.path) && looks_like_text(start);
 }
 
@@ -67,7 +73,7 @@ bool looks_like_list(const Candidate& file) {
   if (extension == ".csv" || extension == ".tsv" || extension == ".lst") {
     return true;
   }
-  const std::string start = decoded_start(file);
+  const std::string& start = decoded_start(file);
   std::vector<std::string_view> lines = split_lines(start);
   std::erase_if(lines, [](std::string_view line) { return trim(line).empty(); });
   lines.resize(std::min<std::size_t>(lines.size(), 1000));
