@@ -88,6 +88,7 @@ bench: ## speed against other tools; loading is timed on DATA=folder
 	@.venv/bin/python benchmarks/threads.py "$${DATA:-../shared/data/imagenet-sample}"
 	@.venv/bin/python benchmarks/interrupts.py
 	@.venv/bin/python benchmarks/packing.py
+	@.venv/bin/python benchmarks/opening.py
 	@.venv/bin/python benchmarks/training.py
 	@.venv/bin/python benchmarks/soak.py --minutes 2
 	@.venv/bin/python benchmarks/scaling.py

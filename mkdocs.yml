@@ -50,6 +50,7 @@ nav:
   - Reference:
       - api.md
       - reference/formats.md
+      - reference/tables.md
       - reference/databases.md
       - reference/stages.md
       - reference/images.md

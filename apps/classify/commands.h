@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "recipe.h"
+#include "stoker/formats/open.h"
 #include "stoker/train/trainer.h"
 
 namespace classify {
@@ -14,6 +15,10 @@ struct TrainArguments {
   std::string data;
   std::string validation_data;
   std::string test_data;
+  /// For all three, but each has its own split.
+  stoker::OpenOptions open_options;
+  std::string validation_split;
+  std::string test_split;
   double validation_share = 0.1;
   std::string run_dir;
   RecipeChoices choices;
@@ -38,6 +43,7 @@ struct PredictArguments {
   std::int64_t top = 1;
   std::string device;
   bool json = false;
+  bool csv = false;
 };
 
 void train(const TrainArguments& arguments);

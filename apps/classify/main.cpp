@@ -1,6 +1,7 @@
 #include <map>
 
 #include "base/memory/allocator.h"
+#include "cli/open_options.h"
 #include "cli/program.h"
 #include "commands.h"
 
@@ -15,18 +16,24 @@ constexpr int stopped_status = 3;
 void add_data_options(CLI::App& command, TrainArguments& arguments) {
   command
       .add_option("DATA", arguments.data,
-                  "A pack, a folder of class folders, a list, or an idx file")
+                  "Labelled images: a pack, class folders, a table, a list, and so on")
       ->required();
   command.add_option("--run-dir", arguments.run_dir, "Folder for weights, metrics and the log")
       ->required();
   CLI::Option* validation = command.add_option("--val", arguments.validation_data,
                                                "Validation data, which picks the best epoch");
+  CLI::Option* validation_split =
+      command.add_option("--val-split", arguments.validation_split,
+                         "The split of --val, or else of DATA, to validate on");
   command
       .add_option("--val-share", arguments.validation_share,
                   "Without --val, the fraction of DATA for validation; 0 for none")
       ->check(CLI::Range(0.0, 0.9))
-      ->excludes(validation);
+      ->excludes(validation)
+      ->excludes(validation_split);
   command.add_option("--test", arguments.test_data, "Test data, scored once at the end");
+  command.add_option("--test-split", arguments.test_split,
+                     "The split of --test, or else of DATA, to test on");
 }
 
 void add_recipe_options(CLI::App& command, TrainArguments& arguments) {
@@ -81,6 +88,7 @@ void add_train(CLI::App& program, TrainArguments& arguments) {
                      "Data loading threads (default: one per core)");
   command.add_flag("--quiet", arguments.quiet, "Show no progress");
   command.add_flag("--json", arguments.json, "Print the result as JSON");
+  stoker::cli::add_open_options(command, arguments.open_options);
   command.callback([&] {
     try {
       train(arguments);
@@ -98,7 +106,11 @@ void add_predict(CLI::App& program, PredictArguments& arguments) {
       ->check(at_least(1))
       ->capture_default_str();
   command.add_option("--device", arguments.device, device_help);
-  command.add_flag("--json", arguments.json, "Print a line of JSON for each image");
+  CLI::Option* json =
+      command.add_flag("--json", arguments.json, "Print a line of JSON for each image");
+  command
+      .add_flag("--csv", arguments.csv, "Print CSV with a header, safe to open in a spreadsheet")
+      ->excludes(json);
   command.callback([&] { predict(arguments); });
 }
 

@@ -4,6 +4,7 @@
 #include "base/encoding/json.h"
 #include "base/encoding/text.h"
 #include "commands.h"
+#include "formats/tables/cells.h"
 #include "models.h"
 #include "stoker/formats/open.h"
 #include "stoker/torch/learner.h"
@@ -13,18 +14,38 @@ namespace {
 
 constexpr std::int64_t batch_size = 64;
 
+/// A name may hold a tab or a line break, which must not start another cell or row.
+std::string cell_of(const std::string& text, bool is_csv) {
+  std::string cell;
+  for (const char letter : stoker::printable(text)) {
+    cell += letter == '\t' ? "\\t" : letter == '\n' ? "\\n" : std::string(1, letter);
+  }
+  return is_csv ? stoker::csv_cell(cell) : cell;
+}
+
+void print_header(std::int64_t top) {
+  std::cout << "path";
+  for (std::int64_t rank = 1; rank <= top; ++rank) {
+    const std::string suffix = rank == 1 ? "" : stoker::concat("_", rank);
+    std::cout << ",class" << suffix << ",probability" << suffix;
+  }
+  std::cout << "\n";
+}
+
 /// Prints one image's likeliest classes, best first.
 void print(const std::string& path, const at::Tensor& probabilities, const at::Tensor& labels,
-           const Recipe& recipe, bool as_json) {
+           const Recipe& recipe, const PredictArguments& arguments) {
   stoker::Json top = stoker::Json::array();
-  std::string line = path;
+  std::vector<std::string> cells = {cell_of(path, arguments.csv)};
   for (std::int64_t rank = 0; rank < labels.size(0); ++rank) {
     const std::string& name = recipe.classes.at(labels[rank].item<std::int64_t>());
     const auto probability = probabilities[rank].item<double>();
     top.push_back({{"class", name}, {"probability", probability}});
-    line += stoker::concat("\t", name, "\t", stoker::format_fixed(probability, 4));
+    cells.push_back(cell_of(name, arguments.csv));
+    cells.push_back(stoker::format_fixed(probability, 4));
   }
-  std::cout << (as_json ? stoker::to_text({{"path", path}, {"top", top}}) : stoker::printable(line))
+  std::cout << (arguments.json ? stoker::to_text({{"path", path}, {"top", top}})
+                               : stoker::join(cells, arguments.csv ? "," : "\t"))
             << "\n";
 }
 
@@ -42,11 +63,14 @@ void predict(const PredictArguments& arguments) {
 
   const at::NoGradGuard no_gradients;
   const std::int64_t top = std::min(arguments.top, std::ssize(recipe.classes));
+  if (arguments.csv) {
+    print_header(top);
+  }
   for (const stoker::Batch& batch : recipe.for_evaluation(images).batch(batch_size).epoch(0)) {
     const at::Tensor scores = network->forward(stoker::TensorBatch(batch, device)["image"]);
     const auto [probabilities, labels] = scores.softmax(1).cpu().topk(top);
     for (std::int64_t row = 0; row < batch.count(); ++row) {
-      print(batch.texts("path")[row], probabilities[row], labels[row], recipe, arguments.json);
+      print(batch.texts("path")[row], probabilities[row], labels[row], recipe, arguments);
     }
   }
 }

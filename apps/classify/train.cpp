@@ -57,20 +57,23 @@ Flows make_flows(const DataFlow& data, const Recipe& recipe, const TrainArgument
         .batch(arguments.batch_size)
         .prefetch({.threads = arguments.loader_threads});
   };
-  const auto open_matched = [&](const std::string& path) {
-    const DataFlow flow = stoker::open(path);
+  const auto open_matched = [&](const std::string& given, const std::string& split) {
+    const std::string& path = given.empty() ? arguments.data : given;
+    stoker::OpenOptions options = arguments.open_options;
+    options.split = split;
+    const DataFlow flow = stoker::open(path, options);
     return for_evaluation(
         stoker::with_place(path, [&] { return flow.with_classes(recipe.classes); }));
   };
   Flows flows{data.with_classes(recipe.classes)};
-  if (!arguments.validation_data.empty()) {
-    flows.validation = open_matched(arguments.validation_data);
+  if (!arguments.validation_data.empty() || !arguments.validation_split.empty()) {
+    flows.validation = open_matched(arguments.validation_data, arguments.validation_split);
   } else if (arguments.validation_share > 0) {
     const auto [kept, held_out] = flows.training.split(arguments.validation_share);
     flows = {kept, for_evaluation(held_out)};
   }
-  if (!arguments.test_data.empty()) {
-    flows.test = open_matched(arguments.test_data);
+  if (!arguments.test_data.empty() || !arguments.test_split.empty()) {
+    flows.test = open_matched(arguments.test_data, arguments.test_split);
   }
   // Batch norm cannot learn from one image, which a rank might get of a short last batch.
   const std::int64_t samples = flows.training.size();
@@ -117,7 +120,7 @@ void report(stoker::Learner& learner, const Flows& flows, const TrainArguments& 
 
 void train(const TrainArguments& arguments) {
   const at::Device device = device_named(arguments.device);
-  const DataFlow data = stoker::open(arguments.data);
+  const DataFlow data = stoker::open(arguments.data, arguments.open_options);
   const Recipe recipe =
       stoker::with_place(arguments.data, [&] { return choose_recipe(data, arguments.choices); });
   const Flows flows = make_flows(data, recipe, arguments);

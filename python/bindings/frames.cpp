@@ -5,6 +5,7 @@
 #include <nanobind/stl/tuple.h>
 
 #include <algorithm>
+#include <set>
 
 #include "base/lists.h"
 #include "convert/choices.h"
@@ -89,19 +90,19 @@ bool is_sole_owner(PyObject* array) {
 
 /// Arrays that the function has let go of are taken as they are. It might write to any other again.
 Batch take_result(const nb::object& flattened) {
-  Names held;
+  std::set<std::string> held;
   PyObject* name = nullptr;
   PyObject* value = nullptr;
   const nb::object fields = flattened[0];
   for (Py_ssize_t place = 0; PyDict_Next(fields.ptr(), &place, &name, &value) != 0;) {
     if (!is_sole_owner(value)) {
-      held.push_back(from_str(name));
+      held.insert(from_str(name));
     }
   }
   Batch result = to_columns(flattened);
   for (Field& field : result.fields()) {
     auto* array = std::get_if<Array>(&field.value);
-    if (array != nullptr && contains(held, field.name)) {
+    if (array != nullptr && held.contains(field.name)) {
       *array = array->copy();
     }
   }

@@ -2,12 +2,13 @@
 
 import os
 from collections.abc import Iterable, Mapping, Sequence
+from numbers import Integral
 from typing import Any
 
 from stoker import _core
 from stoker._base.errors import UsageError
-from stoker._base.values import PathLike
-from stoker._data.flow import DataFlow
+from stoker._base.values import PathLike, as_list
+from stoker._data.flow import DataFlow, class_names
 from stoker._data.hdf5 import is_hdf5, read_hdf5
 from stoker._data.parquet_files import is_parquet
 from stoker._data.registry import Candidate, register_format
@@ -19,20 +20,37 @@ def _read_parquet(candidate: Candidate) -> DataFlow:
     return open_parquet(candidate)
 
 
-def _read_frame(frame: Any, fields: Sequence[str], split: str, root: PathLike) -> DataFlow:
+def _read_frame(frame: Any, options: Candidate) -> DataFlow:
     from stoker.frames._flows import open_frame
 
-    return open_frame(frame, fields, split, os.fspath(root))
+    flow = open_frame(frame, options)
+    return flow.with_classes(options.classes) if options.classes else flow
 
 
-register_format("hdf5", fits=is_hdf5, read=read_hdf5, options=["fields", "split"])
+register_format(
+    "hdf5",
+    fits=is_hdf5,
+    read=read_hdf5,
+    options=["fields", "split"],
+    reason="it has HDF5's signature",
+)
 register_format(
     "parquet",
     fits=lambda candidate: is_parquet(candidate.path),
     read=_read_parquet,
     takes="both",
-    options=["fields", "split", "root"],
+    options=["fields", "split", "root", "label", "label_delimiter"],
+    joins_files=True,
+    reason="it has Parquet files",
 )
+
+
+def _columns(label: str | int | Sequence[str | int] | None) -> list[str | int]:
+    given = [] if label is None else label if isinstance(label, Iterable) else [label]
+    columns: list[Any] = [given] if isinstance(given, str) else list(given)
+    if not all(isinstance(one, str | Integral) and not isinstance(one, bool) for one in columns):
+        raise UsageError(f"open: expected label to name or number columns, got {label!r}")
+    return [one if isinstance(one, str) else int(one) for one in columns]
 
 
 def open(
@@ -44,24 +62,37 @@ def open(
     root: PathLike | None = None,
     masks: PathLike | None = None,
     encoding: str | None = None,
+    label: str | int | Sequence[str | int] | None = None,
+    classes: Sequence[str] | None = None,
+    label_delimiter: str | None = None,
+    delimiter: str | None = None,
+    decimal: str | None = None,
+    header: bool | None = None,
 ) -> DataFlow:
     """Opens a dataset, whose format is detected by content.
 
-    That is a pack; a folder or a list of images, audio or .npy files; images with masks; COCO, VOC,
-    YOLO or Cityscapes; an idx, CIFAR, .npy, .npz, safetensors, SVMlight, text, HDF5 or Parquet
-    file; or an LMDB, TFRecord or WebDataset. An option that the source has no use for is a
-    UsageError.
+    That is a pack; a folder or a list of images, audio or .npy files; a CSV, TSV, JSON Lines or
+    Parquet table; images with masks; COCO, VOC, YOLO or Cityscapes; an idx, CIFAR, .npy, .npz,
+    safetensors, SVMlight, text or HDF5 file; or an LMDB, TFRecord or WebDataset. If it can be read
+    in several ways, the error lists them. An option that it has no use for is a UsageError.
 
     Args:
         source: A path or URI, a pattern such as "s-*.tar" or "s-{000..009}.tar", or a list of
             those; an Arrow table or stream; or a pandas or Polars DataFrame.
-        fields: Names the values of records that have no names. Of a frame, or of an .npz, HDF5 or
+        fields: Names the values of records that have no names. Of a table, or of an .npz, HDF5 or
             COCO file, it picks the fields to read, and "image=x_train" renames one too.
         format: One of `format_names()`, instead of detecting it.
         split: The split to read, such as "train", of a source that has several.
-        root: The folder from which the paths in a list, a frame or a COCO file start.
+        root: The folder from which the paths in a table, a list or a COCO file start.
         masks: A folder with a mask for each image of the folder `source`.
         encoding: That of text that is not UTF-8 and has no byte order mark, such as "shift_jis".
+        label: The column that becomes the field "label", by its name or its number from 0. Several
+            columns make a multi-label target, with one class each.
+        classes: The name of each label. Any source is renumbered to them.
+        label_delimiter: What stands between the labels of a cell, for a multi-label target.
+        delimiter: The character between a table's cells, if that is ambiguous.
+        decimal: Likewise its decimal mark, "." or ",".
+        header: Likewise whether its first row names the columns.
 
     Returns:
         A flow over its samples, in their stored order.
@@ -71,13 +102,34 @@ def open(
     """
     if isinstance(fields, Mapping):
         raise UsageError("open: expected fields as a list, such as ['image=x_train'], got a dict")
-    names = [fields] if isinstance(fields, str) else list(fields or [])
+    if not isinstance(header, bool | None):  # To pandas, 0 means that there is one.
+        raise UsageError(f"open: expected header to be True or False, got {header!r}")
+    options = Candidate(
+        path="",
+        is_folder=False,
+        fields=as_list(fields or []),
+        split=split or "",
+        root=os.fsdecode(root or ""),
+        masks=os.fsdecode(masks or ""),
+        encoding=encoding or "",
+        label=_columns(label),
+        classes=class_names(classes),
+        label_delimiter=label_delimiter or "",
+        delimiter=delimiter or "",
+        decimal=decimal or "",
+        header=header,
+    )
     paths = source if isinstance(source, list | tuple) else [source]
     if all(isinstance(path, str | os.PathLike) for path in paths):
-        return DataFlow(_core.open(source, names, format, split, root, masks, encoding))
-    if (format, masks, encoding) != ("detect", None, None):
-        raise UsageError("open: of the options, a frame takes only fields, split and root")
-    return _read_frame(source, names, split or "", root or "")
+        return DataFlow(_core.open(source, format, options))
+    if format != "detect" or any(
+        one is not None for one in (masks, encoding, delimiter, decimal, header)
+    ):
+        raise UsageError(
+            "open: of the options, a frame takes only fields, split, root, label, classes and "
+            "label_delimiter"
+        )
+    return _read_frame(source, options)
 
 
 def open_images(paths: PathLike | Iterable[PathLike]) -> DataFlow:

@@ -1,40 +1,15 @@
-#include "base/encoding/text.h"
 #include "cli/commands.h"
 #include "cli/main.h"
+#include "cli/open_options.h"
 #include "cli/program.h"
-#include "stoker/formats/registry.h"
 
 namespace stoker::cli {
 namespace {
 
 constexpr const char* data_help =
-    "A pack, a folder, a list, a database, or a COCO, NumPy, idx, CIFAR or text file";
+    "A pack, a folder, a table, a list, a database, or another data set; or a pattern, in quotes";
 constexpr const char* json_help = "Print the result as JSON";
 constexpr const char* threads_help = "Threads to use (default: one per core)";
-
-/// The options of `open`, under their own names. Like the next, it begins a group in the help, and
-/// so comes after a command's own options.
-void add_open_options(CLI::App& command, OpenOptions& options) {
-  command.option_defaults()->group("How to open the data");
-  command
-      .add_option("--fields", options.fields,
-                  "Names for values that have none; or which to read of an .npz or COCO file, "
-                  "as in image=x_train,label=y_train")
-      ->delimiter(',')
-      ->allow_extra_args(false)
-      ->default_str("");
-  command.add_option("--format", options.format.name,
-                     "Instead of detecting it: " + join(format_names(), ", "));
-  command.add_option("--split", options.split, "The split to read, such as train");
-  command.add_option_function<std::string>(
-      "--root", [&](const std::string& folder) { options.root = folder; },
-      "The folder from which the paths in a list or COCO file start");
-  command.add_option_function<std::string>(
-      "--masks", [&](const std::string& folder) { options.masks = folder; },
-      "A folder with a mask for each image, under the same name");
-  command.add_option("--encoding", options.encoding,
-                     "Of text that is not UTF-8 and has no byte order mark, such as cp1252");
-}
 
 void add_image_options(CLI::App& command, PackOptions& options) {
   command.option_defaults()->group("How to store images");
@@ -54,8 +29,6 @@ void add_pack(CLI::App& program, PackArguments& arguments) {
                                           "Replace a different or damaged pack at OUT");
   command.add_flag("--append", arguments.append, "Add to the pack at OUT")->excludes(replace);
   command.add_flag("--skip-bad", arguments.options.skip_bad, "Skip corrupt samples, and list them");
-  command.add_option("--classes", arguments.classes,
-                     "Number the classes as in this pack, folder, or file with one name a line");
   command
       .add_option("--compress", arguments.options.compress, "Fields to store with zstd, by name")
       ->delimiter(',')
@@ -88,7 +61,8 @@ void add_report(CLI::App& program, ReportArguments& arguments) {
 }
 
 void add_info(CLI::App& program, DataArguments& arguments) {
-  CLI::App& command = *program.add_subcommand("info", "Show a data set's size, fields and classes");
+  CLI::App& command =
+      *program.add_subcommand("info", "Show what a data set holds, and how it is read");
   command.add_option("PATH", arguments.path, data_help)->required();
   command.add_flag("--json", arguments.json, json_help);
   add_open_options(command, arguments.open_options);

@@ -23,8 +23,6 @@ struct DataArguments {
 
 struct PackArguments : DataArguments {
   std::string output;
-  /// A file with one class name a line, or a pack or folder to take the classes from.
-  std::string classes;
   PackOptions options = {.progress = true};
   bool replace = false;
   bool append = false;

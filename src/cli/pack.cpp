@@ -3,21 +3,11 @@
 #include "base/encoding/json.h"
 #include "base/encoding/text.h"
 #include "cli/commands.h"
-#include "formats/text/text_file.h"
 #include "io/file.h"
 #include "stoker/formats/open.h"
 
 namespace stoker::cli {
 namespace {
-
-std::vector<std::string> read_classes(const fs::path& path, const std::string& encoding) {
-  std::vector<std::string> classes =
-      type_of(path) == fs::file_type::directory ? open(path).classes() : read_names(path, encoding);
-  if (classes.empty()) {
-    throw DataError(path.string(), ": there are no class names in it");
-  }
-  return classes;
-}
 
 PackOptions options_of(const PackArguments& arguments) {
   PackOptions options = arguments.options;
@@ -44,10 +34,7 @@ void print_result(const PackArguments& arguments, const PackResult& result, cons
 
 void run_pack(const PackArguments& arguments) {
   check_path(arguments.output);
-  DataFlow flow = arguments.open().prefetch({.threads = arguments.threads});
-  if (!arguments.classes.empty()) {
-    flow = flow.with_classes(read_classes(arguments.classes, arguments.open_options.encoding));
-  }
+  const DataFlow flow = arguments.open().prefetch({.threads = arguments.threads});
   const PackResult result = pack(flow, arguments.output, options_of(arguments));
   const PackInfo info = pack_info(arguments.output);
   if (!arguments.json) {

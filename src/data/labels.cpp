@@ -1,10 +1,11 @@
 #include "data/labels.h"
 
+#include <map>
 #include <set>
 #include <utility>
 
-#include <map>
 #include "base/encoding/text.h"
+#include "base/numbers.h"
 #include "base/values/elements.h"
 #include "stoker/base/error.h"
 
@@ -50,6 +51,15 @@ LabelMap match_numbers(const std::vector<std::string>& wanted) {
   return contradicts ? by_name : by_place;
 }
 
+/// Of a multi-label target, which has a number for each class.
+Array moved_shares(const Array& shares, const LabelMap& labels, std::size_t count) {
+  std::vector<float> moved(count);
+  for (const auto& [from, to] : labels) {
+    moved[to] = static_cast<float>(number_at(shares, from));
+  }
+  return Array::of(moved);
+}
+
 }  // namespace
 
 std::string unused_class(std::int64_t number) { return concat("unused ", number); }
@@ -78,6 +88,11 @@ std::function<void(Sample&)> relabelling(const std::vector<std::string>& own,
         const bool is_per_object =
             field == "label" && sample.find(field) == nullptr && sample.find("labels") != nullptr;
         const std::string_view name = is_per_object ? std::string_view("labels") : field;
+        if (const Array& shares = sample[name]; is_floating(shares.dtype()) && !own.empty() &&
+                                                shares.shape() == Shape{std::ssize(own)}) {
+          sample.set(name, moved_shares(shares, labels, wanted.size()));
+          return;
+        }
         widen_labels(sample, name);
         for (std::int64_t& label : sample[name].values<std::int64_t>()) {
           const auto found = labels.find(label);

@@ -1,6 +1,7 @@
 #include "stoker/data/operation.h"
 
 #include <utility>
+#include "base/values/picture.h"
 #include "data/chain.h"
 
 namespace stoker {
@@ -39,10 +40,10 @@ class FunctionCollator final : public Collator {
 
 SampleAction on_decoded(std::function<Sample(Sample, Random&)> function) {
   return [function = std::move(function)](Sample& sample, Context& context) {
-    sample.decode();
     Random random = context.next_random();
     // The function gets a copy, so that `sample` still has its origin if it throws.
-    sample.fields() = std::move(function(sample, random).fields());
+    call_on_decoded(sample,
+                    [&] { sample.fields() = std::move(function(sample, random).fields()); });
   };
 }
 

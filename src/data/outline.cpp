@@ -4,6 +4,7 @@
 
 #include "base/numbers.h"
 #include "data/plan/plan.h"
+#include "data/plan/scan.h"
 #include "stoker/base/error.h"
 
 namespace stoker {
@@ -62,6 +63,12 @@ DataFlow with_batch_size(const DataFlow& flow, std::int64_t size) {
 DataFlow with_label_field_of(const DataFlow& flow, const DataFlow& other) {
   Plan plan = Plan::of(flow);
   plan.label_field = Plan::of(other).label_field;
+  return plan.flow();
+}
+
+DataFlow with_images_deferred(const DataFlow& flow) {
+  Plan plan = Plan::of(flow);
+  plan.source = plan.source ? glancing(plan.source) : nullptr;
   return plan.flow();
 }
 

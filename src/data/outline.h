@@ -57,6 +57,8 @@ bool can_change_batch_size(const DataFlow& flow);
 DataFlow with_batch_size(const DataFlow& flow, std::int64_t size);
 /// The flow, with its labels in the field in which `other` has them.
 DataFlow with_label_field_of(const DataFlow& flow, const DataFlow& other);
+/// The flow, whose source reads no image unless it is asked for. For a look at labels.
+DataFlow with_images_deferred(const DataFlow& flow);
 /// The flow, which keeps `owner` alive, as do those made from it by further stages.
 DataFlow with_owner(const DataFlow& flow, std::shared_ptr<void> owner);
 

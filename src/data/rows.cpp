@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/lists.h"
+#include "base/values/field_finder.h"
 #include "base/values/objects.h"
 
 namespace stoker {
@@ -80,15 +81,15 @@ Sample sample_at(const Batch& batch, std::int64_t row) {
       continue;
     }
     if (const auto* texts = std::get_if<std::vector<std::string>>(&field.value)) {
-      sample.set({field.name, texts->at(row), field.kind});
+      sample.fields().emplace_back(field.name, texts->at(row), field.kind);
     } else if (const auto* arrays = std::get_if<std::vector<Array>>(&field.value)) {
-      sample.set({field.name, arrays->at(row), field.kind});
+      sample.fields().emplace_back(field.name, arrays->at(row), field.kind);
     } else if (const ObjectList* list = ObjectList::in(field)) {
       Field entry = list->rows().at(row);
       entry.name = field.name;
-      sample.set(std::move(entry));
+      sample.fields().push_back(std::move(entry));
     } else {
-      sample.set({field.name, std::get<Array>(field.value).row(row), field.kind});
+      sample.fields().emplace_back(field.name, std::get<Array>(field.value).row(row), field.kind);
     }
   }
   return sample;
@@ -98,9 +99,15 @@ Batch joined_rows(const std::vector<Batch>& batches) {
   Batch joined;
   joined.set_count(sum_of(batches, &Batch::count));
   for (const Field& field : batches.front().fields()) {
-    Field::Value value = join_field(batches, field, joined.count());
+    // Each batch cut down to this field, which is then found at once.
+    const std::vector<Batch> parts = list_of(batches, [&](const Batch& batch) {
+      Batch part{field_near(batch, joined.fields().size(), field.name)};
+      part.set_count(batch.count());
+      return part;
+    });
+    Field::Value value = join_field(parts, field, joined.count());
     const Kind kind = Field::suits(value, field.kind) ? field.kind : Kind::object;
-    joined.set({field.name, std::move(value), kind});
+    joined.fields().emplace_back(field.name, std::move(value), kind);
   }
   return joined;
 }

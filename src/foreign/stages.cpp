@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "base/encoding/checksum.h"
+#include "base/values/picture.h"
 #include "stoker/base/error.h"
 
 namespace stoker::foreign {
@@ -74,8 +75,8 @@ class FunctionOperation final : public SampleFunction {
   using SampleFunction::SampleFunction;
 
   void apply(Sample& sample, Context& context) const override {
-    sample.decode();
-    sample.fields() = std::move(call_with(sample, context).fields());
+    call_on_decoded(sample,
+                    [&] { sample.fields() = std::move(call_with(sample, context).fields()); });
   }
 
   int random_stages() const override { return function().takes_random ? 1 : 0; }

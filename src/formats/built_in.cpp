@@ -22,6 +22,8 @@ FormatReader coco_format();
 FormatReader svmlight_format();
 FormatReader classes_format();
 FormatReader unlabelled_format();
+FormatReader jsonl_format();
+FormatReader table_format();
 FormatReader list_format();
 FormatReader text_format();
 
@@ -30,13 +32,15 @@ std::vector<FormatReader> built_in_formats() {
       .name = "pack",
       .takes = FormatReader::folders,
       .fits = [](const Candidate& candidate) { return is_pack_folder(candidate.path); },
-      .read = [](const Candidate& candidate) { return open_pack(candidate.path); }};
-  // Those with a signature come before those that take almost any folder or text.
-  return {pack_format,         unpacked_format(),   lmdb_format(), tfrecord_format(),
-          webdataset_format(), voc_format(),        yolo_format(), cityscapes_format(),
-          masks_format(),      npy_format(),        npz_format(),  safetensors_format(),
-          cifar_format(),      idx_format(),        coco_format(), svmlight_format(),
-          classes_format(),    unlabelled_format(), list_format(), text_format()};
+      .read = [](const Candidate& candidate) { return open_pack(candidate.path); },
+      .reason = "it has a pack's manifest",
+      .fit = FormatReader::Fit::certain};
+  return {pack_format,         unpacked_format(), lmdb_format(),        tfrecord_format(),
+          webdataset_format(), voc_format(),      yolo_format(),        cityscapes_format(),
+          npy_format(),        npz_format(),      safetensors_format(), cifar_format(),
+          idx_format(),        coco_format(),     svmlight_format(),    jsonl_format(),
+          table_format(),      masks_format(),    classes_format(),     unlabelled_format(),
+          list_format(),       text_format()};
 }
 
 }  // namespace stoker

@@ -6,21 +6,28 @@
 #include "formats/several_paths.h"
 
 namespace stoker {
+namespace {
+
+DataFlow with_given_classes(const DataFlow& flow, const OpenOptions& options) {
+  return options.classes.empty() ? flow : flow.with_classes(options.classes);
+}
+
+}  // namespace
 
 DataFlow open(const fs::path& path, const OpenOptions& options) {
   if (is_path_pattern(path)) {
-    return open_several({path}, options);
+    return open({path}, options);
   }
   const Candidate candidate(path, options);
-  return choose_format(candidate).read(candidate);
+  return with_given_classes(choose_format(candidate).read(candidate), options);
 }
 
 DataFlow open(const std::vector<fs::path>& paths, const OpenOptions& options) {
-  return open_several(paths, options);
+  return with_given_classes(open_several(paths, options), options);
 }
 
 DataFlow open(std::initializer_list<fs::path> paths, const OpenOptions& options) {
-  return open_several(paths, options);
+  return open(std::vector(paths), options);
 }
 
 DataFlow open_images(const std::vector<fs::path>& paths) {

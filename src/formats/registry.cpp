@@ -3,6 +3,7 @@
 #include "base/encoding/text.h"
 #include "base/lists.h"
 #include "base/threads/fork.h"
+#include "formats/findings.h"
 
 namespace stoker {
 namespace {
@@ -29,28 +30,69 @@ std::map<std::string, bool> options_in(const OpenOptions& options) {
           {"split", !options.split.empty()},
           {"root", !options.root.empty()},
           {"masks", !options.masks.empty()},
-          {"encoding", !options.encoding.empty()}};
+          {"encoding", !options.encoding.empty()},
+          {"label", !options.label.list.empty()},
+          {"label_delimiter", !options.label_delimiter.empty()},
+          {"delimiter", !options.delimiter.empty()},
+          {"decimal", !options.decimal.empty()},
+          {"header", options.header.has_value()}};
 }
 
 bool takes(const FormatReader& format, const Candidate& candidate) {
   return format.takes != (candidate.is_folder ? FormatReader::files : FormatReader::folders);
 }
 
-FormatReader find_format(const Candidate& candidate) {
+FormatReader named_format(const Candidate& candidate) {
   const std::string& name = candidate.options.format.name;
-  for (FormatReader& format : registered_formats()) {
-    if (name == format.name && !takes(format, candidate)) {
-      throw UsageError(candidate.path.string(), ": the format '", name, "' expects a ",
-                       candidate.is_folder ? "file, got a folder" : "folder, got a file");
-    }
-    if (name == Format::detect ? takes(format, candidate) && format.fits(candidate)
-                               : name == format.name) {
-      return std::move(format);
-    }
-  }
-  if (name != Format::detect) {
+  const std::vector<FormatReader> formats = registered_formats();
+  const auto format = std::ranges::find(formats, name, &FormatReader::name);
+  if (format == formats.end()) {
     throw UsageError("format must be 'detect' or one of ", join(format_names(), ", "), ", not '",
                      name, "'");
+  }
+  if (!takes(*format, candidate)) {
+    throw UsageError(candidate.path.string(), ": the format '", name, "' expects a ",
+                     candidate.is_folder ? "file, got a folder" : "folder, got a file");
+  }
+  return *format;
+}
+
+/// A format may refuse what only looks like its own. That counts unless another one does fit.
+std::vector<FormatReader> formats_that_fit(const Candidate& candidate, FormatReader::Fit fit) {
+  std::vector<FormatReader> found;
+  std::exception_ptr refusal;
+  for (FormatReader& format : registered_formats()) {
+    const bool is_settled = fit != FormatReader::Fit::possible && (refusal || !found.empty());
+    try {
+      if (format.fit == fit && !is_settled && takes(format, candidate) && format.fits(candidate)) {
+        found.push_back(std::move(format));
+      }
+    } catch (const DataError&) {
+      refusal = refusal ? refusal : std::current_exception();
+    }
+  }
+  if (found.empty() && refusal) {
+    std::rethrow_exception(refusal);
+  }
+  return found;
+}
+
+std::string describe_reading(const FormatReader& format) {
+  return concat("format=\"", format.name, "\"", format.reason.empty() ? "" : ", since ",
+                format.reason);
+}
+
+FormatReader detected_format(const Candidate& candidate) {
+  using enum FormatReader::Fit;
+  for (const FormatReader::Fit fit : {certain, possible, general}) {
+    const std::vector<FormatReader> found = formats_that_fit(candidate, fit);
+    if (found.size() > 1) {
+      throw DataError(candidate.path.string(), ": it can be read in ", found.size(),
+                      " ways; choose ", join(list_of(found, describe_reading), "; or "));
+    }
+    if (!found.empty()) {
+      return found[0];
+    }
   }
   throw_unknown_content(candidate);
 }
@@ -92,7 +134,11 @@ std::vector<std::string> format_names() {
 }
 
 FormatReader choose_format(const Candidate& candidate) {
-  FormatReader format = find_format(candidate);
+  const bool detects = candidate.options.format == Format::detect;
+  FormatReader format = detects ? detected_format(candidate) : named_format(candidate);
+  note_format(format.name, !detects                ? "the option 'format' names it"
+                           : format.reason.empty() ? "its content fits"
+                                                   : format.reason);
   refuse_other_options(candidate.options, format.options,
                        concat(candidate.path.string(), ", whose format '", format.name, "' takes ",
                               format.options.empty() ? "none" : quoted_list(format.options)));

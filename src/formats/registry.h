@@ -11,11 +11,11 @@
 
 namespace stoker {
 
-/// In the order in which they are asked.
+/// The general ones in the order in which they are asked.
 std::vector<FormatReader> built_in_formats();
 
-/// The format that the options name, or else the first that fits. Throws if there is none, or if
-/// it has no use for one of the options.
+/// The format that the options name, or else the one that fits. Throws if there is none or
+/// more than one, or if it has no use for one of the options.
 FormatReader choose_format(const Candidate& candidate);
 
 /// Throws DataError, with the likely cause.

@@ -79,14 +79,12 @@ void Frame::export_to(ArrowArrayStream* stream) && {
 
 Batch Frame::collect() && {
   const Frame taken = std::move(*this);
-  const auto inputs = list_of(all_columns(taken.chunks()), [&](const Input& input) {
-    return BoundInputs(taken.chunks(), {input});
-  });
+  const BoundInputs inputs(taken.chunks(), all_columns(taken.chunks()));
   const std::vector<Chunk> all = read_all(taken.chunks());
   Batch columns;
   columns.set_count(sum_of(all, &Chunk::rows));
-  for (const BoundInputs& input : inputs) {
-    columns.set(collect_column(input, all));
+  for (const BoundInputs::Bound& input : inputs.all()) {
+    columns.fields().push_back(collect_column(BoundInputs(input), all));
   }
   return columns;
 }

@@ -7,6 +7,7 @@
 #include "base/encoding/text.h"
 #include "base/encoding/unicode.h"
 #include "base/lists.h"
+#include "base/values/field_finder.h"
 #include "base/values/sample_maker.h"
 #include "pack/part.h"
 #include "stoker/base/error.h"
@@ -90,8 +91,9 @@ void admit_sample(const Sample& sample, std::vector<FieldInfo>& fields) {
   if (fields.empty()) {
     fields = first_fields(sample);
   }
+  FieldFinder finder(sample);
   const auto is_in_sample = [&](const FieldInfo& info) {
-    const Field* field = sample.find(info.name);
+    const Field* field = finder.find(info.name);
     return field != nullptr && field->kind == info.kind;
   };
   if (sample.fields().size() != fields.size() || !std::ranges::all_of(fields, is_in_sample)) {
@@ -99,7 +101,7 @@ void admit_sample(const Sample& sample, std::vector<FieldInfo>& fields) {
                     list_with_kinds(fields));
   }
   for (FieldInfo& info : fields) {
-    const Field& field = sample.field(info.name);
+    const Field& field = finder.field(info.name);
     note_encoding(encoding_of(field), info);
     if (!info.type.empty() && info.type != type_text(field)) {
       info.type.clear();
@@ -118,8 +120,9 @@ void encode_record(const Sample& sample, std::vector<FieldInfo>& fields,
     std::memcpy(&output[start + table_size(part)], &entry, sizeof(entry));
   };
   Compression compression;
+  FieldFinder finder(sample);
   for (std::size_t part = 0; part < fields.size(); ++part) {
-    PartEntry entry = encode_part(sample.field(fields[part].name), output);
+    PartEntry entry = encode_part(finder.field(fields[part].name), output);
     if (contains(compress, fields[part].name)) {
       compression.compress(entry, output);
       note_encoding(entry.encoding, fields[part]);

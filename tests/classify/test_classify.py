@@ -1,5 +1,6 @@
 """`stoker-classify`, run as a person would."""
 
+import csv
 import json
 import shutil
 import signal
@@ -133,3 +134,23 @@ def test_the_ends_of_a_tiny_wide_image_are_seen(tmp_path):
             image.save(tmp_path / "marks" / name / f"{index}.png")
     command = training(tmp_path / "marks", tmp_path / "run", "--val", tmp_path / "marks")
     assert run_json(*command)["val_accuracy"] == 1
+
+
+def test_splits_of_a_table_and_names_that_would_break_a_row(tmp_path):
+    write_classes(tmp_path, 4, names=["blue", "red"])
+    rows = [
+        f'{colour}/{number}.png,"{name}",{"train" if number else "val"}\n'
+        for colour, name in [("blue", "=1+1"), ("red", "a\tb")]
+        for number in range(4)
+    ]
+    (tmp_path / "all.csv").write_text("path,kind,split\n" + "".join(rows))
+    options = ["--label", "kind", "--split", "train", "--val-split", "val", "--epochs", 1]
+    assert "of 2 images" in run(*training(tmp_path / "all.csv", tmp_path / "run", *options)).stdout
+    shutil.copy(tmp_path / "red/0.png", tmp_path / '-x,"y"\n\t.png')
+    command = [CLASSIFY, "predict", "--top", 2, "--device", "cpu", tmp_path / "run"]
+    (line,) = run(*command, "--", '-x,"y"\n\t.png', cwd=tmp_path).stdout.splitlines()
+    assert len(line.split("\t")) == 5
+    output = run(*command, "--csv", "--", '-x,"y"\n\t.png', cwd=tmp_path).stdout
+    (row,) = csv.DictReader(output.splitlines())
+    assert row["path"] == '\'-x,"y"\\n\\t.png'
+    assert {row["class"], row["class_2"]} == {"'=1+1", "a\\tb"}

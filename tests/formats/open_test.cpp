@@ -1,5 +1,6 @@
 #include <zlib.h>
 
+#include "data/outline.h"
 #include "support/support.h"
 
 namespace stoker {
@@ -154,19 +155,39 @@ TEST_F(Open, ListsAsPeopleSaveThem) {
 
 TEST_F(Open, AWrongLineOfAListIsNamed) {
   write_images({"a.png"});
-  EXPECT_THAT(list_error("a.png 1\n\na.png\n"), HasSubstr("line 3: expected a path and a label"));
-  EXPECT_THAT(list_error("a.png\na.png 1\n"), HasSubstr("line 1: expected a path and a label"));
+  EXPECT_THAT(list_error("a.png 1\n\na.png\n"), HasSubstr("line 3: the label is missing"));
+  EXPECT_THAT(list_error("a.png\na.png 1\n"), HasSubstr("line 1: the label is missing"));
   EXPECT_THAT(list_error("gone.png 1\na.png 1\n"),
               AllOf(HasSubstr("line 1"), HasSubstr("gone.png")));
   EXPECT_THAT(list_error("a.png 1\na.png 0.5\n"), AllOf(HasSubstr("line 2"), HasSubstr("'0.5'")));
   EXPECT_THAT(list_error("a.png 1\na.png 2\na.png 3\na.png 1O\n"),
               AllOf(HasSubstr("line 4"), HasSubstr("'1O'")));
   EXPECT_THAT(list_error("a.png\t1,000\n"), HasSubstr("'1,000'"));
-  EXPECT_THAT(list_error("a.png,cat\na.png,cat\0\n"s), HasSubstr("line 2: the label 'cat\\x00'"));
+  EXPECT_THAT(list_error("a.png,cat\na.png,cat\1\n"), HasSubstr("line 2: the label 'cat\\x01'"));
   write_images({"bare"});
   EXPECT_THAT(list_error("gone 0\nbare 1\n"), HasSubstr("line 1"));
   EXPECT_THAT(list_error("a.png,1,2\n"), HasSubstr("3 columns"));
   EXPECT_THAT(list_error("a.png,1\n\"a.png,1\n"), HasSubstr("line 2: a quotation mark"));
+}
+
+TEST_F(Open, ATableHasTypedColumnsAndALabelByNameOrNumber) {
+  const fs::path table = write("pets.csv", "id;weight;kind;old\n007;1,5;dog;1\n8;20;cat;0\n");
+  for (const Columns& label : {Columns("kind"), Columns(2), Columns(-2)}) {
+    const DataFlow flow = open(table, {.label = label});
+    EXPECT_THAT(flow.classes(), ElementsAre("cat", "dog"));
+    EXPECT_EQ(collect(flow).at(0),
+              Sample({{"id", "007"}, {"weight", 1.5}, {"label", 1}, {"old", 1}}));
+  }
+  const DataFlow several = open(table, {.label = {"old", "weight"}});
+  EXPECT_EQ(collect(several).at(1)["label"], Array::of<float>({0, 20}));
+}
+
+TEST_F(Open, ARunThatBeganWithoutAListsOtherColumnsKnowsItsData) {
+  write_images({"a.png"});
+  const DataFlow plain = open(write("plain.txt", "a.png cat\n"));
+  const DataFlow wide = open(write("wide.csv", "path,note,label\na.png,blurred,cat\n"));
+  EXPECT_EQ(outline_of(wide).source->fingerprint(), outline_of(plain).source->fingerprint());
+  EXPECT_NE(outline_of(wide).source->contents_hash(), outline_of(plain).source->contents_hash());
 }
 
 TEST_F(Open, IdxFilesPlainOrGzip) {

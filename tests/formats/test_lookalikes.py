@@ -38,35 +38,38 @@ def test_the_header_tells_masks_from_images(tmp_path, header):
 
 def test_of_several_columns_of_files_the_header_chooses(tmp_path):
     (sample,) = open_list(tmp_path, "filename,path,label/old.png,a.png,4")
-    assert sample["label"] == 4
-    with pytest.warns(stoker.StokerWarning, match="the column 'mask' is left out"):
-        (sample,) = open_list(tmp_path, "mask,image,label/m.png,a.png,4")
+    assert (sample["label"], sample["filename"]) == (4, "old.png")
+    (sample,) = open_list(tmp_path, "mask,image,label/m.png,a.png,4")
     np.testing.assert_array_equal(sample["image"], photo(6, 8))
-    with pytest.raises(stoker.DataError, match="both 'left' and 'right' name files"):
-        open_list(tmp_path, "left,right,label/a.png,b.png,4")
+    assert (sample["mask"].shape, sample["label"]) == ((6, 8), 4)
+    (sample,) = open_list(tmp_path, "left,right,label/a.png,b.png,4")
+    assert (sample["left"].shape, sample["right"].shape) == ((6, 8, 3), (6, 8, 3))
 
 
 @pytest.mark.parametrize(
-    "lines",
+    ("lines", "others"),
     [
-        ",path/0,a.png/1,b.png",
-        "id,filename/7,a.png/9,b.png",
-        "bare/a.png",
-        "image,caption/a.png,A cat/b.png,A dog",
+        (",path/0,a.png/1,b.png", ["field_0"]),
+        ("id,filename/7,a.png/9,b.png", ["id"]),
+        ("bare/a.png", []),
+        ("image,caption/a.png,A cat/b.png,A dog", ["caption"]),
+        ("image,breed/a.png,pug/b.png,pug", ["breed"]),
+        ("a.png,A cat on a mat/b.png,A dog in the fog", ["text"]),
     ],
 )
-def test_lists_without_classes(tmp_path, lines):
-    assert [list(sample) for sample in open_list(tmp_path, lines)] == [["image"]] * 2
+def test_lists_without_classes(tmp_path, lines, others):
+    flow = open_list(tmp_path, lines)
+    assert ([list(sample) for sample in flow], flow.classes) == ([["image", *others]] * 2, [])
 
 
 @pytest.mark.parametrize(
     ("lines", "cause"),
     [
         ("a.pgn 0/b.png 1/c.png 2", "line 1: 'a.pgn' is no image"),
-        ("path,label/a,cat/b.png,dog/c.png,cat", "line 2: 'a' is no image"),
+        ("path,label/z,cat/b.png,dog/c.png,cat", "line 2: 'z' is no image"),
         ("path,label/a.png,cat/b.png,dog/Total,2", "line 4: 'Total' is no image"),
         ("a.png,3|7/b.png,10/c.png,2", "line 1: labels here are numbers"),
-        ('path,label,note/a.png,1,"two/lines"', "line 2: a quotation mark is not closed"),
+        ('path,label,note/a.png,1,"two/b.png,2,', "line 2: a quotation mark is not closed"),
     ],
 )
 def test_a_slip_is_no_title_and_no_class(tmp_path, lines, cause):
@@ -74,15 +77,11 @@ def test_a_slip_is_no_title_and_no_class(tmp_path, lines, cause):
         open_list(tmp_path, lines)
 
 
-def test_joined_lists_doubtful_rows_and_mxnets(tmp_path):
+def test_joined_lists_and_mxnets(tmp_path):
     assert open_list(tmp_path, "path,label/a.png,cat/path,label/b.png,dog").classes == [
         "cat",
         "dog",
     ]
-    with pytest.warns(stoker.StokerWarning, match="line 2 is passed over"):
-        open_list(tmp_path, "path,label/a,cat/b.png,dog")
-    with pytest.warns(stoker.StokerWarning, match="'NA' is taken for a class"):
-        open_list(tmp_path, "a.png,NA/b.png,dog")
     assert column(open_list(tmp_path, "0\t4.0\ta.png/1\t2.0\tb.png", "a.lst"), "label") == [4, 2]
 
 
@@ -90,6 +89,7 @@ def test_joined_lists_doubtful_rows_and_mxnets(tmp_path):
     ("names", "cause"),
     [
         ("Pets/cat/a.png Pets/dog/a.png", "would be of the one class 'Pets'"),
+        ("recordings/a.wav recordings/b.wav", "would be of the one class 'recordings'"),
         ("train/cat/a.png dev/cat/a.png", "the splits 'dev', 'train'"),
         ("val/cat/a.png test/cat/a.png", "the splits 'test', 'val'"),
         ("images/a.png depth/a.png", "'images' is not a class"),

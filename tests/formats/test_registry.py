@@ -69,3 +69,16 @@ def test_the_packages_command_has_the_formats_written_in_python(tmp_path):
     parquet.write_table(pyarrow.table({"id": range(7)}), tmp_path / "table")
     run(sys.executable, "-m", "stoker", "pack", tmp_path / "table", tmp_path / "pack")
     assert [sample["id"] for sample in stoker.open(tmp_path / "pack")] == list(range(7))
+
+
+def test_of_two_readings_neither_is_taken(tmp_path):
+    stoker.register_format(
+        "words",
+        fits=lambda file: file.read(2) == b"1 ",
+        read=lambda file: stoker.from_items([{"word": "mine"}]),
+        reason="it starts with 1",
+    )
+    (tmp_path / "rows").write_text("1 1:0.5\n")
+    with pytest.raises(stoker.DataError, match=r'"words", since it starts with 1; or .*"svmlight"'):
+        stoker.open(tmp_path / "rows")
+    assert list(stoker.open(tmp_path / "rows", format="words")) == [{"word": "mine"}]

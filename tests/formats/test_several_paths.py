@@ -130,8 +130,11 @@ def test_other_formats_are_concatenated(tmp_path):
         stoker.open(tmp_path / "*.npy")
     assert len(stoker.open(tmp_path / "*.npy", format="npy")) == 6
     assert len(stoker.open(tmp_path / "*.npy", format="unlabelled")) == 2
-    with pytest.raises(stoker.DataError, match=r"0\.npy: expected the format 'parquet'.*got 'npy'"):
+    with pytest.raises(stoker.DataError, match=r"0\.npy: .*not a parquet file"):
         stoker.open(tmp_path / "0.{parquet,npy}")
+    np.savez(tmp_path / "0.npz", x=[1])
+    with pytest.raises(stoker.DataError, match=r"0\.npy: expected the format 'npz'.*got 'npy'"):
+        stoker.open(tmp_path / "0.{npz,npy}")
     write_classes(tmp_path / "a", 1, names=["blue", "red"])
     write_classes(tmp_path / "b", 1, names=["green", "red"])
     flow = stoker.open(tmp_path / "{a,b}")

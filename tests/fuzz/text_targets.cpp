@@ -1,4 +1,4 @@
-// Text that names other files: lists, and COCO's JSON.
+// Text that may name other files: lists, tables, JSON Lines and COCO's JSON.
 #include <cctype>
 
 #include "base/encoding/text_decoder.h"
@@ -47,6 +47,39 @@ void run_list(const std::string& input) {
   }
 }
 
+Seeds table_seeds() {
+  put("in/a.png", png_file());
+  const std::string text = "Title,,\n\nid,x,label\n007,\"1,5\",\"a\nb\"\n8,NA,c\n";
+  return {text, "a;b;c\n1.234,5;TRUE;1e3\n# remark\n-2;false;\n",
+          "text\tlabel\tsplit\n\"open\t1.5\ttrain\nshut\"\t2\ttrain\n",
+          "id,target,category,mask\nin/a,2,dog,in/a.png\nin/a.png,0,cat,in/a.png\n",
+          "0,1,2\n0.5,3,4\n"};
+}
+
+void run_table(const std::string& input) {
+  if (stays_in_workspace(input)) {
+    const fs::path path = put("table.csv", input);
+    open_and_read(path);
+    open_and_read(path, {.label = -1, .label_delimiter = " "});
+  }
+}
+
+Seeds json_lines_seeds() {
+  put("in/a.png", png_file());
+  const std::string row = R"({"image": "in/a.png", "label": "cat", "boxes": [[0, 1, 2.5, 3]]})";
+  return {R"({"a": {"b": 1, "c": NaN}, "d": ["x"], "e": [{"f": null}], "g": true})"
+          "\n"
+          R"({"a": {"b": 1e2, "c": 18446744073709551615}, "d": [], "h": [[1], [2, 3]]})",
+          row + "\n" + row, "[" + row + ",\n" + row + "]"};
+}
+
+void run_json_lines(const std::string& input) {
+  // JSON can spell a path in escapes too.
+  if (stays_in_workspace(input) && input.find("\\u00") == std::string::npos) {
+    open_and_read(put("rows.jsonl", input));
+  }
+}
+
 Seeds lines_seeds() {
   const std::string text = "\xEF\xBB\xBFone\r\n\ntwo é\nthree";
   return {text, deflated(text, Wrapper::gzip)};
@@ -80,6 +113,8 @@ void run_coco(const std::string& input) {
 
 std::vector<Target> text_targets() {
   return {{"list", list_seeds, run_list},
+          {"table", table_seeds, run_table},
+          {"jsonl", json_lines_seeds, run_json_lines},
           {"lines", lines_seeds, run_lines},
           {"coco", coco_seeds, run_coco}};
 }

@@ -110,6 +110,11 @@ def json_lines(path):
     path.write_text('{"text": "a cat", "label": 0}\n')
 
 
+def ids_and_breeds(path):
+    loose_photos(path.parent / "photos")
+    path.write_text("id,breed\na,pug\nb,pug\n")
+
+
 def run_folder(path):
     model = torch.nn.Linear(2, 1)
     step = steps.supervised(torch.nn.MSELoss(), input="x", target="y")
@@ -154,6 +159,10 @@ WRITERS = {
     "records": torchrecord,
     "tfrecords/train": tfrecords,
     "rows.jsonl": json_lines,
+    "corpus/a.jsonl": json_lines,
+    "reviews.csv": partial(Path.write_text, data="text,label\nA fine film,good\n"),
+    "labels.csv": ids_and_breeds,
+    "tags.csv": partial(Path.write_text, data="id,tags\n1,cat dog\n"),
     "runs/a": run_folder,
     "runs/b": run_folder,
 }

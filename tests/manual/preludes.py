@@ -182,6 +182,12 @@ def formats():
     assert list(next(iter(stoker.open("train.stk")))) == ["image", "label"]
 
 
+def tables():
+    files.write("reviews.csv", "labels.csv", "tags.csv", "corpus/a.jsonl")
+    made = yield IMPORTS
+    assert [flow.classes for flow in made[UNNAMED]] == [["good"], ["pug"], ["cat", "dog"], []]
+
+
 def gradient_accumulation():
     made = yield training_names()
     (history,) = made[UNNAMED]
@@ -304,6 +310,7 @@ PRELUDES = [
     fine_tuning,
     file_systems,
     formats,
+    tables,
     gradient_accumulation,
     images,
     inference,

@@ -38,7 +38,7 @@ COMMAND_FILES = {
     "migrating": (["records", "list.txt"], ["birds.stk", "smaller.stk"]),
     "tutorial": ([files.FASHION_MNIST], ["train.stk", "grid.png"]),
 }
-CPP_INPUTS = {"loading_data": ["train.stk", "cat.jpg"]}
+CPP_INPUTS = {"loading_data": ["train.stk", "cat.jpg"], "tables": ["labels.csv"]}
 
 
 def python_of(page):

@@ -240,3 +240,36 @@ def test_buckets_follow_random_operations():
 def test_a_split_by_shuffle_and_skip_gets_a_warning():
     with pytest.warns(stoker.StokerWarning, match="use split"):
         numbers(9).shuffle().skip(2)
+
+
+@pytest.mark.parametrize("stratify", [None, "label"])
+def test_k_folds_hold_each_sample_out_once(stratify):
+    flow = stoker.from_items({"id": np.arange(23), "label": np.arange(23) // 10})
+    folds = flow.k_fold(4, seed=1, stratify=stratify)
+    assert sorted(one for _, held_out in folds for one in column(held_out)) == list(range(23))
+    assert sorted(len(held_out) for _, held_out in folds) == [5, 6, 6, 6]
+    for rest, held_out in folds:
+        assert sorted(column(rest) + column(held_out)) == list(range(23))
+        assert not stratify or Counter(column(held_out, "label"))[0] in (2, 3)
+    first = column(folds[0][1])
+    assert column(flow.seed(5).k_fold(4, seed=1, stratify=stratify)[0][1]) == first
+    assert column(flow.k_fold(4, seed=2, stratify=stratify)[0][1]) != first
+    with pytest.raises(stoker.DataError, match="at least 24 samples"):
+        flow.k_fold(24)
+
+
+def test_padded_fields_can_tell_their_lengths():
+    flow = stoker.from_items([{"ids": [7, 0]}, {"ids": []}, {"ids": [9]}])
+    (batch,) = flow.batch(3, pad={"ids": 0}, lengths=True)
+    assert (batch["ids"].shape, batch["ids_length"].tolist()) == ((3, 2), [2, 0, 1])
+    with pytest.raises(stoker.UsageError, match="pad names none"):
+        flow.batch(3, lengths=True)
+
+
+def test_a_wide_table_is_selected_mapped_and_batched_in_any_order():
+    names = [f"c{number}" for number in range(40)]
+    flow = stoker.from_items({name: np.full(4, number) for number, name in enumerate(names)})
+    (batch,) = flow.select(*names[::-1]).map(lambda one: dict(sorted(one.items()))).batch(4)
+    assert {name: values[3] for name, values in batch.items()} == dict(
+        zip(names, range(40), strict=True)
+    )

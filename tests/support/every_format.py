@@ -22,7 +22,9 @@ def write_every_format(folder):
     (folder / "masks/labels").mkdir()
     for name in "01":
         photo(16, 16).convert("L").save(folder / f"masks/labels/{name}.png")
-    (folder / "list.csv").write_text("path,label\nclasses/red/0.png,a\nclasses/blue/1.png,b\n")
+    (folder / "list.txt").write_text("classes/red/0.png a\nclasses/blue/1.png b\n")
+    (folder / "table.csv").write_text("path,age\nclasses/red/0.png,3\nclasses/blue/1.png,4\n")
+    (folder / "rows.jsonl").write_text('{"text": "one", "id": 1}\n{"text": "two", "id": 2}\n')
     (folder / "lines.txt.gz").write_bytes(gzip.compress(b"one line\nand another one too\n"))
     images = [{"id": 1, "file_name": "classes/red/0.png", "width": 16, "height": 16}]
     coco = {"images": images, "annotations": [], "categories": [{"id": 1, "name": "cat"}]}
@@ -48,7 +50,9 @@ def write_every_format(folder):
     formats = dict(zip(own, own, strict=True)) | write_layouts(folder)
     return formats | {
         "classes/red": "unlabelled",
-        "list.csv": "list",
+        "list.txt": "list",
+        "table.csv": "table",
+        "rows.jsonl": "jsonl",
         "lines.txt.gz": "text",
         "rows.npy": "npy",
         "stored.npz": "npz",

@@ -53,11 +53,14 @@ class DataFlow {
   /// The same, by an operation that drops samples and changes none.
   [[nodiscard]] DataFlow filter(const OperationPointer& predicate) const;
 
-  /// Keeps these fields, in this order.
+  /// Keeps these fields, in this order, and with keypoints the field that pairs their sides.
   [[nodiscard]] DataFlow select(const std::vector<std::string>& names) const;
   /// Gives fields new names. One that implies a kind, such as "image", also gives that. Class
   /// names go with "label" to its new name.
   [[nodiscard]] DataFlow rename(const std::map<std::string, std::string>& names) const;
+  /// Adds the path of the file that each sample came from, as its data set or list has it. Packs
+  /// keep those.
+  [[nodiscard]] DataFlow with_path(const std::string& field = "path") const;
 
   /// The first `count` samples of each epoch, and all after them.
   [[nodiscard]] DataFlow take(std::int64_t count) const;
@@ -99,6 +102,9 @@ class DataFlow {
   /// seed. Returns the rest first and the held-out part second.
   [[nodiscard]] std::pair<DataFlow, DataFlow> split(double share,
                                                     const SplitOptions& options = {}) const;
+  /// For cross-validation: `count` such pairs, whose held-out parts hold each sample once.
+  [[nodiscard]] std::vector<std::pair<DataFlow, DataFlow>> k_fold(
+      int count, const SplitOptions& options = {}) const;
 
   /// Makes label `n` mean `classes[n]`. A source with class names is renumbered by name, and one
   /// of its classes that is not among these is an error. A source without them takes these.

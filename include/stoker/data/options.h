@@ -31,6 +31,8 @@ struct BatchOptions {
   std::set<std::string> ragged = {};
   /// Makes each batch, in place of stacking the samples. See `make_collator`.
   std::shared_ptr<const Collator> collate = {};
+  /// For each padded field, such as "ids", adds "ids_length": the extent that its first axis had.
+  bool lengths = false;
 };
 
 struct PrefetchOptions {

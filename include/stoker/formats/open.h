@@ -2,7 +2,9 @@
 
 #include <filesystem>
 #include <initializer_list>
+#include <optional>
 #include <string>
+#include <variant>
 #include <vector>
 
 #include "stoker/data/data_flow.h"
@@ -12,7 +14,7 @@ namespace stoker {
 
 /// The name of a format, as `format_names` lists them: "coco", say, or one of these.
 struct Format {
-  /// The first format that fits the content.
+  /// The one format that fits the content.
   static constexpr const char* detect = "detect";
   /// Each folder is a class, whatever it is called.
   static constexpr const char* classes = "classes";
@@ -30,27 +32,54 @@ struct Format {
   std::string name;
 };
 
+/// One column of a table or several, each by its name or by its number. Numbers count from 0, or
+/// from the end if they are negative.
+struct Columns {
+  using Column = std::variant<std::string, int>;
+
+  Columns() = default;
+  // NOLINTBEGIN(google-explicit-constructor)
+  Columns(const char* name) : list{name} {}
+  Columns(const std::string& name) : list{name} {}
+  Columns(int number) : list{number} {}
+  // NOLINTEND(google-explicit-constructor)
+  Columns(std::initializer_list<Column> several) : list(several) {}
+
+  std::vector<Column> list;
+};
+
 /// An option that the source has no use for is a UsageError.
 struct OpenOptions {
-  /// Names the values of records that have no names, such as tensorpack's lists or the rows of an
-  /// .npy file. Of an .npz or COCO file it picks the fields to read, and "image=x_train" renames
-  /// an array too.
+  /// Names the values of records that have no names, such as tensorpack's lists or the columns of
+  /// a table without a header. Of a table, an .npz or a COCO file it picks the fields to read, and
+  /// "image=x_train" renames one too.
   std::vector<std::string> fields = {};
   Format format = Format::detect;
   /// Which split to read, such as "train". A source that has several needs it.
   std::string split = {};
-  /// The folder from which the paths in a list or a COCO file start.
+  /// The folder from which the paths in a table, a list or a COCO file start.
   std::filesystem::path root = {};
   /// A folder with a mask for each image of the folder that is opened, under the same name.
   std::filesystem::path masks = {};
   /// Of text that is not UTF-8 and has no byte order mark, and of the names of class folders:
   /// "cp1252", "latin-1", "shift_jis", "utf-16-le" or any other that iconv knows.
   std::string encoding = {};
+  /// The table's column that becomes the field "label". Several are one class each.
+  Columns label = {};
+  /// The name of each label. Any source is renumbered to them, as by `DataFlow::with_classes`.
+  std::vector<std::string> classes = {};
+  /// What stands between the labels of a cell that may have several.
+  std::string label_delimiter = {};
+  /// These three settle what a table leaves open: the character between its cells, its decimal
+  /// mark, and whether its first row names the columns.
+  std::string delimiter = {};
+  std::string decimal = {};
+  std::optional<bool> header = {};
 };
 
-/// A flow over a data set at a path or URI, whose format is told by content: a pack; a folder or a
-/// list of images, audio or .npy files; images with masks; COCO JSON; an idx, CIFAR, .npy, .npz or
-/// text file; or another tool's database. docs/reference/formats.md gives the fields of each.
+/// A flow over a data set at a path or URI: a pack, folders of samples, a table or a list,
+/// annotated images, arrays, text or another tool's database. docs/reference/formats.md gives the
+/// fields of each. The format is told by content, and if several fit, the error lists them.
 /// Nothing is written beside the data.
 ///
 /// A path that does not exist may be a pattern, such as "s-*.tar" or "s-{000..009}.tar".

@@ -43,6 +43,16 @@ class Candidate {
 /// An entry in the registry of formats. Many threads may call its functions at once.
 struct FormatReader {
   enum Takes : std::uint8_t { files, folders, both };
+  /// What it says about a source that the format fits it.
+  enum class Fit : std::uint8_t {
+    /// That it is nothing else, as Stoker's own manifests do.
+    certain,
+    /// That this is one way to read it. If there is another, `open` asks which is meant.
+    possible,
+    /// Only that it can be read so if nothing else fits, as any text can be read by line. Such
+    /// formats are asked from the narrowest to the widest: a list is a table, and that is text.
+    general
+  };
 
   /// What the option `format` calls it.
   std::string name;
@@ -56,13 +66,15 @@ struct FormatReader {
   /// Whether `read` takes all the `files` of a pattern or a list at once, as it must to give them
   /// one schema. Otherwise it gets each by itself, and the flows are concatenated.
   bool joins_files = false;
+  /// What `fits` looks for, as `stoker info` and errors say it: "it starts as a tar does".
+  std::string reason = {};
+  Fit fit = Fit::possible;
 };
 
-/// Adds a format to `open` in this process, or replaces the one of that name. Formats that were
-/// registered later are asked first, and all before the built-in ones.
+/// Adds a format to `open` in this process, or replaces the one of that name.
 void register_format(FormatReader format);
 
-/// In the order in which they are asked.
+/// The latest first.
 std::vector<std::string> format_names();
 
 }  // namespace stoker

@@ -1,5 +1,6 @@
 #include "convert/values.h"
 
+#include "base/values/field_finder.h"
 #include "base/values/objects.h"
 #include "convert/arrays.h"
 #include "convert/objects.h"
@@ -173,11 +174,12 @@ template <typename ConvertArray>
 Sample convert_fields(nb::handle flattened, const Sample& earlier, const ConvertArray& convert) {
   const auto fields = nb::cast<nb::dict>(flattened[0]);
   const auto kinds = nb::cast<nb::dict>(flattened[1]);
+  FieldFinder finder(earlier);
   Sample sample;
   sample.fields().reserve(fields.size());
   for (const auto& entry : fields) {
     const std::string name = from_str(entry.first);
-    const Field* before = earlier.find(name);
+    const Field* before = finder.find(name);
     const Tagged given(entry.second);
     Field::Value value = with_place("field '" + name + "'", [&]() -> Field::Value {
       if (given.is_object()) {

@@ -1,9 +1,12 @@
+#include <nanobind/stl/pair.h>
 #include <nanobind/stl/variant.h>
 
 #include "base/lists.h"
 #include "convert/choices.h"
 #include "convert/errors.h"
 #include "data/outline.h"
+#include "formats/columns/column_roles.h"
+#include "formats/columns/label_codes.h"
 #include "formats/files/shard_names.h"
 #include "parts.h"
 #include "stoker/formats/registry.h"
@@ -15,17 +18,42 @@ namespace fs = std::filesystem;
 
 using PathOrPaths = std::variant<fs::path, std::vector<fs::path>>;
 
-DataFlow open_path(const PathOrPaths& path, const std::vector<std::string>& fields,
-                   const std::string& format, const std::optional<std::string>& split,
-                   const std::optional<fs::path>& root, const std::optional<fs::path>& masks,
-                   const std::optional<std::string>& encoding) {
-  const OpenOptions options{fields,
-                            format,
-                            split.value_or(""),
-                            root.value_or(""),
-                            masks.value_or(""),
-                            encoding.value_or("")};
-  return std::visit([&](const auto& given) { return open(given, options); }, path);
+/// From a `stoker.Candidate`, whose paths are of no account here.
+OpenOptions options_of(nb::handle given, const std::string& format) {
+  OpenOptions options{.fields = from_strs(given.attr("fields")),
+                      .format = format,
+                      .split = from_str(given.attr("split")),
+                      .root = from_str(given.attr("root")),
+                      .masks = from_str(given.attr("masks")),
+                      .encoding = from_str(given.attr("encoding")),
+                      .classes = from_strs(given.attr("classes")),
+                      .label_delimiter = from_str(given.attr("label_delimiter")),
+                      .delimiter = from_str(given.attr("delimiter")),
+                      .decimal = from_str(given.attr("decimal")),
+                      .header = nb::cast<std::optional<bool>>(given.attr("header"))};
+  options.label.list = nb::cast<std::vector<Columns::Column>>(given.attr("label"));
+  return options;
+}
+
+DataFlow open_path(const PathOrPaths& path, const std::string& format, nb::handle given) {
+  const OpenOptions options = options_of(given, format);
+  const WithoutGil released;
+  return std::visit([&](const auto& paths) { return open(paths, options); }, path);
+}
+
+/// The classes, and the labels of each cell.
+std::pair<std::vector<std::string>, std::vector<std::vector<std::int64_t>>> code_label_cells(
+    const std::vector<std::string>& texts, const std::vector<std::int64_t>& counts,
+    const std::vector<std::string>& classes, const std::string& delimiter,
+    const std::string& place) {
+  std::vector<LabelCell> cells;
+  cells.reserve(texts.size());
+  for (const std::string& text : texts) {
+    cells.push_back({text, counts.at(cells.size())});
+  }
+  LabelCodes codes =
+      code_labels(cells, {classes, delimiter}, [&](std::size_t /*cell*/) { return place; });
+  return {std::move(codes.classes), std::move(codes.labels)};
 }
 
 /// Names come as paths, which unlike strings may hold any bytes.
@@ -48,12 +76,15 @@ nb::object call_with_candidate(const std::shared_ptr<void>& function, const Cand
   const auto files = list_of(candidate.files, [](const fs::path& file) { return file.string(); });
   return call(shared_object(function), to_str(candidate.path.native()), candidate.is_folder,
               to_strs(options.fields), to_str(options.split), to_str(options.root.native()),
-              to_str(options.masks.native()), to_str(options.encoding), to_strs(files));
+              to_str(options.masks.native()), to_str(options.encoding), to_strs(files),
+              nb::cast(options.label.list), to_strs(options.classes),
+              to_str(options.label_delimiter), to_str(options.delimiter), to_str(options.decimal),
+              nb::cast(options.header));
 }
 
 void register_functions(const std::string& name, const std::string& takes,
                         const std::vector<std::string>& options, nb::object fits, nb::object read,
-                        bool joins_files) {
+                        bool joins_files, const std::string& reason) {
   const std::map<std::string, FormatReader::Takes> kinds = {{"files", FormatReader::files},
                                                             {"folders", FormatReader::folders},
                                                             {"both", FormatReader::both}};
@@ -66,14 +97,20 @@ void register_functions(const std::string& name, const std::string& takes,
       return with_owner(nb::cast<DataFlow>(flow.attr("_native")), share(flow));
     });
   };
-  register_format({name, choose("takes", takes, kinds), options, ask, make, joins_files});
+  register_format({name, choose("takes", takes, kinds), options, ask, make, joins_files, reason});
 }
 
 }  // namespace
 
 void bind_formats(nb::module_& module) {
-  module.def("open", open_path, "path"_a, "fields"_a, "format"_a, "split"_a.none(), "root"_a.none(),
-             "masks"_a.none(), "encoding"_a.none(), ReleasesGil());
+  module.def("open", open_path, "path"_a, "format"_a, "options"_a);
+  module.def("find_column", &find_column);
+  module.def("code_labels", code_label_cells, ReleasesGil());
+  module.def("may_name_splits",
+             [](const fs::path& name) { return may_name_splits(name.native()); });
+  module.def("are_splits", [](const std::string& column, const std::vector<std::string>& values) {
+    return are_splits(column, values);
+  });
   module.def("open_images", &open_images, ReleasesGil());
   module.def("choose_shards", choose_shards, "place"_a, "names"_a, "split"_a,
              "The names of one split. Raises if a split has to be chosen, or a shard is missing.");
@@ -89,7 +126,7 @@ void bind_formats(nb::module_& module) {
   module.def("format_names", &format_names, R"(Lists what `format=` can name.
 
 Returns:
-    The names, in the order in which `open` asks the formats.
+    The names, of those that were registered last first.
 
 Example:
     >>> assert "coco" in stoker.format_names())");

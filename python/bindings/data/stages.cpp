@@ -47,6 +47,12 @@ void bind_choosing(nb::class_<DataFlow>& flow) {
           },
           ReleasesGil())
       .def(
+          "k_fold",
+          [](Flow self, int count, std::uint64_t seed, Text field) {
+            return self.k_fold(count, {seed, field});
+          },
+          ReleasesGil())
+      .def(
           "balance",
           [](Flow self, Text field, Count size) {
             return self.balance({field, size});
@@ -77,6 +83,7 @@ void bind_stages(nb::module_& module, nb::class_<DataFlow>& flow) {
            })
       .def("select", &DataFlow::select)
       .def("rename", &DataFlow::rename)
+      .def("with_path", &DataFlow::with_path)
       .def(
           "cache", [](Flow self, Count max_bytes) { return self.cache({max_bytes}); },
           "max_bytes"_a.none())
@@ -84,11 +91,12 @@ void bind_stages(nb::module_& module, nb::class_<DataFlow>& flow) {
            [](Flow self, std::int64_t limit, bool functions) {
              return self.skip_bad({limit, functions});
            })
-      .def("batch",
-           [](Flow self, std::int64_t size, bool drop_last,
-              const std::map<std::string, double>& pad, const std::set<std::string>& ragged) {
-             return self.batch(size, {drop_last, pad, ragged});
-           })
+      .def(
+          "batch",
+          [](Flow self, std::int64_t size, bool drop_last, const std::map<std::string, double>& pad,
+             const std::set<std::string>& ragged, bool lengths) {
+            return self.batch(size, {drop_last, pad, ragged, nullptr, lengths});
+          })
       .def(
           "prefetch",
           [](Flow self, std::optional<int> threads, std::optional<int> depth) {

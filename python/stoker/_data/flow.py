@@ -105,8 +105,12 @@ class DataFlow:
         return self._then(added.filter(self._native, self._function_count() + 1), functions)
 
     def select(self, *names: str) -> DataFlow:
-        """Keeps the fields of these `names`, in this order."""
+        """Keeps the fields of these `names`, in this order, and with keypoints their mirror."""
         return self._then(self._native.select(names))
+
+    def with_path(self, field: str = "path") -> DataFlow:
+        """Adds the path of each sample's file as `field`, as its dataset or pack has it."""
+        return self._then(self._native.with_path(field))
 
     def rename(self, names: Mapping[str, str]) -> DataFlow:
         """Renames fields, by `names` from old to new.
@@ -179,6 +183,7 @@ class DataFlow:
         *,
         drop_last: bool = False,
         pad: Mapping[str, float] | None = None,
+        lengths: bool = False,
         ragged: str | Sequence[str] = (),
         collate: Function | None = None,
         threads: int = 0,
@@ -190,6 +195,8 @@ class DataFlow:
             size: The global batch size. In distributed training each rank gets a slice.
             drop_last: Leaves out the last batch if it is short.
             pad: The fields to pad to the batch's largest shape, each with its padding value.
+            lengths: For each padded field, such as "ids", adds "ids_length": the extent that its
+                first axis had.
             ragged: The fields that stay lists of arrays.
             collate: `collate(samples)` or `collate(samples, rng)` makes the batch instead, from a
                 list of dicts. It is called as the functions of `map` are.
@@ -204,8 +211,8 @@ class DataFlow:
             if threads or processes:
                 raise UsageError("batch: threads and processes are only for a collate function")
             lists = set(as_list(ragged))
-            return self._then(self._native.batch(size, drop_last, dict(pad or {}), lists))
-        if pad or ragged:
+            return self._then(self._native.batch(size, drop_last, dict(pad or {}), lists, lengths))
+        if pad or ragged or lengths:
             raise UsageError("batch: collate cannot be combined with pad or ragged")
         functions = Functions(threads=threads, processes=processes)
         added = functions.add(UserFunction(collate, Schema(of_batches=True), collates=True))
@@ -254,6 +261,26 @@ class DataFlow:
         """
         rest, held_out = self._native.split(share, checked_seed(seed), stratify or "")
         return self._then(rest), self._then(held_out)
+
+    def k_fold(
+        self, count: int, *, seed: int = 0, stratify: str | None = None
+    ) -> list[tuple[DataFlow, DataFlow]]:
+        """Makes the splits of k-fold cross-validation, in which each sample is held out once.
+
+        Args:
+            count: The number of folds.
+            seed: The folds' own, as for `split`.
+            stratify: A field, such as "label", whose every value is spread evenly over the folds.
+
+        Returns:
+            For each fold, the rest and the samples that are held out.
+
+        Example:
+            >>> for train, val in flow.k_fold(2, stratify="label"):
+            ...     assert len(train) + len(val) == len(flow)
+        """
+        folds = self._native.k_fold(count, checked_seed(seed), stratify or "")
+        return [(self._then(rest), self._then(held_out)) for rest, held_out in folds]
 
     def with_classes(self, classes: Sequence[str]) -> DataFlow:
         """Makes label n mean `classes`[n]. A source with class names is renumbered by name."""

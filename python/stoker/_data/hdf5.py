@@ -12,12 +12,11 @@ from stoker import _core
 from stoker._base import errors
 from stoker._base.errors import DataError, UsageError
 from stoker._base.values import DTYPES, Schema
-from stoker._core import choose_split, split_words
+from stoker._core import are_splits, choose_split, may_name_splits, split_words
 from stoker._data.flow import DataFlow
 from stoker._data.items import Indexer
 from stoker._data.mounted_file import MountedFile
 from stoker._data.registry import Candidate
-from stoker._data.splits import SPLIT_COLUMNS, are_splits
 from stoker._workers.functions import Functions
 
 _SIGNATURE = b"\x89HDF\r\n\x1a\n"
@@ -139,7 +138,7 @@ def _row_count(path: str, datasets: Mapping[str, Any]) -> int:
 def _rows_of_split(file: Candidate, datasets: Mapping[str, Any], count: int) -> Any:
     """The rows' numbers, where a dataset such as "split" has a split for each row."""
     for name, dataset in datasets.items():
-        if name.lower() not in SPLIT_COLUMNS or getattr(dataset, "shape", None) != (count,):
+        if not may_name_splits(name) or getattr(dataset, "shape", None) != (count,):
             continue
         is_text = _h5py().check_string_dtype(dataset.dtype)
         if not is_text and dataset.dtype.kind not in "iu":

@@ -17,6 +17,8 @@ class Candidate(NamedTuple):
         fields, split, root, masks, encoding: The options, each empty unless it was given.
         files: With `joins_files`, all those of a pattern or a list, among which is `path`.
             Otherwise empty.
+        label, classes, label_delimiter, delimiter, decimal, header: More options. `label` is a
+            list, and `header` is None unless it was given.
     """
 
     path: str
@@ -27,6 +29,12 @@ class Candidate(NamedTuple):
     masks: str
     encoding: str
     files: Sequence[str] = ()
+    label: Sequence[str | int] = ()
+    classes: Sequence[str] = ()
+    label_delimiter: str = ""
+    delimiter: str = ""
+    decimal: str = ""
+    header: bool | None = None
 
     def read(self, size: int = 2**63) -> bytes:
         """Reads the file, on whichever file system it is.
@@ -48,10 +56,12 @@ def register_format(
     takes: Literal["files", "folders", "both"] = "files",
     options: Sequence[str] = (),
     joins_files: bool = False,
+    reason: str = "",
 ) -> None:
     """Adds a format to `open` in this process, or replaces the one of that name.
 
-    Formats that were registered later are asked first, and all before the built-in ones.
+    It is asked before those that fit almost anything: tables, text and folders of samples. If it
+    fits a source that another format fits too, `open` asks which is meant.
 
     Args:
         name: What `format=` calls it.
@@ -61,6 +71,7 @@ def register_format(
         options: The options of `open` that it uses, such as "split". `open` refuses the others.
         joins_files: Whether `read` takes all the `files` of a pattern or a list at once. Otherwise
             it gets each by itself, and the flows are concatenated.
+        reason: What `fits` looks for, as `stoker info` and errors say it: "it starts with WORDS".
 
     Example:
         >>> stoker.register_format(
@@ -78,4 +89,4 @@ def register_format(
     def fits_checked(*members: Any) -> bool:
         return bool(fits(Candidate(*members)))
 
-    _core.register_format(name, takes, options, fits_checked, read_checked, joins_files)
+    _core.register_format(name, takes, options, fits_checked, read_checked, joins_files, reason)

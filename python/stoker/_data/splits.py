@@ -3,21 +3,13 @@
 import posixpath
 import re
 from collections import Counter, defaultdict
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 
 from stoker._base.errors import DataError, UsageError
 from stoker._core import choose_split, split_words
 
 _SHARD = re.compile(r"(?P<series>.*?)(?<!\d)(?P<number>\d+)[-_]of[-_](?P<count>\d+)")
 _MOST_SPLITS = 32
-SPLIT_COLUMNS = ("split", "subset", "set", "partition", "usage")
-
-
-def are_splits(column: str, values: Collection[str]) -> bool:
-    """Whether these values of one of `SPLIT_COLUMNS` name splits."""
-    is_usual = any(split_words(value) == [value.lower()] for value in values)
-    is_few = len(values) <= _MOST_SPLITS
-    return is_usual or is_few if column.lower() == "split" else is_usual and is_few
 
 
 def _without_numbers(name: str) -> str:

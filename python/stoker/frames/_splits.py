@@ -1,12 +1,13 @@
 """The rows of one split, which files' names or a column tell."""
 
+import posixpath
 from collections.abc import Iterator, Sequence
 
 import pyarrow as arrow
 
 from stoker._base.errors import DataError, UsageError
-from stoker._core import choose_split, find_split
-from stoker._data.splits import SPLIT_COLUMNS, are_splits, files_of_split
+from stoker._core import are_splits, choose_split, find_split, may_name_splits
+from stoker._data.splits import files_of_split
 from stoker.frames._engines.local import LocalEngine, StreamEngine
 from stoker.frames._parquet import ParquetFiles
 from stoker.frames._rows import Rows
@@ -18,14 +19,20 @@ class FilesOfSplit(ParquetFiles):
     def __init__(self, path: str, split: str) -> None:
         self.path, self._split = path, split
         self.splits: list[str] = []
+        self._others: list[str] = []
         super().__init__(path)
 
     def _choose(self, names: list[str]) -> list[str]:
-        names, self.splits = files_of_split(self.path, names, self._split)
-        return names
+        chosen, self.splits = files_of_split(self.path, names, self._split)
+        self._others = sorted(set(names).difference(chosen))
+        return chosen
+
+    def other_splits(self) -> list[ParquetFiles]:
+        """The files that were left out, each by itself, since their columns may differ."""
+        return [ParquetFiles(posixpath.join(self.path, name)) for name in self._others]
 
 
-def _may_name_splits(engine: LocalEngine, name: str) -> bool:
+def _has_type_of_splits(engine: LocalEngine, name: str) -> bool:
     try:
         kind = engine.schema([name])[0].type
     except DataError:  # pandas has a column of mixed objects.
@@ -35,20 +42,20 @@ def _may_name_splits(engine: LocalEngine, name: str) -> bool:
     return kind in texts or arrow.types.is_integer(kind)
 
 
-def _as_text(column: arrow.Array) -> arrow.Array:
+def as_text(column: arrow.Array) -> arrow.Array:
     if arrow.types.is_dictionary(column.type):  # Polars' has views, which Arrow cannot take from.
-        return _as_text(column.dictionary).take(column.indices).fill_null("")
+        return as_text(column.dictionary).take(column.indices).fill_null("")
     return column.cast(arrow.string()).fill_null("")
 
 
 def _values_in(batch: arrow.RecordBatch, column: str) -> list[str]:
-    return _as_text(batch.column(column)).unique().to_pylist()  # type: ignore[no-any-return]
+    return as_text(batch.column(column)).unique().to_pylist()  # type: ignore[no-any-return]
 
 
 def _only(batch: arrow.RecordBatch, column: str, split: str) -> arrow.RecordBatch:
     from pyarrow import compute  # Which takes long to import.
 
-    is_kept = compute.equal(_as_text(batch.column(column)), split)
+    is_kept = compute.equal(as_text(batch.column(column)), split)
     return arrow.record_batch([_kept(one, is_kept) for one in batch.columns], schema=batch.schema)
 
 
@@ -65,7 +72,7 @@ def _of_stream(rows: Rows, column: str, wanted: str) -> Iterator[arrow.RecordBat
     place, seen = f"column '{column}'", set[str]()
     for batch in rows.batches:
         seen.update(_values_in(batch, column))
-        if not wanted and len(seen) > 1 and are_splits(column, seen):
+        if not wanted and len(seen) > 1 and are_splits(column, sorted(seen)):
             choose_split(place, sorted(seen), wanted)
         yield _only(batch, column, wanted) if wanted else batch
     if wanted and wanted not in seen:
@@ -78,9 +85,9 @@ def rows_of_split(
     """If the names of the engine's `files` say `wanted`, no column needs to."""
     place, named_so = (files.path, files.splits) if files else ("the frame", [])
     is_chosen = find_split(named_so, wanted) is not None
-    named = [name for usual in SPLIT_COLUMNS for name in engine.names if name.lower() == usual]
+    named = sorted(filter(may_name_splits, engine.names), key=lambda name: name.lower() != "split")
     engine.check(named)
-    for name in (name for name in named if _may_name_splits(engine, name)):
+    for name in (name for name in named if _has_type_of_splits(engine, name)):
         if isinstance(engine, StreamEngine):
             rows = engine.rows(columns)
             return Rows(rows.schema, _of_stream(rows, name, wanted))

@@ -28,7 +28,11 @@ std::string normalized(std::string_view text, utf8proc_option_t form) {
 std::size_t valid_utf8_size(std::string_view bytes) {
   Bytes rest = bytes_of(bytes);
   for (utf8proc_int32_t code = 0; !rest.empty();) {
-    // Most text is ASCII, for which a call costs several times as much as this test.
+    // Most text is ASCII, for which a call costs many times as much as these tests.
+    if (rest.size() >= 8 && (load<std::uint64_t>(rest.data()) & 0x8080808080808080) == 0) {
+      rest = rest.subspan(8);
+      continue;
+    }
     const utf8proc_ssize_t size =
         rest[0] < 0x80 ? 1 : utf8proc_iterate(rest.data(), std::ssize(rest), &code);
     if (size < 0) {
@@ -55,5 +59,11 @@ std::string utf8_of(std::span<const std::uint32_t> code_points) {
 std::string to_nfc(std::string_view text) { return normalized(text, UTF8PROC_COMPOSE); }
 
 std::string to_nfd(std::string_view text) { return normalized(text, UTF8PROC_DECOMPOSE); }
+
+std::string fold_spelling(std::string_view text) {
+  // NOLINTNEXTLINE(*EnumCastOutOfRange): they are flags.
+  return normalized(text, static_cast<utf8proc_option_t>(UTF8PROC_COMPOSE | UTF8PROC_COMPAT |
+                                                         UTF8PROC_CASEFOLD | UTF8PROC_IGNORE));
+}
 
 }  // namespace stoker

@@ -19,4 +19,7 @@ std::string utf8_of(std::span<const std::uint32_t> code_points);
 std::string to_nfc(std::string_view text);
 std::string to_nfd(std::string_view text);
 
+/// The same for texts that differ only in case, or as full-width letters do from plain ones.
+std::string fold_spelling(std::string_view text);
+
 }  // namespace stoker

@@ -1,5 +1,8 @@
 #pragma once
 
+#include <functional>
+#include <string_view>
+
 #include "stoker/base/sample.h"
 
 namespace stoker {
@@ -17,6 +20,11 @@ class Picture : public Encoded {
   /// `orient` with the image's stored pixels.
   virtual Array decode_as_mask(const Encoded* image, bool orient) const = 0;
 
+  /// Whether, in a field of this name beside a photo, it holds class numbers and not colours.
+  virtual bool is_label_map(std::string_view /*field*/) const { return false; }
+  /// The name of its format, if that changes the stored numbers.
+  virtual std::string_view lossy_format() const { return {}; }
+
  private:
   Kind kind_;
 };
@@ -25,7 +33,16 @@ class Picture : public Encoded {
 /// encoded too, since only the file says how the image is turned.
 Array decoded_mask(const Sample& sample, const Field& mask, bool orient = true);
 
-/// Replaces every encoded mask by that array.
+/// Replaces every encoded mask by that array, and so every label map under another name.
 void decode_masks(Sample& sample, bool orient = true);
+
+/// Whether a mask is still in a file, such as a JPEG, whose levels are not class numbers.
+bool has_lossy_mask(const Sample& sample);
+/// Throws DataError for one.
+void refuse_lossy_masks(const Sample& sample);
+
+/// Decodes the sample, and calls a user's function that replaces its fields. That gets a lossy
+/// mask's levels, so that it can threshold them, and it is an error if it does not.
+void call_on_decoded(Sample& sample, const std::function<void()>& function);
 
 }  // namespace stoker

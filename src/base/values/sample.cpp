@@ -182,6 +182,7 @@ Sample Sample::copy() const {
 std::vector<std::string> Sample::names() const { return list_of(fields_, &Field::name); }
 
 void Sample::decode() {
+  refuse_lossy_masks(*this);
   decode_masks(*this);
   for (Field& field : fields_) {
     if (const Encoded* encoded = field.encoded()) {

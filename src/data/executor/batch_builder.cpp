@@ -99,9 +99,10 @@ Batch BatchBuilder::finish() {
   batch.set_count(std::ranges::count(is_added_, 1));
   const auto order = other_orders_.find(std::ranges::find(is_added_, 1) - is_added_.begin());
   for (const std::string& name : order == other_orders_.end() ? settled_names_ : order->second) {
-    batch.set(finished(*find(name), batch.count()));
+    batch.fields().push_back(finished(*find(name), batch.count()));
   }
   columns_.clear();
+  places_.clear();
   return batch;
 }
 
@@ -168,9 +169,18 @@ std::unique_lock<std::mutex> BatchBuilder::lock_until_settled() {
 }
 
 BatchBuilder::Column* BatchBuilder::find(std::string_view name) {
-  const auto found = std::ranges::find_if(
-      columns_, [&](const Column& column) { return column.field.name == name; });
-  return found == columns_.end() ? nullptr : &*found;
+  constexpr std::size_t few = 16;
+  if (columns_.size() <= few) {
+    const auto found = std::ranges::find_if(
+        columns_, [&](const Column& column) { return column.field.name == name; });
+    return found == columns_.end() ? nullptr : &*found;
+  }
+  // Nothing is left to add once the fields are settled, when threads call this without the lock.
+  for (std::size_t place = places_.size(); place < columns_.size(); ++place) {
+    places_.emplace(columns_[place].field.name, place);
+  }
+  const auto found = places_.find(name);
+  return found == places_.end() ? nullptr : &columns_[found->second];
 }
 
 BatchBuilder::Column& BatchBuilder::add_array_column(std::string_view name, const ArrayType& type,

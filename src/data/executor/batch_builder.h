@@ -84,6 +84,8 @@ class BatchBuilder {
   std::mutex mutex_;
   std::atomic<bool> settled_ = false;
   std::vector<Column> columns_;
+  /// By name, if there are many.
+  std::map<std::string, std::size_t, std::less<>> places_;
   std::vector<std::string> settled_names_;
   std::vector<Column*> settled_columns_;
   std::int64_t settled_row_ = 0;

@@ -4,6 +4,7 @@
 
 #include "base/lists.h"
 #include "base/values/objects.h"
+#include "base/values/picture.h"
 #include "data/failure.h"
 #include "data/labels.h"
 
@@ -110,7 +111,8 @@ void Pipeline::prepare(Sample& sample, const Leg& leg, const Ticket& ticket, Tal
     const bool is_last = leg.end == step_count();
     const bool decodes = is_last ? !ticket.keep_encoded
                                  : !leg.is_consumers && links[leg.end - 1].operation->decodes();
-    if (decodes && !sample.is_dropped()) {
+    // A function has to be told of a lossy mask, which it decodes itself.
+    if (decodes && !sample.is_dropped() && (is_last || !has_lossy_mask(sample))) {
       sample.decode();
     }
   } catch (...) {

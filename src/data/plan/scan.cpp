@@ -30,9 +30,11 @@ OperationPointer to_key(const KeyFunction& key_of) {
 
 }  // namespace
 
+SourcePointer glancing(const SourcePointer& source) { return std::make_shared<Glancing>(source); }
+
 Groups scan(const Plan& plan, const std::vector<OperationPointer>& operations, bool glances,
             const KeyFunction& key) {
-  const Plan inner{.source = glances ? std::make_shared<Glancing>(plan.source) : plan.source,
+  const Plan inner{.source = glances ? glancing(plan.source) : plan.source,
                    .sample_operations = operations,
                    .skip_bad = plan.skip_bad,
                    .prefetch = plan.prefetch};

@@ -15,6 +15,9 @@ using KeyFunction = std::function<Key(const Sample&)>;
 /// The indices of a source's samples, in rising order, under their keys.
 using Groups = std::map<Key, std::vector<std::int64_t>>;
 
+/// The source, whose images are not read unless they are asked for.
+SourcePointer glancing(const SourcePointer& source);
+
 /// Goes through the plan's source once, in parallel, and sorts its samples by `key`. They first go
 /// through `operations`; any that these drop, or that the plan skips as bad, are left out. If
 /// `glances`, images are not read unless they are asked for.

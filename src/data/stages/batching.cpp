@@ -99,6 +99,12 @@ Array padded(std::vector<Array> arrays, double value, BufferPool& pool) {
   return batch;
 }
 
+Array lengths_of(const std::vector<Array>& arrays) {
+  return Array::of(list_of(arrays, [](const Array& array) {
+    return array.shape().rank() == 0 ? std::int64_t{1} : array.shape()[0];
+  }));
+}
+
 /// Takes a field's arrays out, and leaves a scalar that keeps its place and kind.
 std::vector<Array> take_arrays(std::vector<Sample>& samples, const std::string& name) {
   std::vector<Array> arrays;
@@ -120,13 +126,19 @@ std::vector<Array> take_arrays(std::vector<Sample>& samples, const std::string& 
 
 class Padding final : public Collator {
  public:
-  explicit Padding(const BatchOptions& options) : pad_(options.pad), ragged_(options.ragged) {}
+  explicit Padding(const BatchOptions& options)
+      : pad_(options.pad), ragged_(options.ragged), adds_lengths_(options.lengths) {}
 
   Batch collate(std::vector<Sample> samples, Context& /*context*/) const override {
     std::map<std::string, Field::Value> made;
+    std::vector<Field> lengths;
     for (const auto& entry : pad_) {
       made[entry.first] = with_place("padding '" + entry.first + "'", [&] {
-        return padded(take_arrays(samples, entry.first), entry.second, pool_);
+        std::vector<Array> arrays = take_arrays(samples, entry.first);
+        if (adds_lengths_) {
+          lengths.emplace_back(entry.first + "_length", lengths_of(arrays));
+        }
+        return padded(std::move(arrays), entry.second, pool_);
       });
     }
     for (const std::string& name : ragged_) {
@@ -135,6 +147,13 @@ class Padding final : public Collator {
     Batch batch = stacked(samples);
     for (auto& [name, value] : made) {
       batch.set(name, std::move(value));
+    }
+    for (Field& field : lengths) {
+      if (batch.find(field.name) != nullptr) {
+        throw UsageError("batch: there is a field '", field.name, "' already; rename it, or leave ",
+                         "out the option 'lengths'");
+      }
+      batch.set(std::move(field));
     }
     for (Sample& sample : samples) {
       recycle(std::move(sample));
@@ -150,7 +169,7 @@ class Padding final : public Collator {
     for (const std::string& name : ragged_) {
       parts.push_back("ragged " + name);
     }
-    return join(parts, ", ");
+    return join(parts, ", ") + (adds_lengths_ ? ", lengths" : "");
   }
 
  private:
@@ -172,6 +191,7 @@ class Padding final : public Collator {
 
   std::map<std::string, double> pad_;
   std::set<std::string> ragged_;
+  bool adds_lengths_;
   mutable BufferPool pool_{8, std::size_t{16} << 20};
 };
 
@@ -194,6 +214,9 @@ DataFlow DataFlow::batch(std::int64_t size, const BatchOptions& options) const {
   check_at_least("batch: the batch size", size, 1);
   if (plan().batched()) {
     throw UsageError("batch: the flow is batched already");
+  }
+  if (options.lengths && options.pad.empty()) {
+    throw UsageError("batch: lengths are those of padded fields, but pad names none");
   }
   Plan next = plan();
   next.batch_size = size;

@@ -1,10 +1,12 @@
 // The stages that change fields without decoding them.
 #include <algorithm>
 #include <set>
+#include <unordered_map>
 
 #include "base/encoding/checksum.h"
 #include "base/encoding/text.h"
 #include "base/lists.h"
+#include "base/values/field_finder.h"
 #include "data/chain.h"
 #include "data/labels.h"
 #include "data/plan/plan.h"
@@ -30,12 +32,13 @@ Plan with_source_edited(Plan plan, const std::string& variation, std::vector<std
 /// of the result.
 DataFlow with_edit(const Plan& plan, const std::string& description,
                    const std::vector<std::string>& classes, const std::string& label_field,
-                   const Edit& edit) {
+                   const Edit& edit, bool drops_label = false) {
   if (plan.batched() || plan.buckets || !plan.sample_operations.empty()) {
     const auto nothing = [](Sample& /*sample*/) {};
     // A change to the classes or their field is part of the source's fingerprint.
     const bool keeps_classes =
-        classes == plan.classes() && (classes.empty() || label_field == plan.label_field);
+        classes == plan.classes() &&
+        (classes.empty() || (label_field == plan.label_field && !drops_label));
     Plan next = keeps_classes ? plan : with_source_edited(plan, "", classes, nothing);
     next.label_field = label_field;
     return next.flow().map(
@@ -54,18 +57,33 @@ void check_distinct(std::string_view stage, const std::vector<std::string>& name
   }
 }
 
-void keep_only(const std::vector<std::string>& names, Sample& sample) {
-  for (const std::string& name : names) {
-    with_place("select", [&] { sample.field(name); });
+/// Keeps fields in place, without allocating, and in time that is about linear in their number.
+class Selector {
+ public:
+  explicit Selector(const std::vector<std::string>& names) : names_(names) {
+    for (const std::string& name : names) {
+      ranks_.emplace(name, ranks_.size());
+    }
+    // Keypoints keep the field by which a flip swaps their sides.
+    for (const std::string& name : names) {
+      ranks_.emplace(name + ".mirror", ranks_.size());
+    }
   }
-  std::vector<Field>& fields = sample.fields();
-  auto kept = fields.begin();
-  for (const std::string& name : names) {
-    std::rotate(kept, std::ranges::find(kept, fields.end(), name, &Field::name), fields.end());
-    ++kept;
+
+  void operator()(Sample& sample) const {
+    FieldFinder finder(sample);
+    for (const std::string& name : names_) {
+      with_place("select", [&] { finder.field(name); });
+    }
+    std::vector<Field>& fields = sample.fields();
+    std::erase_if(fields, [&](const Field& field) { return !ranks_.contains(field.name); });
+    std::ranges::sort(fields, {}, [&](const Field& field) { return ranks_.at(field.name); });
   }
-  fields.erase(kept, fields.end());
-}
+
+ private:
+  std::vector<std::string> names_;
+  std::unordered_map<std::string, std::size_t> ranks_;
+};
 
 /// A name that implies a kind gives it. Otherwise the field keeps its own.
 void rename_field(Field& field, const std::string& name) {
@@ -90,18 +108,36 @@ std::string label_field_after(const std::map<std::string, std::string>& names, c
 DataFlow DataFlow::select(const std::vector<std::string>& names) const {
   check_distinct("select", names);
   const bool keeps_label = contains(names, plan().label_field);
+  // In a detection set, the classes are those of "labels".
+  const bool keeps_classes =
+      keeps_label || (plan().label_field == "label" && contains(names, "labels"));
   return with_edit(plan(), "select(" + join(names, ", ") + ")",
-                   keeps_label ? classes() : std::vector<std::string>(),
-                   keeps_label ? plan().label_field : "label",
-                   [names](Sample& sample) { keep_only(names, sample); });
+                   keeps_classes ? classes() : std::vector<std::string>(),
+                   keeps_label ? plan().label_field : "label", Selector(names), !keeps_label);
+}
+
+DataFlow DataFlow::with_path(const std::string& field) const {
+  if (plan().batched()) {
+    throw UsageError("with_path: put it before batch");
+  }
+  const auto edit = [field](Sample& sample) {
+    if (sample.origin().empty() || sample.find(field) != nullptr) {
+      throw UsageError("with_path: ", sample.origin().empty()
+                                          ? "the sample does not come from a file of its own"
+                                          : concat("there is a field '", field, "' already"));
+    }
+    sample.set({field, sample.origin(), Kind::text});
+  };
+  return with_edit(plan(), "with_path(" + field + ")", classes(), plan().label_field, edit);
 }
 
 DataFlow DataFlow::rename(const std::map<std::string, std::string>& names) const {
   const std::vector<std::string> pairs =
       list_of(names, [](const auto& entry) { return entry.first + " to " + entry.second; });
   const auto edit = [names](Sample& sample) {
+    FieldFinder finder(sample);
     for (const auto& entry : names) {
-      with_place("rename", [&] { sample.field(entry.first); });
+      with_place("rename", [&] { finder.field(entry.first); });
     }
     for (Field& field : sample.fields()) {
       if (const auto found = names.find(field.name); found != names.end()) {

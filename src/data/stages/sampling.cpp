@@ -1,6 +1,7 @@
 // The stages that choose samples by what they hold.
 #include <algorithm>
 #include <cmath>
+#include <numeric>
 
 #include "base/checks.h"
 #include "data/chain.h"
@@ -82,6 +83,32 @@ SourcePair split_by_class(const SourcePointer& source, const Groups& classes, do
   return {listed(source, std::move(rest)), listed(source, std::move(held_out))};
 }
 
+void check_can_split(const Plan& plan, std::string_view stage, std::int64_t parts) {
+  if (plan.stream || plan.reorders || plan.buckets) {
+    throw UsageError(
+        stage, " needs a fixed set of samples, or its parts would overlap; ",
+        plan.stream ? "pack the stream first" : concat(stage, " before choosing samples"));
+  }
+  if (plan.source->size() < parts) {
+    throw DataError(stage, ": expected at least ", parts, " samples, got ", plan.source->size());
+  }
+}
+
+/// Deals the samples of one class after another round the folds, each class in random order. So
+/// the folds' sizes differ by at most one, and so do their shares of each class.
+std::vector<int> deal_folds(const Groups& classes, std::int64_t size, int count,
+                            std::uint64_t seed) {
+  std::vector<int> folds(size, -1);
+  std::int64_t dealt = 0;
+  for (const auto& [label, members] : classes) {
+    const Permutation order(std::ssize(members), {seed, RandomUse::split, 0, label[0]});
+    for (std::int64_t place = 0; place < std::ssize(members); ++place) {
+      folds[members[order(place)]] = static_cast<int>(dealt++ % count);
+    }
+  }
+  return folds;
+}
+
 /// Rounds of one sample from each class, in random order. Each class goes through its samples in
 /// turn, from one epoch to the next, and is shuffled anew whenever it starts again.
 Selection::Locate balancing(const SourcePointer& source, Groups groups, std::int64_t size,
@@ -138,14 +165,8 @@ std::pair<DataFlow, DataFlow> DataFlow::split(double share, const SplitOptions& 
   if (!(share > 0 && share < 1)) {
     throw UsageError("split: the share must lie between 0 and 1, not ", share);
   }
-  if (plan().stream || plan().reorders || plan().buckets) {
-    throw UsageError("split needs a fixed set of samples, or its parts would overlap; ",
-                     plan().stream ? "pack the stream first" : "split before choosing samples");
-  }
+  check_can_split(plan(), "split", 2);
   const SourcePointer& source = plan().source;
-  if (source->size() < 2) {
-    throw DataError("split: expected at least 2 samples, got ", source->size());
-  }
   std::pair parts(plan(), plan());
   std::tie(parts.first.source, parts.second.source) =
       options.stratify.empty()
@@ -153,6 +174,38 @@ std::pair<DataFlow, DataFlow> DataFlow::split(double share, const SplitOptions& 
           : split_by_class(source, scan_labels(plan(), "split", options.stratify), share,
                            options.seed);
   return {DataFlow(std::move(parts.first)), DataFlow(std::move(parts.second))};
+}
+
+std::vector<std::pair<DataFlow, DataFlow>> DataFlow::k_fold(int count,
+                                                            const SplitOptions& options) const {
+  check_at_least("k_fold: the number of folds", count, 2);
+  check_can_split(plan(), "k_fold", count);
+  const std::int64_t size = plan().source->size();
+  Groups classes;
+  if (options.stratify.empty()) {
+    std::vector<std::int64_t>& all = classes[{0}] = std::vector<std::int64_t>(size);
+    std::iota(all.begin(), all.end(), 0);
+  } else {
+    classes = scan_labels(plan(), "k_fold", options.stratify);
+  }
+  const std::vector<int> folds = deal_folds(classes, size, count, options.seed);
+  const auto part = [&](int fold, bool is_held_out) {
+    std::vector<std::int64_t> indices;
+    for (std::int64_t index = 0; index < size; ++index) {
+      if (folds[index] >= 0 && (folds[index] == fold) == is_held_out) {
+        indices.push_back(index);
+      }
+    }
+    Plan next = plan();
+    next.source = listed(next.source, std::move(indices));
+    return DataFlow(std::move(next));
+  };
+  std::vector<std::pair<DataFlow, DataFlow>> pairs;
+  pairs.reserve(count);
+  for (int fold = 0; fold < count; ++fold) {
+    pairs.emplace_back(part(fold, false), part(fold, true));
+  }
+  return pairs;
 }
 
 DataFlow DataFlow::balance(const BalanceOptions& options) const {

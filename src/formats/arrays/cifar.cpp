@@ -1,15 +1,18 @@
-// The binary version of CIFAR. A file has no header, only records: one label byte (CIFAR-10) or a
+// CIFAR. A file of the binary version has only records: one label byte (CIFAR-10) or a
 // coarse and a fine one (CIFAR-100), and then the red, green and blue planes of 32 x 32 pixels.
+// The batches of the Python version are turned into that when they are opened.
 #include <algorithm>
 #include <array>
 
 #include "base/encoding/text.h"
 #include "base/lists.h"
 #include "base/values/sample_maker.h"
+#include "formats/arrays/cifar_pickles.h"
 #include "formats/files/file_marks.h"
+#include "formats/files/shard_names.h"
 #include "formats/registry.h"
-#include "formats/text/list_signs.h"
 #include "formats/text/text_file.h"
+#include "formats/text/text_signs.h"
 #include "stoker/base/error.h"
 
 namespace stoker {
@@ -22,6 +25,7 @@ struct Edition {
   std::uint64_t label_bytes;
   int class_count;
   std::string_view names_file;
+  std::string_view pickled_names_file;
 
   std::uint64_t record_size() const { return label_bytes + pixel_bytes; }
 
@@ -31,8 +35,8 @@ struct Edition {
   }
 };
 
-constexpr Edition cifar10 = {1, 10, "batches.meta.txt"};
-constexpr Edition cifar100 = {2, 100, "fine_label_names.txt"};
+constexpr Edition cifar10 = {1, 10, "batches.meta.txt", "batches.meta"};
+constexpr Edition cifar100 = {2, 100, "fine_label_names.txt", "meta"};
 
 /// With no signature to go by, the size must be right and the first records' labels in range.
 bool fits(const Edition& edition, const File& file) {
@@ -51,33 +55,33 @@ bool fits(const Edition& edition, const File& file) {
   return true;
 }
 
-const Edition* edition_of(const fs::path& path) {
-  const File file(path);
+const Edition* edition_of(const File& file) {
   return fits(cifar10, file) ? &cifar10 : fits(cifar100, file) ? &cifar100 : nullptr;
 }
+
+/// No binary batch starts so, since labels are below 100.
+bool is_pickled(const fs::path& path) { return read_start(path, 1) == "\x80"; }
 
 bool has_batch_name(const std::string& name) {
   return name.starts_with("data_batch_") || name.starts_with("test_batch");
 }
 
 [[noreturn]] void refuse_batch(const fs::path& path) {
-  if (read_start(path, 1) == "\x80") {
-    throw DataError(path.string(), ": this is the Python version of CIFAR, a pickle, which could ",
-                    "run code; download the binary version, such as cifar-10-binary.tar.gz");
-  }
   throw DataError(path.string(), ": damaged CIFAR batch: expected records of ",
                   cifar10.record_size(), " or ", cifar100.record_size(),
                   " bytes that start with labels, got ", File(path).size(),
                   " bytes of something else");
 }
 
-std::vector<std::string> read_class_names(const fs::path& folder, const Edition& edition,
+std::vector<std::string> read_class_names(const fs::path& batch, const Edition& edition,
                                           const std::string& encoding) {
-  const fs::path path = folder / edition.names_file;
+  const fs::path path =
+      batch.parent_path() / (is_pickled(batch) ? edition.pickled_names_file : edition.names_file);
   if (!is_present(path)) {
     return {};
   }
-  std::vector<std::string> names = read_names(path, encoding);
+  std::vector<std::string> names =
+      is_pickled(batch) ? read_pickled_cifar_names(path) : read_names(path, encoding);
   if (std::ssize(names) != edition.class_count) {
     throw DataError(path.string(), ": expected ", edition.class_count, " class names, got ",
                     names.size());
@@ -99,16 +103,18 @@ Array interleaved(const std::uint8_t* planes) {
 
 class CifarSource final : public Source {
  public:
-  CifarSource(const std::vector<fs::path>& paths, const Edition& edition,
-              const std::string& encoding)
-      : edition_(edition), classes_(read_class_names(paths[0].parent_path(), edition, encoding)) {
-    for (const fs::path& path : paths) {
-      const File& file = *files_.emplace_back(std::make_unique<File>(path));
-      if (!fits(edition, file)) {
+  CifarSource(std::vector<fs::path> paths, const std::string& encoding) : paths_(std::move(paths)) {
+    for (const fs::path& path : paths_) {
+      const File& file = *files_.emplace_back(is_pickled(path) ? unpickle_cifar_batch(path)
+                                                               : std::make_unique<File>(path));
+      const Edition* own = files_.size() == 1 ? edition_of(file) : &edition_;
+      if (own == nullptr || !fits(*own, file)) {
         refuse_batch(path);
       }
-      starts_.push_back(starts_.back() + file.size() / edition.record_size());
+      edition_ = *own;
+      starts_.push_back(starts_.back() + file.size() / edition_.record_size());
     }
+    classes_ = read_class_names(paths_[0], edition_, encoding);
   }
 
   std::int64_t size() const override { return starts_.back(); }
@@ -143,7 +149,7 @@ class CifarSource final : public Source {
 
   std::string place(std::int64_t index) const override {
     const std::size_t batch = part_at(starts_, index);
-    return concat(files_[batch]->path().string(), ", record ", index - starts_[batch]);
+    return concat(paths_[batch].string(), ", record ", index - starts_[batch]);
   }
 
   std::vector<std::string> classes() const override { return classes_; }
@@ -158,13 +164,13 @@ class CifarSource final : public Source {
   }
 
   std::string stamp() const override {
-    return stamp_of(fingerprint(), [this](const auto& visit) {
-      std::ranges::for_each(files_, visit, &File::path);
-    });
+    return stamp_of(fingerprint(),
+                    [this](const auto& visit) { std::ranges::for_each(paths_, visit); });
   }
 
  private:
-  Edition edition_;
+  std::vector<fs::path> paths_;
+  Edition edition_ = cifar10;
   std::vector<std::string> classes_;
   std::vector<std::unique_ptr<File>> files_;
   /// The number of each file's first record, and then the count of all.
@@ -175,10 +181,11 @@ class CifarSource final : public Source {
 bool is_batch(const fs::path& path) {
   const std::string name = path.filename();
   if (name == "train" || name == "test") {
-    return read_start(path, 1) == "\x80" && is_present(path.parent_path() / "meta");
+    return is_pickled(path) && is_present(path.parent_path() / "meta");
   }
   if (name == "train.bin" || name == "test.bin") {
-    return is_present(path.parent_path() / cifar100.names_file) || edition_of(path) != nullptr;
+    return is_present(path.parent_path() / cifar100.names_file) ||
+           edition_of(File(path)) != nullptr;
   }
   return has_batch_name(name) && (name.ends_with(".bin") || !path.has_extension());
 }
@@ -198,8 +205,8 @@ bool fits_cifar(const Candidate& candidate) {
   if (candidate.is_folder) {
     return !batches_in(candidate).empty();
   }
-  if (edition_of(candidate.path) == nullptr) {
-    return is_batch(candidate.path);  // A damaged one, which reading will say.
+  if (edition_of(File(candidate.path)) == nullptr) {
+    return is_batch(candidate.path);  // A pickle, or a damaged one, which reading will say.
   }
   // A text or idx file may have such a size by chance.
   const std::string start = candidate.start(pixel_bytes);
@@ -208,39 +215,40 @@ bool fits_cifar(const Candidate& candidate) {
 }
 
 std::vector<fs::path> batches_of_split(const Candidate& folder) {
-  const std::string& wanted = folder.options.split;
   const std::map<std::string, std::vector<fs::path>> splits = batches_in(folder);
   if (splits.empty()) {
     throw DataError(folder.path.string(), ": expected CIFAR batches, such as data_batch_1.bin");
   }
-  const auto split = wanted.empty() ? splits.begin() : splits.find(wanted);
-  if (split == splits.end()) {
-    throw UsageError(folder.path.string(), ": there is no split '", wanted, "', only ",
-                     quoted_keys(splits));
+  const std::vector<fs::path>& batches = splits.at(choose_split(
+      folder.path.string(), list_of(splits, [](const auto& entry) { return entry.first; }),
+      folder.options.split));
+  for (std::size_t number = 1; number <= batches.size() && batches.size() > 1; ++number) {
+    const std::string name = concat("data_batch_", number);
+    if (!contains(batches, name, [](const fs::path& path) { return path.stem().string(); })) {
+      throw DataError(folder.path.string(), ": the batch '", name, "' is missing, or is there in ",
+                      "two versions; to read the others, open a list of their paths");
+    }
   }
-  if (wanted.empty() && splits.size() > 1 && edition_of(split->second[0]) != nullptr) {
-    throw DataError(folder.path.string(), ": there are CIFAR batches for training and for ",
-                    "testing; set the option 'split' to 'train' or 'test'");
-  }
-  return split->second;
+  return batches;
 }
 
 DataFlow read_cifar(const Candidate& candidate) {
   refuse_option("split", !candidate.is_folder && !candidate.options.split.empty(),
                 "one CIFAR batch");
-  const std::vector<fs::path> batches =
-      candidate.is_folder ? batches_of_split(candidate) : std::vector{candidate.path};
-  const Edition* edition = edition_of(batches[0]);
-  if (edition == nullptr) {
-    refuse_batch(batches[0]);
-  }
-  return flow_over<CifarSource>(batches, *edition, candidate.options.encoding);
+  return flow_over<CifarSource>(
+      candidate.is_folder ? batches_of_split(candidate) : std::vector{candidate.path},
+      candidate.options.encoding);
 }
 
 }  // namespace
 
 FormatReader cifar_format() {
-  return {"cifar", FormatReader::both, {"split", "encoding"}, fits_cifar, read_cifar};
+  return {.name = "cifar",
+          .takes = FormatReader::both,
+          .options = {"split", "encoding"},
+          .fits = fits_cifar,
+          .read = read_cifar,
+          .reason = "it has CIFAR's batches"};
 }
 
 }  // namespace stoker

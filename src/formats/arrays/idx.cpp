@@ -9,7 +9,7 @@
 #include "base/threads/host.h"
 #include "base/values/elements.h"
 #include "base/values/sample_maker.h"
-#include "formats/archives/gzip.h"
+#include "formats/archives/compression.h"
 #include "formats/arrays/npy_column.h"
 #include "formats/registry.h"
 #include "formats/text/text_file.h"
@@ -180,7 +180,8 @@ FormatReader idx_format() {
               [](const Candidate& file) {
                 return element_type(read_inflated_start(file.path, magic_size)).has_value();
               },
-          .read = [](const Candidate& file) { return flow_over<IdxSource>(file.path); }};
+          .read = [](const Candidate& file) { return flow_over<IdxSource>(file.path); },
+          .reason = "it starts as an idx file does"};
 }
 
 }  // namespace stoker

@@ -311,7 +311,12 @@ FormatReader npy_format() {
     const Stored array{only_field_name(candidate.options, "data"), candidate.path};
     return flow_over<NumpySource>(candidate.path, std::vector{array});
   };
-  return {"npy", FormatReader::both, {"fields"}, fits, read};
+  return {.name = "npy",
+          .takes = FormatReader::both,
+          .options = {"fields"},
+          .fits = fits,
+          .read = read,
+          .reason = "it has .npy arrays with a row for each sample"};
 }
 
 FormatReader npz_format() {
@@ -321,7 +326,11 @@ FormatReader npz_format() {
   const auto read = [](const Candidate& file) {
     return read_arrays(file, arrays_in_zip(file.path));
   };
-  return {"npz", FormatReader::files, {"fields"}, fits, read};
+  return {.name = "npz",
+          .options = {"fields"},
+          .fits = fits,
+          .read = read,
+          .reason = "it is a zip of .npy files"};
 }
 
 FormatReader safetensors_format() {
@@ -329,7 +338,11 @@ FormatReader safetensors_format() {
   const auto read = [](const Candidate& file) {
     return read_arrays(file, arrays_in_safetensors(file.path));
   };
-  return {"safetensors", FormatReader::files, {"fields"}, fits, read};
+  return {.name = "safetensors",
+          .options = {"fields"},
+          .fits = fits,
+          .read = read,
+          .reason = "it has a safetensors header"};
 }
 
 }  // namespace stoker

@@ -6,10 +6,11 @@
 #include "formats/coco/coco_images.h"
 #include "formats/coco/coco_objects.h"
 #include "formats/files/file_marks.h"
+#include "formats/findings.h"
 #include "formats/registry.h"
 #include "formats/text/text_file.h"
+#include "formats/text/text_signs.h"
 #include "stoker/base/error.h"
-#include "stoker/base/warning.h"
 
 namespace stoker {
 namespace {
@@ -38,6 +39,12 @@ std::vector<std::string> choose_fields(const CocoIndex& index,
       throw UsageError("there is no field '", name, "', only ", quoted_list(fields));
     }
   }
+  // An empty mask would say that the object has no pixels.
+  if (wanted.empty() && index.segmented_count < index.annotation_count &&
+      std::erase(fields, "masks") > 0) {
+    note_passed_over(concat("masks, which only ", index.segmented_count, " of ",
+                            index.annotation_count, " annotations have; 'fields' can name them"));
+  }
   return wanted.empty() ? fields : wanted;
 }
 
@@ -65,12 +72,6 @@ class CocoSource final : public Source, public std::enable_shared_from_this<Coco
         fields_(choose_fields(index_, options.fields)),
         has_whole_ids_(std::ranges::all_of(
             index_.images, [](const auto& image) { return parse_integer(image.id).has_value(); })) {
-    if (std::ranges::count(fields_, "masks") > 0 &&
-        index_.segmented_count < index_.annotation_count) {
-      warn(concat(path.string(), ": ", index_.annotation_count - index_.segmented_count, " of ",
-                  index_.annotation_count, " annotations have no segmentation, so their masks ",
-                  "are empty"));
-    }
   }
 
   std::int64_t size() const override { return std::ssize(index_.images); }
@@ -157,8 +158,9 @@ class CocoSource final : public Source, public std::enable_shared_from_this<Coco
 };
 
 bool fits_coco(const Candidate& file) {
-  return starts_like_coco(file.path, file.options.encoding) ||
-         lower_case(file.path.extension().string()) == ".json";
+  return (starts_like_coco(file.path, file.options.encoding) ||
+          lower_case(file.path.extension().string()) == ".json") &&
+         !has_json_rows(file);
 }
 
 DataFlow read_coco(const Candidate& file) {
@@ -173,7 +175,11 @@ DataFlow read_coco(const Candidate& file) {
 }  // namespace
 
 FormatReader coco_format() {
-  return {"coco", FormatReader::files, {"fields", "root", "encoding"}, fits_coco, read_coco};
+  return {.name = "coco",
+          .options = {"fields", "root", "encoding"},
+          .fits = fits_coco,
+          .read = read_coco,
+          .reason = "it is one JSON object"};
 }
 
 void refuse_coco_folder(const fs::path& folder) {

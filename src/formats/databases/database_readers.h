@@ -31,7 +31,7 @@ std::shared_ptr<const Source> read_bare_images(DataFiles files, std::vector<Lmdb
 /// Whether a file starts with the length of a TFRecord and its checksum.
 bool is_tfrecord(Bytes start);
 /// `none` or `zlib` for a TFRecord file that is stored so, and `detect` for any other file.
-Compression tfrecord_compression(const fs::path& path);
+FileCompression tfrecord_compression(const fs::path& path);
 
 /// Whether `unpack` has written, or has begun to write, this folder.
 bool is_unpacked(const fs::path& folder);

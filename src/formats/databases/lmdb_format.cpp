@@ -130,7 +130,12 @@ DataFlow open_lmdb(const Candidate& candidate) {
 }  // namespace
 
 FormatReader lmdb_format() {
-  return {"lmdb", FormatReader::both, {"fields"}, fits_lmdb, open_lmdb};
+  return {.name = "lmdb",
+          .takes = FormatReader::both,
+          .options = {"fields"},
+          .fits = fits_lmdb,
+          .read = open_lmdb,
+          .reason = "it has an LMDB file"};
 }
 
 }  // namespace stoker

@@ -138,23 +138,23 @@ bool is_tfrecord(Bytes start) {
   return start.size() >= header_size && ends_with_checksum(start.first(header_size));
 }
 
-Compression tfrecord_compression(const fs::path& path) {
+FileCompression tfrecord_compression(const fs::path& path) {
   // A length may start with any signature, but then its checksum follows.
   const std::string start = read_start(path, header_size);
   if (is_tfrecord(bytes_of(start))) {
-    return Compression::none;
+    return FileCompression::none;
   }
   // A zlib stream names deflate as its method, in two bytes that are a multiple of 31.
   if (start.size() < 2 || (start[0] & 0x0F) != 8 ||
       load_big_endian(bytes_of(start).first(2)) % 31 != 0) {
-    return Compression::detect;
+    return FileCompression::detect;
   }
   try {
-    const std::string inflated = read_inflated_start(path, header_size, Compression::zlib);
-    return inflated.empty() || is_tfrecord(bytes_of(inflated)) ? Compression::zlib
-                                                               : Compression::detect;
+    const std::string inflated = read_inflated_start(path, header_size, FileCompression::zlib);
+    return inflated.empty() || is_tfrecord(bytes_of(inflated)) ? FileCompression::zlib
+                                                               : FileCompression::detect;
   } catch (const DataError&) {
-    return Compression::detect;
+    return FileCompression::detect;
   }
 }
 
@@ -171,7 +171,8 @@ FormatReader tfrecord_format() {
           .options = {"fields", "split"},
           .fits = has_shards<ShardFormat::tfrecord>,
           .read = read,
-          .joins_files = true};
+          .joins_files = true,
+          .reason = "it has records with TFRecord's checksums"};
 }
 
 }  // namespace stoker

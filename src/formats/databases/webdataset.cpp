@@ -281,7 +281,8 @@ FormatReader webdataset_format() {
           .options = {"split"},
           .fits = has_shards<ShardFormat::tar>,
           .read = read_webdataset,
-          .joins_files = true};
+          .joins_files = true,
+          .reason = "it has tar shards"};
 }
 
 }  // namespace stoker

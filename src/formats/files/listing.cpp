@@ -4,6 +4,7 @@
 
 #include "base/encoding/text.h"
 #include "base/threads/host.h"
+#include "formats/findings.h"
 #include "formats/size_limits.h"
 #include "pack/manifest.h"
 
@@ -29,6 +30,7 @@ void collect(const fs::path& folder, const std::string& prefix,  // NOLINT(misc-
   for (const auto& [name, medium] : listing.samples) {
     visit({prefix + name, medium});
   }
+  note_other_files(listing.other_files);
   ancestors.push_back(identity);
   for (const std::string& name : listing.folders) {
     collect(folder / name, prefix + name + "/", ancestors, visit);

@@ -33,7 +33,7 @@ Listing list_entries(const fs::path& folder);
 using SampleVisitor = std::function<void(const SampleFile&)>;
 
 /// Visits the files of every medium at any depth. Each folder's own come first, sorted by name. A
-/// link that leads back up, as far as `top`, is not followed.
+/// link that leads back up, as far as `top`, is not followed. Other files are noted as findings.
 void visit_samples(const fs::path& folder, const fs::path& top, const SampleVisitor& visit);
 
 /// The images among those.

@@ -24,7 +24,7 @@ Sample LooseFiles::make_sample(std::int64_t index, bool defers) const {
   const fs::path path = contents_.root / entry.path;
   Sample sample;
   if (contents_.medium == Medium::image) {
-    sample.set(image_file_field(path, Kind::image, defers));
+    sample.set(image_file_field(path, contents_.kind, defers));
   } else if (contents_.medium == Medium::audio) {
     const Audio audio = decode_audio(read_sample_file(path).bytes());
     sample = {{"audio", audio.samples}, {"sample_rate", audio.rate}};

@@ -31,6 +31,8 @@ class LooseFiles final : public Source {
     /// With Extra::mask, the mask of each file, relative to `mask_root`.
     FileList masks = {};
     fs::path mask_root = {};
+    /// Of image files: Kind::mask if they are masks themselves.
+    Kind kind = Kind::image;
   };
 
   explicit LooseFiles(Contents contents, std::string array_field = "data")

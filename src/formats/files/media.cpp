@@ -15,6 +15,10 @@ std::string_view plural_of(Medium medium) {
   return plurals.at(static_cast<std::size_t>(medium));
 }
 
+std::string field_of(Medium medium) {
+  return medium == Medium::image ? "image" : medium == Medium::audio ? "audio" : "data";
+}
+
 std::optional<Medium> medium_by_name(std::string_view name) {
   constexpr std::array<std::pair<Medium, std::string_view>, 3> extensions = {
       {{Medium::image,

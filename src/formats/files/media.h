@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <optional>
+#include <string>
 #include <string_view>
 
 #include "io/file.h"
@@ -13,6 +14,9 @@ enum class Medium : std::uint8_t { image, audio, array };
 
 /// "images", "audio files" or ".npy files".
 std::string_view plural_of(Medium medium);
+
+/// The field that such a file is read into: "image", "audio" or "data".
+std::string field_of(Medium medium);
 
 /// What a name's extension promises, in any case. That includes formats that cannot be decoded, so
 /// that such files are reported and not passed over.

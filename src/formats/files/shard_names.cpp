@@ -1,6 +1,7 @@
 #include "formats/files/shard_names.h"
 
 #include <algorithm>
+#include <array>
 #include <cstring>
 #include <iomanip>
 #include <map>
@@ -9,6 +10,7 @@
 
 #include "base/encoding/text.h"
 #include "base/lists.h"
+#include "formats/findings.h"
 #include "stoker/base/error.h"
 
 namespace stoker {
@@ -174,11 +176,11 @@ std::optional<std::string> find_split(const std::vector<std::string>& splits,
 
 std::string choose_split(std::string_view place, const std::vector<std::string>& splits,
                          const std::string& wanted) {
-  if (const std::optional<std::string> found = find_split(splits, wanted)) {
+  const std::optional<std::string> found =
+      wanted.empty() && splits.size() == 1 ? splits[0] : find_split(splits, wanted);
+  note_splits(splits, found.value_or(""));
+  if (found) {
     return *found;
-  }
-  if (wanted.empty() && splits.size() == 1) {
-    return splits[0];
   }
   std::vector<std::string> names = splits;
   const bool has_unnamed = std::erase(names, "") > 0;
@@ -189,6 +191,19 @@ std::string choose_split(std::string_view place, const std::vector<std::string>&
   throw DataError(place, ": it has the splits ", quoted_list(names),
                   has_unnamed ? " and rows without one" : "", "; choose one, as in split=\"",
                   find_split(names, "train").value_or(names[0]), "\"");
+}
+
+bool may_name_splits(std::string_view column) {
+  return contains(std::array{"split", "subset", "set", "partition", "usage"}, lower_case(column));
+}
+
+bool are_splits(std::string_view column, const std::vector<std::string>& values) {
+  constexpr std::size_t max_splits = 32;
+  const bool is_usual = std::ranges::any_of(values, [](const std::string& value) {
+    return split_synonyms().contains(lower_case(value));
+  });
+  const bool are_few = values.size() <= max_splits;
+  return lower_case(column) == "split" ? is_usual || are_few : is_usual && are_few;
 }
 
 std::vector<std::string> splits_of_names(const std::vector<std::string>& names) {

@@ -27,6 +27,12 @@ std::optional<std::string> find_split(const std::vector<std::string>& splits,
 std::string choose_split(std::string_view place, const std::vector<std::string>& splits,
                          const std::string& wanted);
 
+/// Whether a column of this name, such as "split" or "subset", may have each row's split.
+bool may_name_splits(std::string_view column);
+
+/// Whether it does, with these different values.
+bool are_splits(std::string_view column, const std::vector<std::string>& values);
+
 /// The split of each name, or an empty list if the names tell of none. Where some have a split's
 /// word, those without one are splits too, as "unsupervised-00000-of-00001" is.
 std::vector<std::string> splits_of_names(const std::vector<std::string>& names);

@@ -11,6 +11,7 @@
 #include "formats/databases/database_readers.h"
 #include "formats/files/listing.h"
 #include "formats/files/shard_names.h"
+#include "formats/findings.h"
 #include "stoker/base/error.h"
 
 namespace stoker {
@@ -23,6 +24,7 @@ struct Shards {
   ShardFormat format = ShardFormat::none;
   /// Relative to the folder.
   std::vector<std::string> names = {};
+  std::vector<std::string> others = {};
 };
 
 const char* format_name_of(ShardFormat format) {
@@ -30,8 +32,8 @@ const char* format_name_of(ShardFormat format) {
 }
 
 ShardFormat format_of(const fs::path& file) {
-  const Compression compression = tfrecord_compression(file);
-  if (compression == Compression::zlib) {
+  const FileCompression compression = tfrecord_compression(file);
+  if (compression == FileCompression::zlib) {
     return ShardFormat::tfrecord;
   }
   const std::string start = read_inflated_start(file, tar_block_size, compression);
@@ -58,7 +60,7 @@ std::string without_digits(std::string name) {
 
 bool has_extension_of(ShardFormat format, const std::string& name) {
   fs::path path = lower_case(name);
-  if (path.extension() == ".gz" || path.extension() == ".zlib") {
+  if (path.extension() == ".gz" || path.extension() == ".zst" || path.extension() == ".zlib") {
     path = path.stem();
   }
   const std::string extension = path.extension();
@@ -70,7 +72,7 @@ bool has_extension_of(ShardFormat format, const std::string& name) {
 Shards find_own_shards(const fs::path& folder, const std::vector<FolderEntry>& entries,
                        ShardFormat wanted) {
   Shards shards;
-  std::vector<std::string> others;
+  std::vector<std::string>& others = shards.others;
   std::set<std::string> patterns;
   for (const FolderEntry& entry : entries) {
     check_interrupt();
@@ -94,9 +96,11 @@ Shards find_own_shards(const fs::path& folder, const std::vector<FolderEntry>& e
     patterns.insert(without_digits(entry.name));
   }
   // A shard whose start is damaged must not drop out unnoticed.
-  std::ranges::copy_if(others, std::back_inserter(shards.names), [&](const std::string& name) {
-    return !patterns.empty() &&
-           (patterns.contains(without_digits(name)) || has_extension_of(shards.format, name));
+  std::erase_if(others, [&](const std::string& name) {
+    const bool is_shard = !patterns.empty() && (patterns.contains(without_digits(name)) ||
+                                                has_extension_of(shards.format, name));
+    shards.names.insert(shards.names.end(), is_shard ? 1 : 0, name);
+    return is_shard;
   });
   return shards;
 }
@@ -144,6 +148,7 @@ Shards find_shards(const fs::path& folder, ShardFormat wanted, int levels_below 
       all.format = part.format;
       all.names.push_back(prefix + name);
     }
+    append_all(all.others, part.others);
   }
   return all;
 }
@@ -176,6 +181,7 @@ std::vector<fs::path> shard_files(const Candidate& candidate, ShardFormat format
   std::vector<std::string> names = names_in_split(path.string(), shards.names, split);
   check_no_shard_is_missing(path.string(), names);
   sort_naturally(names);
+  note_other_files(shards.others);
   return list_of(names, [&](const std::string& name) { return path / name; });
 }
 

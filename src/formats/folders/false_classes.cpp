@@ -31,8 +31,16 @@ InnerFolders find_inner_folders(const LooseFiles::Contents& contents) {
   return inner;
 }
 
+/// A validation set may have just one class, but not one of such a name.
+bool names_container(const std::string& name) {
+  return names_image_folder(name) ||
+         has_word(name, {"audio", "clips", "data", "dataset", "files", "frames", "jpg", "photos",
+                         "pictures", "png", "recordings", "samples", "wav", "wavs"});
+}
+
 void refuse_wrapper(const fs::path& root, const InnerFolders& inner) {
-  if (inner.size() == 1 && inner.begin()->second.size() > 1) {
+  if (inner.size() == 1 &&
+      (inner.begin()->second.size() > 1 || names_container(inner.begin()->first))) {
     const std::string& name = inner.begin()->first;
     throw DataError(root.string(), ": all its samples would be of the one class '", name,
                     "'; open ", (root / name).string(), or_as_classes);

@@ -10,6 +10,7 @@
 #include "formats/coco/coco_index.h"
 #include "formats/files/loose_files.h"
 #include "formats/files/shards.h"
+#include "formats/findings.h"
 #include "formats/folders/false_classes.h"
 #include "formats/folders/split_folders.h"
 #include "stoker/base/error.h"
@@ -26,28 +27,45 @@ struct FoundFiles {
   LooseFiles::Contents contents;
   /// What is left out. It is told only once the folder is read this way.
   std::vector<std::string> warnings = {};
+  /// Another medium, of which there are more than a few strays.
+  std::optional<Medium> rival = {};
 };
 
-FoundFiles take_contents(FilesByMedium& files, const fs::path& folder, LooseFiles::Extra extra) {
-  const auto count = [&](Medium medium) { return files[medium].size(); };
+/// The one that 'fields' names, or else the most frequent.
+Medium choose_medium(FilesByMedium& files, const std::vector<std::string>& fields) {
   constexpr std::array media = {Medium::image, Medium::audio, Medium::array};
-  const Medium medium = std::ranges::max(media, {}, count);
+  for (const Medium medium : media) {
+    if (fields == std::vector{field_of(medium)} && !files[medium].empty()) {
+      return medium;
+    }
+  }
+  return std::ranges::max(media, {}, [&](Medium medium) { return files[medium].size(); });
+}
+
+FoundFiles take_contents(FilesByMedium& files, const fs::path& folder, LooseFiles::Extra extra,
+                         const std::vector<std::string>& fields) {
+  const Medium medium = choose_medium(files, fields);
   FoundFiles found{{folder, std::exchange(files[medium], {}), extra, medium}};
   std::vector<std::string> others;
-  for (const auto& entry : files) {
-    entry.second.for_each([&](const ListedFile& file) { others.push_back(file.path); });
+  for (const auto& [other, list] : files) {
+    list.for_each([&](const ListedFile& file) { others.push_back(file.path); });
+    if (list.size() > 1 && 10 * list.size() > found.contents.files.size()) {
+      found.rival = other;
+    }
   }
-  if (!others.empty()) {
+  if (fields == std::vector{field_of(medium)}) {
+    found.rival.reset();
+  } else if (!others.empty()) {
     found.warnings.push_back(
         concat("skipped files that are not ", plural_of(medium), ": ", quoted_list(others)));
   }
   return found;
 }
 
-FoundFiles find_unlabelled(const fs::path& folder) {
+FoundFiles find_unlabelled(const fs::path& folder, const OpenOptions& options) {
   FilesByMedium files;
   visit_samples(folder, {}, [&](const SampleFile& file) { files[file.medium].add({file.path}); });
-  return take_contents(files, folder, LooseFiles::Extra::nothing);
+  return take_contents(files, folder, LooseFiles::Extra::nothing, options.fields);
 }
 
 /// Class names go into JSON and onto pages, so unlike paths they cannot stay any bytes.
@@ -62,7 +80,7 @@ std::string decode_name(std::string_view name, const std::string& encoding) {
 
 /// `classes` holds the listing's folders, and maybe those of other splits.
 FoundFiles find_classes(const fs::path& folder, const Listing& listing,
-                        const std::vector<std::string>& classes) {
+                        const std::vector<std::string>& classes, const OpenOptions& options) {
   FilesByMedium files;
   std::vector<std::string> empty_classes(classes.size());
   for (std::int64_t label = 0; label < std::ssize(classes); ++label) {
@@ -74,7 +92,7 @@ FoundFiles find_classes(const fs::path& folder, const Listing& listing,
       });
     }
   }
-  FoundFiles found = take_contents(files, folder, LooseFiles::Extra::label);
+  FoundFiles found = take_contents(files, folder, LooseFiles::Extra::label, options.fields);
   found.contents.classes = classes;
   found.contents.files.for_each([&](const ListedFile& file) { empty_classes[file.label].clear(); });
   std::erase(empty_classes, "");
@@ -91,7 +109,8 @@ FoundFiles find_classes(const fs::path& folder, const Listing& listing,
 
 FoundFiles& classes_of(const Candidate& folder) {
   const Listing& listing = listing_of(folder);
-  return folder.once([&] { return find_classes(folder.path, listing, listing.folders); });
+  return folder.once(
+      [&] { return find_classes(folder.path, listing, listing.folders, folder.options); });
 }
 
 /// `listing` is that of the folder that was searched, and `place` says where in it.
@@ -106,10 +125,22 @@ DataFlow flow_over_files(FoundFiles found, const Listing& listing, const OpenOpt
                         : "; to read another kind of file, name the file itself. Here are " +
                               quoted_list(listing.other_files));
   }
+  if (found.rival) {
+    throw DataError(path, ": it has both ", plural_of(contents.medium), " and ",
+                    plural_of(*found.rival), "; choose with fields=\"", field_of(contents.medium),
+                    "\" or fields=\"", field_of(*found.rival),
+                    "\", or open a table that pairs them");
+  }
   for (const std::string& warning : found.warnings) {
     warn(concat(path, ": ", warning));
+    note_passed_over(warning);
   }
-  refuse_option("fields", contents.medium != Medium::array && !options.fields.empty(),
+  if (contents.extra == LooseFiles::Extra::label) {
+    note_other_files(listing.other_files);
+  }
+  refuse_option("fields",
+                contents.medium != Medium::array && !options.fields.empty() &&
+                    options.fields != std::vector{field_of(contents.medium)},
                 concat("a folder of ", plural_of(contents.medium)));
   for (std::string& name : contents.classes) {
     name = with_place(concat(path, ", the name of the folder '", printable(name), "'"),
@@ -165,7 +196,8 @@ DataFlow read_classes_of_split(const Candidate& source) {
   if (detects) {
     refuse_false_class_names(folder, listing);
   }
-  FoundFiles found = find_classes(folder, listing, shared_classes(source, split, listing.folders));
+  FoundFiles found =
+      find_classes(folder, listing, shared_classes(source, split, listing.folders), source.options);
   if (detects) {
     refuse_false_classes(found.contents, listing);
   }
@@ -174,6 +206,11 @@ DataFlow read_classes_of_split(const Candidate& source) {
 
 bool fits_classes(const Candidate& folder) {
   const Listing& listing = listing_of(folder);
+  if (contains(listing.other_files, "metadata.parquet")) {
+    throw DataError(folder.path.string(), ": its samples are described in metadata.parquet; open ",
+                    R"(that in Python with fields=["image=file_name", ...], or set the format to )",
+                    "'classes' or 'unlabelled' to ignore it");
+  }
   if (has_split_folders(folder)) {
     refuse_coco_folder(folder.path);
     return true;
@@ -204,22 +241,31 @@ DataFlow read_unlabelled(const Candidate& source) {
   } else {
     refuse_split_option(source);
   }
-  return flow_over_files(find_unlabelled(folder), listing, source.options, "this folder");
+  return flow_over_files(find_unlabelled(folder, source.options), listing, source.options,
+                         "this folder");
 }
 
 }  // namespace
 
 FormatReader classes_format() {
-  return {Format::classes,
-          FormatReader::folders,
-          {"fields", "split", "encoding"},
-          fits_classes,
-          read_classes};
+  return {.name = Format::classes,
+          .takes = FormatReader::folders,
+          .options = {"fields", "split", "encoding"},
+          .fits = fits_classes,
+          .read = read_classes,
+          .reason = "its samples are in subfolders, whose names are the classes",
+          .fit = FormatReader::Fit::general};
 }
 
 FormatReader unlabelled_format() {
   const auto fits = [](const Candidate& /*folder*/) { return true; };
-  return {Format::unlabelled, FormatReader::folders, {"fields", "split"}, fits, read_unlabelled};
+  return {.name = Format::unlabelled,
+          .takes = FormatReader::folders,
+          .options = {"fields", "split"},
+          .fits = fits,
+          .read = read_unlabelled,
+          .reason = "it has samples, and no class folders",
+          .fit = FormatReader::Fit::general};
 }
 
 }  // namespace stoker

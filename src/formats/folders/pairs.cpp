@@ -198,7 +198,13 @@ DataFlow read_pairs(const Candidate& source) {
 }  // namespace
 
 FormatReader masks_format() {
-  return {"masks", FormatReader::folders, {"masks", "split"}, fits_pairs, read_pairs};
+  return {.name = "masks",
+          .takes = FormatReader::folders,
+          .options = {"masks", "split"},
+          .fits = fits_pairs,
+          .read = read_pairs,
+          .reason = "it has images and masks that are named after them",
+          .fit = FormatReader::Fit::general};
 }
 
 }  // namespace stoker

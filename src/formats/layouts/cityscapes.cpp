@@ -114,7 +114,12 @@ FormatReader cityscapes_format() {
   const auto fits = [](const Candidate& folder) {
     return !find_cityscapes_splits(folder, "leftImg8bit").empty();
   };
-  return {"cityscapes", FormatReader::folders, {"fields", "split", "masks"}, fits, read_cityscapes};
+  return {.name = "cityscapes",
+          .takes = FormatReader::folders,
+          .options = {"fields", "split", "masks"},
+          .fits = fits,
+          .read = read_cityscapes,
+          .reason = "it has the folder leftImg8bit"};
 }
 
 }  // namespace stoker

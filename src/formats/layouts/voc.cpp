@@ -86,9 +86,39 @@ std::optional<VocFolder> as_voc_folder(const fs::path& root) {
   return has_listed_masks || !voc.annotated.empty() ? std::optional(std::move(voc)) : std::nullopt;
 }
 
+/// As labelImg and Roboflow save it. Other tools put XML beside images too.
+std::optional<VocFolder> as_flat_voc_folder(const Candidate& source) {
+  const Listing& listing = listing_of(source);
+  const auto is_xml = [](const std::string& name) { return name.ends_with(".xml"); };
+  const auto xml = std::ranges::find_if(listing.other_files, is_xml);
+  if (!listing.folders.empty() || listing.samples.empty() || xml == listing.other_files.end() ||
+      read_text_start(source.path / *xml, 1024, {}).find("<annotation") == std::string::npos) {
+    return std::nullopt;
+  }
+  VocFolder voc{source.path, source.path, source.path, stems_with_extension(source.path, ".xml")};
+  const auto is_annotated = [&](const SampleFile& file) {
+    return voc.annotated.contains(without_extension(file.path));
+  };
+  return std::ranges::any_of(listing.samples, is_annotated) ? std::optional(voc) : std::nullopt;
+}
+
+/// Its own, and those of the other splits if it is one of several flat folders.
+std::vector<fs::path> annotation_folders_of(const VocFolder& voc) {
+  const fs::path own = normal_path(voc.annotations);
+  if (voc.annotations != voc.images || split_spelled_by(own.filename().string()).empty()) {
+    return {voc.annotations};
+  }
+  std::vector<std::string> names = list_entries(own.parent_path()).folders;
+  std::erase_if(names, [](const std::string& name) { return split_spelled_by(name).empty(); });
+  return list_of(names, [&](const std::string& name) { return own.parent_path() / name; });
+}
+
 /// The archives unpack as "VOCdevkit/VOC2012", and one as "TrainVal/VOCdevkit/VOC2011".
 std::vector<VocFolder> find_voc_folders(const Candidate& source) {
   constexpr int max_wrappers = 3;
+  if (std::optional<VocFolder> flat = as_flat_voc_folder(source)) {
+    return {std::move(*flat)};
+  }
   std::vector<VocFolder> found;
   std::vector<fs::path> level = {source.path};
   for (int depth = 0; depth <= max_wrappers; ++depth) {
@@ -198,10 +228,12 @@ std::vector<std::string> find_voc_classes(const VocFolder& voc, bool has_objects
     return {};  // Nothing says how the masks are numbered.
   }
   std::set<std::string> names;
-  for (const std::string& id : voc.annotated) {
-    check_interrupt();
-    for (auto& object : read_voc_annotation(voc.annotations / (id + ".xml"), encoding).objects) {
-      names.insert(std::move(object.name));
+  for (const fs::path& folder : annotation_folders_of(voc)) {
+    for (const std::string& id : stems_with_extension(folder, ".xml")) {
+      check_interrupt();
+      for (auto& object : read_voc_annotation(folder / (id + ".xml"), encoding).objects) {
+        names.insert(std::move(object.name));
+      }
     }
   }
   if (!names.empty() && std::ranges::includes(challenge, names)) {
@@ -359,7 +391,12 @@ DataFlow read_voc(const Candidate& source) {
 
 FormatReader voc_format() {
   const auto fits = [](const Candidate& folder) { return !voc_folders_of(folder).empty(); };
-  return {"voc", FormatReader::folders, {"fields", "split", "masks", "encoding"}, fits, read_voc};
+  return {.name = "voc",
+          .takes = FormatReader::folders,
+          .options = {"fields", "split", "masks", "encoding"},
+          .fits = fits,
+          .read = read_voc,
+          .reason = "it has images with Pascal VOC's XML files or lists"};
 }
 
 }  // namespace stoker

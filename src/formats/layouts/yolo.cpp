@@ -150,7 +150,11 @@ std::vector<std::string> find_yolo_images(const std::vector<std::string>& entrie
 std::vector<std::string> pick_yolo_fields(const Candidate& source,
                                           const YoloDescription& description) {
   if (description.keypoint_count > 0) {
-    return picked_fields(source, {"image", "boxes", "labels", "keypoints"}, {});
+    auto fields = picked_fields(source, {"image", "boxes", "labels", "keypoints"}, {});
+    if (contains(fields, "keypoints") && !description.keypoint_twins.empty()) {
+      fields.emplace_back("keypoints.mirror");
+    }
+    return fields;
   }
   return picked_fields(source, {"image", "boxes", "labels"}, {"masks"});
 }
@@ -190,8 +194,12 @@ bool fits_yolo(const Candidate& source) {
 }  // namespace
 
 FormatReader yolo_format() {
-  return {
-      "yolo", FormatReader::both, {"fields", "split", "root", "encoding"}, fits_yolo, read_yolo};
+  return {.name = "yolo",
+          .takes = FormatReader::both,
+          .options = {"fields", "split", "root", "encoding"},
+          .fits = fits_yolo,
+          .read = read_yolo,
+          .reason = "it has a YAML file with YOLO's splits and classes"};
 }
 
 }  // namespace stoker

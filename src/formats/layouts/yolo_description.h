@@ -18,6 +18,8 @@ struct YoloDescription {
   /// For each object, with 2 or 3 numbers each. 0 unless the set is one of poses.
   std::int64_t keypoint_count = 0;
   std::int64_t keypoint_size = 0;
+  /// The keypoint that each becomes in a mirrored image. Empty if it is not given.
+  std::vector<std::int64_t> keypoint_twins;
 };
 
 /// Throws DataError unless the text is YAML with classes and at least one split.

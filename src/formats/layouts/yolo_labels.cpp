@@ -45,6 +45,7 @@ class YoloObjects {
     Sample sample = {{"boxes", Array::of(boxes_, {count, 4})},
                      {"labels", Array::of(labels_)},
                      {"keypoints", Array::of(keypoints_, {count, description_.keypoint_count, 3})}};
+    sample.set({"keypoints.mirror", Array::of(description_.keypoint_twins)});
     if (draws_masks_) {
       sample.set({"masks", draw_masks()});
     }

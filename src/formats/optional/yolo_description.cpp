@@ -2,6 +2,8 @@
 
 #include <yaml-cpp/yaml.h>
 
+#include <algorithm>
+
 #include "base/encoding/text.h"
 #include "stoker/base/error.h"
 
@@ -88,6 +90,18 @@ void read_yolo_keypoints(const YAML::Node& shape, YoloDescription& description) 
   }
 }
 
+void read_yolo_twins(const YAML::Node& twins, YoloDescription& description) {
+  for (const auto& twin : twins) {
+    description.keypoint_twins.push_back(yaml_count(twin, "flip_idx"));
+  }
+  const auto is_point = [&](std::int64_t twin) { return twin < description.keypoint_count; };
+  if (std::ssize(description.keypoint_twins) != description.keypoint_count ||
+      !std::ranges::all_of(description.keypoint_twins, is_point)) {
+    throw DataError("expected 'flip_idx' to number a twin for each of the ",
+                    description.keypoint_count, " keypoints");
+  }
+}
+
 YoloDescription describe_yolo(const YAML::Node& top) {
   if (!top.IsMap()) {
     throw DataError("expected YOLO's keys, such as 'train' and 'names'");
@@ -109,6 +123,9 @@ YoloDescription describe_yolo(const YAML::Node& top) {
   read_yolo_classes(top, description);
   if (has_yaml_value(top["kpt_shape"])) {
     read_yolo_keypoints(top["kpt_shape"], description);
+    if (has_yaml_value(top["flip_idx"])) {
+      read_yolo_twins(top["flip_idx"], description);
+    }
   }
   return description;
 }

@@ -111,7 +111,7 @@ Item deserialize(Bytes record) {
   }
   const Unpickler unpickler = installed_unpickler;
   if (unpickler == nullptr) {
-    throw UsageError("its records are pickles, which only Stoker's Python package reads; run ",
+    throw UsageError("it holds pickles, which only Stoker's Python package reads; run ",
                      "`python -m stoker pack SOURCE OUT`, and use that pack from anywhere");
   }
   return unpickler(record);

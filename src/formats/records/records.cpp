@@ -23,8 +23,11 @@ void check_record_size(std::uint64_t size) {
   }
 }
 
-std::size_t DataFiles::add(const fs::path& path, Compression compression) {
-  std::unique_ptr<File> file = open_inflated(path, compression);
+std::size_t DataFiles::add(const fs::path& path, FileCompression compression) {
+  return add(path, open_inflated(path, compression));
+}
+
+std::size_t DataFiles::add(const fs::path& path, std::unique_ptr<File> file) {
   Entry entry{path, nullptr, 0, file->size()};
   if (file->path() == path) {
     entry.file = keep_open_within_budget(std::move(file));
@@ -106,11 +109,8 @@ std::string RecordSource::fingerprint() const {
 }
 
 std::string RecordSource::stamp() const {
-  return stamp_of(fingerprint(), [this](const auto& visit) {
-    for (std::size_t file = 0; file < records_.files.count(); ++file) {
-      visit(records_.files.path(file));
-    }
-  });
+  return stamp_of(fingerprint(),
+                  [this](const auto& visit) { records_.files.for_each_path(visit); });
 }
 
 void refuse_fields(const std::vector<std::string>& fields) {

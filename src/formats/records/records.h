@@ -3,6 +3,7 @@
 // What the readers of other tools' databases share. Each finds out once where its records lie, and
 // from then on reads them by offset, which needs no lock and survives a fork.
 
+#include <algorithm>
 #include <cstdint>
 #include <functional>
 #include <memory>
@@ -11,7 +12,7 @@
 #include <utility>
 #include <vector>
 
-#include "formats/archives/gzip.h"
+#include "formats/archives/compression.h"
 #include "io/file.h"
 #include "stoker/data/source.h"
 
@@ -34,13 +35,18 @@ struct Extent {
 class DataFiles {
  public:
   /// Returns the file's number.
-  std::size_t add(const fs::path& path, Compression compression = Compression::detect);
+  std::size_t add(const fs::path& path, FileCompression compression = FileCompression::detect);
+  /// The same for a file that is open, or for a nameless copy of what it holds.
+  std::size_t add(const fs::path& path, std::unique_ptr<File> file);
   /// From now on, each read of this file throws UsageError if the 8 bytes at `offset` have changed.
   void watch(std::size_t file, std::uint64_t offset);
 
   std::size_t count() const { return entries_.size(); }
   const fs::path& path(std::size_t file) const { return entries_[file].path; }
   std::uint64_t size(std::size_t file) const { return entries_[file].size; }
+  void for_each_path(const std::function<void(const fs::path&)>& visit) const {
+    std::ranges::for_each(entries_, visit, &Entry::path);
+  }
 
   /// Throws DataError unless the file holds all of `extent`.
   void check(const Extent& extent) const;

@@ -3,7 +3,6 @@
 #include <cmath>
 #include <map>
 
-#include "base/threads/host.h"
 #include "formats/files/file_marks.h"
 #include "formats/folders/split_folders.h"
 #include "formats/layouts/picked_fields.h"
@@ -52,41 +51,26 @@ struct SvmlightFile {
   }
 };
 
-std::string_view without_utf8_mark(std::string_view line) {
-  return line.substr(line.starts_with(utf8_mark) ? utf8_mark.size() : 0);
-}
-
 SvmlightFile index_svmlight(const fs::path& path, const std::string& encoding,
                             SvmlightColumns& columns) {
-  constexpr std::uint64_t block_size = std::uint64_t{1} << 20;
   SvmlightFile index{path, open_text(path, encoding)};
-  const std::uint64_t size = index.file->size();
-  index.starts = with_place(path.string(), [&] { return find_line_starts(*index.file); });
-  index.starts.push_back(size);
-  std::string block;
-  std::uint64_t block_start = 0;
-  for (std::int64_t line = 0; line + 1 < std::ssize(index.starts); ++line) {
-    const std::uint64_t start = index.starts[line];
-    const std::uint64_t length = index.starts[line + 1] - start;
-    if (start + length > block_start + block.size()) {
-      check_interrupt();
-      block = read_piece(*index.file, start, std::min(std::max(length, block_size), size - start));
-      block_start = start;
-    }
-    const std::string_view text =
-        without_utf8_mark(std::string_view(block).substr(start - block_start, length));
+  for_each_line(*index.file, [&](const TextLine& line) {
+    index.starts.push_back(line.offset);
     try {
-      if (const std::optional<SvmlightRow> row = parse_svmlight_row(text, /*ends_only=*/true)) {
+      if (const std::optional<SvmlightRow> row =
+              parse_svmlight_row(line.text, /*ends_only=*/true)) {
         columns.add(*row);
-        index.lines.push_back(line);
-      } else if (text.starts_with("# Column indices are zero-based")) {
+        index.lines.push_back(line.number - 1);
+      } else if (line.text.starts_with("# Column indices are zero-based")) {
         columns.first_index = 0;  // scikit-learn writes this above a comment.
       }
     } catch (Error& error) {
-      error.add_place(index.place_of(line));
+      error.add_place(index.place_of(line.number - 1));
       throw;
     }
-  }
+    return true;
+  });
+  index.starts.push_back(index.file->size());
   if (index.lines.empty()) {
     throw DataError(path.string(), ": expected rows such as '1 3:0.5 7:2', found none");
   }
@@ -105,7 +89,8 @@ class SvmlightSource final : public Source {
     const std::int64_t line = index_.lines.at(index);
     const std::uint64_t start = index_.starts[line];
     const std::string text = read_piece(*index_.file, start, index_.starts[line + 1] - start);
-    std::optional<SvmlightRow> row = parse_svmlight_row(without_utf8_mark(text));
+    std::optional<SvmlightRow> row =
+        parse_svmlight_row(std::string_view(text).substr(0, text.find_first_of("\r\n")));
     if (!row || (!row->indices.empty() && (row->indices.front() < columns_.first_index ||
                                            row->indices.back() > columns_.last_index))) {
       throw DataError("the file has changed since it was opened");
@@ -282,11 +267,12 @@ bool fits_svmlight(const Candidate& source) {
 }  // namespace
 
 FormatReader svmlight_format() {
-  return {"svmlight",
-          FormatReader::both,
-          {"fields", "split", "encoding"},
-          fits_svmlight,
-          read_svmlight};
+  return {.name = "svmlight",
+          .takes = FormatReader::both,
+          .options = {"fields", "split", "encoding"},
+          .fits = fits_svmlight,
+          .read = read_svmlight,
+          .reason = "its lines are labels and index:value pairs"};
 }
 
 }  // namespace stoker

@@ -1,11 +1,9 @@
 // Text with a sample on each line. Only the lines' offsets are kept in memory.
 #include <algorithm>
 
-#include "base/encoding/text_decoder.h"
-#include "base/encoding/unicode.h"
 #include "formats/files/file_marks.h"
-#include "formats/text/list_signs.h"
 #include "formats/text/text_file.h"
+#include "formats/text/text_signs.h"
 
 namespace stoker {
 namespace {
@@ -17,23 +15,15 @@ class LineSource final : public Source {
         field_(std::move(field)),
         file_(open_text(path_, encoding)),
         starts_(find_line_starts(*file_)) {
-    if (starts_.back() != file_->size()) {
-      starts_.push_back(file_->size());
-    }
+    starts_.push_back(file_->size());
   }
 
   std::int64_t size() const override { return std::ssize(starts_) - 1; }
 
   Sample read(std::int64_t index, Context& /*context*/) const override {
     std::string line = read_piece(*file_, starts_[index], starts_.at(index + 1) - starts_[index]);
-    line.resize(line.find_last_not_of("\r\n") + 1);
-    // On any line, since files are joined with `cat`.
-    line.erase(0, line.starts_with(utf8_mark) ? utf8_mark.size() : 0);
-    // Zero bytes are valid UTF-8, but are found in UTF-16 and in what is not text.
-    if (const std::size_t valid = std::min(valid_utf8_size(line), line.find('\0'));
-        valid < line.size()) {
-      throw_undecodable("UTF-8", line.substr(valid));
-    }
+    line.resize(std::min({line.find('\n'), line.find('\r'), line.size()}));
+    check_text_line(line);
     return {{field_, std::move(line), Kind::text}};
   }
 
@@ -69,7 +59,12 @@ FormatReader text_format() {
                                    file.options.encoding);
     });
   };
-  return {Format::text, FormatReader::files, {"fields", "encoding"}, is_text, read};
+  return {.name = Format::text,
+          .options = {"fields", "encoding"},
+          .fits = is_text,
+          .read = read,
+          .reason = "it is text, and neither a table nor a list",
+          .fit = FormatReader::Fit::general};
 }
 
 }  // namespace stoker

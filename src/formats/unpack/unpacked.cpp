@@ -313,7 +313,12 @@ bool is_unpacked(const fs::path& folder) {
 
 FormatReader unpacked_format() {
   const auto fits = [](const Candidate& folder) { return is_unpacked(folder.path); };
-  return {"unpacked", FormatReader::folders, {}, fits, read_unpacked};
+  return {.name = "unpacked",
+          .takes = FormatReader::folders,
+          .fits = fits,
+          .read = read_unpacked,
+          .reason = "it has the index that unpack writes",
+          .fit = FormatReader::Fit::certain};
 }
 
 }  // namespace stoker

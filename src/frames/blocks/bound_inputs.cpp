@@ -1,6 +1,7 @@
 #include "frames/blocks/bound_inputs.h"
 
 #include <algorithm>
+#include <set>
 
 #include "base/lists.h"
 #include "base/numbers.h"
@@ -45,15 +46,17 @@ bool is_sound(const CellReader& reader, const CellReader::Survey& found) {
 }  // namespace
 
 BoundInputs::BoundInputs(const ChunkStream& source, const Inputs& inputs) {
+  const std::vector<std::size_t> indices = source.indices_of(list_of(inputs, &Input::column));
+  std::set<std::string_view> names;
   for (const Input& input : inputs) {
-    const std::size_t index = source.index_of(input.column);
+    const std::size_t index = indices[bound_.size()];
     const std::optional<CellReader> reader = CellReader::of(source.schema[index]);
     if (!reader) {
       throw UsageError(
           "column '", input.column, "' holds ", describe_unreadable(source.schema[index]),
           "; cast it to numbers, lists of them, a vector, a string or binary, or ", "leave it out");
     }
-    if (std::ranges::count(inputs, input.name, &Input::name) > 1) {
+    if (!names.insert(input.name).second) {
       throw UsageError("there are two inputs named '", input.name, "'");
     }
     bound_.push_back({input, index, *reader});
@@ -125,14 +128,14 @@ Batch BoundInputs::made_up(std::int64_t rows, std::int64_t extent) const {
   for (const Bound& one : bound_) {
     CellType cell = one.reader.type();
     if (cell.kind != Kind::array) {
-      block.set({one.input.name, std::vector<std::string>(rows, "1"), cell.kind});
+      block.fields().emplace_back(one.input.name, std::vector<std::string>(rows, "1"), cell.kind);
       continue;
     }
     std::ranges::replace(cell.shape, unknown, extent);
     const bool is_narrow = cell.dtype == DType::float16;
     const Array ones({is_narrow ? DType::float32 : cell.dtype, Shape(cell.shape).stacked(rows)});
     fill(ones, 1);
-    block.set({one.input.name, narrowed(ones, cell.dtype), cell.kind});
+    block.fields().emplace_back(one.input.name, narrowed(ones, cell.dtype), cell.kind);
   }
   return block;
 }

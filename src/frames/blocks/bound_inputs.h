@@ -28,6 +28,8 @@ class BoundInputs {
 
   /// Throws UsageError for a column that is missing or cannot be read.
   BoundInputs(const ChunkStream& source, const Inputs& inputs);
+  /// One of them by itself.
+  explicit BoundInputs(const Bound& one) : bound_{one} {}
 
   const std::vector<Bound>& all() const { return bound_; }
 

@@ -6,6 +6,7 @@
 #include "base/encoding/text.h"
 #include "base/lists.h"
 #include "base/numbers.h"
+#include "base/values/field_finder.h"
 #include "base/values/strided.h"
 #include "data/failure.h"
 #include "data/rows.h"
@@ -131,8 +132,9 @@ void Outputs::add(const std::string& name, CellType cell) {
 void Outputs::learn(const Batch& result, bool tells_extents) {
   std::vector<std::string> names = result.names();
   std::ranges::sort(names);
+  FieldFinder finder(result);
   for (const std::string& name : names) {
-    CellType cell = type_of_rows(result.field(name));
+    CellType cell = type_of_rows(finder.field(name));
     if (!tells_extents) {
       std::ranges::fill(cell.shape, unknown);
     }
@@ -199,10 +201,12 @@ std::vector<Column> Outputs::write(const std::optional<Batch>& result,
     throw UsageError("the function returned ", quoted_list(result->names()), ", but its outputs ",
                      are_declared_ ? "were declared as " : "were at first ", quoted_keys(types_));
   }
+  const Batch none;
+  FieldFinder finder(result ? *result : none);
   return list_of(writers_, [&](const CellWriter& writer) {
     const std::string& name = writer.type().name;
     const Field::Value value =
-        result ? conformed(result->field(name), writer) : no_rows(writer.cell());
+        result ? conformed(finder.field(name), writer) : no_rows(writer.cell());
     return with_place("the output '" + name + "'", [&] { return writer.write(value, present); });
   });
 }

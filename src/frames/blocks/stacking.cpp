@@ -5,6 +5,7 @@
 
 #include "base/encoding/text.h"
 #include "base/lists.h"
+#include "base/values/field_finder.h"
 #include "data/rows.h"
 #include "stoker/base/error.h"
 
@@ -12,9 +13,10 @@ namespace stoker::frames {
 namespace {
 
 template <typename T>
-std::vector<T> values_named(const std::string& name, std::span<const Sample> rows) {
+std::vector<T> values_named(const std::string& name, std::size_t place,
+                            std::span<const Sample> rows) {
   return list_of(rows, [&](const Sample& row) {
-    const T* value = std::get_if<T>(&row.field(name).value);
+    const T* value = std::get_if<T>(&field_near(row, place, name).value);
     if (value == nullptr) {
       throw UsageError("'", name, "' must be one array in every row, or one string in every row");
     }
@@ -53,11 +55,11 @@ Batch listed_rows(std::span<const Sample> rows) {
   Batch block;
   block.set_count(std::ssize(rows));
   for (const Field& field : rows[0].fields()) {
-    block.set({field.name,
-               std::holds_alternative<std::string>(field.value)
-                   ? Field::Value(values_named<std::string>(field.name, rows))
-                   : Field::Value(values_named<Array>(field.name, rows)),
-               field.kind});
+    const std::size_t place = block.fields().size();
+    Field::Value values = std::holds_alternative<std::string>(field.value)
+                              ? Field::Value(values_named<std::string>(field.name, place, rows))
+                              : Field::Value(values_named<Array>(field.name, place, rows));
+    block.fields().emplace_back(field.name, std::move(values), field.kind);
   }
   return block;
 }
@@ -87,11 +89,11 @@ Batch part_of(const Batch& block, std::int64_t begin, std::int64_t end) {
   for (const Field& field : block.fields()) {
     if (const auto* array = std::get_if<Array>(&field.value)) {
       const ArrayType row = array->type().row();
-      part.set(
-          {field.name, array->view(row.stacked(end - begin), begin * row.byte_size()), field.kind});
+      part.fields().emplace_back(
+          field.name, array->view(row.stacked(end - begin), begin * row.byte_size()), field.kind);
     } else {
       const auto first = std::get<std::vector<std::string>>(field.value).begin();
-      part.set({field.name, std::vector(first + begin, first + end), field.kind});
+      part.fields().emplace_back(field.name, std::vector(first + begin, first + end), field.kind);
     }
   }
   return part;

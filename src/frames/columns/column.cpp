@@ -47,16 +47,24 @@ Chunk Chunk::slice(std::int64_t begin, std::int64_t end) const {
   return {end - begin, list_of(columns, [&](const Column& one) { return one.slice(begin, end); })};
 }
 
-std::size_t ChunkStream::index_of(const std::string& name) const {
-  const std::vector<std::string> names = list_of(schema, &ColumnType::name);
-  const auto count = std::ranges::count(names, name);
-  if (count == 0) {
-    throw UsageError("there is no column '", name, "'; there are ", quoted_list(names));
+std::size_t ChunkStream::index_of(const std::string& name) const { return indices_of({name})[0]; }
+
+std::vector<std::size_t> ChunkStream::indices_of(const std::vector<std::string>& names) const {
+  std::multimap<std::string_view, std::size_t> places;
+  for (const ColumnType& type : schema) {
+    places.emplace(type.name, places.size());
   }
-  if (count > 1) {
-    throw UsageError("there are ", count, " columns named '", name, "'");
-  }
-  return std::ranges::find(names, name) - names.begin();
+  return list_of(names, [&](const std::string& name) {
+    const std::size_t count = places.count(name);
+    if (count == 0) {
+      throw UsageError("there is no column '", name, "'; there are ",
+                       quoted_list(list_of(schema, &ColumnType::name)));
+    }
+    if (count > 1) {
+      throw UsageError("there are ", count, " columns named '", name, "'");
+    }
+    return places.find(name)->second;
+  });
 }
 
 std::string ChunkStream::place_of(std::int64_t first_row, std::int64_t count) const {

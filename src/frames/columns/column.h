@@ -88,6 +88,8 @@ struct ChunkStream {
 
   /// Throws UsageError unless exactly one column has the name.
   std::size_t index_of(const std::string& name) const;
+  /// The same for many, in time that does not grow with the square of their number.
+  std::vector<std::size_t> indices_of(const std::vector<std::string>& names) const;
   /// "row 17", or "rows 0 to 63 of partition 3".
   std::string place_of(std::int64_t first_row, std::int64_t count = 1) const;
 };

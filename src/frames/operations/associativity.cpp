@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "base/numbers.h"
+#include "base/values/field_finder.h"
 #include "frames/operations/reduction.h"
 
 namespace stoker::frames {
@@ -51,8 +52,9 @@ void check_associative(const Sample& like, const TwoWays& reduce) {
   } catch (const std::exception&) {
     return;
   }
+  FieldFinder second(results.second);
   for (const Field& field : results.first.fields()) {
-    if (!agree(field, results.second.field(field.name))) {
+    if (!agree(field, second.field(field.name))) {
       throw UsageError("the result '", field.name,
                        "' depends on how the rows are grouped, so the function is not associative. "
                        "A reduction is called on its own results, as a sum or a maximum can be; "

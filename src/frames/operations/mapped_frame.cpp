@@ -2,6 +2,7 @@
 
 #include <deque>
 #include <numeric>
+#include <set>
 #include <utility>
 
 #include "base/encoding/text.h"
@@ -20,9 +21,7 @@ std::vector<std::size_t> kept_columns(const ChunkStream& source, const MapOption
   }
   std::vector<std::size_t> kept(options.trim || options.keep ? 0 : source.schema.size());
   std::iota(kept.begin(), kept.end(), 0);
-  for (const std::string& name : options.keep.value_or(std::vector<std::string>())) {
-    kept.push_back(source.index_of(name));
-  }
+  append_all(kept, source.indices_of(options.keep.value_or(std::vector<std::string>())));
   return kept;
 }
 
@@ -100,14 +99,14 @@ class Mapped {
     }
   }
 
-  void check_free(const std::vector<ColumnType>& added, std::vector<std::string> taken) const {
+  void check_free(const std::vector<ColumnType>& added, std::set<std::string> taken) const {
     const ChunkStream& source = blocks_->source();
-    append_all(taken, source.beside);
+    taken.insert(source.beside.begin(), source.beside.end());
     for (const std::size_t index : kept_) {
-      taken.push_back(source.schema[index].name);
+      taken.insert(source.schema[index].name);
     }
     for (const ColumnType& type : added) {
-      if (contains(taken, type.name)) {
+      if (taken.contains(type.name)) {
         throw UsageError("the name '", type.name, "' is taken by a column; give the output ",
                          "another, or leave that column out with keep");
       }

@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "base/encoding/text.h"
+#include "base/values/field_finder.h"
 #include "data/rows.h"
 #include "frames/blocks/stacking.h"
 #include "stoker/base/error.h"
@@ -37,9 +38,10 @@ Sample with_fields_of(const Sample& result, const Sample& like) {
     throw UsageError("a reduction is called on its own results, so it must return ",
                      quoted_list(like.names()), ", not ", quoted_list(result.names()));
   }
+  FieldFinder finder(result);
   Sample ordered;
   for (const Field& field : like.fields()) {
-    ordered.set(result.field(field.name));
+    ordered.fields().push_back(finder.field(field.name));
   }
   return ordered.copy();
 }
@@ -53,8 +55,9 @@ Reduction::Reduction(BlockFunction function, const BoundInputs& inputs)
 
 Sample Reduction::call(const Batch& block) const {
   Sample result = with_fields_of(function_(block), block);
+  FieldFinder finder(result);
   for (const Field& input : block.fields()) {
-    check_one_row(result.field(input.name), input);
+    check_one_row(finder.field(input.name), input);
   }
   return result;
 }

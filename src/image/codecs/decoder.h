@@ -101,6 +101,8 @@ class ImageFile final : public Picture {
 
   Array decode() const override;
   Array decode_as_mask(const Encoded* image, bool orient) const override;
+  bool is_label_map(std::string_view field) const override;
+  std::string_view lossy_format() const override;
   Shape shape() const override;
   Bytes bytes() const override { return bytes_.bytes(); }
 

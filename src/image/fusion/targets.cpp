@@ -133,6 +133,12 @@ std::string_view suspicion_of(const Field& field, Size size) {
   if (is_number ? names_coordinate(field.name) : names_geometry(field.name)) {
     return "is named like boxes, points or outlines";
   }
+  // As a table has a list of objects.
+  if (const auto* text = std::get_if<std::string>(&field.value);
+      text != nullptr && text->starts_with("[{") &&
+      (names_targets(field.name) || text->find("box\":") != std::string::npos)) {
+    return "is JSON that may hold boxes";
+  }
   if (const auto* list = std::get_if<std::vector<Array>>(&field.value)) {
     array = list->empty() ? nullptr : &list->front();
   }
@@ -238,15 +244,13 @@ bool is_lossy(std::span<const std::uint8_t> file) {
   return false;
 }
 
-void refuse_lossy_masks(const Sample& sample) {
-  for (const Field& field : sample.fields()) {
-    const auto* file = dynamic_cast<const ImageFile*>(field.encoded());
-    if (field.kind == Kind::mask && file != nullptr && is_lossy(file->bytes())) {
-      throw DataError("the mask '", field.name, "' is a lossy ", format_of(file->bytes()),
-                      " file, whose levels are not class numbers; threshold it in a function ",
-                      "first, or rename it to '", field.name, ".image' to treat it as an image");
-    }
-  }
+bool ImageFile::is_label_map(std::string_view field) const {
+  return (names_mask(field) || names_labels(field)) && !is_lossy(bytes()) &&
+         (names_mask(field) || !has_colour_axis(decode_as_mask(nullptr, true).shape()));
+}
+
+std::string_view ImageFile::lossy_format() const {
+  return is_lossy(bytes()) ? format_of(bytes()) : std::string_view();
 }
 
 }  // namespace stoker::image

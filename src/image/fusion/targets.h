@@ -24,7 +24,4 @@ void refuse_unmoved_targets(const Sample& sample, Size size);
 /// Whether a file's compression may have changed its numbers.
 bool is_lossy(std::span<const std::uint8_t> file);
 
-/// Throws DataError for a mask field that holds such a file.
-void refuse_lossy_masks(const Sample& sample);
-
 }  // namespace stoker::image

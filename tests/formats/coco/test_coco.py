@@ -202,8 +202,11 @@ def test_a_file_cut_anywhere_and_other_json(tmp_path):
 
 def test_annotations_that_do_not_fit_the_image(tmp_path):
     path = write_coco(tmp_path, [annotation(segmentation=[[0, 0, 9, 0, 9, 9]]), annotation()])
-    with pytest.warns(UserWarning, match="1 of 2 annotations have no segmentation"):
-        flow = stoker.open(path)
+    flow = stoker.open(path)
+    assert "masks" not in next(iter(flow)), "one of them would be empty"
+    masks = next(iter(stoker.open(path, fields="masks")))["masks"]
+    assert masks.any(axis=(1, 2)).tolist() == [True, False]
+    assert flow.select("boxes", "labels").classes == flow.classes != []
     photo(20, 30).save(tmp_path / "val2017/4.jpg")
     with pytest.raises(stoker.DataError, match="30 x 20 pixels, but annotated as 53 x 37"):
         list(flow)

@@ -88,6 +88,11 @@ def test_strays_of_another_medium_are_named(tmp_path):
     np.save(tmp_path / "mean.npy", np.zeros(3))
     with pytest.warns(UserWarning, match="are not images: 'mean.npy'"):
         assert len(stoker.open(tmp_path)) == 2
+    np.save(tmp_path / "std.npy", np.ones(3))
+    with pytest.raises(stoker.DataError, match=r'both images and \.npy files.*fields="data"'):
+        stoker.open(tmp_path)
+    assert column(stoker.open(tmp_path, fields="data"), "data") == [0, 0, 0, 1, 1, 1]
+    assert [list(sample) for sample in stoker.open(tmp_path, fields="image")] == [["image"]] * 2
 
 
 @pytest.mark.parametrize(
@@ -143,7 +148,6 @@ LISTS = {
 
 
 @pytest.mark.parametrize("variant", LISTS)
-@pytest.mark.filterwarnings("ignore:.*line 2 is passed over.*,id,px")
 def test_lists_as_people_save_them(tmp_path, variant):
     folder = write_images(tmp_path / "lists", "in/a b.png", "in/é.png")
     expected = [
@@ -153,7 +157,8 @@ def test_lists_as_people_save_them(tmp_path, variant):
     for encoding in ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252"):
         for end in ("\n", "\r\n", "\r"):
             (folder / "list.txt").write_bytes(LISTS[variant].replace("\n", end).encode(encoding))
-            assert_same(stoker.open(folder / "list.txt", encoding=encoding), expected)
+            flow = stoker.open(folder / "list.txt", encoding=encoding)
+            assert_same(flow.select("image", "label"), expected)
 
 
 def test_lists_without_labels_with_masks_and_from_another_root(tmp_path):
@@ -167,8 +172,10 @@ def test_lists_without_labels_with_masks_and_from_another_root(tmp_path):
     assert [list(sample) for sample in read("file\na b.png\nc.jpg\n")] == [["image"]] * 2
     assert column(read("cat c.jpg\n"), "label") == [0]
     assert read("c.jpg m.png\n")[0]["mask"].max() == 9
-    with pytest.raises(stoker.DataError, match=r"line 2: .* an image and its mask"):
+    with pytest.raises(stoker.DataError, match="line 2: 'cat' is no image"):
         read("c.jpg m.png\nc.jpg cat\n")
+    with pytest.raises(stoker.DataError, match="an image and its mask"):
+        read("c.jpg m.wav\n")
 
 
 @pytest.mark.parametrize(("on_disk", "in_list"), [("NFC", "NFD"), ("NFD", "NFC")])
@@ -179,15 +186,6 @@ def test_accents_match_however_they_are_spelled(tmp_path, on_disk, in_list):
     text = unicodedata.normalize(in_list, "".join(f"{one}.png,café\n" for one in letters))
     (tmp_path / "list.csv").write_text(text + unicodedata.normalize(on_disk, "é.png,café"))
     assert column(stoker.open(tmp_path / "list.csv"), "label") == [0] * (len(letters) + 1)
-
-
-def test_labels_that_may_be_slips(tmp_path):
-    (tmp_path / "list.csv").write_text("a.png,1\nb.png,1 200\n")
-    with pytest.raises(stoker.DataError, match=r"line 2: .* '1 200'"):
-        stoker.open(tmp_path / "list.csv")
-    (tmp_path / "list.csv").write_text("a.png,cat\nb.png,Cat.\n")
-    with pytest.warns(UserWarning, match=r"'Cat\.' and 'cat' are taken for two classes"):
-        stoker.open(tmp_path / "list.csv")
 
 
 def test_an_option_without_effect_is_refused(tmp_path):

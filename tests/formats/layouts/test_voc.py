@@ -53,10 +53,8 @@ def test_splits_and_years_are_listed(tmp_path, devkit):
         assert column(stoker.open(path, split="train"), "labels") == [20, 12, 15]
     with pytest.raises(stoker.UsageError, match="no split 'trainval', only 'train', 'val'"):
         stoker.open(devkit, split="trainval", fields=["mask"])
-    assert list(next(iter(stoker.open(devkit, split="val", masks=devkit / "JPEGImages")))) == [
-        "image",
-        "mask",
-    ]
+    masks = put_photos(tmp_path / "own", "a.png b.png")
+    assert list(next(iter(stoker.open(devkit, split="val", masks=masks)))) == ["image", "mask"]
     write_voc(tmp_path / "VOCdevkit/VOC2007", OBJECTS, {})
     with pytest.raises(stoker.DataError, match=r"open one of .*VOC2007.*VOC2012"):
         stoker.open(tmp_path, split="train")
@@ -112,3 +110,21 @@ def test_a_damaged_annotation_is_named(tmp_path, xml, cause):
     put(write_voc(tmp_path, OBJECTS, {}) / "Annotations/b.xml", xml)
     with pytest.raises(stoker.DataError, match=rf"b\.xml: .*{cause}"):
         list(stoker.open(tmp_path))
+
+
+def test_xml_beside_the_images_as_roboflow_exports_it(tmp_path):
+    for split, name in {"train": "zebra", "valid": "ant"}.items():
+        put(put_photos(tmp_path / split, "a.jpg") / "a.xml", voc_xml([(name, (1, 5, 9, 20), 0)]))
+    for flow in (stoker.open(tmp_path, split="train"), stoker.open(tmp_path / "train")):
+        (sample,) = flow
+        assert flow.classes == ["__background__", "ant", "zebra"]
+        assert (sample["boxes"].tolist(), sample["labels"].tolist()) == ([[0, 4, 9, 20]], [2])
+
+
+def test_a_set_that_is_also_yolos_is_not_taken_for_either(tmp_path):
+    put(put_photos(tmp_path, "images/a.jpg") / "annotations/a.xml", voc_xml(OBJECTS["a"]))
+    put(tmp_path / "labels/a.txt", "0 0.5 0.5 0.5 0.5\n")
+    put(tmp_path / "data.yaml", "train: images\nnames: [cat]\n")
+    with pytest.raises(stoker.DataError, match=r'2 ways; choose format="voc".* or format="yolo"'):
+        stoker.open(tmp_path)
+    assert column(stoker.open(tmp_path, format="yolo"), "labels") == [0]

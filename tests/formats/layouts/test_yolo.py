@@ -120,6 +120,13 @@ def test_poses(tmp_path, size, points, expected):
     assert sample["keypoints"].tolist() == [expected]
 
 
+def test_a_flip_swaps_the_keypoints_that_flip_idx_pairs(tmp_path):
+    line, keys = f"{BOX[:-1]} 0.25 0.25 2 0.5 0.5 1", "kpt_shape: [2, 3]\nflip_idx: [1, 0]"
+    flow = stoker.open(write_one(tmp_path, line, keys)).select("image", "keypoints")
+    (sample,) = flow.map(stoker.image.RandomFlip(1))
+    assert sample["keypoints"].tolist() == [[[16, 12, 1], [24, 6, 2]]]
+
+
 @pytest.mark.parametrize(
     ("line", "cause"),
     [
@@ -145,6 +152,7 @@ def test_a_damaged_line_is_named(tmp_path, line, cause):
         ("names: a.txt", "to be a list"),
         ("names: [[a]]", "line 2: expected text"),
         ("nc: 1\nkpt_shape: 17", "kpt_shape"),
+        ("nc: 1\nkpt_shape: [2, 3]\nflip_idx: [0, 2]", "flip_idx"),
     ],
 )
 def test_a_damaged_description_is_named(tmp_path, text, cause):

@@ -39,10 +39,10 @@ def test_gzip_members_are_joined_and_checked(tmp_path):
         read(tmp_path / "a.gz")
 
 
-def test_json_lines_are_text(tmp_path):
+def test_json_lines_are_text_when_told(tmp_path):
     lines = ['{"id": 1, "image": "a.jpg"}', '{"id": 2, "image": "b.jpg"}']
     (tmp_path / "a.jsonl").write_text("\n".join(lines))
-    assert read(tmp_path / "a.jsonl") == lines
+    assert read(tmp_path / "a.jsonl", format="text") == lines
 
 
 @pytest.mark.parametrize(

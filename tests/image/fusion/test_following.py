@@ -62,11 +62,18 @@ def test_a_colour_picture_named_label_needs_its_kind():
 @pytest.mark.parametrize("kind", ["JPEG", "WEBP"])
 def test_a_lossy_mask_is_not_taken_for_classes(kind):
     flow = flow_of({"mask": file_of(CLASSES, kind)})
-    with pytest.raises(stoker.DataError, match="'mask' is a lossy"):
-        list(flow.map(image.ToTensor()))
+    for refused in [flow, flow.map(image.ToTensor()), flow.map(lambda one: one, FLIP)]:
+        with pytest.raises(stoker.DataError, match="'mask' is a lossy"):
+            list(refused)
     (sample,) = flow.map(lambda one: one | {"mask": one["mask"] > 10}, FLIP)
     assert sample["mask"].dtype == bool
     assert len(list(flow.rename({"mask": "mask.image"}).map(FLIP))) == 1
+
+
+@pytest.mark.parametrize("name", ["annotation", "segmentation_mask"])
+def test_a_label_map_is_not_blended_after_a_function(name):
+    (sample,) = flow_of({name: image.from_bytes(file_of(CLASSES))}).map(lambda one: one, RESIZE)
+    np.testing.assert_array_equal(sample[name], RESIZED)
 
 
 def test_pillows_jpeg_is_no_mask_and_lossless_webp_is():

@@ -1,4 +1,4 @@
-#include "formats/text/list_signs.h"
+#include "formats/text/text_signs.h"
 
 #include <algorithm>
 #include <string>
@@ -69,22 +69,39 @@ bool mentions_sample_file(std::string_view line) {
 
 bool looks_like_list(const Candidate& file) {
   const fs::path& path = file.path;
-  const std::string extension = lower_case(path.extension().string());
-  if (extension == ".csv" || extension == ".tsv" || extension == ".lst") {
+  if (extension_of_text(path) == ".lst") {
     return true;
   }
   const std::string& start = decoded_start(file);
   std::vector<std::string_view> lines = split_lines(start);
   std::erase_if(lines, [](std::string_view line) { return trim(line).empty(); });
   lines.resize(std::min<std::size_t>(lines.size(), 1000));
-  if (!lines.empty() && trim(lines[0]).starts_with("{\"")) {
-    return false;  // JSON lines, which may well mention images.
-  }
   // Prose may mention a picture now and then.
   const auto mentions = std::ranges::count_if(lines, mentions_sample_file);
   const auto entries = std::ranges::count_if(
       lines, [&](std::string_view line) { return looks_like_entry(path.parent_path(), line); });
   return !lines.empty() && (50 * mentions >= std::ssize(lines) || 2 * entries >= std::ssize(lines));
+}
+
+bool has_json_rows(const Candidate& file) {
+  constexpr unsigned max_first_row_size = 1 << 22;
+  const std::string extension = extension_of_text(file.path);
+  if (extension == ".jsonl" || extension == ".ndjson") {
+    return true;
+  }
+  std::string start(trim(decoded_start(file)));
+  if (start.starts_with('[')) {
+    return extension == ".json" && trim(std::string_view(start).substr(1)).starts_with('{');
+  }
+  if (!start.starts_with("{\"")) {
+    return false;
+  }
+  if (split_lines(start).size() == 1) {
+    start = trim(read_text_start(file.path, max_first_row_size, file.options.encoding));
+  }
+  const std::string_view first = split_lines(start)[0];
+  return trim(first).ends_with('}') &&
+         trim(std::string_view(start).substr(first.size())).starts_with('{');
 }
 
 }  // namespace stoker
