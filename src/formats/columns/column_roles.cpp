@@ -188,7 +188,7 @@ class RoleFinder {
     name.resize(name.size() - (name.ends_with(suffix) ? suffix.size() : 0));
     const bool is_first = &files == files_.data();
     const bool is_pair = !table_.has_header && table_.columns.size() == 2;
-    const bool is_mask = !is_first && (is_pair || names_masks(name));
+    const bool is_mask = !is_first && (is_pair || names_masks(name) || names_classes(name));
     if (is_mask && (files.medium != Medium::image || files_[0].medium != Medium::image)) {
       if (is_pair) {
         throw DataError("where lines name two files, they must be an image and its mask; put a ",
@@ -226,6 +226,9 @@ class RoleFinder {
       }
     }
     std::set<std::string> taken;
+    if (contains(files_, Medium::audio, &FileColumn::medium)) {
+      taken.insert("sample_rate");
+    }
     for (const bool is_cell : {false, true}) {
       for (FieldRole& field : fields) {
         if ((field.origin == FieldRole::cell) == is_cell) {
@@ -243,6 +246,14 @@ class RoleFinder {
     }
     for (const FieldRole& field : roles_.fields) {
       known[field.name] = field;
+    }
+    if (files_.empty() && has_files() && known.contains("mask")) {
+      known["mask"] = renamed_field("mask=mask", known);
+    }
+    // It comes with the audio.
+    if (std::ranges::any_of(
+            picks_, [](const auto& one) { return one == "audio" || one.starts_with("audio="); })) {
+      std::erase(picks_, "sample_rate");
     }
     std::set<std::string> taken;
     roles_.fields = list_of(picks_, [&](const std::string& pick) {

@@ -58,7 +58,7 @@ std::vector<FileColumn> columns_of_ids(const Table& table, const std::vector<Cel
     const auto& [name, type] = table.columns[column];
     const bool is_named = table.has_header && (names_files(name) || names_ids(name));
     const bool is_short_list =
-        !table.has_header && table.columns.size() <= 2 && type.values == ColumnType::text;
+        table.columns.size() <= (table.has_header ? 1 : 2) && type.values == ColumnType::text;
     if (type.values != ColumnType::list &&
         (is_named || is_short_list || (is_root_given && !names_classes(name)))) {
       if (const std::optional<Medium> medium = medium_of_most(first, column, medium_of_cell)) {
@@ -103,6 +103,14 @@ std::vector<FileColumn> find_file_columns(const Table& table, const std::vector<
     std::erase_if(ids,
                   [&](const auto& id) { return contains(found, id.column, &FileColumn::column); });
     append_all(found, ids);
+  }
+  // A list of images whose names have no extension, and of their masks.
+  const auto medium_of_bare_file = [&](std::string_view cell) {
+    return files.find(cell) == cell ? files.medium_if_present(cell) : std::nullopt;
+  };
+  if (!table.has_header && found.size() == 1 && found[0].column == 1 &&
+      medium_of_most(first, 0, medium_of_bare_file) == Medium::image) {
+    found.insert(found.begin(), {0, Medium::image, /*has_extensions=*/false});
   }
   std::ranges::stable_sort(found, {}, [&](const FileColumn& one) {
     return std::pair(is_mask(one), !names_samples(name_of_column(one)));

@@ -202,7 +202,7 @@ class HeaderFinder {
   }
 
   void refuse_doubtful_first_row() const {
-    if (!first_full_ || first_.has(Look::file)) {
+    if (!first_full_ || has_files_) {
       return;
     }
     const std::size_t row = *first_full_;

@@ -88,6 +88,10 @@ def test_numbers_beside_their_names_as_in_esc_50(tmp_path):
     assert (column(flow, "label"), flow.classes) == ([2, 0], ["dog", "unused 1", "crow"])
     assert list(next(iter(flow))) == ["audio", "sample_rate", "label", "fold", "category"]
     assert column(flow.filter(lambda sample: sample["fold"] == 2), "label") == [0]
+    (sample,) = opened(tmp_path, "path,sample_rate\na.wav,16000\n")
+    assert (sample["sample_rate"], sample["sample_rate.1"]) == (8000, 16000)
+    (sample,) = opened(tmp_path, "path\na.wav\n", fields=["audio", "sample_rate"])
+    assert sample["sample_rate"] == 8000
     with pytest.raises(stoker.DataError, match="'target' or 'category', which disagree"):
         opened(tmp_path, text + "a.wav,1,0,crow\n")
     with pytest.raises(stoker.DataError, match=r"any of the columns 'class', 'category'.*label="):
@@ -103,6 +107,8 @@ def test_fields_say_which_columns_are_files(tmp_path):
     (sample,) = opened(tmp_path, "x,y\na,b\n", fields=["image=y", "first.image=x"])
     np.testing.assert_array_equal(sample["image"], photo(6, 8, 1))
     np.testing.assert_array_equal(sample["first.image"], photo(6, 8, 0))
+    (sample,) = opened(tmp_path, "x,mask\na,b.png\n", fields=["image=x", "mask"])
+    assert sample["mask"].shape == (6, 8, 3)
     (sample,) = opened(tmp_path, "a.png,3,cat\n", fields=["image", "age", "label"])
     assert (sample["age"], sample["label"]) == (3, 0)
     assert opened(tmp_path, "a.png,a very fine old cat\n", label=1).classes == [
