@@ -137,7 +137,7 @@ class RoleFinder {
       }
     }
     const auto is_numeric = [&](std::size_t one) { return table_.columns[one].type.is_numeric(); };
-    std::ranges::stable_partition(found, is_numeric);
+    std::stable_partition(found.begin(), found.end(), is_numeric);
     roles_.are_names_a_rival = found.size() == 2 && is_numeric(found[0]) && !is_numeric(found[1]);
     if (found.size() > 1 && !roles_.are_names_a_rival && wants_label()) {
       throw DataError("its label could be any of the columns ",
