@@ -58,9 +58,15 @@ Seeds table_seeds() {
 
 void run_table(const std::string& input) {
   if (stays_in_workspace(input)) {
-    const fs::path path = put("table.csv", input);
-    open_and_read(path);
-    open_and_read(path, {.label = -1, .label_delimiter = " "});
+    open_and_read(put("table.csv", input));
+  }
+}
+
+Seeds tags_seeds() { return {"id,tags\n1,cat dog\n2,\n3,caf\u00E9\n", "1;0 7\n2;3.0\n"}; }
+
+void run_tags(const std::string& input) {
+  if (stays_in_workspace(input)) {
+    open_and_read(put("tags.csv", input), {.label = -1, .label_delimiter = " "});
   }
 }
 
@@ -112,11 +118,9 @@ void run_coco(const std::string& input) {
 }  // namespace
 
 std::vector<Target> text_targets() {
-  return {{"list", list_seeds, run_list},
-          {"table", table_seeds, run_table},
-          {"jsonl", json_lines_seeds, run_json_lines},
-          {"lines", lines_seeds, run_lines},
-          {"coco", coco_seeds, run_coco}};
+  return {{"list", list_seeds, run_list},    {"table", table_seeds, run_table},
+          {"tags", tags_seeds, run_tags},    {"jsonl", json_lines_seeds, run_json_lines},
+          {"lines", lines_seeds, run_lines}, {"coco", coco_seeds, run_coco}};
 }
 
 }  // namespace stoker::fuzz
