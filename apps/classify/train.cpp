@@ -131,7 +131,7 @@ void train(const TrainArguments& arguments) {
   torch::optim::AdamW optimizer(
       network->parameters(), torch::optim::AdamWOptions(rate).weight_decay(arguments.weight_decay));
   stoker::TorchLearner learner(network, optimizer, stoker::steps::classification(network),
-                               {.device = device});
+                               {.device = device, .fused = true});
 
   stoker::Trainer trainer(learner, flows.training,
                           {.run_dir = arguments.run_dir,

@@ -10,6 +10,7 @@
 
 #include "autocast.h"
 #include "evaluation.h"
+#include "fused_step.h"
 #include "optimizer_state.h"
 #include "outputs.h"
 #include "reducer.h"
@@ -52,7 +53,8 @@ TorchLearner::TorchLearner(Modules model, Optimizers optimizers, StepFunction st
       update_(options.update),
       device_(options.device ? *options.device : default_device()),
       precision_(options.precision),
-      deterministic_(options.deterministic) {
+      deterministic_(options.deterministic),
+      is_fused_(options.fused) {
   if (device_.is_cuda() && !torch::cuda::is_available()) {
     throw UsageError("TorchLearner: ", device_, " was asked for, but there is no CUDA device");
   }
@@ -121,7 +123,9 @@ void TorchLearner::backward(double weight) {
 
 void TorchLearner::apply() {
   for (const auto& [prefix, optimizer] : optimizers_) {
-    optimizer->step();
+    if (!is_fused_ || !optimizers::try_fused_step(*optimizer)) {
+      optimizer->step();
+    }
   }
   discard();
 }

@@ -199,7 +199,7 @@ void save_member(NamedArrays& arrays, const std::string& name, const at::Tensor&
 }
 
 void load_member(const Array& array, const at::Tensor& /*parameter*/, std::int64_t& count) {
-  count = array.item<std::int64_t>();
+  count = to_tensor(array).item<std::int64_t>();  // Python counts in floats.
 }
 
 void load_member(const Array& array, const at::Tensor& parameter, at::Tensor& tensor) {

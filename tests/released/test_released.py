@@ -14,7 +14,7 @@ from safetensors.torch import load_file
 
 import stoker
 from stoker import image
-from stoker.torch import tensors
+from stoker.torch import TorchLearner, tensors
 
 # A ResourceWarning may come from collecting what an earlier test has left.
 pytestmark = pytest.mark.filterwarnings("error", "default::ResourceWarning")
@@ -111,6 +111,40 @@ def test_the_run_goes_on_to_the_end_of_a_plain_loop(released):
     assert diary.steps == list(range(1, 10))
     torch.testing.assert_close(dict(model.state_dict()), weights[-1])
     torch.testing.assert_close(load_file(stoker.averaged_weights(run_dir)), averages[-1])
+
+
+@pytest.mark.parametrize("fused", [False, True])
+def test_python_takes_over_the_cpp_run_with_its_optimizer_state(released, fused):
+    """The program is that of released_test.cpp."""
+
+    def parts():
+        model = torch.nn.Linear(2, 1)
+        model.load_state_dict({"weight": torch.full((1, 2), 0.25), "bias": torch.tensor([-1.0])})
+        return model, torch.optim.Adam(model.parameters(), 0.1, fused=fused)
+
+    def loss_of(model, batch):
+        return (model(batch["x"]).squeeze(1) - batch["x"].prod(1)).square().mean()
+
+    inputs = np.arange(20, dtype=np.float32).reshape(10, 2) / 8
+    flow = stoker.from_items({"x": inputs}).seed(1).shuffle().batch(4)
+    plain, optimizer = parts()
+    for epoch, rate in enumerate([0.1, 0.1, 0.01]):
+        optimizer.param_groups[0]["lr"] = rate
+        for batch in tensors(flow.epoch(epoch)):
+            optimizer.zero_grad()
+            loss_of(plain, batch).backward()
+            optimizer.step()
+
+    model, optimizer = parts()
+    torch.nn.init.zeros_(model.weight)  # Only the checkpoint can lead to the same end.
+    callbacks = [
+        stoker.Validate(flow),
+        stoker.KeepBest("val/loss"),
+        stoker.Schedule("lr", stoker.piecewise({0: 0.1, 2: 0.01})),
+    ]
+    learner = TorchLearner(model, optimizer, loss_of, device="cpu")
+    stoker.Trainer(learner, flow, run_dir=released / "cpp-run", callbacks=callbacks).fit(3)
+    torch.testing.assert_close(model.state_dict(), plain.state_dict())
 
 
 def test_the_report_is_drawn_again(released):

@@ -1,6 +1,7 @@
 // The run that release 0.1 wrote from C++; see tests/released/README.md.
 #include <torch/nn/modules/linear.h>
 #include <torch/optim/adam.h>
+#include <torch/optim/adamw.h>
 #include <torch/utils.h>
 
 #include "stoker/torch/learner.h"
@@ -29,7 +30,7 @@ struct ReleasedProgram {
     const auto step = [&](const TensorBatch& batch) -> Outputs {
       return {{"loss", loss(batch["x"])}};
     };
-    TorchLearner learner(model, optimizer, step, {.device = at::kCPU});
+    TorchLearner learner(model, optimizer, step, {.device = at::kCPU, .fused = is_fused});
     return Trainer(learner, flow, {.run_dir = run_dir, .quiet = true, .log_every = 1})
         .add(Validate(flow))
         .add(KeepBest("val/loss"))
@@ -54,6 +55,7 @@ struct ReleasedProgram {
     return losses;
   }
 
+  bool is_fused = false;
   torch::nn::Linear model{2, 1};
   torch::optim::Adam optimizer{model->parameters(), 0.1};
   DataFlow flow = from_items(Batch{{"x", to_array(at::arange(20.0F).view({10, 2}) / 8)}})
@@ -74,6 +76,31 @@ TEST_F(Released, TheRunGoesOnToTheEndOfAPlainLoop) {
   EXPECT_TRUE(at::allclose(resumed.model->weight, plain.model->weight, 1e-5, 1e-5));
   EXPECT_TRUE(at::allclose(resumed.model->bias, plain.model->bias, 1e-5, 1e-5));
   EXPECT_THAT(warnings, IsEmpty());
+}
+
+TEST_F(Released, TheRunGoesOnWithFusedSteps) {
+  fs::copy(STOKER_RELEASED "/0.1/cpp-run", folder, fs::copy_options::recursive);
+  ReleasedProgram resumed;
+  resumed.is_fused = true;
+  EXPECT_THAT(resumed.train(folder).values("loss"),
+              testing::Pointwise(testing::DoubleNear(1e-4), ReleasedProgram().train_plainly()));
+  EXPECT_THAT(read_text(folder / "log.txt"), HasSubstr("from step 4, in epoch 2 of 3."));
+}
+
+TEST_F(Released, TheOptimizerStateOfThePythonRunLoads) {
+  const NamedArrays saved =
+      load_safetensors(STOKER_RELEASED
+                       "/0.1/python-run/checkpoints/step-000000004/optimizer.safetensors")
+          .arrays;
+  const auto model = std::make_shared<torch::nn::Module>();
+  const auto layer = model->register_module("1", torch::nn::Linear(48, 2));
+  torch::optim::AdamW optimizer(model->parameters());
+  TorchLearner(model, optimizer, {}, {.device = at::kCPU}).load_optimizer_state(saved);
+  const auto& state = dynamic_cast<const torch::optim::AdamWParamState&>(
+      *optimizer.state().at(layer->weight.unsafeGetTensorImpl()));
+  EXPECT_EQ(state.step(), 4);
+  EXPECT_EQ(to_array(state.exp_avg()), saved.at("1.weight.exp_avg"));
+  EXPECT_EQ(to_array(state.exp_avg_sq()), saved.at("1.weight.exp_avg_sq"));
 }
 
 // For write_released.py, which starts it in the new release's folder.

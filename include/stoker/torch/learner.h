@@ -68,6 +68,10 @@ struct TorchLearnerOptions {
   /// backward pass averages the gradients. The step is then used for evaluation alone, and may be
   /// empty.
   StepFunction update = {};
+  /// Steps SGD, Adam and AdamW with the kernels behind PyTorch's `fused=True`, which is faster and
+  /// rounds differently. The state is the same, so a run may resume either way. Other optimizers,
+  /// and those with sparse gradients or 16-bit weights, take their own step.
+  bool fused = false;
 };
 
 /// Trains any torch::nn::Module. The same step serves for training and evaluation; the module's
@@ -168,6 +172,7 @@ class TorchLearner : public Learner,
   at::Device device_;
   Precision precision_;
   bool deterministic_;
+  bool is_fused_;
 
   /// One for each activity under way.
   std::vector<std::shared_ptr<BorrowedProcess>> borrowings_;

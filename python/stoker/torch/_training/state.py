@@ -18,6 +18,7 @@ from stoker.torch._training.optimizers import Optimizers
 
 # In optimizer.safetensors: the JSON that says how the other arrays are nested.
 _LAYOUT = "stoker.layout"
+_CARRIED = "stoker.carried."
 
 
 def to_arrays(model: Module, optimizers: Optimizers, carried: Mapping[str, Any]) -> dict[str, Any]:
@@ -56,7 +57,7 @@ def load(
 ) -> Any:
     """Returns what was carried."""
     if _LAYOUT not in state:
-        raise DataError("the optimizer was saved by a C++ program, so only the weights can be used")
+        return _load_from_cpp(model, optimizers, state)
     layout = json.loads(state[_LAYOUT].tobytes())
     decode = partial(tree.decode, fetch=lambda path: to_tensor(state[path]))
     for prefix, optimizer in optimizers.by_prefix.items():
@@ -68,3 +69,39 @@ def load(
     for name, value in (decode(layout.get("training")) or {}).items():
         parameters[name].detach().copy_(value)
     return decode(layout["carried"])
+
+
+def _load_from_cpp(model: Module, optimizers: Optimizers, state: Mapping[str, NumpyArray]) -> Any:
+    """C++ uses the same names, as in "generator/fc.weight.exp_avg", and needs no layout."""
+    left = {name: to_tensor(array) for name, array in state.items()}
+
+    def take(prefix: str) -> dict[str, torch.Tensor]:
+        names = [name for name in left if name.startswith(prefix)]
+        return {name.removeprefix(prefix): left.pop(name) for name in names}
+
+    carried = take(_CARRIED)
+    for prefix, optimizer in optimizers.by_prefix.items():
+        _optimizer.load_state(optimizer, model, *_nested(take(prefix), model))
+    return carried
+
+
+def _nested(
+    flat: Mapping[str, torch.Tensor], model: Module
+) -> tuple[dict[str, Any], dict[str, Any]]:
+    """As `_optimizer.state_of` gives it."""
+    parameters = _weights.named_parameters(model)
+    by_name: dict[str, dict[str, Any]] = {}
+    places: dict[tuple[int, int], str] = {}
+    for path, tensor in flat.items():
+        name, _, member = path.rpartition(".")
+        if name not in parameters:
+            raise DataError(f"the optimizer's saved '{path}' belongs to no parameter of the model")
+        if member == "group":  # Only parameters beyond the first group have one.
+            places[int(tensor[0]), int(tensor[1])] = name
+        else:
+            by_name.setdefault(name, {})[member] = tensor.float() if member == "step" else tensor
+    count = 1 + max((group for group, _ in places), default=0)
+    groups: list[dict[str, Any]] = [{"params": []} for _ in range(count)]
+    for (group, _), name in sorted(places.items()):
+        groups[group]["params"].append(name)
+    return by_name, {"param_groups": groups}
