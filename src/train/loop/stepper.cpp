@@ -76,6 +76,7 @@ void Stepper::add_batches(const std::function<void()>& when_known) {
     monitor_.enter(Phase::step);
     if (batch_.count() > 0) {  // All its samples may have been dropped, or gone to other ranks.
       outputs_ = policy_.forward(batch_);
+      heap_.follow();
       samples_ += batch_.count();
     }
     if (batches == options_.accumulate || feed_.position().sample == 0) {
@@ -88,6 +89,7 @@ void Stepper::add_batches(const std::function<void()>& when_known) {
   state_.has_ended_pass = !options_.steps_per_epoch && state_.position.sample == 0;
   when_known();
   policy_.backward(/*is_last=*/true);
+  heap_.follow();
 }
 
 bool Stepper::ends_epoch() const {

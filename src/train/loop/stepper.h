@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <functional>
 
+#include "base/memory/heap_anchor.h"
 #include "train/distributed/team.h"
 #include "train/loop/batch_feed.h"
 #include "train/loop/step_policy.h"
@@ -49,6 +50,7 @@ class Stepper {
   std::uint64_t seed_;
   StepPolicy policy_;
   BatchFeed feed_;
+  HeapAnchor heap_;
 
   Batch batch_;
   StepOutputs outputs_;
