@@ -77,7 +77,7 @@ docs: ## the manual as a searchable site, in build/site
 
 bench: ## speed against other tools; loading is timed on DATA=folder
 	@scripts/setup.sh core mpi torch python spark bench peers
-	@scripts/build.sh release stoker _core time-training lock-timer
+	@scripts/build.sh release stoker stoker-classify _core time-training lock-timer
 	@PYTHONPATH=benchmarks .venv/bin/python -m loaders --chart docs/images/loaders.svg \
 	  "$${DATA:-../shared/data/imagenet-sample}"
 	@.venv/bin/python benchmarks/accuracy.py "$${DATA:-../shared/data/imagenet-sample}"
@@ -90,6 +90,7 @@ bench: ## speed against other tools; loading is timed on DATA=folder
 	@.venv/bin/python benchmarks/packing.py
 	@.venv/bin/python benchmarks/opening.py
 	@.venv/bin/python benchmarks/training.py
+	@.venv/bin/python benchmarks/busy_cores.py "$${DATA:-../shared/data/imagenet-sample}"
 	@.venv/bin/python benchmarks/soak.py --minutes 2
 	@.venv/bin/python benchmarks/scaling.py
 	@.venv/bin/python benchmarks/on_spark.py

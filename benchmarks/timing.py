@@ -106,6 +106,11 @@ def report(subject: str, rates: dict[str, list[float]]) -> dict[str, float]:
     return medians
 
 
+def median_ratio(rates: list[float], others: list[float]) -> float:
+    """Of rates that were measured side by side, round by round."""
+    return statistics.median(rate / other for rate, other in zip(rates, others, strict=True))
+
+
 def verdict(subject: str, ratio: float, target: float) -> None:
     outcome = "met" if ratio >= target else "missed"
     print(f"{subject}: {ratio:.2f}x; the target of {target}x is {outcome}.", flush=True)

@@ -1,5 +1,5 @@
 // The C++ side of training.py, which explains the method.
-// Usage: time-training mlp|resnet trainer|bare DATA THREADS WARM_UP_STEPS TIMED_STEPS
+// Usage: time-training mlp|resnet trainer|fused|bare DATA THREADS WARM_UP_STEPS TIMED_STEPS
 // Under mpirun, each rank prints its own rate.
 #include <ATen/Parallel.h>
 #include <torch/nn/module.h>
@@ -85,11 +85,12 @@ double samples_a_second(const std::vector<std::string>& arguments) {
     return at::cross_entropy_loss(model->forward(batch["image"]), batch["label"]);
   };
   const std::int64_t steps = warm_up + timed + 1;
-  if (arguments.at(2) == "trainer") {
+  if (arguments.at(2) != "bare") {
     const auto step = [&](const stoker::TensorBatch& batch) {
       return stoker::Outputs{{"loss", loss(batch)}};
     };
-    stoker::TorchLearner learner(model, optimizer, step, {.device = at::kCPU});
+    stoker::TorchLearner learner(model, optimizer, step,
+                                 {.device = at::kCPU, .fused = arguments.at(2) == "fused"});
     stoker::Trainer(learner, flow, {.quiet = true}).fit({.steps = steps});
   } else {
     std::vector<stoker::TensorBatch> ready;

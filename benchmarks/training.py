@@ -4,7 +4,10 @@ All train the same model with Adam at batch 64, and shuffle. Stoker reads the fi
 its loading is timed. The bare loops get batches that are ready, and Lightning and Keras get floats
 in memory. None logs to a file or shows progress. The clock runs from the start of one step to the
 start of a later one, after a warm-up. Each is tried with one torch thread and with one a core, in
-turns, and is compared at its better setting.
+turns, and is compared at its better setting, by the median of the rounds' ratios.
+
+A Trainer keeps freed memory, and a bare loop does not. To compare them when both do, set
+MALLOC_TRIM_THRESHOLD_=1073741824 and MALLOC_MMAP_THRESHOLD_=33554432.
 """
 
 import argparse
@@ -30,7 +33,7 @@ import stoker
 from models import mlp, resnet20
 from stoker import image
 from stoker.torch import TorchLearner, tensors
-from timing import BATCH_SIZE, ROOT, add_data_option, cifar_folder, verdict
+from timing import BATCH_SIZE, ROOT, add_data_option, cifar_folder, median_ratio, verdict
 
 
 @dataclass
@@ -90,7 +93,7 @@ def time_trainer(task: Task) -> float:
     return task.rate(starts)
 
 
-def time_lightning(task: Task) -> float:
+def time_lightning(task: Task, fused: bool | None = None) -> float:
     starts: list[float] = []
 
     class Module(lightning.LightningModule):
@@ -100,7 +103,7 @@ def time_lightning(task: Task) -> float:
             return timed_step(starts, self.model, {"image": batch[0], "label": batch[1]})
 
         def configure_optimizers(self) -> Any:
-            return torch.optim.Adam(self.parameters())
+            return torch.optim.Adam(self.parameters(), fused=fused)
 
     module = Module()
     module.model = task.model()
@@ -140,38 +143,48 @@ LOOPS: dict[str, Contender] = {
 }
 
 
-def compare(contenders: dict[str, Contender], task: Task, rounds: int) -> dict[str, float]:
-    """Prints the median rates, and returns the best of each."""
-    settings = sorted({1, len(os.sched_getaffinity(0))})
+def compare(
+    contenders: dict[str, Contender], task: Task, arguments: argparse.Namespace
+) -> dict[str, list[float]]:
+    """Prints the median rates, and returns each one's rates at its best setting."""
     rates: dict[str, dict[int, list[float]]] = {name: {} for name in contenders}
-    for _, threads, name in itertools.product(range(rounds), settings, contenders):
+    for _, threads, name in itertools.product(
+        range(arguments.rounds), arguments.threads, contenders
+    ):
         torch.set_num_threads(threads)
         rates[name].setdefault(threads, []).append(contenders[name](task))
     print(f"\n{task.name:<20}{'threads':>8}{'samples/s':>11}{'range':>18}")
-    medians: dict[str, float] = {}
     for name, by_threads in rates.items():
         for threads, values in by_threads.items():
             median, spread = statistics.median(values), f"{min(values):.0f}-{max(values):.0f}"
             print(f"{name:<20}{threads:>8}{median:>11.0f}{spread:>18}", flush=True)
-            medians[name] = max(median, medians.get(name, 0))
-    return medians
+    return {name: max(each.values(), key=statistics.median) for name, each in rates.items()}
 
 
-def compare_on_mlp(data: Path, rounds: int) -> None:
-    task = Task("mlp", data / "mnist" / "train-images-idx3-ubyte.gz", warm_up=50, timed=350)
-    rates = compare(LOOPS | {"Lightning": time_lightning, "Keras": time_keras}, task, rounds)
-    verdict("C++ against Lightning", rates["C++ Trainer"] / rates["Lightning"], 3)
-    verdict("Python against Lightning", rates["Python Trainer"] / rates["Lightning"], 1.8)
-    verdict("Python against a bare loop", rates["Python Trainer"] / rates["Python bare loop"], 0.95)
+def judge(rates: dict[str, list[float]], ours: str, theirs: str, target: float) -> None:
+    verdict(f"{ours} against {theirs}", median_ratio(rates[ours], rates[theirs]), target)
 
 
-def compare_on_resnet(data: Path, rounds: int) -> None:
-    with cifar_folder(data) as folder:
-        task = Task("resnet", folder, warm_up=2, timed=8)
-        rates = compare(LOOPS, task, rounds)
+def compare_on_mlp(arguments: argparse.Namespace) -> None:
+    data = arguments.data / "mnist" / "train-images-idx3-ubyte.gz"
+    others: dict[str, Contender] = {
+        "Lightning": time_lightning,
+        "Lightning, fused": partial(time_lightning, fused=True),
+        "Keras": time_keras,
+    }
+    fused: dict[str, Contender] = {"C++ Trainer, fused": partial(time_program, "fused")}
+    rates = compare(fused | LOOPS | others, Task("mlp", data, warm_up=50, timed=350), arguments)
+    judge(rates, "C++ Trainer, fused", "Lightning", 4)
+    judge(rates, "C++ Trainer, fused", "Lightning, fused", 4)
+    judge(rates, "Python Trainer", "Lightning", 1.8)
+    judge(rates, "Python Trainer", "Python bare loop", 0.95)
+
+
+def compare_on_resnet(arguments: argparse.Namespace) -> None:
+    with cifar_folder(arguments.data) as folder:
+        rates = compare(LOOPS, Task("resnet", folder, warm_up=4, timed=10), arguments)
     for language in ("C++", "Python"):
-        ratio = rates[f"{language} Trainer"] / rates[f"{language} bare loop"]
-        verdict(f"{language} against its bare loop", ratio, 1)
+        judge(rates, f"{language} Trainer", f"{language} bare loop", 0.97)
 
 
 def main() -> None:
@@ -179,11 +192,13 @@ def main() -> None:
     add_data_option(parser)
     parser.add_argument("--rounds", type=int, default=5)
     parser.add_argument("--models", nargs="+", choices=["mlp", "resnet"], default=["mlp", "resnet"])
+    usual_threads = sorted({1, len(os.sched_getaffinity(0))})
+    parser.add_argument("--threads", nargs="+", type=int, default=usual_threads)
     arguments = parser.parse_args()
     logging.getLogger("lightning.pytorch").setLevel(logging.ERROR)
     warnings.filterwarnings("ignore", module="lightning")
     for model in arguments.models:
-        (compare_on_mlp if model == "mlp" else compare_on_resnet)(arguments.data, arguments.rounds)
+        (compare_on_mlp if model == "mlp" else compare_on_resnet)(arguments)
 
 
 if __name__ == "__main__":

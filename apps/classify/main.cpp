@@ -1,6 +1,7 @@
 #include <map>
 
 #include "base/memory/allocator.h"
+#include "base/threads/core_sharing.h"
 #include "cli/open_options.h"
 #include "cli/program.h"
 #include "commands.h"
@@ -120,6 +121,7 @@ void add_predict(CLI::App& program, PredictArguments& arguments) {
 // NOLINTNEXTLINE(bugprone-exception-escape): only a mistake in the options above throws here.
 int main(int argc, char** argv) {
   stoker::keep_freed_memory();
+  stoker::allow_pinning();
   CLI::App program("Trains image classifiers and applies them.", "stoker-classify");
   classify::TrainArguments train;
   classify::PredictArguments predict;

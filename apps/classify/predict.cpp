@@ -3,6 +3,7 @@
 
 #include "base/encoding/json.h"
 #include "base/encoding/text.h"
+#include "base/threads/core_sharing.h"
 #include "commands.h"
 #include "formats/tables/cells.h"
 #include "models.h"
@@ -66,7 +67,11 @@ void predict(const PredictArguments& arguments) {
   if (arguments.csv) {
     print_header(top);
   }
+  stoker::CoreSharing cores;
+  stoker::Stopwatch clock;
   for (const stoker::Batch& batch : recipe.for_evaluation(images).batch(batch_size).epoch(0)) {
+    cores.note_step(clock.lap());
+    const auto computing = cores.computing();
     const at::Tensor scores = network->forward(stoker::TensorBatch(batch, device)["image"]);
     const auto [probabilities, labels] = scores.softmax(1).cpu().topk(top);
     for (std::int64_t row = 0; row < batch.count(); ++row) {

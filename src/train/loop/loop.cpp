@@ -114,6 +114,7 @@ void Loop::advance() {
   if (state_.step_in_epoch == 0) {
     start_epoch();
   }
+  const double seconds_before = state_.times[Phase::data] + state_.times[Phase::step];
   stepper_.fetch_batch();
   if (state_.step == first_step_ && ReadyBatch::in(batch()) == nullptr) {
     hub_.show_inputs(batch(), flow().classes());
@@ -125,6 +126,7 @@ void Loop::advance() {
     check_first_step();
   }
   call(&Callback::after_step);
+  cores_.note_step(state_.times[Phase::data] + state_.times[Phase::step] - seconds_before);
   if (progress_.epoch_done) {  // Those at its end must know whether the run finishes with it.
     checkpoint_requested_ = agree_on_requests().checkpoint;
   }
@@ -153,6 +155,7 @@ void Loop::start_epoch() {
 }
 
 void Loop::take_step() {
+  const auto computing = cores_.computing();
   monitor_.enter(Phase::step);
   progress_.epoch_done = synchronizer_.compute(stepper_);
   count_step(state_, progress_.epoch_done);
@@ -189,6 +192,10 @@ void Loop::log_step() {
     if (progress_.finished() || monitor_.has_early_advice()) {
       advise();
     }
+  }
+  if (const std::string news = cores_.take_news();
+      !news.empty() && !roles_.inspection.device_memory()) {  // Beside a GPU they do little.
+    announce(news);
   }
   recorder_.close(progress_,
                   /*with_means=*/is_due || (progress_.finished() && !progress_.epoch_done));

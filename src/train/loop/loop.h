@@ -2,6 +2,7 @@
 
 #include <vector>
 
+#include "base/threads/core_sharing.h"
 #include "report/log/hub.h"
 #include "train/distributed/synchronizer.h"
 #include "train/learner/values.h"
@@ -91,6 +92,7 @@ class Loop final : public Run {
   Hub& hub_;
 
   Monitor monitor_{state_.times};
+  CoreSharing cores_;
   Recorder recorder_;
   Values values_;
   Stepper stepper_{trainer_, team_, monitor_};
