@@ -2,9 +2,9 @@
 
 First, one process with a thread a core runs beside as many processes of one thread, in turns.
 Second, a profile, also with 64 threads however few the cores, takes the time per batch: CPU time in
-all and in the consuming Python thread, and the time for which any mutex is held. The last two can
-serve one batch at a time, so the work divided by their sum is about the number of cores that they
-could keep busy.
+all and in the consuming Python thread, and the time for which the other threads hold the busiest
+mutex, and any. The consumer and a mutex can each serve one batch at a time, so the work divided by
+the sum of the consumer and the busiest is about the number of cores that they could keep busy.
 """
 
 import argparse
@@ -57,33 +57,43 @@ def compare_with_processes(pack: Path, arguments: argparse.Namespace) -> None:
 
 
 def read_meters() -> list[float]:
-    timer = ctypes.CDLL(str(LOCK_TIMER))
-    timer.lock_nanoseconds.restype = timer.lock_count.restype = ctypes.c_int64
     usage = resource.getrusage(resource.RUSAGE_SELF)
-    microseconds = [1e6 * time.process_time(), 1e6 * time.thread_time()]
-    return [*microseconds, timer.lock_nanoseconds() / 1e3, timer.lock_count(), usage.ru_minflt]
+    return [1e6 * time.process_time(), 1e6 * time.thread_time(), usage.ru_minflt]
+
+
+def read_locks(timer: ctypes.CDLL) -> list[float]:
+    meters = [timer.busiest_lock_nanoseconds, timer.lock_nanoseconds, timer.lock_count]
+    for meter in meters:
+        meter.restype = ctypes.c_int64
+    return [meters[0]() / 1e3, meters[1]() / 1e3, meters[2]()]
 
 
 def profile(pack: Path, threads: int, batch_size: int, samples: int) -> None:
+    timer = ctypes.CDLL(str(LOCK_TIMER))
     batches = iter(tensors(flow_of(pack, batch_size, threads)))
     count = samples // batch_size
     meters = []
     for _ in range(2):  # The first turn warms up.
+        timer.reset_locks()
         for _ in itertools.islice(batches, count):
             pass
         meters.append(read_meters())
-    work, consumer, held, locks, faults = ((b - a) / count for a, b in zip(*meters, strict=True))
+    work, consumer, faults = ((b - a) / count for a, b in zip(*meters, strict=True))
+    busiest, held, locks = (total / count for total in read_locks(timer))
     print(
-        f"{pack.stem:<8}{threads:>8}{batch_size:>8}{work:>10.0f}{consumer:>10.1f}{held:>10.1f}"
-        f"{locks:>8.0f}{faults:>8.1f}{work / (consumer + held):>8.0f}",
+        f"{pack.stem:<8}{threads:>8}{batch_size:>8}{work:>10.0f}{consumer:>10.1f}{busiest:>10.1f}"
+        f"{held:>10.1f}{locks:>8.0f}{faults:>8.1f}{work / (consumer + busiest):>8.0f}",
         flush=True,
     )
 
 
 def profile_all(scratch: Path, workers: int) -> None:
     print(f"\nPer batch; times in microseconds\n{'threads':>16}{'batch':>8}{'work':>10}", end="")
-    print(f"{'consumer':>10}{'locked':>10}{'locks':>8}{'faults':>8}{'cores':>8}")
-    for name, sizes, samples in (("photos", (64, 256), 4096), ("CIFAR", (64, 256, 1024), 400_000)):
+    print(f"{'consumer':>10}{'busiest':>10}{'locked':>10}{'locks':>8}{'faults':>8}{'cores':>8}")
+    for name, sizes, samples in (
+        ("photos", (64, 256), 4096),
+        ("CIFAR", (64, 128, 256, 1024), 400_000),
+    ):
         for threads, batch_size in [(workers, sizes[0]), *((MANY_THREADS, size) for size in sizes)]:
             profile(scratch / f"{name}.stk", threads, batch_size, samples)
 

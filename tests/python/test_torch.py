@@ -302,6 +302,24 @@ def test_a_wrong_step_is_explained(step, error, message):
         train(learner_with(step=step), None)
 
 
+@pytest.mark.parametrize("dtype", [*"?bBhHiIqQefd", stoker.bfloat16])
+def test_tensors_hold_what_the_arrays_of_a_plain_loop_do(dtype):
+    values = (np.arange(48, dtype=np.uint8) % 2).reshape(6, 8).view(dtype)
+    flow = stoker.from_items({"x": values, "none": values[:, :0], "word": list("abcdef")}).batch(4)
+    for arrays, batch in zip(flow.epoch(0), list(tensors(flow.epoch(0))), strict=True):
+        assert batch.pop("word") == arrays.pop("word")
+        expected = {name: stoker.torch.to_tensor(array) for name, array in arrays.items()}
+        torch.testing.assert_close(batch, expected, rtol=0, atol=0)
+
+
+def test_tensors_keep_their_layout_and_their_memory():
+    pixels = np.random.default_rng(0).integers(0, 256, (40, 32, 48, 3), np.uint8)
+    flow = stoker.from_items({"image": pixels}).map(image.ToTensor(channels_last=True)).batch(2)
+    kept = [batch["image"] for batch in tensors(flow)]
+    assert kept[0].is_contiguous(memory_format=torch.channels_last)
+    torch.testing.assert_close(torch.cat(kept), torch.from_numpy(pixels).permute(0, 3, 1, 2) / 255)
+
+
 def test_copying_ahead_changes_neither_batches_nor_position():
     class Counting(Copier):
         started = 0

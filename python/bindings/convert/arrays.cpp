@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <array>
 #include <bit>
+#include <tuple>
 
 #include "base/values/strided.h"
 #include "stoker/base/error.h"
@@ -80,7 +81,53 @@ class Buffer {
   Py_buffer view_{};
 };
 
+nb::dlpack::dtype dlpack_type(DType dtype) {
+  return {static_cast<std::uint8_t>(std::ranges::find(elements, dtype, &Element::dtype)->code),
+          static_cast<std::uint8_t>(8 * size_of(dtype)), 1};
+}
+
+/// Begins as a DLManagedTensor does. Unlike nanobind's, it is dropped without the GIL.
+struct Exported {
+  static constexpr const char* name = "dltensor";
+
+  nb::dlpack::dltensor tensor;
+  void* context = nullptr;
+  void (*destroy)(Exported*) = [](Exported* self) { delete self; };
+  Array array;
+  std::vector<std::int64_t> strides;
+};
+
+/// Whoever takes the tensor out of a capsule renames it.
+void destroy_if_unused(PyObject* capsule) {
+  if (PyCapsule_IsValid(capsule, Exported::name) != 0) {
+    delete static_cast<Exported*>(PyCapsule_GetPointer(capsule, Exported::name));
+  }
+}
+
 }  // namespace
+
+nb::object to_dlpack(Array array) {
+  auto exported = std::make_unique<Exported>();
+  exported->strides = array.strides();
+  exported->array = std::move(array);
+  const Array& kept = exported->array;
+  nb::dlpack::dltensor& tensor = exported->tensor;
+  tensor.data = kept.data();
+  tensor.device = {nb::device::cpu::value, 0};
+  tensor.ndim = static_cast<std::int32_t>(kept.shape().rank());
+  tensor.dtype = dlpack_type(kept.dtype());
+  if (kept.dtype() == DType::bfloat16) {
+    tensor.dtype.code = static_cast<std::uint8_t>(Code::Bfloat);
+  }
+  tensor.shape = const_cast<std::int64_t*>(kept.shape().extents().data());
+  tensor.strides = exported->strides.data();
+  PyObject* capsule = PyCapsule_New(exported.get(), Exported::name, destroy_if_unused);
+  if (capsule == nullptr) {
+    throw nb::python_error();
+  }
+  std::ignore = exported.release();
+  return nb::steal(capsule);
+}
 
 nb::object to_numpy(const Array& array) {
   const std::span<const std::int64_t> extents = array.shape().extents();
@@ -88,9 +135,7 @@ nb::object to_numpy(const Array& array) {
   std::copy(extents.begin(), extents.end(), shape.begin());
   const nb::capsule owner(new Array(array),
                           [](void* kept) noexcept { delete static_cast<Array*>(kept); });
-  const nb::dlpack::dtype dtype{
-      static_cast<std::uint8_t>(std::ranges::find(elements, array.dtype(), &Element::dtype)->code),
-      static_cast<std::uint8_t>(8 * size_of(array.dtype())), 1};
+  const nb::dlpack::dtype dtype = dlpack_type(array.dtype());
   nb::object result = nb::cast(nb::ndarray<nb::numpy>(array.data(), extents.size(), shape.data(),
                                                       owner, array.strides().data(), dtype));
   if (array.dtype() == DType::bfloat16) {

@@ -5,11 +5,14 @@
 #include "convert/interpreter.h"
 #include "stoker/data/stage.h"
 
-/// Arrays to and from NumPy. All of it needs the GIL.
+/// Arrays to and from NumPy, and to DLPack. All of it needs the GIL.
 namespace stoker::python {
 
 /// A writable NumPy array that shares the memory, and keeps it alive.
 nb::object to_numpy(const Array& array);
+
+/// A DLPack capsule, from which one tensor can be made that shares the memory and keeps it alive.
+nb::object to_dlpack(Array array);
 
 /// Copies a NumPy array into memory that `context` gives for `field`. The layout is row-major if
 /// the array has too few axes for `layout`.

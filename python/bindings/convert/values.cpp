@@ -250,6 +250,23 @@ nb::object to_python(const Sample& sample) {
   return fields;
 }
 
+nb::object to_tensors(Sample sample, nb::handle from_dlpack, nb::handle convert_rest) {
+  if (ReadyBatch::in(sample) != nullptr) {
+    return call(convert_rest, to_python(sample));
+  }
+  nb::dict fields;
+  bool has_rest = false;
+  for (Field& field : sample.fields()) {
+    auto* array = std::get_if<Array>(&field.value);
+    const bool is_plain = array != nullptr && array->shape().rank() > 0 &&
+                          array->type().byte_size() > 0 && field.container == Container::none;
+    fields[to_str(field.name)] =
+        is_plain ? call(from_dlpack, to_dlpack(std::move(*array))) : value_to_python(field);
+    has_rest |= !is_plain;
+  }
+  return has_rest ? call(convert_rest, fields) : std::move(fields);
+}
+
 Sample to_sample(nb::handle flattened, Context& context, const Sample& earlier) {
   return convert_fields(
       flattened, earlier, [&](nb::handle array, const std::string& name, const Field* before) {

@@ -32,6 +32,10 @@ struct EncodedImage {
 /// A dict of the fields, or the object of a ReadyBatch.
 nb::object to_python(const Sample& sample);
 
+/// The same with another library's tensors, which `from_dlpack` makes of the plain arrays without a
+/// detour through NumPy. If there are other values, the result goes through `convert_rest`.
+nb::object to_tensors(Sample sample, nb::handle from_dlpack, nb::handle convert_rest);
+
 /// Copies the result of `stoker._base.values.flatten`. A field without a declared kind keeps the
 /// kind and the memory layout that it has in `earlier`.
 Sample to_sample(nb::handle flattened, Context& context, const Sample& earlier = {});

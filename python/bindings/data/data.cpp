@@ -11,22 +11,32 @@ class Loop {
   explicit Loop(std::unique_ptr<Cursor> cursor) : cursor_(std::move(cursor)) {}
 
   nb::object next() {
-    const std::optional<Sample> item = use(&Cursor::next);
+    std::optional<Sample> item = use(&Cursor::next);
     if (!item) {
       throw nb::stop_iteration();
     }
     ++deliveries;
-    return to_python(*item);
+    return convert(std::move(*item));
   }
 
   nb::object peek() {
-    const std::optional<Sample> item = use(&Cursor::peek);
-    return item ? to_python(*item) : nb::none();
+    std::optional<Sample> item = use(&Cursor::peek);
+    return item ? convert(std::move(*item)) : nb::none();
+  }
+
+  void give_tensors(nb::object from_dlpack, nb::object convert_rest) {
+    from_dlpack_ = std::move(from_dlpack);
+    convert_rest_ = std::move(convert_rest);
   }
 
   void close() { take().reset(); }
 
  private:
+  nb::object convert(Sample item) const {
+    return from_dlpack_.is_valid() ? to_tensors(std::move(item), from_dlpack_, convert_rest_)
+                                   : to_python(item);
+  }
+
   std::unique_ptr<Cursor> take() {
     if (is_busy_) {
       throw UsageError("two threads cannot use one iterator at the same time");
@@ -51,6 +61,8 @@ class Loop {
   // Guarded by the GIL.
   std::unique_ptr<Cursor> cursor_;
   bool is_busy_ = false;
+  nb::object from_dlpack_;
+  nb::object convert_rest_;
 };
 
 void bind_stats(nb::module_& module) {
@@ -76,6 +88,7 @@ void bind_loop(nb::module_& module) {
       .def("__next__", &Loop::next, nb::sig("def __next__(self) -> dict[str, typing.Any]"))
       .def("peek", &Loop::peek, nb::sig("def peek(self) -> dict[str, typing.Any] | None"),
            "The next item if it is ready, and otherwise None. It stays the next item.")
+      .def("_give_tensors", &Loop::give_tensors)
       .def("close", &Loop::close, "Ends the loop and its threads, as dropping it does.");
 }
 

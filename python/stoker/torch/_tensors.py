@@ -5,7 +5,7 @@ import os
 from collections.abc import Callable, Iterator, Mapping, MutableMapping
 from concurrent.futures import Future, ThreadPoolExecutor
 from copy import copy
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import torch
@@ -176,7 +176,12 @@ class Tensors:
         self._copier = copier_for(device)
 
     def __iter__(self) -> Iterator[dict[str, Any]]:
-        return TensorLoop(iter(self.flow), self._copier, self.device.type == "cuda")
+        loop: Any = iter(self.flow)
+        if self.device.type != "cpu":
+            return TensorLoop(loop, self._copier, self.device.type == "cuda")
+        # No Python code runs for a batch of arrays, since one thread has to take all batches.
+        loop._give_tensors(torch._C._from_dlpack, self._copier.start)
+        return cast(Iterator[dict[str, Any]], loop)
 
     def __len__(self) -> int:
         return len(self.flow)

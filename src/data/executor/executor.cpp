@@ -1,8 +1,10 @@
 #include "data/executor/executor.h"
 
 #include <algorithm>
+#include <span>
 #include <utility>
 
+#include "base/memory/recycling.h"
 #include "base/stopwatch.h"
 #include "base/threads/host.h"
 #include "base/values/objects.h"
@@ -12,6 +14,26 @@
 #include "stoker/base/warning.h"
 
 namespace stoker {
+namespace {
+
+/// Other cores have written the next items, and waiting for that memory is much of the consumer's
+/// time. An item's fields can be found only once its job has arrived, so they come a turn later.
+void prefetch_next(const std::deque<std::shared_ptr<Job>>& window) {
+  const auto prefetch = [](const auto* first, std::size_t count) {
+    constexpr std::size_t cache_line = 64;
+    const auto bytes = std::as_bytes(std::span(first, count));
+    for (std::size_t offset = 0; offset < bytes.size(); offset += cache_line) {
+      __builtin_prefetch(&bytes[offset]);
+    }
+  };
+  if (window.size() > 1 && window[0] && window[1] && window[0]->done) {
+    const std::vector<Field>& fields = window[0]->result.fields();
+    prefetch(fields.data(), fields.size());
+    prefetch(window[1].get(), 1);
+  }
+}
+
+}  // namespace
 
 Executor::Executor(std::shared_ptr<Pipeline> pipeline, const ReadOptions& options)
     : pipeline_(std::move(pipeline)),
@@ -88,6 +110,16 @@ bool Executor::is_ready() const {
   return window_.empty() ? !wants_job() : !window_.front() || window_.front()->done;
 }
 
+// Waking the consumer costs it as much as taking dozens of small items. If a later item turns out
+// slow, the consumer finds the earlier ones at its next poll.
+bool Executor::is_worth_waking() const {
+  if (window_.empty() || relay_ || held_bytes_ > max_held_bytes_) {
+    return is_ready();
+  }
+  const Job* last = window_[std::min<std::size_t>(pace_.wake_level(), window_.size()) - 1].get();
+  return is_ready() && (last == nullptr || last->done);
+}
+
 void Executor::open_epoch() {
   if (current_epoch_ <= open_epoch_ || current_epoch_ >= options_.end_epoch.value_or(INT64_MAX)) {
     return;
@@ -153,9 +185,9 @@ void Executor::report_skipped(const Job& job) {
   }
 }
 
-std::shared_ptr<Job> Executor::take_job() {
+std::unique_lock<std::mutex> Executor::await_item() {
+  open_epoch();
   if (thread_count_ == 0) {
-    open_epoch();
     const Stopwatch waiting;
     const Visit visit;
     schedule();
@@ -164,11 +196,20 @@ std::shared_ptr<Job> Executor::take_job() {
     }
     pipeline_->record_wait(waiting.seconds());
   }
-  do {
-    check_interrupt();
-  } while (!wait(poll_interval));
-
+  check_interrupt();
   std::unique_lock lock(mutex_);
+  if (thread_count_ > 0 && !is_ready()) {
+    lock.unlock();
+    while (!wait(poll_interval)) {
+      check_interrupt();
+    }
+    lock.lock();
+  }
+  return lock;
+}
+
+std::shared_ptr<Job> Executor::take_job() {
+  std::unique_lock lock = await_item();
   if (window_.empty()) {
     if (failure_) {
       std::rethrow_exception(failure_);
@@ -177,6 +218,7 @@ std::shared_ptr<Job> Executor::take_job() {
   }
   std::shared_ptr<Job> job = std::move(window_.front());
   window_.pop_front();
+  prefetch_next(window_);
   const bool runs_low = std::ssize(window_) <= pace_.refill_level();
   held_bytes_ -= job ? job->held_bytes : 0;
   jobs_taken_ += job ? 1 : 0;
@@ -216,7 +258,7 @@ void Executor::feed() {
 
 void Executor::schedule() {
   for (std::unique_lock lock(mutex_); wants_job() && !cancelled_;) {
-    add_job(lock);
+    schedules_ahead() && !relay_ ? add_jobs_at_once(lock) : add_job(lock);
   }
 }
 
@@ -227,16 +269,15 @@ void Executor::add_job(std::unique_lock<std::mutex>& lock) {
   std::exception_ptr failure;
   try {
     const Stopwatch reading;
-    std::optional<Choice> choice = chooser_();
+    job = make_next_job(pace);
     if (plan_.stream) {
       pipeline_->record_reading(reading.seconds());
     }
-    job = choice ? make_job(std::move(*choice), pace) : nullptr;
   } catch (...) {
     failure = std::current_exception();
   }
   if (job && !relay_) {
-    threads_.submit([this, job] { work_on(*job); }, pace.threads_for(job->choice.rows));
+    submit({job}, pace);
   }
   lock.lock();
   if (job && relay_) {
@@ -245,16 +286,61 @@ void Executor::add_job(std::unique_lock<std::mutex>& lock) {
   if (failure) {
     failure_ = std::move(failure);
   } else {
-    scheduled_epoch_ += job ? 0 : 1;
-    window_.push_back(std::move(job));
+    append(std::move(job));
   }
   if (has_feeder_ && (relay_ || is_ready())) {
     progress_.notify_one();
   }
 }
 
+// Choosing from a source never waits, so the jobs can share one lock and one wake-up.
+void Executor::add_jobs_at_once(std::unique_lock<std::mutex>& lock) {
+  const Pace pace = pace_;
+  const std::int64_t room = std::max<std::int64_t>(pace.depth() - std::ssize(window_), 1);
+  lock.unlock();
+  std::vector<std::shared_ptr<Job>> jobs;
+  std::exception_ptr failure;
+  try {
+    do {
+      jobs.push_back(make_next_job(pace));
+    } while (jobs.back() && std::ssize(jobs) < room);
+  } catch (...) {
+    failure = std::current_exception();
+  }
+  submit(jobs, pace);
+  lock.lock();
+  for (std::shared_ptr<Job>& job : jobs) {
+    append(std::move(job));
+  }
+  failure_ = std::move(failure);
+}
+
+void Executor::append(std::shared_ptr<Job> job) {
+  scheduled_epoch_ += job ? 0 : 1;
+  window_.push_back(std::move(job));
+}
+
+void Executor::submit(const std::vector<std::shared_ptr<Job>>& jobs, const Pace& pace) {
+  struct Turns {
+    /// Each job once for each of its threads.
+    std::vector<std::shared_ptr<Job>> jobs;
+    std::atomic<std::size_t> next = 0;
+  };
+  const auto turns = std::make_shared<Turns>();
+  for (const std::shared_ptr<Job>& job : jobs) {
+    turns->jobs.insert(turns->jobs.end(), job ? pace.threads_for(job->choice.rows) : 0, job);
+  }
+  threads_.submit([this, turns] { work_on(*std::exchange(turns->jobs[turns->next++], nullptr)); },
+                  static_cast<int>(turns->jobs.size()));
+}
+
+std::shared_ptr<Job> Executor::make_next_job(const Pace& pace) {
+  std::optional<Choice> choice = chooser_();
+  return choice ? make_job(std::move(*choice), pace) : nullptr;
+}
+
 std::shared_ptr<Job> Executor::make_job(Choice choice, const Pace& pace) {
-  auto job = std::make_shared<Job>();
+  auto job = std::allocate_shared<Job>(RecyclingAllocator<Job>());
   const std::int64_t rows = choice.rows;
   job->choice = std::move(choice);
   job->announced = read_ahead_.choose_with(job->choice, pace.depth());
@@ -305,7 +391,7 @@ bool Executor::account_for(Job& job, std::int64_t rows_done, const Pipeline::Tal
 
 /// Returns how many rows it took, whether or not it loaded them.
 std::int64_t Executor::load_runs(Job& job, Pipeline::Tally& tally) {
-  BatchBuilder::Slots slots(job.builder ? &*job.builder : nullptr);
+  std::optional<BatchBuilder::Slots> slots;  // Only while a job has rows left has it a builder.
   std::int64_t rows_taken = 0;
   while (!cancelled_) {
     // Read first: a run that is taken after a failure cannot come before the row that failed.
@@ -315,11 +401,14 @@ std::int64_t Executor::load_runs(Job& job, Pipeline::Tally& tally) {
     if (first >= end) {
       break;
     }
+    if (!slots) {
+      slots.emplace(job.builder ? &*job.builder : nullptr);
+    }
     if (first == 0) {
       read_ahead_.announce(job.announced);
     }
     for (std::int64_t row = first; row < end && !is_futile && !cancelled_; ++row) {
-      is_futile = !load_row(job, ticket_of(job, row, &slots), tally);
+      is_futile = !load_row(job, ticket_of(job, row, &*slots), tally);
     }
     rows_taken += end - first;
   }
@@ -380,6 +469,7 @@ void Executor::finish(Job& job) {
       job.error = std::current_exception();
     }
   }
+  job.builder.reset();  // Here, so that the consumer need not.
   const double seconds = job.seconds + finishing.seconds();
   const std::int64_t bytes = bytes_in(job.result);
   std::unique_lock lock(mutex_);
@@ -389,7 +479,7 @@ void Executor::finish(Job& job) {
   if (!job.error && !job.result.is_dropped()) {
     pace_.note(job.choice.rows, seconds, bytes);
   }
-  const bool is_due = is_ready();
+  const bool is_due = is_worth_waking();
   lock.unlock();
   if (is_due) {
     progress_.notify_one();

@@ -9,6 +9,7 @@
 #include <mutex>
 #include <optional>
 #include <thread>
+#include <vector>
 
 #include "base/memory/buffer_pool.h"
 #include "base/threads/fork.h"
@@ -27,7 +28,9 @@ namespace stoker {
 /// oldest job, so even the first batch is made by all of them. Jobs are added as the consumer takes
 /// others, which bounds memory, and epochs follow each other in the same window. The Pace sets the
 /// length of the runs and of the window.
-/// The consumer adds the jobs of a source itself; those of a stream come from a feeder thread.
+/// The consumer adds the jobs of a source itself, many at a time; those of a stream come from a
+/// feeder thread. What the consumer does for each item limits how many threads can be kept busy, so
+/// whatever can be is left to them.
 ///
 /// If any stage needs the consumer's thread, a Relay hands out the runs instead.
 class Executor {
@@ -55,18 +58,26 @@ class Executor {
   // These need the mutex.
   bool wants_job() const;
   bool is_ready() const;
+  bool is_worth_waking() const;
   void add_job(std::unique_lock<std::mutex>& lock);
+  void add_jobs_at_once(std::unique_lock<std::mutex>& lock);
+  void append(std::shared_ptr<Job> job);
 
   /// Whether the consumer adds jobs before it needs them.
   bool schedules_ahead() const { return thread_count_ > 0 && !plan_.stream; }
   /// Lets work begin on the epoch that the consumer has come to, if that had to wait for it.
   void open_epoch();
+  /// Returns with the mutex once the next item is ready.
+  std::unique_lock<std::mutex> await_item();
   std::shared_ptr<Job> take_job();
   void report_skipped(const Job& job);
   Ticket ticket_of(Job& job, std::int64_t row, BatchBuilder::Slots* slots = nullptr) const;
   void feed();
   void schedule();
+  /// Null at the end of an epoch.
+  std::shared_ptr<Job> make_next_job(const Pace& pace);
   std::shared_ptr<Job> make_job(Choice choice, const Pace& pace);
+  void submit(const std::vector<std::shared_ptr<Job>>& jobs, const Pace& pace);
   bool has_room_for(const Job& job) const;
   void work_on(Job& job);
   std::int64_t load_runs(Job& job, Pipeline::Tally& tally);

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <cstddef>
 #include <cstdint>
 
@@ -25,6 +26,9 @@ class Pace {
   int depth() const { return depth_; }
   /// More are started when no more than this many are left.
   int refill_level() const { return (least_depth_ + depth_) / 2; }
+  /// A consumer that has had to wait is woken when so many are ready: those that it takes before
+  /// it starts more, so that the threads have work meanwhile.
+  int wake_level() const { return std::max(depth_ - refill_level(), 1); }
   /// The most memory that items take if there are more of them than the plan asks for.
   std::size_t max_bytes() const;
 

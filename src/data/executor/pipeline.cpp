@@ -244,14 +244,16 @@ void Pipeline::record_wait(double seconds) {
 }
 
 void Pipeline::record_delivery(std::int64_t samples, std::int64_t skipped) {
-  const std::lock_guard lock(mutex_);
-  stats_.samples_delivered += samples;
-  stats_.samples_skipped += skipped;
+  samples_delivered_ += samples;
+  samples_skipped_ += skipped;
 }
 
 FlowStats Pipeline::stats() const {
   const std::lock_guard lock(mutex_);
-  return stats_;
+  FlowStats stats = stats_;
+  stats.samples_delivered = samples_delivered_;
+  stats.samples_skipped = samples_skipped_;
+  return stats;
 }
 
 }  // namespace stoker

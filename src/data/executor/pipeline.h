@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <cstdint>
 #include <memory>
 #include <vector>
@@ -102,6 +103,9 @@ class Pipeline {
   mutable ForkSafeMutex mutex_;
   std::shared_ptr<void> kept_;
   FlowStats stats_;
+  /// Apart from the rest, so that the consumer does not wait for the threads' lock.
+  std::atomic<std::int64_t> samples_delivered_ = 0;
+  std::atomic<std::int64_t> samples_skipped_ = 0;
 };
 
 }  // namespace stoker

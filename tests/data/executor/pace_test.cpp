@@ -16,6 +16,7 @@ TEST(Pace, CostlySamplesAreTakenOneAtATimeAndTwoBatchesAhead) {
   EXPECT_EQ(pace.run_length(), 1);
   EXPECT_EQ(pace.depth(), 2);
   EXPECT_EQ(pace.refill_level(), 2);
+  EXPECT_EQ(pace.wake_level(), 1);
   EXPECT_EQ(pace.threads_for(100), 4);
 }
 
@@ -24,6 +25,7 @@ TEST(Pace, CheapBatchesAreTakenWholeAndStartedSeveralAtATime) {
   EXPECT_GE(pace.run_length(), 100);
   EXPECT_EQ(pace.depth(), 64);
   EXPECT_EQ(pace.refill_level(), 33);
+  EXPECT_EQ(pace.wake_level(), 31);
   EXPECT_EQ(pace.threads_for(100), 1);
 }
 
@@ -40,6 +42,26 @@ TEST(Pace, FollowsSamplesThatBecomeCostly) {
   }
   EXPECT_EQ(pace.run_length(), 1);
   EXPECT_EQ(pace.depth(), 2);
+}
+
+TEST(Pace, AReadyItemIsNotHeldBackByALaterOneThatHangs) {
+  constexpr std::int64_t late = 3000;
+  std::atomic<bool> is_late_one_taken = false;
+  const auto stall = [&](const Sample& sample) {
+    const auto id = sample["id"].item<std::int64_t>();
+    if (id == late) {
+      std::this_thread::sleep_for(std::chrono::milliseconds(20));  // So that the consumer waits.
+    } else if (id > late) {
+      is_late_one_taken.wait(false);
+    }
+    return sample;
+  };
+  Reader reader = numbers(2 * late).map(stall).prefetch({.threads = 4}).read();
+  for (std::int64_t id = 0; id <= late; ++id) {
+    EXPECT_EQ(reader.next().value()["id"].item<std::int64_t>(), id);
+  }
+  is_late_one_taken = true;
+  is_late_one_taken.notify_all();
 }
 
 TEST(Pace, TheFirstRowsErrorWinsWhenRowsAreTakenInRuns) {
