@@ -2,8 +2,9 @@
 
 Both run the same torch model at the same batch size, keep a column of ids, and write to Spark's
 sink that discards. Both are told the output's type. The clock runs from the call to the job's end,
-after a round that warms up. The peer gets the model from its per-worker cache, and for photos the
-faster of two ways to decode.
+after two rounds of warm-up. The peer gets the model from its per-worker cache, and for photos the
+faster of two ways to decode. On vectors it also runs with Spark's columnar input to Python switched
+off, which is faster for a Parquet scan.
 """
 
 import argparse
@@ -35,6 +36,8 @@ from timing import find_images, report, verdict
 MEAN, STD = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
 SCORES = types.ArrayType(types.FloatType())
 FILES, VECTORS, PHOTOS = 4, 200_000, 6000
+WARM_UP_ROUNDS = 2
+COLUMNAR_INPUT = "spark.sql.execution.arrow.pythonUDF.columnarInput.enabled"
 predict = partial(frames.predict, inputs="x", keep="id", outputs={"output": ("float32", [10])})
 
 
@@ -77,16 +80,23 @@ def write_files(table: arrow.Table, folder: Path) -> str:
     return str(folder)
 
 
+def peer_by_rows(spark: SparkSession, plan: Callable[[], DataFrame]) -> DataFrame:
+    spark.conf.set(COLUMNAR_INPUT, False)
+    return plan()
+
+
 def contest(
     name: str, count: int, rounds: int, contenders: dict[str, Callable[[], DataFrame]]
 ) -> dict[str, float]:
     rates: dict[str, list[float]] = {name: [] for name in contenders}
-    for _ in range(rounds + 1):
+    for _ in range(WARM_UP_ROUNDS + rounds):
         for contender, plan in contenders.items():
             start = time.perf_counter()
-            plan().write.format("noop").mode("overwrite").save()
+            frame = plan()
+            frame.write.format("noop").mode("overwrite").save()
             rates[contender].append(count / (time.perf_counter() - start))
-    return report(name, {contender: values[1:] for contender, values in rates.items()})
+            frame.sparkSession.conf.unset(COLUMNAR_INPUT)
+    return report(name, {contender: values[WARM_UP_ROUNDS:] for contender, values in rates.items()})
 
 
 def score_vectors(spark: SparkSession, folder: Path, rounds: int) -> None:
@@ -99,9 +109,11 @@ def score_vectors(spark: SparkSession, folder: Path, rounds: int) -> None:
         "Stoker, DataFrame": lambda: ours(rows),
         "predict_batch_udf": peer(rows, theirs, batch_size=1024, input_tensor_shapes=[[WIDTH]]),
     }
-    files, frame, other = contest("784 floats, an MLP", VECTORS, rounds, contenders).values()
-    verdict("ParquetFiles against predict_batch_udf", files / other, 2)
-    verdict("A DataFrame against predict_batch_udf", frame / other, 1)
+    by_rows = partial(peer_by_rows, spark, contenders["predict_batch_udf"])
+    contenders["predict_batch_udf, by rows"] = by_rows
+    files, frame, *others = contest("784 floats, an MLP", VECTORS, rounds, contenders).values()
+    verdict("ParquetFiles against predict_batch_udf", files / max(others), 2)
+    verdict("A DataFrame against predict_batch_udf", frame / max(others), 1)
 
 
 def score_photos(spark: SparkSession, photos: Path, folder: Path, rounds: int) -> None:
@@ -129,10 +141,13 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path, help="a folder with JPEG files anywhere below")
     parser.add_argument("--rounds", type=int, default=3)
+    parser.add_argument("--only", choices=["vectors", "photos"])
     arguments = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder, start_spark() as spark:
-        score_vectors(spark, Path(folder) / "vectors", arguments.rounds)
-        score_photos(spark, arguments.folder, Path(folder) / "photos", arguments.rounds)
+        if arguments.only != "photos":
+            score_vectors(spark, Path(folder) / "vectors", arguments.rounds)
+        if arguments.only != "vectors":
+            score_photos(spark, arguments.folder, Path(folder) / "photos", arguments.rounds)
 
 
 if __name__ == "__main__":

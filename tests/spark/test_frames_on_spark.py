@@ -54,6 +54,21 @@ def test_a_map_runs_no_job_where_the_types_can_be_told(spark):
     }
 
 
+def test_lists_reach_python_by_rows_and_the_scan_is_still_pruned(spark, tmp_path, capsys):
+    table = {"id": [0, 1, 2, 3], "x": [[1, 2], [3, 4], [5, 6], [7, 8]], "wide": list("abcd")}
+    parquet.write_table(arrow.table(table), tmp_path / "rows.parquet")
+    rows = spark.read.parquet(str(tmp_path)).where("id > 0")
+    mapped = frames.map_blocks(rows, lambda x: {"z": x.sum(1)}, outputs={"z": "int64"})
+    assert mapped.columns == ["z", "id", "x", "wide"]
+    chosen = mapped.select(rows["id"], "z")
+    assert [tuple(row) for row in chosen.collect()] == [(1, 7), (2, 11), (3, 15)]
+    chosen.explain()
+    plan = capsys.readouterr().out
+    assert "SPARK_PARTITION_ID()" in plan
+    assert "GreaterThan(id,0)" in plan
+    assert "wide" not in plan
+
+
 def test_a_shape_is_noted_beside_columns_that_have_one_name(spark):
     rows = spark.range(1).selectExpr("id", "array(1, 2) as x", "7 as id")
     noted = frames.append_shape(rows, "x", [None, 2])

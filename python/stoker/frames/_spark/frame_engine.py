@@ -12,6 +12,8 @@ from stoker.frames._rows import SHAPE_KEY, Shapes, with_shapes
 from stoker.frames._spark.engine import ROWS_TO_LEARN_FROM, SparkEngine, Task, into, over_partitions
 from stoker.frames._spark.types import arrow_schema, column_of, noted_shapes, rows_of_partition
 
+_COLUMNAR_INPUT = "spark.sql.execution.arrow.pythonUDF.columnarInput.enabled"
+
 
 class DataFrameEngine(SparkEngine):
     def __init__(self, frame: DataFrame) -> None:
@@ -43,13 +45,20 @@ class DataFrameEngine(SparkEngine):
     ) -> DataFrame:
         return over_partitions(self._frame.select(*self._columns(columns)), task, result)
 
-    def _outputs(self, job: MapJob, added: types.StructType) -> Column:
+    def _is_quicker_by_rows(self, job: MapJob) -> bool:
+        """Given a file scan's column batches, Spark copies all that a function has read into new
+        batches, element by element, even if nothing reads it again. Given rows, it does not. Where
+        the session says which it wants, perhaps for a source of Arrow batches, that stands."""
+        has_lists = any(arrow.types.is_nested(kind) for kind in self.schema(job.columns).types)
+        return has_lists and self.spark.conf.get(_COLUMNAR_INPUT, None) is None
+
+    def _outputs(self, job: MapJob, added: types.StructType, unread: Sequence[str]) -> Column:
         """A function of columns, so that the others stay in the JVM and Spark can prune them."""
         names, shapes, task = job.columns or [""], noted_shapes(self._schema), into(added, job.run)
 
         def run(batches: Iterator[tuple[arrow.Array, ...]]) -> Iterator[arrow.Array]:
             listed = (one if isinstance(one, tuple) else (one,) for one in batches)
-            named = (arrow.record_batch(list(one), names=names) for one in listed)
+            named = (arrow.record_batch(list(one[: len(names)]), names=names) for one in listed)
             if (rows := rows_of_partition(named, shapes)) is not None:
                 yield from (batch.to_struct_array() for batch in task(rows))
 
@@ -57,7 +66,7 @@ class DataFrameEngine(SparkEngine):
         plain = types.StructType([types.StructField(one.name, one.dataType) for one in added])
         function: Any = functions.arrow_udf(run, plain)  # type: ignore
         # Otherwise a filter on an output would make Spark run the function twice.
-        return function.asNondeterministic()(*self._columns(job.columns))  # type: ignore[no-any-return]
+        return function.asNondeterministic()(*self._columns(job.columns), *unread)  # type: ignore[no-any-return]
 
     def map(self, job: MapJob, keep: list[str] | None) -> Any:
         job = self.typed(job)
@@ -70,8 +79,13 @@ class DataFrameEngine(SparkEngine):
             functions.col(struct).getField(field.name).alias(field.name, metadata=field.metadata)
             for field in added
         ]
-        with_struct = self._frame.select(self._outputs(job, added).alias(struct), *kept)
-        return with_struct.select(*outputs, "*").drop(struct)
+        frame, unread = self._frame, []
+        if self._is_quicker_by_rows(job):
+            # A projection gives rows, and this one cannot be optimized away.
+            unread = [f"{struct}_part"]
+            frame = frame.select("*", functions.spark_partition_id().alias(unread[0]))
+        with_struct = frame.select(self._outputs(job, added, unread).alias(struct), *kept)
+        return with_struct.select(*outputs, "*").drop(struct, *unread)
 
     def with_shapes(self, shapes: Shapes) -> Any:
         # Not by withColumn, which through Connect loses the metadata.
