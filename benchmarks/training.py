@@ -13,6 +13,7 @@ MALLOC_TRIM_THRESHOLD_=1073741824 and MALLOC_MMAP_THRESHOLD_=33554432.
 import argparse
 import itertools
 import logging
+import multiprocessing
 import os
 import statistics
 import subprocess
@@ -135,6 +136,21 @@ def time_program(loop: str, task: Task) -> float:
 
 
 Contender = Callable[[Task], float]
+
+
+def _with_threads(contender: Contender, task: Task, threads: int) -> float:
+    torch.set_num_threads(threads)
+    return contender(task)
+
+
+def time_in_new_process(contender: Contender, task: Task) -> float:
+    """How many page faults a step takes depends on what earlier runs have left in the heap."""
+    context = multiprocessing.get_context("forkserver")
+    context.set_forkserver_preload(["lightning", "torch._dynamo"])
+    with context.Pool(1) as pool:
+        return pool.apply(_with_threads, (contender, task, torch.get_num_threads()))
+
+
 LOOPS: dict[str, Contender] = {
     "C++ Trainer": partial(time_program, "trainer"),
     "C++ bare loop": partial(time_program, "bare"),
@@ -181,9 +197,14 @@ def compare_on_mlp(arguments: argparse.Namespace) -> None:
 
 
 def compare_on_resnet(arguments: argparse.Namespace) -> None:
+    loops: dict[str, Contender] = {
+        name: loop if name.startswith("C++") else partial(time_in_new_process, loop)
+        for name, loop in LOOPS.items()
+        if name.split()[0] in arguments.languages
+    }
     with cifar_folder(arguments.data) as folder:
-        rates = compare(LOOPS, Task("resnet", folder, warm_up=4, timed=10), arguments)
-    for language in ("C++", "Python"):
+        rates = compare(loops, Task("resnet", folder, warm_up=4, timed=10), arguments)
+    for language in arguments.languages:
         judge(rates, f"{language} Trainer", f"{language} bare loop", 0.97)
 
 
@@ -192,6 +213,8 @@ def main() -> None:
     add_data_option(parser)
     parser.add_argument("--rounds", type=int, default=5)
     parser.add_argument("--models", nargs="+", choices=["mlp", "resnet"], default=["mlp", "resnet"])
+    both = ["C++", "Python"]
+    parser.add_argument("--languages", nargs="+", choices=both, default=both, help="for ResNet")
     usual_threads = sorted({1, len(os.sched_getaffinity(0))})
     parser.add_argument("--threads", nargs="+", type=int, default=usual_threads)
     arguments = parser.parse_args()
