@@ -15,6 +15,7 @@ def pack(
     if_exists: Literal["refuse", "replace", "append"] = "refuse",
     skip_bad: bool = False,
     compress: str | Sequence[str] = (),
+    layout: Literal["auto", "fast", "indexed"] = "auto",
     keep_files: bool = False,
     raw: bool = False,
     max_side: int | None = None,
@@ -24,8 +25,8 @@ def pack(
 ) -> _core.PackResult:
     """Writes a dataset into a pack: a few large files that load fast.
 
-    Every image is checked. Encoded ones stay so, and a JPEG gets an index by which a crop decodes
-    only its own tiles. The pack appears whole or not at all. If it holds the same samples already
+    Every image is checked. Encoded ones stay so, and a JPEG is laid out so that a crop decodes only
+    its own blocks. The pack appears whole or not at all. If it holds the same samples already
     nothing is written, and a second process waits for the first, so the call can stay at the top of
     a training script.
 
@@ -35,6 +36,9 @@ def pack(
         if_exists: What to do with a pack that holds other samples.
         skip_bad: Leaves out, and lists, the samples that raise DataError or IoError.
         compress: The fields to store with zstd.
+        layout: How JPEGs are stored, always with the same pixels. "fast" keeps their DCT
+            coefficients, which decode several times faster. "indexed" keeps files with a tile
+            index, which are quicker to pack. "auto" is "fast" while they grow by at most 10%.
         keep_files: Keeps every image file byte for byte. Otherwise a progressive JPEG becomes
             baseline, and a tiny PNG uncompressed.
         raw: Stores images and masks decoded.
@@ -51,7 +55,7 @@ def pack(
     """
     flow = source if isinstance(source, DataFlow) else _open.open(source)
     fields = [compress] if isinstance(compress, str) else list(compress)
-    images = keep_files, raw, max_side, quality
+    images = keep_files, raw, max_side, quality, layout
     return _core.pack(
         flow._native, path, if_exists, skip_bad, fields, shard_bytes, progress, *images
     )

@@ -21,6 +21,7 @@ class Deferred final : public Picture {
   }
   Shape shape() const override { return value().shape(); }
   std::span<const std::uint8_t> bytes() const override { return value().bytes(); }
+  std::span<const std::uint8_t> held() const override { return held_by(value()); }
 
  private:
   const Encoded& value() const {

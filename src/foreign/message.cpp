@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "base/values/objects.h"
+#include "image/codecs/coefficients/coefficient_file.h"
 #include "stoker/base/error.h"
 #include "stoker/image/codec.h"
 
@@ -59,7 +60,7 @@ class Writer {
     } else if (const auto* arrays = std::get_if<std::vector<Array>>(&field.value)) {
       add(Form::arrays, *arrays);
     } else if (const Encoded* encoded = field.encoded()) {
-      add(Form::encoded, encoded->bytes());
+      add(Form::encoded, field.kind == Kind::mask ? encoded->bytes() : held_by(*encoded));
     } else if (const auto* texts = std::get_if<std::vector<std::string>>(&field.value)) {
       add(Form::texts, *texts);
     } else if (const ObjectList* list = ObjectList::in(field)) {
@@ -148,7 +149,7 @@ class Parser {
     if (form == Form::text) {
       return std::string(text());
     }
-    return kind == Kind::mask ? image::mask_from_bytes(text()) : image::from_bytes(text());
+    return kind == Kind::mask ? image::mask_from_bytes(text()) : image::from_held(text());
   }
 
   Bytes rest_;

@@ -27,6 +27,16 @@ void convert_row(const std::uint8_t* input, int input_channels, std::uint8_t* ou
 
 }  // namespace
 
+Pixels RowSource::read_all(Size size, int channels) {
+  thread_local Scratch<std::uint8_t> scratch;
+  const std::ptrdiff_t stride = std::ptrdiff_t{size.width} * channels;
+  std::uint8_t* pixels = scratch.get(stride * size.height + slack);
+  for (int y = 0; y < size.height; ++y) {
+    read(y, pixels + y * stride);
+  }
+  return {pixels, size, channels, stride};
+}
+
 Size checked_size(std::int64_t height, std::int64_t width) {
   if (height < 1 || width < 1) {
     throw DataError("an image of ", height, " x ", width, " pixels is empty");

@@ -49,6 +49,21 @@ struct Pixels {
   }
 };
 
+/// Makes the rows of an image when they are asked for, so that they can be used while they are in
+/// the cache. It is quickest if they are asked for in order, upwards or downwards.
+class RowSource {
+ public:
+  /// So many bytes after a row may be overwritten.
+  static constexpr std::ptrdiff_t slack = 192;
+
+  virtual void read(int y, std::uint8_t* row) = 0;
+  /// All rows, in this thread's scratch memory.
+  Pixels read_all(Size size, int channels);
+
+ protected:
+  ~RowSource() = default;
+};
+
 /// Working memory that grows to the largest request and is then reused. Keep one per thread and
 /// purpose. A request may discard what the last one held.
 template <typename T>

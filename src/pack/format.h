@@ -53,11 +53,13 @@ enum class Encoding : std::uint16_t {  // NOLINT(performance-enum-size)
   zstd = 6,
   /// A uint64 for the size of a baseline JPEG file, the file, and its tile index.
   indexed_jpeg = 7,
+  /// The coefficients of a baseline JPEG file, and the rest of its bytes.
+  jpeg_coefficients = 8,
 };
 
 /// By number, less one. The manifest lists them by name.
-inline constexpr std::array<std::string_view, 7> encoding_names = {
-    "array", "string", "image-file", "string-list", "array-list", "zstd", "indexed-jpeg"};
+inline constexpr std::array<std::string_view, 8> encoding_names = {
+    "array", "string", "image-file", "string-list", "array-list", "zstd", "indexed-jpeg", "jpeg-coefficients"};
 
 /// Its meaning is up to the encoding.
 using Detail = std::array<std::uint8_t, 4>;
@@ -91,7 +93,8 @@ constexpr Encoding plain_encoding(const PartEntry& entry) {
 
 constexpr bool holds_image_file(const PartEntry& entry) {
   return plain_encoding(entry) == Encoding::image_file ||
-         plain_encoding(entry) == Encoding::indexed_jpeg;
+         plain_encoding(entry) == Encoding::indexed_jpeg ||
+ plain_encoding(entry) == Encoding::jpeg_coefficients;
 }
 
 /// Marks the string that names the file that a record came from.

@@ -5,8 +5,10 @@
 
 #include "base/checks.h"
 #include "base/encoding/checksum.h"
+#include "base/encoding/text.h"
 #include "base/numbers.h"
 #include "base/values/objects.h"
+#include "image/codecs/coefficients/coefficient_file.h"
 #include "image/codecs/jpeg/jpeg_storage.h"
 #include "image/codecs/plain_png.h"
 #include "image/fusion/followers.h"
@@ -20,21 +22,35 @@ namespace {
 
 using image::Size;
 
-/// A file on its way from StoreImages to SizeBudget, with the indexed form that it could take.
+/// What `automatic` may grow to. It leaves some of 10% for the records around the images.
+std::size_t size_with_coefficients(std::size_t size) { return size * 1098 / 1000; }
+
+/// A file on its way from StoreImages to SizeBudget, with the forms that it could take.
 struct Offer final : Encoded {
-  Offer(std::shared_ptr<const Encoded> file, std::shared_ptr<const image::ImageFile> with_index)
-      : plain(std::move(file)), indexed(std::move(with_index)) {}
+  explicit Offer(std::shared_ptr<const Encoded> file) : plain(std::move(file)) {}
 
   Array decode() const override { return plain->decode(); }
   Bytes bytes() const override { return plain->bytes(); }
 
   std::shared_ptr<const Encoded> plain;
-  /// May be null.
-  std::shared_ptr<const image::ImageFile> indexed;
+  /// The quickest first. Both may be null.
+  std::array<std::shared_ptr<const image::ImageFile>, 2> forms;
 };
+
+std::size_t stored_size(const image::ImageFile& file) {
+  return file.held().size() + file.index().size();
+}
 
 bool is_file(const Field& field) {
   return dynamic_cast<const Picture*>(field.encoded()) != nullptr;
+}
+
+/// A mask may have been an image of another pack, in a form that only images can have.
+Field::Value as_bare_file(const Field& mask) {
+  const auto* file = dynamic_cast<const image::ImageFile*>(mask.encoded());
+  return file != nullptr && file->kind() == Kind::image
+             ? image::mask_from_bytes(text_of(file->bytes()))
+             : mask.value;
 }
 
 Size capped(Size size, int max_side) {
@@ -95,6 +111,9 @@ StoreImages::StoreImages(PackOptions options) : options_(std::move(options)) {
     throw UsageError("pack: keep_files cannot be combined with ",
                      options_.raw ? "raw" : "max_side");
   }
+  if (options_.raw && options_.layout != PackLayout::automatic) {
+    throw UsageError("pack: layout is for JPEGs that stay encoded, and does nothing with raw");
+  }
   check_at_least("pack: max_side", options_.max_side.value_or(1), 1);
   check_between("pack: quality", options_.quality, 1, 100);
   if (options_.quality != PackOptions().quality && (options_.raw || !options_.max_side)) {
@@ -104,11 +123,19 @@ StoreImages::StoreImages(PackOptions options) : options_(std::move(options)) {
 }
 
 std::string StoreImages::options_text() const {
-  if (!options_.max_side) {
-    return options_.raw ? "raw" : options_.keep_files ? "keep_files" : "";
+  std::vector<std::string> options;
+  if (options_.max_side) {
+    options.push_back(concat("max_side=", *options_.max_side));
   }
-  return concat("max_side=", *options_.max_side,
-                options_.raw ? ", raw" : concat(", quality=", options_.quality));
+  if (options_.raw || options_.keep_files) {
+    options.emplace_back(options_.raw ? "raw" : "keep_files");
+  } else if (options_.max_side) {
+    options.push_back(concat("quality=", options_.quality));
+  }
+  if (options_.layout != PackLayout::automatic) {
+    options.emplace_back(options_.layout == PackLayout::fast ? "layout=fast" : "layout=indexed");
+  }
+  return join(options, ", ");
 }
 
 void StoreImages::apply(Sample& sample, Context& /*context*/) const {
@@ -127,7 +154,7 @@ void StoreImages::apply(Sample& sample, Context& /*context*/) const {
   for (Field& field : sample.fields()) {
     if (field.kind == Kind::mask && is_file(field)) {
       const Array mask = decoded_mask(sample, field);
-      field.value = options_.raw ? mask : field.value;
+      field.value = options_.raw ? mask : as_bare_file(field);
     }
   }
   for (Field& field : sample.fields()) {
@@ -198,26 +225,49 @@ void StoreImages::store_image(Field& field) const {
     return;
   }
   const Bytes file = field.encoded()->bytes();
-  image::validate(file);
+  const auto coefficients = as_coefficients(file);
   if (const auto plain = options_.keep_files ? std::nullopt : image::as_plain_png(file)) {
     field.value = image::from_bytes(*plain);
     return;
   }
   // A copy, so that an index which the image came with is not passed on unchecked.
-  field.value = std::make_shared<const Offer>(image::from_bytes(text_of(file)),
-                                              image::indexed_jpeg(file, !options_.keep_files));
+  const auto offer = std::make_shared<Offer>(image::from_bytes(text_of(file)));
+  const bool is_settled =
+      coefficients && (options_.layout == PackLayout::fast ||
+                       stored_size(*coefficients) <= size_with_coefficients(file.size()));
+  offer->forms = {coefficients,
+                  is_settled ? nullptr : image::indexed_jpeg(file, !options_.keep_files)};
+  field.value = std::shared_ptr<const Encoded>(offer);
+}
+
+std::shared_ptr<const image::ImageFile> StoreImages::as_coefficients(Bytes file) const {
+  const bool is_fast = options_.layout == PackLayout::fast;
+  if (options_.layout == PackLayout::indexed || image::format_of(file) != "JPEG" ||
+      (!is_fast && file.size() < image::least_jpeg_size)) {
+    image::validate(file);
+    return nullptr;
+  }
+  // Unless it is asked for, this layout changes no file that an index would have left as it is.
+  const bool may_rewrite = !options_.keep_files && (is_fast || !image::is_baseline(file));
+  return image::CoefficientFile::of(file, may_rewrite);
+}
+
+std::size_t SizeBudget::limit() const {
+  return layout_ == PackLayout::indexed ? image::grown_size(original_bytes_)
+         : layout_ == PackLayout::fast  ? SIZE_MAX
+                                        : size_with_coefficients(original_bytes_);
 }
 
 void SizeBudget::settle(Sample& sample) {
   for (Field& field : sample.fields()) {
     if (const auto* offer = dynamic_cast<const Offer*>(field.encoded())) {
-      const std::size_t plain_size = offer->bytes().size();
-      const auto& indexed = offer->indexed;
-      const std::size_t size = indexed ? indexed->bytes().size() + indexed->index().size() : 0;
-      original_bytes_ += plain_size;
-      const bool fits = indexed && stored_bytes_ + size <= image::grown_size(original_bytes_);
-      stored_bytes_ += fits ? size : plain_size;
-      field.value = std::shared_ptr<const Encoded>(fits ? indexed : offer->plain);
+      original_bytes_ += offer->bytes().size();
+      const auto* form = std::ranges::find_if(offer->forms, [&](const auto& file) {
+        return file && stored_bytes_ + stored_size(*file) <= limit();
+      });
+      const bool fits = form != offer->forms.end();
+      stored_bytes_ += fits ? stored_size(**form) : offer->bytes().size();
+      field.value = std::shared_ptr<const Encoded>(fits ? *form : offer->plain);
     }
   }
 }

@@ -2,6 +2,7 @@
 
 #include <string>
 
+#include "image/codecs/decoder.h"
 #include "stoker/pack/pack.h"
 
 namespace stoker {
@@ -30,18 +31,25 @@ class StoreImages final : public Operation {
   /// The pixels of a shrunk image, in the form that it had.
   Field::Value like(const Field& original, const Array& pixels) const;
   void store_image(Field& field) const;
+  /// Validates an image file, and gives that form if the options and the file allow it.
+  std::shared_ptr<const image::ImageFile> as_coefficients(Bytes file) const;
 
   PackOptions options_;
 };
 
-/// Keeps a source's image files, all together, within 6% of their size. Baseline takes more room
-/// than progressive, so some rewrites are only affordable by what the images before them have left.
+/// Keeps a source's image files, all together, within what the layout may add to their size. Some
+/// forms of some files are only affordable by what the images before them have left.
 class SizeBudget {
  public:
-  /// Takes the samples that StoreImages gives, in order. Each such rewrite is kept or undone.
+  explicit SizeBudget(PackLayout layout) : layout_(layout) {}
+
+  /// Takes the samples that StoreImages gives, in order. Each image gets the best form that fits.
   void settle(Sample& sample);
 
  private:
+  std::size_t limit() const;
+
+  PackLayout layout_;
   std::size_t original_bytes_ = 0;
   std::size_t stored_bytes_ = 0;
 };

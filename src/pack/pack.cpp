@@ -195,7 +195,7 @@ class Packer {
         .stamp = stamp_, .compress = compress_, .images = store_images_.options_text()};
     Hasher contents;
     contents.add(join(classes_of_label(flow_), "\n"));
-    SizeBudget budget;
+    SizeBudget budget(options_.layout);
     ProgressBar bar("samples");
     Reader reader = flow.map(store_images_).read({.end_epoch = 1, .keep_encoded = true});
     const auto total = flow.has_size() ? std::optional(flow.size()) : std::nullopt;

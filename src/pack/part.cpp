@@ -5,7 +5,7 @@
 #include "base/encoding/bytes.h"
 #include "base/lists.h"
 #include "base/numbers.h"
-#include "image/codecs/decoder.h"
+#include "image/codecs/coefficients/coefficient_file.h"
 #include "stoker/base/error.h"
 #include "stoker/image/codec.h"
 
@@ -42,7 +42,7 @@ Detail encode(const std::shared_ptr<const Encoded>& file, Output& output) {
   if (const std::uint64_t size = file->bytes().size(); !index.empty()) {
     append_all(output, memory_of(&size));
   }
-  append_all(output, file->bytes());
+  append_all(output, held_by(*file));
   append_all(output, index);
   return {};
 }
@@ -95,6 +95,10 @@ std::shared_ptr<const Encoded> decode_indexed_jpeg(const Array& part) {
                                             part.view(byte_type(size - end), end));
 }
 
+std::shared_ptr<const Encoded> decode_coefficients(const Array& part) {
+  return std::make_shared<image::CoefficientFile>(part);
+}
+
 template <typename Item>
 std::vector<Item> decode_list(const Array& part, Item (*decode)(const Detail&, const Array&)) {
   std::vector<Item> items;
@@ -121,6 +125,8 @@ std::optional<Field::Value> decode_value(const PartEntry& entry, const Array& pa
       return kind == Kind::mask ? image::mask_from_bytes(part) : image::from_bytes(part);
     case Encoding::indexed_jpeg:
       return kind == Kind::image ? std::optional(decode_indexed_jpeg(part)) : std::nullopt;
+    case Encoding::jpeg_coefficients:
+      return kind == Kind::image ? std::optional(decode_coefficients(part)) : std::nullopt;
     case Encoding::string_list:
       return decode_list(part, decode_string);
     case Encoding::array_list:
@@ -135,6 +141,9 @@ std::optional<Field::Value> decode_value(const PartEntry& entry, const Array& pa
 Encoding encoding_of(const Field& field) {
   constexpr std::array by_alternative = {Encoding::array, Encoding::image_file, Encoding::string,
                                          Encoding::string_list, Encoding::array_list};
+  if (dynamic_cast<const image::CoefficientFile*>(field.encoded()) != nullptr) {
+    return Encoding::jpeg_coefficients;
+  }
   return index_of(field.encoded()).empty() ? by_alternative.at(field.value.index())
                                            : Encoding::indexed_jpeg;
 }

@@ -13,6 +13,17 @@ namespace stoker {
 /// What to do if there is a pack with other contents already.
 enum class IfExists : std::uint8_t { refuse, replace, append };
 
+/// How JPEGs are stored. All give the same pixels.
+enum class PackLayout : std::uint8_t {
+  /// As `fast` while the images stay within 10% of their files' size, and otherwise as `indexed`.
+  automatic,
+  /// As DCT coefficients, which decode several times faster, whatever room they take.
+  fast,
+  /// As files with a tile index, which are quicker to pack and to get back, and which Stoker 0.1
+  /// reads too.
+  indexed,
+};
+
 struct PackOptions {
   IfExists if_exists = IfExists::refuse;
   /// Leaves out samples that are damaged or cannot be read, which are otherwise an error.
@@ -33,6 +44,7 @@ struct PackOptions {
   /// is compressed again, at `quality`, and any other file becomes a PNG.
   std::optional<int> max_side = {};
   int quality = 90;
+  PackLayout layout = PackLayout::automatic;
 };
 
 struct PackResult {
@@ -48,7 +60,7 @@ struct PackResult {
 /// Writes epoch 0 of a flow that is neither batched nor sharded to the pack folder `path`.
 ///
 /// The flow's threads read the samples and check every image by decoding it. Encoded images stay
-/// so, and a JPEG gets an index by which a crop decodes only its own tiles, to the same pixels.
+/// so, and a JPEG is laid out so that a crop decodes only its own blocks, to the same pixels.
 ///
 /// The pack appears whole or not at all, and a failure or crash leaves an
 /// existing one as it was. If the pack holds the same samples already nothing is written, and a

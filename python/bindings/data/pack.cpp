@@ -13,13 +13,17 @@ IfExists to_if_exists(const std::string& name) {
       {{"refuse", IfExists::refuse}, {"replace", IfExists::replace}, {"append", IfExists::append}});
 }
 
+PackLayout to_pack_layout(const std::string& name) {
+  return choose<PackLayout>("layout", name, {{"auto", PackLayout::automatic}, {"fast", PackLayout::fast}, {"indexed", PackLayout::indexed}});
+}
+
 PackResult pack_flow(const DataFlow& flow, const fs::path& path, const std::string& if_exists,
                      bool skip_bad, const std::vector<std::string>& compress,
                      std::int64_t shard_bytes, bool progress, bool keep_files, bool raw,
-                     std::optional<int> max_side, int quality) {
+                     std::optional<int> max_side, int quality, const std::string& layout) {
   return pack(flow, path,
               {to_if_exists(if_exists), skip_bad, compress, shard_bytes, progress, keep_files, raw,
-               max_side, quality});
+               max_side, quality, to_pack_layout(layout)});
 }
 
 StrList verify_pack(const fs::path& path, bool progress) {
@@ -67,7 +71,7 @@ void bind_pack(nb::module_& module) {
 
   module.def("pack", pack_flow, "flow"_a, "path"_a, "if_exists"_a, "skip_bad"_a, "compress"_a,
              "shard_bytes"_a, "progress"_a, "keep_files"_a, "raw"_a, "max_side"_a.none(),
-             "quality"_a, ReleasesGil());
+             "quality"_a, "layout"_a, ReleasesGil());
   module.def(
       "join_packs",
       [](const std::vector<fs::path>& parts, const fs::path& path, const std::string& if_exists) {

@@ -61,6 +61,7 @@ def pack(
     classes: Sequence[str] | None = None,
     skip_bad: bool = False,
     compress: str | Sequence[str] = (),
+    layout: Literal["auto", "fast", "indexed"] = "auto",
     keep_files: bool = False,
     raw: bool = False,
     max_side: int | None = None,
@@ -76,8 +77,8 @@ def pack(
         frame: Each row is a sample, with a field for each column.
         path: On a file system that all executors share.
         kinds, classes: As for `from_items`.
-        if_exists, skip_bad, compress, keep_files, raw, max_side, quality, shard_bytes: As for
-            `stoker.pack`.
+        if_exists, skip_bad, compress, layout, keep_files, raw, max_side, quality, shard_bytes: As
+            for `stoker.pack`.
 
     Returns:
         Whether anything was written, the number of records, and the samples left out.
@@ -105,6 +106,7 @@ def pack(
                 part,
                 skip_bad=skip_bad,
                 compress=compress,
+                layout=layout,
                 keep_files=keep_files,
                 raw=raw,
                 max_side=max_side,

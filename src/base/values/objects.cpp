@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/lists.h"
+#include "base/values/picture.h"
 #include "stoker/base/error.h"
 
 namespace stoker {
@@ -49,7 +50,7 @@ std::int64_t bytes_in(const Field& field) {
   if (const auto* array = std::get_if<Array>(&field.value)) {
     bytes += array->bytes().size();
   } else if (const Encoded* encoded = field.encoded()) {
-    bytes += encoded->bytes().size();
+    bytes += held_by(*encoded).size();
   } else if (const auto* text = std::get_if<std::string>(&field.value)) {
     bytes += text->size();
   } else if (const auto* texts = std::get_if<std::vector<std::string>>(&field.value)) {

@@ -88,6 +88,11 @@ void call_on_decoded(Sample& sample, const std::function<void()>& function) {
   }
 }
 
+std::span<const std::uint8_t> held_by(const Encoded& value) {
+  const auto* picture = dynamic_cast<const Picture*>(&value);
+  return picture == nullptr ? value.bytes() : picture->held();
+}
+
 Array decoded_mask(const Sample& sample, const Field& mask, bool orient) {
   const auto* picture = dynamic_cast<const Picture*>(mask.encoded());
   return with_place("field '" + mask.name + "'", [&] {

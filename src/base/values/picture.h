@@ -25,9 +25,15 @@ class Picture : public Encoded {
   /// The name of its format, if that changes the stored numbers.
   virtual std::string_view lossy_format() const { return {}; }
 
+  /// The bytes that it keeps in memory. They are those of `bytes`, unless that has to make the file.
+  virtual std::span<const std::uint8_t> held() const { return bytes(); }
+
  private:
   Kind kind_;
 };
+
+/// What a Picture holds, and the bytes of any other value.
+std::span<const std::uint8_t> held_by(const Encoded& value);
 
 /// The array of a mask field that is still encoded. It has to be asked for while its image is
 /// encoded too, since only the file says how the image is turned.

@@ -54,6 +54,9 @@ class EncodePixels final : public Operation {
       if (field.encoded() != nullptr && dynamic_cast<const Picture*>(field.encoded()) == nullptr) {
         field.value = field.encoded()->decode();
       }
+      if (const Encoded* file = field.encoded()) {
+        file->bytes();  // A file that has to be made is made here, by the flow's threads.
+      }
       const auto* array = std::get_if<Array>(&field.value);
       if ((field.kind == Kind::image || field.kind == Kind::mask) && array != nullptr &&
           Png::suits(*array)) {

@@ -45,6 +45,10 @@ class Decoder {
   /// this thread decodes again.
   virtual Pixels decode(const Rect& region);
 
+  /// The same grey or RGB pixels, each row decoded only when it is read; or null if the format
+  /// cannot do that, and then `decode` may still be called.
+  virtual RowSource* rows(const Rect& /*region*/) { return nullptr; }
+
  private:
   Array decoded_;
 };
@@ -64,6 +68,8 @@ std::unique_ptr<Decoder> open_tiff(Bytes file);
 std::unique_ptr<Decoder> open_webp(Bytes file);
 /// With a tile index, which is not trusted, so that a region costs only its own tiles.
 std::unique_ptr<Decoder> open_indexed_jpeg(Bytes file, Bytes index);
+/// Of what a CoefficientFile holds, which is not trusted either.
+std::unique_ptr<Decoder> open_coefficients(Bytes stored);
 
 bool is_bmp(Bytes start);
 bool is_pnm(Bytes start);
@@ -88,14 +94,14 @@ void validate(Bytes file);
 Array encode_jpeg(const Pixels& pixels, int quality);
 
 /// The value that `from_bytes` and `mask_from_bytes` make.
-class ImageFile final : public Picture {
+class ImageFile : public Picture {
  public:
   ImageFile(Array bytes, Kind kind) : Picture(kind), bytes_(std::move(bytes)) {}
   /// A JPEG image and its tile index.
   ImageFile(Array bytes, Array index)
       : Picture(Kind::image), bytes_(std::move(bytes)), index_(std::move(index)) {}
 
-  std::unique_ptr<Decoder> open() const;
+  virtual std::unique_ptr<Decoder> open() const;
   /// Empty if there is none.
   Bytes index() const { return index_ ? index_->bytes() : Bytes(); }
 
@@ -105,6 +111,7 @@ class ImageFile final : public Picture {
   std::string_view lossy_format() const override;
   Shape shape() const override;
   Bytes bytes() const override { return bytes_.bytes(); }
+  Bytes held() const final { return bytes_.bytes(); }
 
  private:
   Array bytes_;

@@ -18,6 +18,9 @@ bool was_drawn_upright(Size mask, const Header& image) {
 /// An image that cannot be read is reported when its own turn comes, and not as the mask's fault.
 Header header_of(const Encoded* image) {
   try {
+    if (const auto* file = dynamic_cast<const ImageFile*>(image)) {
+      return file->open()->header();
+    }
     return dynamic_cast<const Picture*>(image) == nullptr ? Header()
                                                           : open_decoder(image->bytes())->header();
   } catch (const DataError&) {

@@ -250,7 +250,12 @@ void View::carry_out(RenderJob& job, const Rect& needed) {
     render_deep(job, deep_part(decoder_ ? source_as(dtype()) : array_, needed, channels_));
     return;
   }
-  if (needed != Rect()) {
+  if (decoder_ && job.vertical != nullptr && header_.orientation == Orientation() &&
+      channels_ == (header_.grey ? 1 : 3)) {
+    job.source = decoder_->rows(needed);
+    job.input.size = {needed.height, needed.width};
+  }
+  if (job.source == nullptr && needed != Rect()) {
     job.input = fetch(needed);
   }
   render(job);

@@ -26,6 +26,8 @@ struct OutputFormat {
 struct RenderJob {
   /// Exactly the pixels that are needed. Its channels are the output's.
   Pixels input;
+  /// If there is one, the input has only its size and channels, and is resized from these rows.
+  RowSource* source = nullptr;
   /// Both are null if there is no resizing. Otherwise they hold any flips too.
   const Taps* horizontal = nullptr;
   const Taps* vertical = nullptr;

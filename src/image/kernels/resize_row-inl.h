@@ -12,7 +12,7 @@
 #include <array>
 #include <cstddef>
 
-#include "image/kernels/render.h"
+#include "image/kernels/input_rows.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace stoker::image::HWY_NAMESPACE {
@@ -96,7 +96,7 @@ class RowResizer {
   void blend_vertically(int row) const {
     const Taps& taps = *job_.vertical;
     for (int tap = 0; tap < 2 * taps.pairs; ++tap) {
-      rows_[tap] = job_.input.at(0, std::min(taps.first[row] + tap, job_.input.size.height - 1));
+      rows_[tap] = input_rows_.at(std::min(taps.first[row] + tap, job_.input.size.height - 1));
     }
     const std::int32_t* weights = &taps.weights[static_cast<std::size_t>(row) * taps.pairs];
     if (input_length_ >= static_cast<std::ptrdiff_t>(hn::Lanes(Words()))) {
@@ -225,6 +225,7 @@ class RowResizer {
   }
 
   const RenderJob& job_;
+  InputRows input_rows_{job_};
   std::ptrdiff_t channels_;
   std::ptrdiff_t input_length_;
   std::ptrdiff_t output_length_;

@@ -1,6 +1,9 @@
 #include <algorithm>
 #include <bit>
 
+#include "image/codecs/coefficients/block_reader.h"
+#include "image/codecs/coefficients/coefficient_file.h"
+#include "image/codecs/coefficients/row_reader.h"
 #include "image/codecs/decoder.h"
 #include "image/codecs/jpeg/jpeg_tiles.h"
 #include "stoker/base/error.h"
@@ -26,15 +29,13 @@ void cmyk_to_rgb(std::uint8_t* row, int width) {
 class JpegDecoder final : public Decoder {
  public:
   JpegDecoder(Bytes file, Bytes index) : index_(index) {
-    library_.call([&] { jpeg_save_markers(&state_, metadata_marker, 0xFFFF); });
-    library_.read_header(file);
-    header_ = {Size(static_cast<int>(state_.image_height), static_cast<int>(state_.image_width)),
-               state_.out_color_space == JCS_GRAYSCALE,
-               Orientation::from_metadata(segment(exif_prefix), segment(xmp_prefix))};
-    if (state_.out_color_space == JCS_UNKNOWN) {
-      throw DataError("a JPEG of ", state_.num_components, " channels is not supported");
-    }
+    read_header(file);
     check_length();
+  }
+
+  explicit JpegDecoder(const coefficients::Container& container) {
+    read_header(container.wrapping().header);
+    stored_.emplace(Stored{container, container.scan(library_)});
   }
 
   Header header() const override { return header_; }
@@ -53,12 +54,41 @@ class JpegDecoder final : public Decoder {
     return stored;
   }
 
+  RowSource* rows(const Rect& region) override {
+    if (!stored_ || reduction_ > 1 || coefficients::sample_kernels() == nullptr) {
+      return nullptr;
+    }
+    return &rows_.emplace(stored_->container, stored_->scan, region);
+  }
+
   Pixels decode(const Rect& region) override {
+    if (RowSource* source = rows(region)) {
+      return source->read_all({region.height, region.width}, header_.grey ? 1 : 3);
+    }
+    if (stored_) {
+      return decode_coefficients(*stored_, region);
+    }
     return index_.empty() || !JpegLibrary::can_take_blocks ? decode_stream(region)
                                                            : decode_tiles(region);
   }
 
  private:
+  struct Stored {
+    coefficients::Container container;
+    Scan scan;
+  };
+
+  void read_header(Bytes file) {
+    library_.call([&] { jpeg_save_markers(&state_, metadata_marker, 0xFFFF); });
+    library_.read_header(file);
+    header_ = {Size(static_cast<int>(state_.image_height), static_cast<int>(state_.image_width)),
+               state_.out_color_space == JCS_GRAYSCALE,
+               Orientation::from_metadata(segment(exif_prefix), segment(xmp_prefix))};
+    if (state_.out_color_space == JCS_UNKNOWN) {
+      throw DataError("a JPEG of ", state_.num_components, " channels is not supported");
+    }
+  }
+
   /// Once it is reduced.
   Size size() const { return reduced(header_.size, reduction_); }
 
@@ -82,25 +112,43 @@ class JpegDecoder final : public Decoder {
     return pixels;
   }
 
-  /// libjpeg decodes a small image that is made of the region's blocks.
   Pixels decode_tiles(const Rect& region) {
     const std::optional<Scan> scan = Scan::of(library_);
     if (!scan) {
       throw_wrong_index();
     }
     TileReader tiles(*scan, index_, unreduced(heightened(widened(region))));
-    const std::vector<std::uint8_t> header = tiles.header();
+    return decode_blocks(*scan, tiles, region);
+  }
+
+  /// Where our own kernels do not serve: at a smaller scale, or on a CPU without vectors.
+  Pixels decode_coefficients(const Stored& stored, const Rect& region) {
+    if (!JpegLibrary::can_take_blocks) {
+      const Array file = coefficients::restored_file(stored.container);
+      jpeg_abort_decompress(&state_);
+      library_.read_header(file.bytes());
+      return decode_stream(region);
+    }
+    coefficients::BlockReader blocks(stored.container, stored.scan,
+                                     unreduced(heightened(widened(region))));
+    return decode_blocks(stored.scan, blocks, region);
+  }
+
+  /// libjpeg decodes a small image that is made of the region's blocks.
+  template <typename Blocks>
+  Pixels decode_blocks(const Scan& scan, Blocks& blocks, const Rect& region) {
+    const std::vector<std::uint8_t> header = scan.header_for(blocks.covered());
     const J_COLOR_SPACE color_space = state_.jpeg_color_space;
     jpeg_abort_decompress(&state_);
     library_.read_header(header);
     state_.jpeg_color_space = color_space;  // Markers told it, and the new header has none.
     start();
-    library_.take_blocks_from(tiles);
-    const Rect decoded{tiles.covered().x / reduction_, tiles.covered().y / reduction_,
+    library_.take_blocks_from(blocks);
+    const Rect decoded{blocks.covered().x / reduction_, blocks.covered().y / reduction_,
                        static_cast<int>(state_.output_width),
                        static_cast<int>(state_.output_height)};
     const Pixels pixels = read_rows(decoded, region);
-    tiles.check();
+    blocks.check();
     return pixels;
   }
 
@@ -216,6 +264,8 @@ class JpegDecoder final : public Decoder {
   JpegLibrary library_;
   jpeg_decompress_struct& state_ = library_.state();
   Bytes index_;
+  std::optional<Stored> stored_;
+  std::optional<coefficients::RowReader> rows_;
   Header header_;
   int reduction_ = 1;
 };
@@ -226,6 +276,10 @@ std::unique_ptr<Decoder> open_jpeg(Bytes file) { return open_indexed_jpeg(file, 
 
 std::unique_ptr<Decoder> open_indexed_jpeg(Bytes file, Bytes index) {
   return std::make_unique<JpegDecoder>(file, index);
+}
+
+std::unique_ptr<Decoder> open_coefficients(Bytes stored) {
+  return std::make_unique<JpegDecoder>(coefficients::Container(stored));
 }
 
 }  // namespace stoker::image

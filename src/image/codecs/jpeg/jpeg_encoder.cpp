@@ -3,7 +3,7 @@
 #include <vector>
 
 #include "base/lists.h"
-#include "image/codecs/jpeg/jpeg_library.h"
+#include "image/codecs/jpeg/jpeg_scan.h"
 #include "image/codecs/jpeg/jpeg_storage.h"
 #include "stoker/base/error.h"
 
@@ -66,6 +66,30 @@ std::vector<std::string_view> segments_of(const jpeg_decompress_struct& source) 
   return segments;
 }
 
+/// The image is made to end with its last MCUs, since libjpeg would invent the blocks beyond it.
+void copy_coding(const Scan& scan, jpeg_decompress_struct& source, jpeg_compress_struct& state) {
+  jpeg_copy_critical_parameters(&source, &state);
+  state.image_width = scan.columns * scan.unit.width;
+  state.image_height = scan.rows * scan.unit.height;
+  state.restart_interval = scan.restart_interval;
+  const auto copy_table = [&](const JHUFF_TBL* from, JHUFF_TBL*& to) {
+    to = jpeg_alloc_huff_table(reinterpret_cast<j_common_ptr>(&state));
+    *to = *from;
+    to->sent_table = FALSE;
+  };
+  for (int index = 0; index < scan.components; ++index) {
+    jpeg_component_info& component = state.comp_info[index];
+    const int dc = component.dc_tbl_no = source.comp_info[index].dc_tbl_no;
+    const int ac = component.ac_tbl_no = source.comp_info[index].ac_tbl_no;
+    component.component_id = index + 1;
+    copy_table(source.dc_huff_tbl_ptrs[dc], state.dc_huff_tbl_ptrs[dc]);
+    copy_table(source.ac_huff_tbl_ptrs[ac], state.ac_huff_tbl_ptrs[ac]);
+    if (scan.components == 1) {
+      component.h_samp_factor = component.v_samp_factor = 1;
+    }
+  }
+}
+
 }  // namespace
 
 Array encode_jpeg(const Pixels& pixels, int quality) {
@@ -124,6 +148,40 @@ std::optional<Array> rewrite_as_baseline(Bytes file) {
     }
   };
   return Encoder().run(write, library.rest());
+}
+
+std::optional<Array> write_scan(JpegLibrary& library, const FillBlocks& fill) {
+  const std::optional<Scan> scan = Scan::of(library);
+  if (!scan) {
+    return std::nullopt;
+  }
+  std::array<jvirt_barray_ptr, MAX_COMPS_IN_SCAN> arrays{};
+  const std::optional<Array> file = Encoder().run([&](jpeg_compress_struct& state) {
+    copy_coding(*scan, library.state(), state);
+    auto* common = reinterpret_cast<j_common_ptr>(&state);
+    for (int index = 0; index < scan->components; ++index) {
+      const jpeg_component_info& component = state.comp_info[index];
+      arrays[index] = state.mem->request_virt_barray(
+          common, JPOOL_IMAGE, TRUE, scan->columns * component.h_samp_factor,
+          scan->rows * component.v_samp_factor, component.v_samp_factor);
+    }
+    jpeg_write_coefficients(&state, arrays.data());  // They are read when the file is finished.
+    for (int index = 0; index < scan->components; ++index) {
+      const jpeg_component_info& component = state.comp_info[index];
+      for (int y = 0; y < static_cast<int>(component.height_in_blocks); ++y) {
+        JBLOCKROW row = *state.mem->access_virt_barray(common, arrays[index], y, 1, TRUE);
+        fill(index, y, {row, component.width_in_blocks});
+      }
+    }
+  });
+  if (!file) {
+    return std::nullopt;
+  }
+  constexpr std::size_t end_marker_size = 2;
+  JpegLibrary written;
+  written.read_header(file->bytes());
+  const std::size_t size = written.rest().size();
+  return file->view(byte_type(size - end_marker_size), file->bytes().size() - size);
 }
 
 }  // namespace stoker::image

@@ -12,7 +12,8 @@ namespace stoker::image {
 /// Stands in for libjpeg's entropy decoder.
 class BlockSource {
  public:
-  /// Fills the blocks of the next MCU. It is called from C, so it has to keep its errors for later.
+  /// Fills the blocks of the next MCU, which are all zeros. It is called from C, so it has to keep
+  /// its errors for later.
   virtual void next_unit(JBLOCKROW* blocks) noexcept = 0;
 
  protected:

@@ -6,6 +6,10 @@
 namespace stoker::image {
 namespace {
 
+constexpr int start_of_image = 0xD8;
+constexpr int sequential_frame = 0xC1;
+constexpr int start_of_scan = 0xDA;
+
 bool is_one_huffman_scan(const jpeg_decompress_struct& state) {
   // A lossless file, which newer libraries read, has no such range of coefficients.
   return state.progressive_mode == 0 && state.arith_code == 0 && state.data_precision == 8 &&
@@ -47,6 +51,38 @@ std::optional<Scan> Scan::of(JpegLibrary& library) {
   scan.rows = divide_up(static_cast<int>(state.image_height), scan.unit.height);
   scan.columns = divide_up(static_cast<int>(state.image_width), scan.unit.width);
   return scan;
+}
+
+Rect Scan::from_unit_edge(const Rect& region) const {
+  const int left = region.x % unit.width;
+  const int top = region.y % unit.height;
+  return {region.x - left, region.y - top, region.width + left, region.height + top};
+}
+
+Rect Scan::units_of(const Rect& region) const {
+  const Rect covered = from_unit_edge(region);
+  return {covered.x / unit.width, covered.y / unit.height, divide_up(covered.width, unit.width),
+          divide_up(covered.height, unit.height)};
+}
+
+std::vector<std::uint8_t> Scan::header_for(const Rect& covered) const {
+  std::vector<std::uint8_t> bytes;
+  bytes.reserve(64);
+  const auto add = [&](auto... values) { (bytes.push_back(values), ...); };
+  const int count = components;
+  const std::span infos(state->comp_info, count);
+  add(0xFF, start_of_image, 0xFF, sequential_frame, 0, 8 + 3 * count, 8);
+  add(covered.height >> 8, covered.height, covered.width >> 8, covered.width, count);
+  for (const jpeg_component_info& component : infos) {
+    const int sampling = count == 1 ? 0x11 : component.h_samp_factor << 4 | component.v_samp_factor;
+    add(component.component_index + 1, sampling, component.quant_tbl_no);
+  }
+  add(0xFF, start_of_scan, 0, 6 + 2 * count, count);
+  for (const jpeg_component_info& component : infos) {
+    add(component.component_index + 1, component.dc_tbl_no << 4 | component.ac_tbl_no);
+  }
+  add(0, DCTSIZE2 - 1, 0);
+  return bytes;
 }
 
 std::uint8_t* unstuff(Bytes data, std::uint8_t* output) {

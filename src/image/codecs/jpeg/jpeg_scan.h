@@ -3,6 +3,7 @@
 #include <array>
 #include <cstdint>
 #include <optional>
+#include <vector>
 
 #include "image/codecs/jpeg/jpeg_library.h"
 #include "image/pixels.h"
@@ -17,6 +18,12 @@ using Predictors = std::array<std::uint16_t, MAX_COMPS_IN_SCAN>;
 struct Scan {
   /// The scan whose header the library has just read, unless the file is of another sort.
   static std::optional<Scan> of(JpegLibrary& library);
+
+  /// A region of the pixels, extended up and left to where a unit starts, and the units in that.
+  Rect from_unit_edge(const Rect& region) const;
+  Rect units_of(const Rect& region) const;
+  /// A JPEG header for such a region alone. It has no tables: libjpeg keeps those of the file.
+  std::vector<std::uint8_t> header_for(const Rect& covered) const;
 
   /// From its first byte to the end of the file.
   Bytes data;

@@ -11,8 +11,6 @@ namespace {
 /// left no room for one.
 constexpr std::size_t index_share = 5;
 constexpr std::size_t tight_index_share = 2;
-/// Below this many bytes, setting up the tables costs more than an index saves.
-constexpr std::size_t least_file_size = 4096;
 
 std::shared_ptr<const ImageFile> with_index(const Scan& scan, Bytes file,
                                             std::size_t original_size) {
@@ -45,8 +43,14 @@ std::shared_ptr<const ImageFile> rewritten_with_index(Bytes file) {
 
 }  // namespace
 
+bool is_baseline(Bytes file) {
+  JpegLibrary library;
+  library.read_header(file);
+  return Scan::of(library).has_value();
+}
+
 std::shared_ptr<const ImageFile> indexed_jpeg(Bytes file, bool may_rewrite) {
-  if (format_of(file) != "JPEG" || file.size() < least_file_size) {
+  if (format_of(file) != "JPEG" || file.size() < least_jpeg_size) {
     return nullptr;
   }
   JpegLibrary library;

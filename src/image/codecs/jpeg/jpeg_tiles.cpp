@@ -3,31 +3,15 @@
 #include <algorithm>
 #include <array>
 #include <cstring>
-#include <span>
 
 namespace stoker::image {
-namespace {
-
-constexpr int start_of_image = 0xD8;
-constexpr int sequential_frame = 0xC1;
-constexpr int start_of_scan = 0xDA;
-
-Rect from_unit_edge(const Rect& region, Size unit) {
-  const int left = region.x % unit.width;
-  const int top = region.y % unit.height;
-  return {region.x - left, region.y - top, region.width + left, region.height + top};
-}
-
-}  // namespace
 
 TileReader::TileReader(const Scan& scan, Bytes index, const Rect& region)
     : scan_(scan),
       index_(index, scan),
       codes_(scan),
-      covered_(from_unit_edge(region, scan.unit)),
-      units_{covered_.x / scan.unit.width, covered_.y / scan.unit.height,
-             divide_up(covered_.width, scan.unit.width),
-             divide_up(covered_.height, scan.unit.height)},
+      covered_(scan.from_unit_edge(region)),
+      units_(scan.units_of(region)),
       first_tile_(units_.x / index_.tile_width()),
       end_tile_(divide_up(units_.x + units_.width, index_.tile_width())),
       first_column_(first_tile_ * index_.tile_width()),
@@ -53,26 +37,6 @@ void TileReader::allocate() {
   thread_local Scratch<JCOEF> band;
   bits_ = bits.get(lane_count * longest_row + row_length_ * Symbol::max_bytes);
   band_ = band.get(lane_count * row_length_);
-}
-
-std::vector<std::uint8_t> TileReader::header() const {
-  std::vector<std::uint8_t> bytes;
-  bytes.reserve(64);
-  const auto add = [&](auto... values) { (bytes.push_back(values), ...); };
-  const int count = scan_.components;
-  const std::span components(scan_.state->comp_info, count);
-  add(0xFF, start_of_image, 0xFF, sequential_frame, 0, 8 + 3 * count, 8);
-  add(covered_.height >> 8, covered_.height, covered_.width >> 8, covered_.width, count);
-  for (const jpeg_component_info& component : components) {
-    const int sampling = count == 1 ? 0x11 : component.h_samp_factor << 4 | component.v_samp_factor;
-    add(component.component_index + 1, sampling, component.quant_tbl_no);
-  }
-  add(0xFF, start_of_scan, 0, 6 + 2 * count, count);
-  for (const jpeg_component_info& component : components) {
-    add(component.component_index + 1, component.dc_tbl_no << 4 | component.ac_tbl_no);
-  }
-  add(0, DCTSIZE2 - 1, 0);
-  return bytes;
 }
 
 void TileReader::next_unit(JBLOCKROW* blocks) noexcept {

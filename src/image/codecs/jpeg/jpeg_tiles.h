@@ -1,7 +1,5 @@
 #pragma once
 
-#include <vector>
-
 #include "image/codecs/jpeg/jpeg_huffman.h"
 #include "image/codecs/jpeg/jpeg_index.h"
 
@@ -17,8 +15,6 @@ class TileReader final : public BlockSource {
 
   /// The pixels of the image that it stands for.
   const Rect& covered() const { return covered_; }
-  /// A JPEG header for that image. It has no tables: libjpeg keeps those of the file.
-  std::vector<std::uint8_t> header() const;
 
   void next_unit(JBLOCKROW* blocks) noexcept override;
   /// Throws DataError if any unit so far was not as the index says.
