@@ -7,7 +7,7 @@ override PYTHON := $(value PYTHON)
 export DATA PYTHON EPOCHS JOBS DURATION TARGETS
 
 .PHONY: build demo examples test check test-oldest sanitize sanitize-threads sanitize-executor \
-  fuzz lint lint-setup format stubs api docs bench wheel clean
+  fuzz test-neon lint lint-setup format stubs api docs bench wheel clean
 .NOTPARALLEL:
 
 build: ## the stoker and stoker-classify programs in build/bin, and the Python package in .venv
@@ -33,6 +33,10 @@ test-oldest: ## some Python tests, with the oldest dependencies that pyproject.t
 	@scripts/build.sh test _core
 	@scripts/oldest.sh install
 	scripts/oldest.sh test
+
+test-neon: ## the image kernels for NEON, under qemu, against this CPU's
+	@scripts/setup.sh core neon
+	@scripts/neon.sh
 
 sanitize: ## the core's tests under AddressSanitizer and UndefinedBehaviorSanitizer
 	@scripts/setup.sh core sanitize

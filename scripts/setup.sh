@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # Installs what is missing for the named groups: core mpi torch python spark fashion-mnist examples
-# test docs sanitize bench peers wheel lint.
+# test docs sanitize neon bench peers wheel lint.
 # When all is there it changes nothing and needs no network.
 set -euo pipefail
 cd "$(dirname "$0")/.."
@@ -42,6 +42,7 @@ for group in "$@"; do
     docs) python+=(mkdocs mdx-truly-sane-lists pygments) ;;
     sanitize) # llvm has the program that names the lines in a report.
       debian+=(clang libclang-rt-dev lld llvm libgtest-dev libgmock-dev librapidcheck-dev) ;;
+    neon) debian+=(g++-aarch64-linux-gnu qemu-user) ;;
     bench)
       debian+=(time)
       python+=(numpy pillow torchvision lightning keras) ;;

@@ -4,6 +4,7 @@
 #include "fuzz/reading.h"
 #include "fuzz/target.h"
 #include "fuzz/writing.h"
+#include "image/codecs/coefficients/coefficient_file.h"
 #include "image/codecs/jpeg/jpeg_index.h"
 #include "image/codecs/jpeg/jpeg_storage.h"
 #include "image/codecs/plain_png.h"
@@ -173,6 +174,10 @@ void run_jpeg(const std::string& input) {
              "an index changes no pixel");
     } else if (const std::optional<Array> baseline = image::rewrite_as_baseline(file.bytes())) {
       tile_index_of(baseline->bytes());
+    }
+    if (const auto stored = image::CoefficientFile::of(file.bytes(), true)) {
+      expect(image::ImageFile(array_of(text_of(stored->bytes())), Kind::image).decode() == pixels,
+             "coefficients give a file with the same pixels back");
     }
   } catch (const Error& error) {
     expect(false, concat("a JPEG that decodes can be packed, but: ", error.what()));

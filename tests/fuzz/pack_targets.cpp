@@ -17,7 +17,7 @@ using pack_format::PartEntry;
 using pack_format::RecordHeader;
 using pack_format::ShardFooter;
 
-/// Between them, the samples use every encoding but that of an indexed JPEG.
+/// Between them, the samples use every encoding but those of JPEGs.
 DataFlow varied_samples(const std::string& image_file, int count) {
   Sample sample{{"image", image::from_bytes(image_file)},
                 {"mask", noise(4, 6, 0)},
@@ -30,18 +30,20 @@ DataFlow varied_samples(const std::string& image_file, int count) {
   return from_items(std::vector(count, sample), {.classes = {"ant", "cat"}});
 }
 
-fs::path packed(const DataFlow& flow) {
+fs::path packed(const DataFlow& flow, PackLayout layout = PackLayout::automatic) {
   fs::path path = workspace() / "pack";
-  pack(flow, path, {.if_exists = IfExists::replace, .compress = {"text"}});
+  pack(flow, path, {.if_exists = IfExists::replace, .compress = {"text"}, .layout = layout});
   return path;
 }
 
 Seeds shard_seeds() {
   Seeds seeds;
   // The JPEG is large enough for an index, and for a record that is read in parts.
-  for (const DataFlow& flow :
-       {varied_samples(encode_jpeg(noise(160, 192, 3)), 1), varied_samples(png_file(), 2)}) {
-    const fs::path path = packed(flow);
+  for (const auto& [flow, layout] :
+       {std::pair(varied_samples(encode_jpeg(noise(160, 192, 3)), 1), PackLayout::indexed),
+        std::pair(varied_samples(encode_jpeg(noise(8, 8, 3)), 1), PackLayout::fast),
+        std::pair(varied_samples(png_file(), 2), PackLayout::automatic)}) {
+    const fs::path path = packed(flow, layout);
     seeds.push_back(read_text(path / pack_info(path).shards.at(0).file));
   }
   return seeds;

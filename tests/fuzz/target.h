@@ -21,6 +21,7 @@ struct Target {
 };
 
 std::vector<Target> array_targets();
+std::vector<Target> coefficient_targets();
 std::vector<Target> database_targets();
 std::vector<Target> image_targets();
 std::vector<Target> layout_targets();

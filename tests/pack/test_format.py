@@ -22,6 +22,46 @@ def read_manifest(pack):
     return manifest
 
 
+def read_coefficients(part):
+    magic, head_sum, file_sum, *sizes, count = struct.unpack_from("<8sQQ4I", part)
+    header_at = 40 + 12 * count
+    trailer_at = header_at + sizes[0]
+    first = begin = trailer_at + sizes[2]
+    assert (magic, head_sum) == (b"STOKCOEF", xxh3_64_intdigest(part[16:first]))
+    bands = []
+    for number, (end, checksum) in enumerate(struct.iter_unpack("<IQ", part[40:header_at])):
+        assert xxh3_64_intdigest(part[begin : first + end], number) == checksum
+        bands.append(list(read_groups(part[begin : first + end])))
+        begin = first + end
+    assert part[begin:] == bytes(16)
+    return part[header_at:trailer_at], sizes[1], part[trailer_at:first], file_sum, bands
+
+
+def with_sign(code):
+    return code // 2 if code % 2 == 0 else -(code + 1) // 2
+
+
+def read_groups(band):
+    """Each as 64 coefficients in zigzag order by 16 lanes."""
+    while band:
+        word, count = struct.unpack_from("<iB", band)
+        low_at = 5 + word % 2048
+        end = low_at + 2 * (word // 2048 % 1024)
+        bits = "".join(f"{byte:08b}"[::-1] for byte in band[5:low_at])
+        codes = [len(zeros) for zeros in bits.split("1")[:-1]]
+        low = int.from_bytes(band[low_at:end], "little")
+        group, quotients = np.zeros((64, 16), int), iter(codes[count:])
+        for index, mode in enumerate(6 + np.cumsum([with_sign(code) for code in codes[:count]])):
+            for lane in range(16 if mode else 0):
+                low, own = divmod(low, 2 ** int(mode - 1))
+                group[index, lane] = with_sign(next(quotients) * 2 ** int(mode - 1) + own)
+        group[0, 0] += word >> 21
+        for lane in range(1, 16):
+            group[0, lane] += group[0, 1 if lane == 8 else lane - 2 + lane % 2]
+        yield group
+        band = band[end:]
+
+
 def read_value(part, encoding, details):
     if encoding == 1:
         dtype, rank = details[:2]
@@ -39,6 +79,8 @@ def read_value(part, encoding, details):
     if encoding == 7:
         (size,) = struct.unpack_from("<Q", part)
         return {"file": part[8 : 8 + size], "index": part[8 + size :]}
+    if encoding == 8:
+        return read_coefficients(part)
     assert encoding in (2, 3)
     return part
 
@@ -107,12 +149,12 @@ class ScanReader:
         return table[code], int(bits or "0", 2) - (0 if bits[:1] == "1" else 2 ** len(bits) - 1)
 
     def block(self, dc_table, ac_table):
-        """Passes a block, and gives its DC difference."""
-        difference, done = self.symbol(dc_table)[1], 1
-        while done < 64:
-            meaning = self.symbol(ac_table)[0]
-            done += meaning // 16 + 1 if meaning else 64
-        return difference
+        """Its coefficients in zigzag order, with DC as a difference."""
+        values = [self.symbol(dc_table)[1]]
+        while len(values) < 64:
+            meaning, value = self.symbol(ac_table)
+            values += [0] * (meaning // 16) + [value] if meaning else [0] * (64 - len(values))
+        return values
 
     def restart(self):
         while self.position % 8:
@@ -134,14 +176,15 @@ def make_tile_index(file, tile_width):
             predictors = [0, 0, 0]
         for component in (0, 0, 0, 0, 1, 2):
             dc, ac = divmod(segments[0xDA][2 + 2 * component], 16)
-            predictors[component] += scan.block(tables[dc], tables[16 + ac])
+            predictors[component] += scan.block(tables[dc], tables[16 + ac])[0]
     return index + struct.pack("<I3h", scan.position, *predictors)
 
 
-def pack_photo(path, **options):
+def pack_photo(path, layout="indexed", **options):
     file = io.BytesIO()
     photo(70, 150).save(file, "JPEG", quality=95, subsampling=2, **options)
-    stoker.pack(stoker.from_items([{"image": stoker.image.from_bytes(file.getvalue())}]), path)
+    flow = stoker.from_items([{"image": stoker.image.from_bytes(file.getvalue())}])
+    stoker.pack(flow, path, layout=layout)
     return file.getvalue()
 
 
@@ -165,6 +208,33 @@ def test_a_tile_index_follows_the_specification(tmp_path, restart_interval):
     (tile_width,) = struct.unpack_from("<I", stored["index"])
     assert tile_width < 5
     assert stored == {"file": file, "index": make_tile_index(file, tile_width)}
+
+
+def test_coefficients_follow_the_specification(tmp_path):
+    file = pack_photo(tmp_path / "a.stk", "fast")
+    ((stored,),) = (record.values() for record in read_pack(tmp_path / "a.stk"))
+    header, scan_size, trailer, checksum, bands = stored
+    tables, segments, data = read_jpeg_header(file)
+    assert (header + data[:scan_size] + trailer, checksum) == (file, xxh3_64_intdigest(file))
+    assert trailer == b"\xff\xd9"
+    assert [len(band) for band in bands] == [5, 5, 5, 3, 3, 3, 3]
+    scan, predictors = ScanReader(data), [0, 0, 0]
+    for row, column in np.ndindex(5, 10):
+        luma = [(0, 2 * column + x, 2 * row + y) for y, x in np.ndindex(2, 2)]
+        for component, x, y in [*luma, (1, column, row), (2, column, row)]:
+            dc, ac = divmod(segments[0xDA][2 + 2 * component], 16)
+            block = scan.block(tables[dc], tables[16 + ac])
+            block[0] = predictors[component] = predictors[component] + block[0]
+            group = bands[(0, 3, 5)[component] + y // 4][x // 4]
+            assert group[:, x % 4 // 2 * 8 + y % 4 * 2 + x % 2].tolist() == block
+
+
+@pytest.mark.parametrize("offset", [0, 30, 500, 3000])
+def test_changed_coefficients_are_refused_even_in_a_sound_record(tmp_path, offset):
+    pack_photo(tmp_path / "a.stk", "fast")
+    forge(tmp_path / "a.stk", offset, b"\x5a\xa5")
+    with pytest.raises(stoker.DataError, match=r"record 0: .*damaged JPEG coefficients"):
+        list(stoker.open(tmp_path / "a.stk"))
 
 
 @pytest.mark.parametrize("place", ["file size", "tile width", "position", "predictor"])

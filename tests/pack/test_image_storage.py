@@ -1,4 +1,4 @@
-"""How packs store images: indexed, unchanged, raw or shrunk; and decoding them smaller."""
+"""How packs store images: as coefficients, indexed, unchanged, raw or shrunk; and decoding them smaller."""
 
 import io
 import pickle
@@ -12,6 +12,7 @@ import stoker
 from stoker import image
 
 ORIENTATION = 0x0112
+LAYOUTS = ["auto", "fast", "indexed"]
 SORTS = {
     "full": ("RGB", {"subsampling": 0, "quality": 100}),
     "halved": ("RGB", {"subsampling": 1, "optimize": True}),
@@ -66,12 +67,16 @@ def photos(tmp_path_factory):
 
 
 @pytest.mark.parametrize("name", SORTS)
-def test_crops_of_an_indexed_jpeg_equal_pillows(photos, tmp_path, name):
+@pytest.mark.parametrize("layout", ["fast", "indexed"])
+def test_crops_of_a_stored_jpeg_equal_pillows(photos, tmp_path, name, layout):
     file = (photos / f"{name}.jpg").read_bytes()
     rows, columns = np.indices(upright(file).shape[:2], np.int32)
     item = {"image": image.from_bytes(file), "mask": np.stack([rows, columns], -1)}
-    stoker.pack(stoker.from_items([item]), tmp_path / "a")
-    assert encodings_of(tmp_path / "a")["image"] == ["indexed-jpeg"]
+    stoker.pack(stoker.from_items([item]), tmp_path / "a", layout=layout)
+    is_fast = layout == "fast" and "inks" not in name and name != "unconverted"
+    assert encodings_of(tmp_path / "a")["image"] == [
+        "jpeg-coefficients" if is_fast else "indexed-jpeg"
+    ]
     expected, rng = upright(file), np.random.default_rng(0)
     for seed in range(30):
         size = tuple(rng.integers(1, 200, 2).tolist())
@@ -80,8 +85,9 @@ def test_crops_of_an_indexed_jpeg_equal_pillows(photos, tmp_path, name):
         np.testing.assert_array_equal(sample["image"], expected[places])
 
 
-def test_only_progressive_files_change_and_they_keep_pixels_and_metadata(photos, tmp_path):
-    stoker.pack(photos, tmp_path / "a")
+@pytest.mark.parametrize("layout", LAYOUTS)
+def test_only_progressive_files_change_and_they_keep_pixels_and_metadata(photos, tmp_path, layout):
+    stoker.pack(photos, tmp_path / "a", layout=layout)
     for path, stored in zip(sorted(photos.iterdir()), files_in(tmp_path / "a"), strict=True):
         assert (stored != path.read_bytes()) == path.name.startswith("progressive")
         np.testing.assert_array_equal(upright(stored), upright(path.read_bytes()))
@@ -90,22 +96,37 @@ def test_only_progressive_files_change_and_they_keep_pixels_and_metadata(photos,
         assert Image.open(io.BytesIO(stored)).info == metadata
 
 
-def test_rewrites_are_made_as_far_as_the_whole_pack_can_afford_them(tmp_path):
+@pytest.mark.parametrize(("layout", "growth"), [("auto", 1.1), ("indexed", 1.06)])
+def test_rewrites_are_made_as_far_as_the_whole_pack_can_afford_them(tmp_path, layout, growth):
     """Large flat areas cost a progressive file next to nothing."""
     costly = saved(ImageOps.expand(photo(300, 300), 200), progressive=True)
     other = saved(photo(400, 400), "BMP")
-    files = [costly, other, *[costly] * 40]
-    stoker.pack(flow_of(files), tmp_path / "a")
+    files = [costly, other, *[costly] * 60]
+    stoker.pack(flow_of(files), tmp_path / "a", layout=layout)
     stored = files_in(tmp_path / "a")
     assert [stored[index] == costly for index in (0, 2)] == [True, False]
     assert costly in stored[3:]
-    assert stoker.pack_info(tmp_path / "a").bytes <= 1.06 * sum(map(len, files))
+    assert stoker.pack_info(tmp_path / "a").bytes <= growth * sum(map(len, files))
+
+
+def test_coefficients_that_take_much_more_room_have_to_be_asked_for(tmp_path):
+    """Smooth pictures at a low quality have few coefficients, and a JPEG codes their zeros well."""
+    file = saved(photo(9, 9).resize((900, 900), Image.BICUBIC), quality=30, optimize=True)
+    stoker.pack(flow_of([file]), tmp_path / "auto")
+    assert encodings_of(tmp_path / "auto")["image"] == ["indexed-jpeg"]
+    stoker.pack(flow_of([file]), tmp_path / "fast", layout="fast")
+    assert encodings_of(tmp_path / "fast")["image"] == ["jpeg-coefficients"]
+    assert stoker.pack_info(tmp_path / "fast").bytes > 1.1 * len(file)
 
 
 def test_keep_files_keeps_every_byte_and_indexes_what_it_can(photos, tmp_path):
     run(STOKER, "pack", photos, tmp_path / "a", "--keep-files")
     assert files_in(tmp_path / "a") == [path.read_bytes() for path in sorted(photos.iterdir())]
-    assert sorted(encodings_of(tmp_path / "a")["image"]) == ["image-file", "indexed-jpeg"]
+    assert sorted(encodings_of(tmp_path / "a")["image"]) == [
+        "image-file",
+        "indexed-jpeg",
+        "jpeg-coefficients",
+    ]
     assert_same(crops(stoker.open(tmp_path / "a")), crops(stoker.open(photos)))
 
 
@@ -113,9 +134,10 @@ def unchanged(sample):
     return sample
 
 
-def test_all_that_reads_a_pack_gets_the_same_pixels(photos, tmp_path):
-    stoker.pack(photos, tmp_path / "a")
-    stoker.pack(tmp_path / "a", tmp_path / "again", compress="image")
+@pytest.mark.parametrize(("layout", "other"), [("fast", "indexed"), ("indexed", "fast")])
+def test_all_that_reads_a_pack_gets_the_same_pixels(photos, tmp_path, layout, other):
+    stoker.pack(photos, tmp_path / "a", layout=layout)
+    stoker.pack(tmp_path / "a", tmp_path / "again", compress="image", layout=other)
     stoker.unpack(tmp_path / "a", tmp_path / "files")
     pack = stoker.open(tmp_path / "a")
     for flow in (
@@ -127,15 +149,35 @@ def test_all_that_reads_a_pack_gets_the_same_pixels(photos, tmp_path):
         stoker.open(tmp_path / "files"),
     ):
         assert_same(crops(flow), crops(stoker.open(photos)))
+    for color in ("grey", "keep"):
+        steps = image.Decode(color=color), image.Resize(50)
+        assert_same(pack.map(*steps), stoker.open(photos).map(*steps))
     assert stoker.verify(tmp_path / "a") == []
 
 
+def test_coefficients_can_be_appended_to_an_indexed_pack_and_turn_their_masks(tmp_path):
+    mask = saved(Image.fromarray(np.asarray(photo(90, 120))[..., 0]), "PNG")
+    files = [saved(photo(90, 120, seed), orientation=6) for seed in range(2)]
+    items = [{"image": image.from_bytes(one), "mask": image.mask_from_bytes(mask)} for one in files]
+    for item, layout in zip(items, ("indexed", "fast"), strict=True):
+        stoker.pack(stoker.from_items([item]), tmp_path / "a", layout=layout, if_exists="append")
+    assert encodings_of(tmp_path / "a")["image"] == ["indexed-jpeg", "jpeg-coefficients"]
+    assert_same(stoker.open(tmp_path / "a"), stoker.from_items(items))
+    assert files_in(tmp_path / "a") == files
+
+
 @pytest.mark.parametrize("name", ["imagenet-sample/images", "formats/jpeg/jpeg-decoder"])
-def test_real_photos_keep_their_pixels_and_nearly_their_size(tmp_path, name):
+@pytest.mark.parametrize(
+    ("layout", "encoding", "growth"),
+    [("auto", "jpeg-coefficients", 1.1), ("indexed", "indexed-jpeg", 1.06)],
+)
+def test_real_photos_keep_their_pixels_and_nearly_their_size(
+    tmp_path, name, layout, encoding, growth
+):
     files = [path.read_bytes() for path in sorted(shared(name).rglob("*.[jJ][pP]*[gG]"))[:100]]
-    stoker.pack(flow_of(files), tmp_path / "a")
-    assert "indexed-jpeg" in encodings_of(tmp_path / "a")["image"]
-    assert stoker.pack_info(tmp_path / "a").bytes <= 1.06 * sum(map(len, files))
+    stoker.pack(flow_of(files), tmp_path / "a", layout=layout)
+    assert encoding in encodings_of(tmp_path / "a")["image"]
+    assert stoker.pack_info(tmp_path / "a").bytes <= growth * sum(map(len, files))
     assert_same(stoker.open(tmp_path / "a"), flow_of(files))
     assert_same(crops(stoker.open(tmp_path / "a")), crops(flow_of(files)))
 
@@ -196,7 +238,9 @@ def test_masks_boxes_and_points_follow_max_side(tmp_path, as_files):
 def test_the_command_takes_the_same_words(photos, tmp_path):
     run(STOKER, "pack", photos, tmp_path / "a", "--max-side", 100, "--quality", 50)
     run(STOKER, "pack", photos, tmp_path / "raw", "--max-side", 100, "--raw")
-    for name, options in {"a": {"quality": 50}, "raw": {"raw": True}}.items():
+    run(STOKER, "pack", photos, tmp_path / "fast", "--max-side", 100, "--layout", "fast")
+    cases = {"a": {"quality": 50}, "raw": {"raw": True}, "fast": {"layout": "fast"}}
+    for name, options in cases.items():
         assert not stoker.pack(photos, tmp_path / name, max_side=100, **options).written
     stoker.pack(photos, tmp_path / "b", max_side=100)
     sizes = [stoker.pack_info(tmp_path / name).bytes for name in ("a", "b", "raw")]
@@ -219,6 +263,8 @@ def test_the_same_samples_with_other_options_have_to_be_replaced(photos, tmp_pat
         ({"keep_files": True, "max_side": 9}, "keep_files cannot be combined with max_side"),
         ({"max_side": 0}, "max_side must be at least 1, not 0"),
         ({"max_side": 9, "quality": 101}, "quality must be between 1 and 100, not 101"),
+        ({"layout": "fast", "raw": True}, "layout is for JPEGs that stay encoded"),
+        ({"layout": "quick"}, "layout.*indexed.*quick"),
         ({"quality": 50}, "does nothing without it"),
     ],
 )
@@ -229,10 +275,11 @@ def test_options_that_make_no_sense_are_refused(photos, tmp_path, options, messa
 
 
 @pytest.mark.parametrize("orientation", range(1, 9))
-def test_dct_scaling_stays_close_and_in_place(tmp_path, orientation):
+@pytest.mark.parametrize("layout", ["fast", "indexed"])
+def test_dct_scaling_stays_close_and_in_place(tmp_path, orientation, layout):
     """The picture is steep enough that a shift of a few stored pixels would show."""
     file = saved(photo(14, 18).resize((1001, 747), Image.BICUBIC), "JPEG", orientation, quality=95)
-    stoker.pack(flow_of([file] * 12), tmp_path / "a")
+    stoker.pack(flow_of([file] * 12), tmp_path / "a", layout=layout)
     steps = image.RandomResizedCrop(64, scale=(0.05, 1)), image.RandomFlip()
     exact = stoker.open(tmp_path / "a").map(*steps)
     scaled = stoker.open(tmp_path / "a").map(image.Decode(dct_scaling=True), *steps)

@@ -14,6 +14,7 @@ std::string encode_jpeg(const Array& pixels, const JpegOptions& options) {
   jpeg_compress_struct state{};
   jpeg_error_mgr errors{};
   state.err = jpeg_std_error(&errors);
+  errors.output_message = [](j_common_ptr /*state*/) {};
   jpeg_create_compress(&state);
   unsigned char* buffer = nullptr;
   unsigned long size = 0;
@@ -25,6 +26,10 @@ std::string encode_jpeg(const Array& pixels, const JpegOptions& options) {
   jpeg_set_defaults(&state);
   state.comp_info[0].h_samp_factor = options.sampling_x;
   state.comp_info[0].v_samp_factor = options.sampling_y;
+  state.comp_info[1].h_samp_factor = options.blue_x;
+  state.comp_info[1].v_samp_factor = options.blue_y;
+  jpeg_set_quality(&state, options.quality, FALSE);
+  state.optimize_coding = options.optimize ? TRUE : FALSE;
   state.arith_code = options.arithmetic ? TRUE : FALSE;
   state.restart_interval = options.restart_interval;
   if (options.progressive) {

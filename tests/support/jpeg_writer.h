@@ -15,6 +15,11 @@ struct JpegOptions {
   int restart_interval = 0;
   /// An EXIF orientation, or 0 for no EXIF data.
   int orientation = 0;
+  int quality = 75;
+  /// The sampling factors of Cb, which are otherwise 1 like those of Cr.
+  int blue_x = 1;
+  int blue_y = 1;
+  bool optimize = false;
 };
 
 /// The JPEG file of height x width x 1 or 3 pixels.

@@ -166,7 +166,7 @@ nb::any decode(const EncodedImage& image) {
 }
 
 nb::bytes file_contents_of(const EncodedImage& image) {
-  return to_bytes(text_of(image.file->bytes()));
+  return to_bytes(text_of(without_gil([&] { return image.file->bytes(); })));
 }
 
 bool is_mask(const EncodedImage& image) {

@@ -8,10 +8,7 @@
 
 #include <hwy/highway.h>
 
-#include <algorithm>
-#include <array>
 #include <cstdint>
-#include <span>
 
 HWY_BEFORE_NAMESPACE();
 namespace stoker::image::HWY_NAMESPACE {
@@ -40,19 +37,6 @@ HWY_INLINE Floats load_floats(const std::uint8_t* levels) {
 /// Clips, and cuts the fraction off.
 HWY_INLINE hn::Vec<LevelTag> to_levels(Floats values) {
   return hn::DemoteTo(LevelTag(), hn::ConvertTo(WordTag(), hn::Min(values, all(255))));
-}
-
-/// Calls `body(start)` for each vector's worth of pixels. The last few are copied into zeros first.
-template <std::size_t channels, typename Body>
-HWY_INLINE void for_each_vector(std::span<std::uint8_t> bytes, const Body& body) {
-  const std::size_t step = channels * hn::Lanes(FloatTag());
-  for (; bytes.size() >= step; bytes = bytes.subspan(step)) {
-    body(bytes.data());
-  }
-  std::array<std::uint8_t, channels * max_lanes> rest{};
-  std::copy(bytes.begin(), bytes.end(), rest.begin());
-  body(rest.data());
-  std::copy_n(rest.begin(), bytes.size(), bytes.begin());
 }
 
 }  // namespace stoker::image::HWY_NAMESPACE

@@ -84,6 +84,7 @@ void render_rows(const RenderJob& job) {
       continue;
     }
     for (int row = 0; row < rows; ++row) {
+      store.prefetch(top + row + band_rows);
       make_line(job, resizer, top + row, band + row * length);
     }
     store.write(band, top, rows);

@@ -13,97 +13,140 @@
 #include <cstddef>
 
 #include "image/kernels/input_rows.h"
+#include "image/kernels/pairs-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace stoker::image::HWY_NAMESPACE {
-
-namespace hn = hwy::HWY_NAMESPACE;
 
 /// Scratch rows are this many elements too long, so that loops need no special last vector.
 inline constexpr std::ptrdiff_t vector_slack = HWY_MAX_BYTES + max_channels;
 
 /// Between the two passes a level keeps this many fraction bits, and still fits 16 signed bits.
 inline constexpr int kept_bits = 6;
+inline constexpr int vertical_shift = weight_bits - kept_bits;
+inline constexpr int horizontal_shift = weight_bits + kept_bits;
 
-/// Each 32-bit lane of `values` and `weights` holds two 16-bit numbers. Adds both products to
-/// `sum`.
-template <class Tag>
-HWY_INLINE hn::Vec<Tag> add_pair_products([[maybe_unused]] Tag tag, hn::Vec<Tag> values,
-                                          hn::Vec<Tag> weights, hn::Vec<Tag> sum) {
-#if HWY_TARGET == HWY_SCALAR  // Its single lane cannot be split in two.
-  const auto low = [](hn::Vec<Tag> pair) { return hn::ShiftRight<16>(hn::ShiftLeft<16>(pair)); };
-  return sum + low(values) * low(weights) +
-         hn::ShiftRight<16>(values) * hn::ShiftRight<16>(weights);
-#else
-  const hn::Repartition<std::int16_t, Tag> halves;
-  auto odd = hn::Zero(tag);
-  const auto even = hn::ReorderWidenMulAccumulate(tag, hn::BitCast(halves, values),
-                                                  hn::BitCast(halves, weights), hn::Zero(tag), odd);
-  return hn::Add(sum, hn::RearrangeToOddPlusEven(even, odd));
-#endif
+inline int weight_of(const Taps& taps, std::ptrdiff_t pixel, int tap) {
+  return static_cast<std::int16_t>(taps.weights[pixel * taps.pairs + tap / 2] >> (16 * (tap % 2)));
 }
 
-/// Makes the rows of a resized image. The vertical pass goes first: it runs at full vector width,
-/// and leaves the costlier horizontal pass only the output's rows. That takes several rows at a
-/// time, which share the work of fetching each pixel's taps.
+/// Resizes a row in plain code, for inputs that are narrower than a vector and CPUs that have none.
+inline void resize_plainly(const RenderJob& job, const InputRows& input, int row,
+                           std::uint8_t* output) {
+  const Taps& down = *job.vertical;
+  const Taps& across = *job.horizontal;
+  const auto [height, width] = job.input.size;
+  const std::ptrdiff_t channels = job.input.channels;
+  thread_local Scratch<int> scratch;
+  int* blended = scratch.get(width * channels);
+  std::fill_n(blended, width * channels, 1 << (vertical_shift - 1));
+  for (int tap = 0; tap < std::min(2 * down.pairs, height - down.first[row]); ++tap) {
+    const std::uint8_t* levels = input.at(down.first[row] + tap);
+    const int weight = weight_of(down, row, tap);
+    for (std::ptrdiff_t at = 0; at < width * channels; ++at) {
+      blended[at] += levels[at] * weight;
+    }
+  }
+  for (int x = 0; x < job.visible.width; ++x) {
+    for (int channel = 0; channel < channels; ++channel) {
+      const int* values = blended + across.first[x] * channels + channel;
+      int sum = 1 << (horizontal_shift - 1);
+      for (int tap = 0; tap < std::min(2 * across.pairs, width - across.first[x]); ++tap) {
+        sum += (values[tap * channels] >> vertical_shift) * weight_of(across, x, tap);
+      }
+      *output++ = std::clamp(sum >> horizontal_shift, 0, 255);
+    }
+  }
+}
+
+#if HWY_TARGET == HWY_SCALAR
+
+class RowResizer {
+ public:
+  explicit RowResizer(const RenderJob& job) : job_(job), input_(job) {}
+  void resize(int row, std::uint8_t* output) const { resize_plainly(job_, input_, row, output); }
+
+ private:
+  const RenderJob& job_;
+  InputRows input_;
+};
+
+#else
+
+/// Makes the rows of a resized image, eight at a time. The vertical pass goes first, and leaves the
+/// costlier horizontal one only the output's rows. For that they are transposed, so that a pixel's
+/// channels of all eight fill a vector, and both passes run at full width with one weight a vector.
 class RowResizer {
  public:
   explicit RowResizer(const RenderJob& job)
       : job_(job),
+        input_(job),
         channels_(job.input.channels),
         input_length_(job.input.size.width * channels_),
         output_length_(job.visible.width * channels_) {
     if (job.horizontal != nullptr) {
       thread_local Scratch<std::int32_t> words;
+      thread_local Scratch<std::uint8_t> levels;
       thread_local Scratch<const std::uint8_t*> pointers;
-      // Taps of weight zero read past the end of the blended row.
+      // Taps of weight zero read past the end of the blended rows.
       input_stride_ = with_slack(input_length_ + 2 * channels_ * job.horizontal->pairs);
       output_stride_ = with_slack(output_length_);
-      blended_ =
-          words.get(line_words + input_stride_ + group_rows * (input_stride_ + output_stride_));
-      blended_ += -(reinterpret_cast<std::uintptr_t>(blended_) / sizeof(std::int32_t)) % line_words;
-      paired_ = blended_ + input_stride_;
-      sums_ = paired_ + group_rows * input_stride_;
+      blended_ = on_line(words.get(group_rows * input_stride_ + line));
+      columns_ = blended_ + group_rows / 2 * input_stride_;
+      resized_columns_ = on_line(levels.get(2 * group_rows * output_stride_ + line));
+      resized_ = resized_columns_ + group_rows * output_stride_;
       rows_ = pointers.get(std::size_t{2} * job.vertical->pairs);
     }
   }
 
   /// Writes one row of the visible part. They have to be asked for in order, from the first on.
-  /// `output` needs `vector_slack`.
   void resize(int row, std::uint8_t* output) const {
-    if (row % group_rows == 0) {
-      for (int member = 0; member < group_rows && row + member < job_.visible.height; ++member) {
-        blend_vertically(row + member);
-        pair_neighbours(paired_ + member * input_stride_);
-      }
-      with_count(job_.horizontal->pairs, [&](auto pairs) HWY_ATTR { blend_columns(pairs); });
+    if (input_length_ < static_cast<std::ptrdiff_t>(hn::Lanes(PairTag()))) {
+      resize_plainly(job_, input_, row, output);
+      return;
     }
-    round_to_levels(sums_ + row % group_rows * output_stride_, output);
+    for (int next = 0; row == 0 && next < group_rows && next < job_.visible.height; ++next) {
+      blend_vertically(next);
+    }
+    if (row % group_rows == 0) {
+      rows_to_columns();
+      with_count(job_.horizontal->pairs, [&](auto pairs) HWY_ATTR { blend_columns(pairs); });
+      columns_to_rows();
+    }
+    // A row of the next group each time, so that the caller's memory traffic overlaps with work.
+    if (row + group_rows < job_.visible.height) {
+      blend_vertically(row + static_cast<int>(group_rows));
+    }
+    std::copy_n(resized_ + row % group_rows * output_stride_, output_length_, output);
   }
 
  private:
-  using Words = hn::ScalableTag<std::int32_t>;
-  static constexpr int vertical_shift = weight_bits - kept_bits;
-  static constexpr int horizontal_shift = weight_bits + kept_bits;
-  static constexpr int group_rows = 4;
+  using LevelsTag = hn::Rebind<std::uint8_t, HalfTag>;
+  /// As many as 128 bits have halves.
+  static constexpr std::ptrdiff_t group_rows = 8;
   /// Rows start on cache lines, so that vectors do not straddle two.
-  static constexpr std::ptrdiff_t line_words = 16;
+  static constexpr std::ptrdiff_t line = 64;
 
-  static std::ptrdiff_t with_slack(std::ptrdiff_t words) {
-    return (words + vector_slack + line_words - 1) / line_words * line_words;
+  static std::ptrdiff_t with_slack(std::ptrdiff_t length) {
+    return divide_up(length + widest, line) * line + line / 4;
+  }
+  template <typename T>
+  static T* on_line(T* memory) {
+    return memory + -reinterpret_cast<std::uintptr_t>(memory) % line / sizeof(T);
   }
 
+  /// An even row goes into the low halves of a row of words, and the next into the high ones.
   void blend_vertically(int row) const {
     const Taps& taps = *job_.vertical;
     for (int tap = 0; tap < 2 * taps.pairs; ++tap) {
-      rows_[tap] = input_rows_.at(std::min(taps.first[row] + tap, job_.input.size.height - 1));
+      rows_[tap] = input_.at(std::min(taps.first[row] + tap, job_.input.size.height - 1));
     }
     const std::int32_t* weights = &taps.weights[static_cast<std::size_t>(row) * taps.pairs];
-    if (input_length_ >= static_cast<std::ptrdiff_t>(hn::Lanes(Words()))) {
-      with_count(taps.pairs, [&](auto pairs) HWY_ATTR { blend_rows(Words(), weights, pairs); });
-    } else {
-      blend_short_rows(weights, taps.pairs);
-    }
+    std::int32_t* words = blended_ + row % group_rows / 2 * input_stride_;
+    with_count(taps.pairs, [&](auto pairs) HWY_ATTR {
+      row % 2 == 0 ? blend_rows<false>(weights, pairs, words)
+                   : blend_rows<true>(weights, pairs, words);
+    });
   }
 
   /// A copy of `count` values for each pair, if the compiler knows how many that is and so can keep
@@ -136,23 +179,29 @@ class RowResizer {
     }
   }
 
-  template <typename Count>
-  HWY_INLINE void blend_rows(Words words, const std::int32_t* row_weights, Count pairs) const {
-    const hn::Rebind<std::uint8_t, Words> levels;
+  template <bool is_high, typename Count>
+  HWY_INLINE void blend_rows(const std::int32_t* row_weights, Count pairs,
+                             std::int32_t* HWY_RESTRICT blended) const {
+    const PairTag words;
+    const hn::Rebind<std::uint8_t, PairTag> levels;
     const auto lanes = static_cast<std::ptrdiff_t>(hn::Lanes(words));
     const auto rows = at_hand<2>(rows_, pairs);
     const auto weights = at_hand<1>(row_weights, pairs);
-    std::int32_t* HWY_RESTRICT blended = blended_;
     const std::ptrdiff_t length = input_length_;
     const auto blend = [&](std::ptrdiff_t at) HWY_ATTR {
-      auto sum = hn::Set(words, 1 << (vertical_shift - 1));
+      Words sum = hn::Set(words, 1 << (vertical_shift - 1));
       for (std::ptrdiff_t pair = 0; pair < pairs; ++pair) {
-        const auto upper = hn::PromoteTo(words, hn::LoadU(levels, rows[2 * pair] + at));
-        const auto lower = hn::PromoteTo(words, hn::LoadU(levels, rows[2 * pair + 1] + at));
-        sum = add_pair_products(words, hn::Or(upper, hn::ShiftLeft<16>(lower)),
-                                hn::Set(words, weights[pair]), sum);
+        const Words upper = hn::PromoteTo(words, hn::LoadU(levels, rows[2 * pair] + at));
+        const Words lower = hn::PromoteTo(words, hn::LoadU(levels, rows[2 * pair + 1] + at));
+        const Halves both = hn::BitCast(HalfTag(), hn::Or(upper, hn::ShiftLeft<16>(lower)));
+        sum = hn::Add(sum, weighted(both, weights[pair]));
       }
-      hn::StoreU(hn::ShiftRight<vertical_shift>(sum), words, blended + at);
+      if constexpr (is_high) {
+        const Halves both = paired<0>(hn::LoadU(words, blended + at), hn::ShiftRight<vertical_shift>(sum));
+        hn::StoreU(hn::BitCast(words, both), words, blended + at);
+      } else {
+        hn::StoreU(hn::ShiftRight<vertical_shift>(sum), words, blended + at);
+      }
     };
     for (std::ptrdiff_t at = 0; at < length - lanes; at += lanes) {
       blend(at);
@@ -160,82 +209,89 @@ class RowResizer {
     blend(length - lanes);  // The input has no slack, so the last vector overlaps the one before.
   }
 
-  void blend_short_rows(const std::int32_t* weights, int pairs) const {
-    for (std::ptrdiff_t at = 0; at < input_length_; ++at) {
-      std::int32_t sum = 1 << (vertical_shift - 1);
-      for (int tap = 0; tap < 2 * pairs; ++tap) {
-        sum += rows_[tap][at] * static_cast<std::int16_t>(weights[tap / 2] >> (16 * (tap % 2)));
-      }
-      blended_[at] = sum >> vertical_shift;
-    }
-  }
-
-  /// Puts beside each value the same channel of the next pixel, so that one load and one
-  /// multiplication serve two taps of all channels.
-  void pair_neighbours(std::int32_t* HWY_RESTRICT paired) const {
-    const Words words;
-    const std::int32_t* HWY_RESTRICT blended = blended_;
-    const std::int32_t* HWY_RESTRICT next = blended_ + channels_;
+  void rows_to_columns() const {
+    const PairTag words;
+    const std::int32_t* HWY_RESTRICT rows = blended_;
+    std::int32_t* HWY_RESTRICT columns = columns_;
+    const std::size_t stride = input_stride_;
     for (std::size_t at = 0, end = input_length_; at < end; at += hn::Lanes(words)) {
-      const auto right = hn::ShiftLeft<16>(hn::LoadU(words, next + at));
-      // A cubic filter can overshoot below zero, and the sign must not spread.
-      const auto left = hn::And(hn::LoadU(words, blended + at), hn::Set(words, 0xFFFF));
-      hn::StoreU(hn::Or(left, right), words, paired + at);
+      hn::StoreInterleaved4(hn::Load(words, rows + at), hn::Load(words, rows + stride + at),
+                            hn::Load(words, rows + 2 * stride + at),
+                            hn::Load(words, rows + 3 * stride + at), words, columns + 4 * at);
     }
   }
 
-  /// A vector is one pixel here. With fewer than four channels, the next pixel overwrites the rest.
+  /// Where a vector is longer than a pixel's channels, the next pixel overwrites the rest. The rows
+  /// of a column come out in the order 0, 4, 1, 5, 2, 6, 3, 7.
   template <typename Count>
   HWY_INLINE void blend_columns(Count pairs) const {
-    const hn::CappedTag<std::int32_t, max_channels> pixel;
-    const std::ptrdiff_t channels = channels_;
-    const std::ptrdiff_t input_stride = input_stride_;
-    const std::ptrdiff_t output_stride = output_stride_;
+    const HalfTag halves;
+    const std::ptrdiff_t pixel = channels_ * group_rows;
     const std::int32_t* all_weights = job_.horizontal->weights.data();
-    const std::int32_t* HWY_RESTRICT paired = paired_;
-    std::int32_t* HWY_RESTRICT sums = sums_;
+    const auto* HWY_RESTRICT columns = reinterpret_cast<const std::int16_t*>(columns_);
+    std::uint8_t* HWY_RESTRICT output = resized_columns_;
     for (const int first : job_.horizontal->first) {
       const auto weights = at_hand<1>(all_weights, pairs);
-      for (int member = 0; member < group_rows; ++member) {
-        for (std::size_t lane = 0; lane < max_channels; lane += hn::Lanes(pixel)) {
-          const std::int32_t* values = paired + member * input_stride + first * channels + lane;
-          auto sum = hn::Zero(pixel);
-          for (std::ptrdiff_t pair = 0; pair < pairs; ++pair) {
-            sum = add_pair_products(pixel, hn::LoadU(pixel, values + 2 * pair * channels),
-                                    hn::Set(pixel, weights[pair]), sum);
-          }
-          hn::StoreU(sum, pixel, sums + member * output_stride + lane);
+      for (std::ptrdiff_t lane = 0; lane < pixel; lane += static_cast<int>(hn::Lanes(halves))) {
+        const std::int16_t* values = columns + first * pixel + lane;
+        Words upper = hn::Set(PairTag(), 1 << (horizontal_shift - 1));
+        Words lower = upper;
+        for (std::ptrdiff_t pair = 0; pair < pairs; ++pair, values += 2 * pixel) {
+          const Halves left = hn::LoadU(halves, values);
+          const Halves right = hn::LoadU(halves, values + pixel);
+          upper = hn::Add(upper, weighted(hn::InterleaveLower(halves, left, right), weights[pair]));
+          lower = hn::Add(lower, weighted(hn::InterleaveUpper(halves, left, right), weights[pair]));
         }
+        hn::StoreU(hn::DemoteTo(LevelsTag(), paired<horizontal_shift>(upper, lower)), LevelsTag(),
+                   output + lane);
       }
       all_weights += pairs;
-      sums += channels;
+      output += pixel;
     }
   }
 
-  void round_to_levels(const std::int32_t* HWY_RESTRICT sums,
-                       std::uint8_t* HWY_RESTRICT output) const {
-    const Words words;
-    const hn::Rebind<std::uint8_t, Words> levels;
-    const auto half = hn::Set(words, 1 << (horizontal_shift - 1));
-    for (std::size_t at = 0, end = output_length_; at < end; at += hn::Lanes(words)) {
-      const auto level =
-          hn::ShiftRight<horizontal_shift>(hn::Add(hn::LoadU(words, sums + at), half));
-      hn::StoreU(hn::DemoteTo(levels, level), levels, output + at);
+  void columns_to_rows() const {
+    const hn::RebindToUnsigned<HalfTag> pairs;
+    const auto* HWY_RESTRICT columns = reinterpret_cast<const std::uint16_t*>(resized_columns_);
+    std::uint8_t* HWY_RESTRICT rows = resized_;
+    const std::size_t stride = output_stride_;
+    for (std::size_t at = 0, end = output_length_; at < end; at += hn::Lanes(pairs)) {
+      const auto store = [&](auto levels, std::size_t row) HWY_ATTR {
+        hn::StoreU(hn::DemoteTo(LevelsTag(), hn::BitCast(HalfTag(), levels)), LevelsTag(),
+                   rows + row * stride + at);
+      };
+      const auto store_both = [&](auto both, std::size_t row) HWY_ATTR {
+        store(hn::And(both, hn::Set(pairs, 0xFF)), row);
+        store(hn::ShiftRight<8>(both), row + group_rows / 2);
+      };
+      auto first = hn::Zero(pairs);
+      auto second = first;
+      auto third = first;
+      auto fourth = first;
+      hn::LoadInterleaved4(pairs, columns + 4 * at, first, second, third, fourth);
+      store_both(first, 0);
+      store_both(second, 1);
+      store_both(third, 2);
+      store_both(fourth, 3);
     }
   }
 
   const RenderJob& job_;
-  InputRows input_rows_{job_};
+  InputRows input_;
   std::ptrdiff_t channels_;
   std::ptrdiff_t input_length_;
   std::ptrdiff_t output_length_;
   std::ptrdiff_t input_stride_ = 0;
   std::ptrdiff_t output_stride_ = 0;
   const std::uint8_t** rows_ = nullptr;
+  /// The group's rows after each step, in this order.
   std::int32_t* blended_ = nullptr;
-  std::int32_t* paired_ = nullptr;
-  std::int32_t* sums_ = nullptr;
+  std::int32_t* columns_ = nullptr;
+  std::uint8_t* resized_columns_ = nullptr;
+  std::uint8_t* resized_ = nullptr;
 };
+
+#endif
 
 }  // namespace stoker::image::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();

@@ -55,6 +55,21 @@ class RowStore {
     }
   }
 
+  /// Has the CPU fetch the memory of a row that is written later. A batch is seldom in the cache,
+  /// and stores alone would wait for it in bursts, with no other work going on. GCC drops calls
+  /// to a function that only prefetches, so it has to be inlined.
+  HWY_INLINE void prefetch(int row) const {
+    constexpr std::ptrdiff_t line = 64;
+    const std::ptrdiff_t planes = planar_ ? channels_ : 1;
+    const std::ptrdiff_t size = width_ * channels_ / planes * (job_.format.as_float ? sizeof(float) : 1);
+    for (std::ptrdiff_t plane = 0; plane < planes && row < job_.size.height; ++plane) {
+      const auto* start = static_cast<const char*>(job_.output) + (plane * job_.size.height + row) * size;
+      for (std::ptrdiff_t at = 0; at < size; at += line) {
+        __builtin_prefetch(start + at, 1, 2);
+      }
+    }
+  }
+
  private:
   static constexpr std::ptrdiff_t cycle_length = max_lanes + max_channels;
 
@@ -85,8 +100,7 @@ class RowStore {
       }
       return;
     }
-    // Not the widest vectors, so that the rows of tiny images fill one.
-    const hn::CappedTag<std::uint8_t, 16> bytes;
+    const hn::ScalableTag<std::uint8_t> bytes;
     const auto split_vector = [&](std::ptrdiff_t x) HWY_ATTR {
       auto red = hn::Zero(bytes);
       auto green = red;

@@ -1,6 +1,7 @@
 #include "image/ops/adjustments.h"
 
 #include <algorithm>
+#include <cmath>
 #include <numeric>
 
 #include "image/kernels/kernels.h"
@@ -123,8 +124,11 @@ void posterize(View& view, int bits) {
 }
 
 void solarize(View& view, double threshold) {
-  map_levels(view,
-             [=](int /*channel*/, int level) { return level >= threshold ? 255 - level : level; });
+  // A whole number lets the compiler use vectors of bytes, which a table would not.
+  const int least = static_cast<int>(std::clamp(std::ceil(threshold), 0.0, 256.0));
+  for (std::uint8_t& level : levels_of(view).bytes()) {
+    level = level >= least ? 255 - level : level;
+  }
 }
 
 void autocontrast(View& view) {

@@ -87,7 +87,7 @@ TEST(Render, EverySimdTargetAgreesWithTheScalarReference) {
         Taps rows;
         if (pick(0, 3) > 0) {
           job.visible.width = pick(1, 90);
-          job.visible.height = pick(1, 9);
+          job.visible.height = pick(1, 20);
           const auto interpolation = static_cast<Interpolation>(pick(0, 2));
           columns.compute(job.input.size.width, job.visible.width, 0, job.visible.width,
                           job.flip_horizontal, interpolation);
@@ -105,7 +105,7 @@ TEST(Render, EverySimdTargetAgreesWithTheScalarReference) {
                       {0.017F, 0.0175F, 0.0174F, 3}};
         expect_every_target_agrees(job);
       },
-      1500);
+      1000);
 }
 
 TEST(Taps, WeightsAddUpToOneAndMirrorExactly) {

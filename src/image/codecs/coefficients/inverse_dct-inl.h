@@ -9,11 +9,13 @@
 #include <hwy/highway.h>
 
 #include "image/codecs/coefficients/group.h"
-#include "image/codecs/coefficients/pairs-inl.h"
+#include "image/kernels/pairs-inl.h"
 
 #if HWY_TARGET != HWY_SCALAR
 HWY_BEFORE_NAMESPACE();
 namespace stoker::image::coefficients::HWY_NAMESPACE {
+
+using namespace image::HWY_NAMESPACE;  // NOLINT(google-build-using-namespace)
 
 /// The weights have 13 fraction bits, and two are kept between the passes. Together the passes
 /// scale by 8.
@@ -59,9 +61,9 @@ HWY_INLINE void transform_columns(const std::int16_t* HWY_RESTRICT slices,
       return is_upper ? hn::InterleaveUpper(HalfTag(), low, high)
                       : hn::InterleaveLower(HalfTag(), low, high);
     };
-    transform(pair, hn::Set(WordTag(), 1 << (column_shift - 1)), [&](auto... column) HWY_ATTR {
+    transform(pair, hn::Set(PairTag(), 1 << (column_shift - 1)), [&](auto... column) HWY_ATTR {
       std::ptrdiff_t y = 0;
-      (hn::Store(column, WordTag(), output[y++ * block_side + x].data()), ...);
+      (hn::Store(column, PairTag(), output[y++ * block_side + x].data()), ...);
     });
   }
 }
@@ -73,24 +75,24 @@ HWY_INLINE Words four_samples(Words first, Words second, Words third, Words four
   };
   const Halves even = clamped(paired<row_shift>(first, third));
   const Halves odd = clamped(paired<row_shift>(second, fourth));
-  return hn::BitCast(WordTag(), hn::Or(even, hn::ShiftLeft<8>(odd)));
+  return hn::BitCast(PairTag(), hn::Or(even, hn::ShiftLeft<8>(odd)));
 }
 
 HWY_INLINE void transform_rows(const HalfTransformed& input, std::uint8_t* HWY_RESTRICT samples,
                                std::ptrdiff_t stride) {
   const hn::Repartition<std::uint8_t, HalfTag> bytes;
-  const Words bias = hn::Set(WordTag(), (128 << row_shift) + (1 << (row_shift - 1)));
+  const Words bias = hn::Set(PairTag(), (128 << row_shift) + (1 << (row_shift - 1)));
   for (std::ptrdiff_t y = 0; y < block_side; ++y, samples += stride) {
     const auto pair = [&](std::ptrdiff_t first, std::ptrdiff_t second) HWY_ATTR {
-      return paired<column_shift>(hn::Load(WordTag(), input[y * block_side + first].data()),
-                                  hn::Load(WordTag(), input[y * block_side + second].data()));
+      return paired<column_shift>(hn::Load(PairTag(), input[y * block_side + first].data()),
+                                  hn::Load(PairTag(), input[y * block_side + second].data()));
     };
     const auto store = [&](Words x0, Words x1, Words x2, Words x3, Words x4, Words x5, Words x6,
                            Words x7) HWY_ATTR {
       const Words left = four_samples(x0, x1, x2, x3);
       const Words right = four_samples(x4, x5, x6, x7);
-      hn::StoreU(hn::BitCast(bytes, hn::InterleaveLower(WordTag(), left, right)), bytes, samples);
-      hn::StoreU(hn::BitCast(bytes, hn::InterleaveUpper(WordTag(), left, right)), bytes,
+      hn::StoreU(hn::BitCast(bytes, hn::InterleaveLower(PairTag(), left, right)), bytes, samples);
+      hn::StoreU(hn::BitCast(bytes, hn::InterleaveUpper(PairTag(), left, right)), bytes,
                  samples + block_side * stride);
     };
     transform(pair, bias, store);

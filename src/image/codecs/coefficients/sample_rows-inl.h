@@ -9,11 +9,13 @@
 #include <hwy/highway.h>
 
 #include "image/codecs/coefficients/kernels.h"
-#include "image/codecs/coefficients/pairs-inl.h"
+#include "image/kernels/pairs-inl.h"
 
 #if HWY_TARGET != HWY_SCALAR
 HWY_BEFORE_NAMESPACE();
 namespace stoker::image::coefficients::HWY_NAMESPACE {
+
+using namespace image::HWY_NAMESPACE;  // NOLINT(google-build-using-namespace)
 
 using SampleTag = hn::Rebind<std::uint8_t, HalfTag>;
 
@@ -52,10 +54,10 @@ inline void double_row(Neighbours rows, int count, std::array<int, 2> biases,
 /// libjpeg rounds the sum of both products, so they need 32 bits.
 HWY_INLINE Halves green_offset(Halves blue, Halves red) {
   const auto offset = [](Halves pairs) HWY_ATTR {
-    return hn::Add(weighted(pairs, -11277, -23401), hn::Set(WordTag(), 1 << 14));
+    return hn::Add(weighted(pairs, -11277, -23401), hn::Set(PairTag(), 1 << 14));
   };
-  const Words blues = hn::BitCast(WordTag(), blue);
-  const Words reds = hn::BitCast(WordTag(), red);
+  const Words blues = hn::BitCast(PairTag(), blue);
+  const Words reds = hn::BitCast(PairTag(), red);
   return paired<15>(offset(paired<0>(blues, reds)), offset(paired<16>(blues, reds)));
 }
 

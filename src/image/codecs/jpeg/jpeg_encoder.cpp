@@ -26,6 +26,7 @@ class Encoder {
     errors_.error_exit = [](j_common_ptr failed) {
       std::longjmp(static_cast<Encoder*>(failed->client_data)->escape_, 1);
     };
+    errors_.output_message = [](j_common_ptr /*state*/) {};  // It cautions about coarse tables.
     if (setjmp(escape_) != 0) {
       return std::nullopt;
     }

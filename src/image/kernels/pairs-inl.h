@@ -12,24 +12,27 @@
 
 #if HWY_TARGET != HWY_SCALAR
 HWY_BEFORE_NAMESPACE();
-namespace stoker::image::coefficients::HWY_NAMESPACE {
+namespace stoker::image::HWY_NAMESPACE {
 
 namespace hn = hwy::HWY_NAMESPACE;
 
-/// At most two groups wide.
+/// The most halves in a vector.
 inline constexpr std::ptrdiff_t widest = 32;
 using HalfTag = hn::CappedTag<std::int16_t, widest>;
-using WordTag = hn::Repartition<std::int32_t, HalfTag>;
+using PairTag = hn::Repartition<std::int32_t, HalfTag>;
 using Halves = hn::Vec<HalfTag>;
-using Words = hn::Vec<WordTag>;
+using Words = hn::Vec<PairTag>;
 
-/// In each word, the low half times `low` plus the high half times `high`.
-HWY_INLINE Words weighted(Halves pairs, int low, int high) {
-  const Words weights = hn::Set(WordTag(), high * 0x10000 + (low & 0xFFFF));
-  Words odd = hn::Zero(WordTag());
+/// In each word, the sum of the products of the low halves and of the high halves.
+HWY_INLINE Words weighted(Halves pairs, std::int32_t weights) {
+  Words odd = hn::Zero(PairTag());
   const Words even = hn::ReorderWidenMulAccumulate(
-      WordTag(), pairs, hn::BitCast(HalfTag(), weights), hn::Zero(WordTag()), odd);
+      PairTag(), pairs, hn::BitCast(HalfTag(), hn::Set(PairTag(), weights)), hn::Zero(PairTag()), odd);
   return hn::RearrangeToOddPlusEven(even, odd);
+}
+
+HWY_INLINE Words weighted(Halves pairs, int low, int high) {
+  return weighted(pairs, high * 0x10000 + (low & 0xFFFF));
 }
 
 /// Drops the last `shift` bits of both, and makes a pair of the next 16.
@@ -46,7 +49,7 @@ HWY_INLINE Halves paired(Words low, Words high) {
   return hn::OddEven(hn::BitCast(HalfTag(), high), hn::BitCast(HalfTag(), low));
 }
 
-}  // namespace stoker::image::coefficients::HWY_NAMESPACE
+}  // namespace stoker::image::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
 #endif
 
