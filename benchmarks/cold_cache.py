@@ -62,8 +62,13 @@ def compare(
     return rates
 
 
-def compare_with_files(title: str, files: Path, pack: Path, recipe: Recipe, rounds: int) -> None:
-    cases = {"files, cold": (files, True), "pack, cold": (pack, True), "pack, warm": (pack, False)}
+def compare_with_files(
+    title: str, files: Path, packs: dict[str, Path], recipe: Recipe, rounds: int
+) -> None:
+    """One of `packs` is called "pack"."""
+    cases = {"files, cold": (files, True)}
+    for name, pack in packs.items():
+        cases |= {f"{name}, cold": (pack, True), f"{name}, warm": (pack, False)}
     rates = compare(title, cases, recipe, rounds)
     verdict("A cold pack against cold files", rates["pack, cold"] / rates["files, cold"], 2)
 
@@ -106,11 +111,16 @@ def main() -> None:
         scratch, rounds = Path(folder), arguments.rounds
         tempfile.tempdir = folder
         photos = copy_photos(arguments.folder, scratch / "photos", 1600)
-        pack = packed(photos, scratch / "photos.stk")
-        compare_with_files("1,600 photos", photos, pack, photo_recipe, rounds)
+        packs = {"pack": packed(photos, scratch / "photos.stk")}
+        for layout in ("fast", "indexed"):
+            packs[f"{layout} pack"] = scratch / f"{layout}.stk"
+            start = time.perf_counter()
+            stoker.pack(photos, packs[f"{layout} pack"], layout=layout)
+            print(f"Packing them with layout={layout} took {time.perf_counter() - start:.1f} s.")
+        compare_with_files("1,600 photos", photos, packs, photo_recipe, rounds)
         with cifar_folder(arguments.data) as test:
             pack = packed(test.parent / "train", scratch / "cifar.stk")
-            compare_with_files("CIFAR", test.parent / "train", pack, cifar_recipe, rounds)
+            compare_with_files("CIFAR", test.parent / "train", {"pack": pack}, cifar_recipe, rounds)
         compare_sizes(stoker.open(pack), scratch, rounds)
         time_opening(scratch / "huge.stk", arguments.records, rounds)
 

@@ -26,7 +26,7 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("--contests", nargs="+", choices=CONTESTS, default=list(CONTESTS))
     parser.add_argument("--rounds", type=int, default=5)
     parser.add_argument("--seconds", type=float, default=0.8, help="of each loader in each round")
-    parser.add_argument("--chart", type=Path, help="an SVG file to draw the training contest in")
+    parser.add_argument("--chart", type=Path, help="an SVG file to draw the dataloaders contest in")
     arguments = parser.parse_args()
     if arguments.rounds < 1 or arguments.seconds <= 0:
         parser.error("--rounds and --seconds must be positive")
@@ -62,8 +62,8 @@ def main() -> None:
     print(f"The results and each loader's log are in {HOME}")
     if any(each.failure and not each.entry.is_peer for row in results.values() for each in row):
         sys.exit("One of Stoker's own set-ups did not run.")
-    if arguments.chart and "training" in results:
-        arguments.chart.write_text(chart.draw(results["training"], workers))
+    if arguments.chart and "dataloaders" in results:
+        arguments.chart.write_text(chart.draw(results["dataloaders"], workers))
 
 
 if __name__ == "__main__":

@@ -56,6 +56,8 @@ TURBO_ALIASED = replace(TURBO, name="TurboLoader, aliased", settings={"antialias
 PACK = Entry("Stoker, pack", "stoker", storage={})
 PACK_IN_CPP = replace(PACK, name="Stoker, pack, from C++", command=True)
 KEPT_FILES = replace(PACK, name="Stoker, byte-for-byte pack", storage={"keep_files": True})
+FAST = replace(PACK, name="Stoker, fast pack", storage={"layout": "fast"})
+INDEXED = replace(PACK, name="Stoker, indexed pack", storage={"layout": "indexed"})
 LOOSE_FILES = Entry("Stoker, loose files", "stoker", settings={"loose": True})
 RAW = _trade("Stoker, raw", PACK, raw=True)
 
@@ -65,7 +67,7 @@ TRAINING = Contest(
     [
         *(USUAL, DECODE_IMAGE, STOCK_PILLOW, PILLOW_SIMD, TORCHRECORD, TENSORPACK),
         *(SPDL, SPDL_AND_PILLOW, TURBO, TURBO_ALIASED, FFCV, DALI, DALI_AND_TORCH),
-        *(PACK, PACK_IN_CPP, KEPT_FILES, LOOSE_FILES),
+        *(PACK, PACK_IN_CPP, KEPT_FILES, INDEXED, LOOSE_FILES),
         _trade("Stoker, longer side 320", PACK, max_side=320),
         _trade("Stoker, raw with zstd", PACK, raw=True, compress="image"),
         RAW,
@@ -87,17 +89,21 @@ LARGE = Contest(
     "Training on enlarged photos",
     "train",
     [
-        *(PILLOW_SIMD, DALI_AND_TORCH, TURBO, PACK),
+        *(PILLOW_SIMD, DALI_AND_TORCH, TURBO, PACK, FAST, INDEXED),
         replace(PACK, name="Stoker, DCT scaling", settings={"dct_scaling": True}, trade=True),
         _trade("Stoker, longer side 512", PACK, max_side=512),
     ],
     large_photos=True,
 )
 # Few enough that many rounds can be afforded, which a noisy machine needs.
-DATALOADERS = replace(TRAINING, entries=[DECODE_IMAGE, STOCK_PILLOW, PILLOW_SIMD, PACK, RAW])
+_CLOSEST = [DECODE_IMAGE, STOCK_PILLOW, PILLOW_SIMD, DALI, DALI_AND_TORCH]
+_LAYOUTS = [PACK, FAST, INDEXED, LOOSE_FILES]
+DATALOADERS = replace(TRAINING, entries=[*_CLOSEST, *_LAYOUTS, RAW])
+DATALOADERS_VALIDATION = replace(VALIDATION, entries=[*_CLOSEST, *_LAYOUTS])
 CONTESTS = {
     "training": TRAINING,
     "dataloaders": DATALOADERS,
+    "dataloaders-validation": DATALOADERS_VALIDATION,
     "validation": VALIDATION,
     "large": LARGE,
 }

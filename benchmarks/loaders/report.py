@@ -30,6 +30,9 @@ def print_contest(contest: Contest, results: list[Result]) -> None:
         _judge_training(ranked)
     if contest is lineup.DATALOADERS:
         _judge_data_loaders(ranked)
+        _judge_fast_layout(ranked)
+    if contest is lineup.DATALOADERS_VALIDATION:
+        _judge(ranked, lineup.FAST, "the fastest DALI", _is_dali, 3)
     if contest is lineup.VALIDATION:
         _judge(ranked, lineup.PACK, "the fastest peer", _is_peer, 1)
 
@@ -68,6 +71,15 @@ def _judge_data_loaders(ranked: list[Result]) -> None:
         _judge(ranked, ours, "the fastest with stock packages", _is_stock_data_loader, target)
 
 
+def _judge_fast_layout(ranked: list[Result]) -> None:
+    _judge(ranked, lineup.FAST, "the fastest stock DataLoader", _is_stock_data_loader, 5.5)
+    _judge(ranked, lineup.FAST, "Pillow-SIMD", _is(lineup.PILLOW_SIMD), 4.5)
+    _judge(ranked, lineup.FAST, "the fastest DALI", _is_dali, 3.2)
+    _judge(ranked, lineup.PACK, "the other layout", _is(lineup.INDEXED), 1)
+    for result in filter(_is(lineup.FAST), ranked):
+        print(f"{result.entry.name} is {result.relative_size:.3f} times the files (at most 1.35).")
+
+
 def _judge_training(ranked: list[Result]) -> None:
     _judge_data_loaders(ranked)
     _judge(ranked, lineup.PACK, "the fastest peer of the same quality", _is_equal_peer, 1.3)
@@ -92,6 +104,10 @@ def _is(entry: Entry) -> Callable[[Result], bool]:
 
 def _is_data_loader(result: Result) -> bool:
     return result.entry.adapter == "dataloader"
+
+
+def _is_dali(result: Result) -> bool:
+    return result.entry.adapter == "dali"
 
 
 def _is_stock_data_loader(result: Result) -> bool:
