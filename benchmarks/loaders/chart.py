@@ -1,4 +1,4 @@
-"""Draws the training contest as an SVG bar chart, in colours that suit light and dark pages."""
+"""Draws a training contest as an SVG bar chart, in colours that suit light and dark pages."""
 
 from html import escape
 

@@ -14,11 +14,15 @@ constexpr const char* threads_help = "Threads to use (default: one per core)";
 void add_image_options(CLI::App& command, PackOptions& options) {
   command.option_defaults()->group("How to store images");
   command.add_flag("--keep-files", options.keep_files, "Store image files byte for byte");
-  static const std::map<std::string, PackLayout> layouts = {
-      {"auto", PackLayout::automatic}, {"fast", PackLayout::fast}, {"indexed", PackLayout::indexed}};
-  command.add_option_function<std::string>(
-      "--layout", [&](const std::string& name) { options.layout = layouts.at(name); },
-      "Of JPEGs; auto is fast while they grow by at most 10%")->check(CLI::IsMember(layouts))->default_str("auto");
+  static const std::map<std::string, PackLayout> layouts = {{"auto", PackLayout::automatic},
+                                                            {"fast", PackLayout::fast},
+                                                            {"indexed", PackLayout::indexed}};
+  command
+      .add_option_function<std::string>(
+          "--layout", [&](const std::string& name) { options.layout = layouts.at(name); },
+          "Of JPEGs; auto is fast while they grow by at most 10%")
+      ->check(CLI::IsMember(layouts))
+      ->default_str("auto");
   command.add_flag("--raw", options.raw, "Store decoded pixels: far larger, and faster to load");
   command.add_option("--max-side", options.max_side,
                      "Downscale images whose longer side exceeds this");

@@ -59,7 +59,8 @@ enum class Encoding : std::uint16_t {  // NOLINT(performance-enum-size)
 
 /// By number, less one. The manifest lists them by name.
 inline constexpr std::array<std::string_view, 8> encoding_names = {
-    "array", "string", "image-file", "string-list", "array-list", "zstd", "indexed-jpeg", "jpeg-coefficients"};
+    "array",      "string", "image-file",   "string-list",
+    "array-list", "zstd",   "indexed-jpeg", "jpeg-coefficients"};
 
 /// Its meaning is up to the encoding.
 using Detail = std::array<std::uint8_t, 4>;
@@ -94,7 +95,7 @@ constexpr Encoding plain_encoding(const PartEntry& entry) {
 constexpr bool holds_image_file(const PartEntry& entry) {
   return plain_encoding(entry) == Encoding::image_file ||
          plain_encoding(entry) == Encoding::indexed_jpeg ||
- plain_encoding(entry) == Encoding::jpeg_coefficients;
+         plain_encoding(entry) == Encoding::jpeg_coefficients;
 }
 
 /// Marks the string that names the file that a record came from.

@@ -26,8 +26,8 @@ std::string_view flag_value(std::span<char*> arguments, std::string_view prefix)
 
 Target choose_target(std::string_view name) {
   std::string names;
-  for (const auto group : {array_targets, coefficient_targets, database_targets, image_targets, layout_targets,
-                           pack_targets, run_targets, text_targets}) {
+  for (const auto group : {array_targets, coefficient_targets, database_targets, image_targets,
+                           layout_targets, pack_targets, run_targets, text_targets}) {
     for (const Target& target : group()) {
       if (target.name == name) {
         return target;

@@ -83,8 +83,8 @@ TEST(Coefficients, EveryColourConvertsAsTheStandardRoundsIt) {
       kernels->convert_row({rows[0].data(), rows[1].data(), rows[2].data()}, levels, pixels.data());
       for (int at = 0; at < 3 * levels; ++at) {
         const int red = at / 3 - 128;
-        const std::array offsets = {fixed(1.402) * red, -fixed(0.34414) * blue - fixed(0.71414) * red,
-                                    fixed(1.772) * blue};
+        const std::array offsets = {
+            fixed(1.402) * red, -fixed(0.34414) * blue - fixed(0.71414) * red, fixed(1.772) * blue};
         ASSERT_EQ(pixels[at], std::clamp(luma + ((offsets[at % 3] + 32768) >> 16), 0, 255));
       }
     }
@@ -167,7 +167,9 @@ TEST(Coefficients, ACropReadsAndChecksOnlyItsOwnBands) {
   const CoefficientFile spoiled(stored);
   EXPECT_EQ(decoded(spoiled, {0, 0, 64, 64}), decoded(*sound, {0, 0, 64, 64}));
   for (const int reduction : {1, 2}) {
-    EXPECT_THAT(error_of<DataError>([&] { decoded(spoiled, {0, 64 / reduction, 1, 1}, reduction); }),
+    EXPECT_THAT(error_of<DataError>([&] {
+                  decoded(spoiled, {0, 64 / reduction, 1, 1}, reduction);
+                }),
                 HasSubstr("the checksum of band 2 does not match"));
   }
 }
@@ -175,7 +177,8 @@ TEST(Coefficients, ACropReadsAndChecksOnlyItsOwnBands) {
 TEST(Coefficients, AFileWhosePixelsDependOnLibjpegsCodePathIsLeftAlone) {
   std::string file = encode_jpeg(noise(32, 32, 1), {.quality = 100});
   const auto with_steps = [&](char step) {
-    file.replace(file.find("\xFF\xDB") + 5, coefficients::block_size, coefficients::block_size, step);
+    file.replace(file.find("\xFF\xDB") + 5, coefficients::block_size, coefficients::block_size,
+                 step);
     return CoefficientFile::of(bytes_of(file), true);
   };
   ASSERT_NE(with_steps(2), nullptr);  // Samples are clamped, but alike in all of libjpeg's code.

@@ -39,13 +39,15 @@ inline std::vector<std::uint8_t> levels_of(const Pixels& pixels) {
   return levels;
 }
 
-inline std::vector<std::uint8_t> decoded(const ImageFile& file, const Rect& region, int reduction = 1) {
+inline std::vector<std::uint8_t> decoded(const ImageFile& file, const Rect& region,
+                                         int reduction = 1) {
   const std::unique_ptr<Decoder> decoder = file.open();
   EXPECT_EQ(decoder->reduce(reduction), reduction);
   return levels_of(decoder->decode(region));
 }
 
-inline void expect_crops_equal_whole(const ImageFile& file, Bytes original, int reduction, int crops) {
+inline void expect_crops_equal_whole(const ImageFile& file, Bytes original, int reduction,
+                                     int crops) {
   const ImageFile plain(array_of(original), Kind::image);
   const Size size = reduced(plain.open()->header().size, reduction);
   const std::vector<std::uint8_t> levels = decoded(plain, whole(size), reduction);

@@ -96,8 +96,12 @@ def test_only_progressive_files_change_and_they_keep_pixels_and_metadata(photos,
         assert Image.open(io.BytesIO(stored)).info == metadata
 
 
-@pytest.mark.parametrize(("layout", "growth", "border"), [("auto", 1.1, 300), ("indexed", 1.06, 200)])
-def test_rewrites_are_made_as_far_as_the_whole_pack_can_afford_them(tmp_path, layout, growth, border):
+@pytest.mark.parametrize(
+    ("layout", "growth", "border"), [("auto", 1.1, 300), ("indexed", 1.06, 200)]
+)
+def test_rewrites_are_made_as_far_as_the_whole_pack_can_afford_them(
+    tmp_path, layout, growth, border
+):
     """Large flat areas cost a progressive file next to nothing."""
     costly = saved(ImageOps.expand(photo(300, 300), border), progressive=True)
     other = saved(photo(400, 400), "BMP")
@@ -167,16 +171,14 @@ def test_coefficients_can_be_appended_to_an_indexed_pack_and_turn_their_masks(tm
 
 
 @pytest.mark.parametrize("name", ["imagenet-sample/images", "formats/jpeg/jpeg-decoder"])
-@pytest.mark.parametrize(
-    ("layout", "growth"), [("auto", 1.1), ("fast", 1.35), ("indexed", 1.06)]
-)
-def test_real_photos_keep_their_pixels_and_nearly_their_size(
-    tmp_path, name, layout, growth
-):
+@pytest.mark.parametrize(("layout", "growth"), [("auto", 1.1), ("fast", 1.35), ("indexed", 1.06)])
+def test_real_photos_keep_their_pixels_and_nearly_their_size(tmp_path, name, layout, growth):
     files = [path.read_bytes() for path in sorted(shared(name).rglob("*.[jJ][pP]*[gG]"))[:100]]
     stoker.pack(flow_of(files), tmp_path / "a", layout=layout)
     is_fast = layout == "fast" or (layout == "auto" and "imagenet" in name)
-    assert ("jpeg-coefficients" if is_fast else "indexed-jpeg") in encodings_of(tmp_path / "a")["image"]
+    assert ("jpeg-coefficients" if is_fast else "indexed-jpeg") in encodings_of(tmp_path / "a")[
+        "image"
+    ]
     assert stoker.pack_info(tmp_path / "a").bytes <= growth * sum(map(len, files))
     assert_same(stoker.open(tmp_path / "a"), flow_of(files))
     assert_same(crops(stoker.open(tmp_path / "a")), crops(flow_of(files)))

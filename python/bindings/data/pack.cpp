@@ -14,7 +14,10 @@ IfExists to_if_exists(const std::string& name) {
 }
 
 PackLayout to_pack_layout(const std::string& name) {
-  return choose<PackLayout>("layout", name, {{"auto", PackLayout::automatic}, {"fast", PackLayout::fast}, {"indexed", PackLayout::indexed}});
+  return choose<PackLayout>("layout", name,
+                            {{"auto", PackLayout::automatic},
+                             {"fast", PackLayout::fast},
+                             {"indexed", PackLayout::indexed}});
 }
 
 PackResult pack_flow(const DataFlow& flow, const fs::path& path, const std::string& if_exists,

@@ -25,7 +25,8 @@ class Picture : public Encoded {
   /// The name of its format, if that changes the stored numbers.
   virtual std::string_view lossy_format() const { return {}; }
 
-  /// The bytes that it keeps in memory. They are those of `bytes`, unless that has to make the file.
+  /// The bytes that it keeps in memory. They are those of `bytes`, unless that has to make the
+  /// file.
   virtual std::span<const std::uint8_t> held() const { return bytes(); }
 
  private:

@@ -20,13 +20,21 @@ namespace stoker::image::HWY_NAMESPACE {
 #if HWY_TARGET == HWY_SCALAR
 using ByteTag = LevelTag;
 constexpr int levels_in_word = 1;
-HWY_INLINE hn::Vec<WordTag> as_words(hn::Vec<ByteTag> levels) { return hn::PromoteTo(WordTag(), levels); }
-HWY_INLINE hn::Vec<ByteTag> as_levels(hn::Vec<WordTag> words) { return hn::DemoteTo(ByteTag(), words); }
+HWY_INLINE hn::Vec<WordTag> as_words(hn::Vec<ByteTag> levels) {
+  return hn::PromoteTo(WordTag(), levels);
+}
+HWY_INLINE hn::Vec<ByteTag> as_levels(hn::Vec<WordTag> words) {
+  return hn::DemoteTo(ByteTag(), words);
+}
 #else
 using ByteTag = hn::ScalableTag<std::uint8_t>;
 constexpr int levels_in_word = 4;
-HWY_INLINE hn::Vec<WordTag> as_words(hn::Vec<ByteTag> levels) { return hn::BitCast(WordTag(), levels); }
-HWY_INLINE hn::Vec<ByteTag> as_levels(hn::Vec<WordTag> words) { return hn::BitCast(ByteTag(), words); }
+HWY_INLINE hn::Vec<WordTag> as_words(hn::Vec<ByteTag> levels) {
+  return hn::BitCast(WordTag(), levels);
+}
+HWY_INLINE hn::Vec<ByteTag> as_levels(hn::Vec<WordTag> words) {
+  return hn::BitCast(ByteTag(), words);
+}
 #endif
 
 /// Calls `body(shift)` with the place of each level in a word, as a constant.

@@ -27,7 +27,8 @@ using Words = hn::Vec<PairTag>;
 HWY_INLINE Words weighted(Halves pairs, std::int32_t weights) {
   Words odd = hn::Zero(PairTag());
   const Words even = hn::ReorderWidenMulAccumulate(
-      PairTag(), pairs, hn::BitCast(HalfTag(), hn::Set(PairTag(), weights)), hn::Zero(PairTag()), odd);
+      PairTag(), pairs, hn::BitCast(HalfTag(), hn::Set(PairTag(), weights)), hn::Zero(PairTag()),
+      odd);
   return hn::RearrangeToOddPlusEven(even, odd);
 }
 

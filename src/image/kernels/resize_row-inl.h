@@ -197,7 +197,8 @@ class RowResizer {
         sum = hn::Add(sum, weighted(both, weights[pair]));
       }
       if constexpr (is_high) {
-        const Halves both = paired<0>(hn::LoadU(words, blended + at), hn::ShiftRight<vertical_shift>(sum));
+        const Halves both =
+            paired<0>(hn::LoadU(words, blended + at), hn::ShiftRight<vertical_shift>(sum));
         hn::StoreU(hn::BitCast(words, both), words, blended + at);
       } else {
         hn::StoreU(hn::ShiftRight<vertical_shift>(sum), words, blended + at);

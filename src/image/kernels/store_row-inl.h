@@ -61,9 +61,11 @@ class RowStore {
   HWY_INLINE void prefetch(int row) const {
     constexpr std::ptrdiff_t line = 64;
     const std::ptrdiff_t planes = planar_ ? channels_ : 1;
-    const std::ptrdiff_t size = width_ * channels_ / planes * (job_.format.as_float ? sizeof(float) : 1);
+    const std::ptrdiff_t size =
+        width_ * channels_ / planes * (job_.format.as_float ? sizeof(float) : 1);
     for (std::ptrdiff_t plane = 0; plane < planes && row < job_.size.height; ++plane) {
-      const auto* start = static_cast<const char*>(job_.output) + (plane * job_.size.height + row) * size;
+      const auto* start =
+          static_cast<const char*>(job_.output) + (plane * job_.size.height + row) * size;
       for (std::ptrdiff_t at = 0; at < size; at += line) {
         __builtin_prefetch(start + at, 1, 2);
       }

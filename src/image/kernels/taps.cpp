@@ -125,7 +125,8 @@ void write_weights(const Filter& filter, int pixel, int first, int end, std::int
   std::int32_t given = 0;
   for (int tap = 0; tap < end - first; ++tap) {
     running += filter.height(pixel, first + tap);
-    const std::int32_t weight = (running == total ? 1 << weight_bits : share_of_one(running, total)) - given;
+    const std::int32_t weight =
+        (running == total ? 1 << weight_bits : share_of_one(running, total)) - given;
     pairs[tap / 2] |= (weight & 0xFFFF) << (16 * (tap % 2));
     given += weight;
   }

@@ -102,7 +102,9 @@ void try_resize(Trial& trial) {
   job.horizontal = &columns;
   job.vertical = &rows;
   job.visible = whole(job.size);
-  job.format = {trial.pick(0, 1) == 1, trial.pick(0, 1) == 1, {123.7F, 116.3F, 103.5F, 1},
+  job.format = {trial.pick(0, 1) == 1,
+                trial.pick(0, 1) == 1,
+                {123.7F, 116.3F, 103.5F, 1},
                 {0.017F, 0.0175F, 0.0174F, 3}};
   const Array output({job.format.as_float ? DType::float32 : DType::uint8,
                       {job.size.height, job.size.width, channels}});

@@ -28,8 +28,9 @@ class FileBlocks {
   JBLOCKROW row(int component, int y) const {
     auto* common = reinterpret_cast<j_common_ptr>(&library_.state());
     JBLOCKROW blocks = nullptr;
-    library_.call(
-        [&] { blocks = *common->mem->access_virt_barray(common, arrays_[component], y, 1, FALSE); });
+    library_.call([&] {
+      blocks = *common->mem->access_virt_barray(common, arrays_[component], y, 1, FALSE);
+    });
     return blocks;
   }
 

@@ -34,7 +34,9 @@ std::size_t end_of_band(Bytes directory, std::size_t band) {
 
 }  // namespace
 
-void throw_damaged(std::string_view cause) { throw DataError("damaged JPEG coefficients: ", cause); }
+void throw_damaged(std::string_view cause) {
+  throw DataError("damaged JPEG coefficients: ", cause);
+}
 
 bool is_supported(const Scan& scan) {
   const jpeg_decompress_struct& state = *scan.state;

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 #include <climits>
+#include <functional>
+#include <numeric>
 
 namespace stoker::image::coefficients {
 namespace {
@@ -15,6 +17,10 @@ using Slice = std::array<std::uint16_t, group_lanes>;
 
 /// 0, -1, 1, -2 and so on become 0, 1, 2, 3.
 std::uint16_t without_sign(int value) { return (2 * value) ^ (value >> 31); }
+
+bool is_zero(const Slice& slice) {
+  return std::reduce(slice.begin(), slice.end(), 0, std::bit_or()) == 0;
+}
 
 /// Collects bits, from the lowest of each byte on.
 class BitWriter {
@@ -62,7 +68,7 @@ Slice slice_at(const GroupValues& values, int index) {
 /// be, which keeps quotients below 256 and a group's unary codes within their limit.
 int best_mode(const Slice& slice, int previous) {
   int best = 0;
-  int fewest = slice == Slice() ? without_sign(-previous) : INT_MAX;
+  int fewest = is_zero(slice) ? without_sign(-previous) : INT_MAX;
   for (int mode = 1; mode <= last_mode && mode * group_lanes < fewest; ++mode) {
     std::uint16_t quotients = 0;
     for (const std::uint16_t value : slice) {
@@ -99,7 +105,8 @@ std::optional<Group> take_group(Bytes& rest) {
   const auto word = load<std::int32_t>(rest.data());
   const int slice_count = rest[sizeof(word)];
   const std::size_t unary_size = word & ((1 << unary_size_bits) - 1);
-  const std::size_t low_size = std::size_t{2} * (word >> unary_size_bits & ((1 << low_size_bits) - 1));
+  const std::size_t low_size =
+      std::size_t{2} * (word >> unary_size_bits & ((1 << low_size_bits) - 1));
   const Bytes body = rest.subspan(Group::header_size);
   if (slice_count > block_size || unary_size + low_size > body.size()) {
     return std::nullopt;
@@ -114,7 +121,7 @@ void write_group(const GroupValues& values, std::vector<std::uint8_t>& output) {
   int count = 0;
   for (int index = 0; index < block_size; ++index) {
     slices[index] = slice_at(values, index);
-    count = slices[index] == Slice() ? count : index + 1;
+    count = is_zero(slices[index]) ? count : index + 1;
   }
   BitWriter unary;
   BitWriter low_bits;

@@ -21,8 +21,9 @@ double excursion_of(const Dequantized& values) {
     for (int at = 0; at < block_size; ++at) {
       const int position = at / block_side;
       const int frequency = at % block_side;
-      table[at] = frequency == 0 ? std::sqrt(0.125)
-                                 : std::cos((2 * position + 1) * frequency * std::numbers::pi / 16) / 2;
+      table[at] = frequency == 0
+                      ? std::sqrt(0.125)
+                      : std::cos((2 * position + 1) * frequency * std::numbers::pi / 16) / 2;
     }
     return table;
   }();

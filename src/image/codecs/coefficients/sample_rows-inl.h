@@ -38,7 +38,7 @@ inline void blend_row(Neighbours rows, int count, int bias, std::uint8_t* output
 }
 
 inline void double_row(Neighbours rows, int count, std::array<int, 2> biases,
-                           std::uint8_t* output) {
+                       std::uint8_t* output) {
   const hn::Repartition<std::uint8_t, HalfTag> bytes;
   for (std::ptrdiff_t at = 0; at < count; at += static_cast<int>(hn::Lanes(HalfTag()))) {
     const Halves own = hn::Mul(between(rows, at), each(3));
@@ -62,8 +62,7 @@ HWY_INLINE Halves green_offset(Halves blue, Halves red) {
 }
 
 /// With these factors of 15 fraction bits, every chroma level rounds as with libjpeg's 16.
-inline void convert_row(std::array<const std::uint8_t*, 3> rows, int count,
-                            std::uint8_t* output) {
+inline void convert_row(std::array<const std::uint8_t*, 3> rows, int count, std::uint8_t* output) {
   const SampleTag samples;
   for (std::ptrdiff_t at = 0; at < count; at += static_cast<int>(hn::Lanes(HalfTag()))) {
     const Halves luma = load_samples(rows[0] + at);
