@@ -34,7 +34,7 @@ test-oldest: ## some Python tests, with the oldest dependencies that pyproject.t
 	@scripts/oldest.sh install
 	scripts/oldest.sh test
 
-test-neon: ## the image kernels for NEON, under qemu, against this CPU's
+test-neon: ## the image kernels for NEON and SVE, under qemu, against this CPU's
 	@scripts/setup.sh core neon
 	@scripts/neon.sh
 

@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
-# Builds the image kernels for this CPU and for 64-bit Arm, runs both on the same inputs, the latter
-# under qemu, and compares what they give. `make test` holds this CPU's to libjpeg and Pillow.
+# Builds the image kernels for this CPU and for Arm's NEON and SVE, runs all on the same inputs,
+# Arm's under qemu, and compares what they give. `make test` holds this CPU's to libjpeg and Pillow.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 out=build/neon
@@ -15,17 +15,26 @@ sources=(tests/image/kernels/digests.cpp src/image/codecs/coefficients/{group,ke
   src/image/pixels.cpp src/base/values/array.cpp src/base/memory/{buffer_pool,recycling}.cpp)
 options=(-std=c++20 -O2 -ffp-contract=off -ffunction-sections -Wl,--gc-sections -Iinclude -Isrc)
 
+# With one instruction set, Highway needs no library.
+build_for_arm() {
+  aarch64-linux-gnu-g++ "${options[@]}" -march="$1" -isystem $out/headers \
+    -DHWY_COMPILE_ONLY_STATIC -static "${sources[@]}" -o "$out/$2"
+}
 g++ "${options[@]}" "${sources[@]}" -lhwy -o $out/native &
 native=$!
-# With one instruction set, Highway needs no library.
-aarch64-linux-gnu-g++ "${options[@]}" -isystem $out/headers -DHWY_COMPILE_ONLY_STATIC -static \
-  "${sources[@]}" -o $out/arm
+build_for_arm armv8-a neon
+build_for_arm armv8.2-a+sve sve
 wait $native
 
-$out/native | tee $out/native.txt
-qemu-aarch64 $out/arm | tee $out/arm.txt
-grep -q '^NEON' $out/arm.txt
-if [[ $(cut -s -d: -f2 $out/native.txt $out/arm.txt | sort -u | wc -l) != 1 ]]; then
+{
+  $out/native
+  qemu-aarch64 $out/neon
+  for bytes in 16 32 64; do
+    qemu-aarch64 -cpu max,sve-default-vector-length=$bytes $out/sve
+  done
+} | tee $out/digests.txt
+grep -q '^NEON' $out/digests.txt
+if [[ $(cut -s -d: -f2 $out/digests.txt | sort -u | wc -l) != 1 ]]; then
   echo "The instruction sets do not all give the same bytes." >&2
   exit 1
 fi
