@@ -89,8 +89,11 @@ LARGE = Contest(
     "Training on enlarged photos",
     "train",
     [
-        *(PILLOW_SIMD, DALI_AND_TORCH, TURBO, PACK, FAST, INDEXED),
+        *(PILLOW_SIMD, DALI_AND_TORCH, TURBO, PACK, INDEXED),
         replace(PACK, name="Stoker, DCT scaling", settings={"dct_scaling": True}, trade=True),
+        replace(
+            INDEXED, name="Stoker, indexed, DCT scaling", settings={"dct_scaling": True}, trade=True
+        ),
         _trade("Stoker, longer side 512", PACK, max_side=512),
     ],
     large_photos=True,
