@@ -89,7 +89,7 @@ LARGE = Contest(
     "Training on enlarged photos",
     "train",
     [
-        *(PILLOW_SIMD, DALI_AND_TORCH, TURBO, PACK, INDEXED),
+        *(PILLOW_SIMD, DALI_AND_TORCH, PACK, INDEXED),
         replace(PACK, name="Stoker, DCT scaling", settings={"dct_scaling": True}, trade=True),
         replace(
             INDEXED, name="Stoker, indexed, DCT scaling", settings={"dct_scaling": True}, trade=True

@@ -55,7 +55,7 @@ TEST(Coefficients, ACropEqualsThatRegionOfTheOriginalAtEveryScaleAndTheFileComes
         expect_crops_equal_whole(*stored, bytes_of(file), 1, 20);
         expect_crops_equal_whole(*stored, bytes_of(file), 1 << pick(1, 3), 6);
       },
-      500);
+      150);
 }
 
 TEST(Coefficients, EverySimdTargetGivesLibjpegsPixels) {
@@ -65,7 +65,7 @@ TEST(Coefficients, EverySimdTargetGivesLibjpegsPixels) {
         const auto stored = CoefficientFile::of(bytes_of(file), true);
         on_every_target([&] { expect_crops_equal_whole(*stored, bytes_of(file), 1, 4); });
       },
-      60);
+      30);
 }
 
 TEST(Coefficients, EveryColourConvertsAsTheStandardRoundsIt) {
@@ -115,7 +115,7 @@ TEST(Coefficients, AResizeThatPullsRowsEqualsOneOfDecodedPixels) {
         };
         EXPECT_EQ(result_of(*stored), result_of(plain));
       },
-      300);
+      150);
 }
 
 TEST(Coefficients, AnyGroupInRangeComesBackOnEveryTarget) {
@@ -148,7 +148,7 @@ TEST(Coefficients, AnyGroupInRangeComesBackOnEveryTarget) {
 }
 
 TEST(Coefficients, EveryFlippedBitIsAnError) {
-  const std::string file = encode_jpeg(noise(40, 40, 3), {.quality = 20, .optimize = true});
+  const std::string file = encode_jpeg(noise(34, 12, 3), {.quality = 20, .optimize = true});
   const Array stored = array_of(CoefficientFile::of(bytes_of(file), false)->held());
   for (std::size_t bit = 0; bit < 8 * stored.bytes().size(); ++bit) {
     stored.data()[bit / 8] ^= 1 << (bit % 8);

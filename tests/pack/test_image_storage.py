@@ -1,4 +1,4 @@
-"""How packs store images: as coefficients, indexed, unchanged, raw or shrunk; and decoding them smaller."""
+"""How packs store images: as coefficients, indexed, unchanged, raw or shrunk; and DCT scaling."""
 
 import io
 import pickle
