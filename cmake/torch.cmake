@@ -33,7 +33,7 @@ endfunction()
 
 function(stoker_add_torch_library source_dir)
   stoker_find_libtorch(libtorch)
-  file(GLOB sources CONFIGURE_DEPENDS ${source_dir}/*.cpp)
+  file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${source_dir}/*.cpp)
   add_library(stoker_torch STATIC ${sources})
   add_library(stoker::torch ALIAS stoker_torch)
   # Without it, the headers check a member of RecordFunction that a released LibTorch lacks.

@@ -6,7 +6,7 @@ target_include_directories(stoker_private SYSTEM INTERFACE
   ${STOKER_PROTOZERO_DIR} ${STOKER_CSV_DIR} ${STOKER_FP16_DIR})
 
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
-list(FILTER sources EXCLUDE REGEX "/src/(torch|mpi)/[^/]+$")  # Targets of their own.
+list(FILTER sources EXCLUDE REGEX "/src/(torch(/optimizers)?|mpi)/[^/]+$")  # Targets of their own.
 # A reader that needs a library of its own has a twin that refuses its files by name.
 set(unused_readers optional)
 if(STOKER_WITH_FORMATS)

@@ -856,6 +856,7 @@ def pack(
     raw: bool,
     max_side: int | None,
     quality: int,
+    layout: str,
 ) -> PackResult: ...
 def join_packs(
     arg0: Sequence[str | os.PathLike[str]], arg1: str | os.PathLike[str], arg2: str, /

@@ -10,8 +10,8 @@
 
 #include "autocast.h"
 #include "evaluation.h"
-#include "fused_step.h"
-#include "optimizer_state.h"
+#include "optimizers/fused_step.h"
+#include "optimizers/optimizer_state.h"
 #include "outputs.h"
 #include "reducer.h"
 #include "stoker/base/error.h"
