@@ -20,8 +20,9 @@ function(stoker_add_tests name)
   list(TRANSFORM test_FOLDERS APPEND /*_test.cpp)
   file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${test_FOLDERS})
   if(STOKER_SANITIZER)
-    # It replaces operator new and pthread_mutex_lock, which a sanitizer must replace itself.
-    list(FILTER sources EXCLUDE REGEX steady_state_test)
+    # One replaces operator new and pthread_mutex_lock, which a sanitizer must replace itself, and
+    # the other needs glibc's allocator.
+    list(FILTER sources EXCLUDE REGEX "steady_state_test|heap_anchor_test")
   endif()
   add_executable(${name} ${sources})
   stoker_unite_folders(${name})

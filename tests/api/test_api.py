@@ -49,6 +49,8 @@ def test_a_part_includes_only_those_that_the_architecture_gives_it():
         files = [*ROOT.glob(f"src/{part}/**/*.*"), *ROOT.glob(f"include/stoker/{part}/*.h")]
         for file in files:
             for public, other in re.findall(r'#include "(stoker/)?(\w+)/', file.read_text()):
+                if not public and (file.parent / other).is_dir():
+                    continue  # Its own subfolder, in a part that is built outside the tree too.
                 assert other in allowed[part], file
                 assert public or other == part or not public_only, file
     assert set(allowed) == {folder.name for folder in ROOT.glob("src/*/")}

@@ -24,9 +24,9 @@ def test_a_users_format_is_detected_named_and_packed(tmp_path):
         return stoker.from_items([{"word": word} for word in words])
 
     stoker.register_format(
-        "words", fits=lambda file: file.read(6) == b"WORDS ", read=read, options=["encoding"]
+        "words", fits=lambda file: file.read(6) == b"TERMS ", read=read, options=["encoding"]
     )
-    (tmp_path / "found").write_text("WORDS one two")
+    (tmp_path / "found").write_text("TERMS one two")
     (tmp_path / "named").write_bytes(b"? \xe9t\xe9")
     flow = stoker.open(tmp_path / "found").take(5)
     gc.collect()

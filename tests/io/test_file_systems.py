@@ -162,7 +162,8 @@ def test_a_file_systems_failures_name_the_file(tmp_path):
 def test_a_list_of_whole_paths_is_refused():
     class Careless(Fsspec):
         def list(self, uri):
-            return self.files.ls(self.path(uri), detail=False)
+            path = self.path(uri)
+            return self.files.ls(path, detail=False) if self.files.exists(path) else []
 
     stoker.mount("careless://", files := Careless())
     files.put("careless://photos/cat/a.png", encoded(photo(4, 4)))

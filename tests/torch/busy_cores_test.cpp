@@ -94,7 +94,10 @@ TEST_F(BusyCores, TheTrainerSaysSoAndKeepsItsThreadCount) {
   EXPECT_EQ(threads_named("stoker-idle"), 0);
 }
 
-TEST(PinnedTeam, HasACoreForEachThreadOnlyMeanwhile) {
+TEST_F(BusyCores, APinnedTeamHasACoreForEachThreadOnlyMeanwhile) {
+  cpu_set_t cores_at_hand{};
+  sched_getaffinity(0, sizeof(cores_at_hand), &cores_at_hand);
+  at::set_num_threads(CPU_COUNT(&cores_at_hand));
   if (!openmp::is_gnu() || at::get_num_threads() < 2 || !openmp::Pinned::is_possible()) {
     GTEST_SKIP() << "needs GNU's OpenMP, with a thread for each of several cores";
   }

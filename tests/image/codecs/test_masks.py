@@ -60,7 +60,11 @@ def test_a_mask_is_the_numbers_in_its_file():
         mask = pickle.loads(pickle.dumps(image.mask_from_bytes(file)))
         assert mask.shape == expected.shape
         np.testing.assert_array_equal(mask.decode(), expected, strict=True)
-        np.testing.assert_array_equal(next(iter(pair(file)))["mask"], expected, strict=True)
+        if file.startswith(b"\xff\xd8"):
+            with pytest.raises(stoker.DataError, match="lossy JPEG"):
+                list(pair(file))
+        else:
+            np.testing.assert_array_equal(next(iter(pair(file)))["mask"], expected, strict=True)
 
 
 @pytest.mark.parametrize("orientation", range(1, 9))
