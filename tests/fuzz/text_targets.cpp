@@ -53,7 +53,7 @@ Seeds table_seeds() {
   return {text, "a;b;c\n1.234,5;TRUE;1e3\n# remark\n-2;false;\n",
           "text\tlabel\tsplit\n\"open\t1.5\ttrain\nshut\"\t2\ttrain\n",
           "id,target,category,mask\nin/a,2,dog,in/a.png\nin/a.png,0,cat,in/a.png\n",
-          "0,1,2\n0.5,3,4\n"};
+          "0,1,2\n0.5,3.5,4.5\n"};
 }
 
 void run_table(const std::string& input) {
@@ -62,7 +62,7 @@ void run_table(const std::string& input) {
   }
 }
 
-Seeds tags_seeds() { return {"id,tags\n1,cat dog\n2,\n3,caf\u00E9\n", "1;0 7\n2;3.0\n"}; }
+Seeds tags_seeds() { return {"id,tags\n1,cat dog\n2,\n3,caf\u00E9\n", "id;tags\n1;0 7\n2;3.0\n"}; }
 
 void run_tags(const std::string& input) {
   if (stays_in_workspace(input)) {

@@ -166,9 +166,20 @@ class HeaderFinder {
   static bool are_names(const Cells& cells) {
     constexpr std::size_t max_name_size = 64;
     return std::ranges::none_of(cells, [](const std::string& cell) {
-      return cell.size() > max_name_size || cell.ends_with('.') || cell.ends_with('!') ||
-             cell.ends_with('?');
+      return cell.size() > max_name_size || std::ranges::count(trim(cell), ' ') > 3 ||
+             cell.ends_with('.') || cell.ends_with('!') || cell.ends_with('?');
     });
+  }
+
+  /// Several names above the first full row are no title, unless that row is plainly the header.
+  std::optional<std::size_t> header_with_gaps() const {
+    for (std::size_t row = 0; row < first_full_.value_or(0) && !has_files_; ++row) {
+      const Cells& cells = cells_of(row);
+      if (std::ssize(cells) - std::ranges::count(cells, "") > 1) {
+        return is_data(row, signs_of(row)) || !are_names(cells) ? std::nullopt : std::optional(row);
+      }
+    }
+    return std::nullopt;
   }
 
   std::optional<std::size_t> choose_header(bool is_told) const {
@@ -179,11 +190,16 @@ class HeaderFinder {
         }
       }
     }
+    const bool is_evident = !candidates_.empty() &&
+                            (candidates_[0].second.words > 0 || candidates_[0].second.numbers > 0);
+    if (const std::optional<std::size_t> row = is_evident ? std::nullopt : header_with_gaps()) {
+      return row;
+    }
     // Two words above a list with spaces are its title.
     if (candidates_.empty() || (first_.dialect.delimiter == ' ' && has_files_)) {
       return std::nullopt;
     }
-    const auto& [row, signs] = candidates_[0];
+    const std::size_t row = candidates_[0].first;
     if (candidates_.size() > 1 && candidates_[1].second.words > 0 && !first_.has(Look::file)) {
       const std::size_t second = candidates_[1].first;
       const bool is_double_spaced =
@@ -197,8 +213,13 @@ class HeaderFinder {
             " could each be the header; remove the other, or pass header=True for the first");
       }
     }
-    const bool is_evident = signs.words > 0 || signs.numbers > 0;
-    return is_evident || are_names(cells_of(row)) ? std::optional(row) : std::nullopt;
+    // Without a sign that it is the header, no row of several cells above it may be lost.
+    const bool is_first =
+        std::all_of(first_.rows.begin(), first_.rows.begin() + static_cast<std::int64_t>(row),
+                    [](const TextRow& above) {
+                      return std::ssize(above.cells) - std::ranges::count(above.cells, "") < 2;
+                    });
+    return is_evident || (is_first && are_names(cells_of(row))) ? std::optional(row) : std::nullopt;
   }
 
   void refuse_doubtful_first_row() const {

@@ -173,6 +173,8 @@ def test_what_is_ambiguous_is_asked_and_an_option_settles_it(tmp_path, text, cau
         ("name,2019,2020\nPeru,1,2\n", "name 2019 2020", 1),
         (",0,1\n0,5,6\n1,7,8\n", "field_0 0 1", 2),
         ("0,1,2\n0.5,0.25,1.5\n", "0 1 2", 1),
+        ("a,,c\n1,2,3\n", "a field_1 c", 1),
+        ("v1,v2,,\nham,Go,,\nspam,Free,more,\nham,Ok,,\n", "v1 v2 field_2", 3),
         ("a,a,b\n1,2,3\n", "a a.1 b", 1),
         ("Scores\n\nscore\n1\n2\n", "score", 2),
         ("text\none; two\ntext\n# three\n", "text", 3),
