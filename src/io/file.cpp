@@ -92,6 +92,13 @@ void File::lock() {
   }
 }
 
+void will_read_file(const fs::path& path) {
+  quietly([&] {
+    const Location at = locate(path);
+    at.volume->will_read(at.path);
+  });
+}
+
 Array read_bytes(const fs::path& path) {
   const File file(path);
   Array contents(byte_type(file.size()));

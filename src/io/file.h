@@ -51,6 +51,9 @@ class File {
   std::unique_ptr<OpenFile> file_;
 };
 
+/// A hint that a whole file will be read soon. It throws nothing.
+void will_read_file(const fs::path& path);
+
 Array read_bytes(const fs::path& path);
 std::string read_text(const fs::path& path);
 /// The first `count` bytes, or all of a shorter file.

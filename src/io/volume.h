@@ -46,6 +46,8 @@ class Volume : public FileSystem {
   virtual bool has_folders() const { return true; }
   virtual void make_folder(const Path& folder) = 0;
   virtual void sync(const Path& folder, Reach reach) = 0;
+  /// A hint that a whole file will be read soon.
+  virtual void will_read(const Path& /*file*/) {}
 
   /// By default in terms of the methods above.
   std::size_t read(const Path& file, std::uint64_t offset, std::span<std::uint8_t> buffer) override;

@@ -17,9 +17,12 @@ struct ShuffleOptions {
   /// How many samples are mixed at a time: 1,000 of a stream by default, or 64 blocks. Other
   /// sources are shuffled as a whole.
   std::optional<std::int64_t> buffer = {};
-  /// For a pack that is larger than memory: shuffles runs of this many neighbours, which are read
-  /// ahead in large pieces, and then the samples within the buffer.
+  /// For a set that is larger than memory, or than its cache: shuffles runs of this many
+  /// neighbours, which are read ahead in large pieces, and then the samples within the buffer.
   std::int64_t block = 0;
+  /// Deals the blocks to this many lanes, each of which fills its own part of every batch. Each
+  /// machine then reads only its share, if there are at least as many lanes as machines.
+  std::int64_t lanes = 0;
 };
 
 struct BatchOptions {

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "stoker/data/data_flow.h"
+#include "stoker/io/cache.h"
 #include "stoker/pack/pack.h"
 
 namespace stoker {
@@ -75,6 +76,8 @@ struct OpenOptions {
   std::string delimiter = {};
   std::string decimal = {};
   std::optional<bool> header = {};
+  /// Holds what is read from object storage. A local source never uses it.
+  Cache cache = {};
 };
 
 /// A flow over a data set at a path or URI: a pack, folders of samples, a table or a list,
