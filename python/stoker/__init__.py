@@ -11,6 +11,7 @@ from importlib import import_module as _import_module
 from types import ModuleType as _ModuleType
 
 from stoker import _core, _core_helpers, image
+from stoker._base.cache import Cache
 from stoker._base.errors import (
     DataError,
     Error,
@@ -99,6 +100,7 @@ def __getattr__(name: str) -> _ModuleType:
 __all__ = [
     "Albumentations",
     "AllReduce",
+    "Cache",
     "Callback",
     "Candidate",
     "Checkpoint",

@@ -2,10 +2,11 @@
 
 import os
 from collections.abc import Iterable, Mapping, Sequence
-from numbers import Integral
+from numbers import Integral, Real
 from typing import Any
 
 from stoker import _core
+from stoker._base.cache import Cache
 from stoker._base.errors import UsageError
 from stoker._base.values import PathLike, as_list
 from stoker._data.flow import DataFlow, class_names
@@ -53,6 +54,16 @@ def _columns(label: str | int | Sequence[str | int] | None) -> list[str | int]:
     return [one if isinstance(one, str) else int(one) for one in columns]
 
 
+def _settings_of(cache: Cache) -> tuple[str, int | None]:
+    if not isinstance(cache, Cache):
+        raise UsageError(f"open: expected cache to be a stoker.Cache(folder), got {cache!r}")
+    limit = cache.max_bytes
+    if isinstance(limit, bool) or not isinstance(limit, Real | None):
+        raise UsageError(f"Cache: expected max_bytes to be a number, got {limit!r}")
+    folder = os.path.expanduser(os.fsdecode(cache.folder or ""))
+    return folder, None if limit is None else int(min(limit, 2**62))
+
+
 def open(
     source: PathLike | Sequence[PathLike] | Any,
     *,
@@ -68,6 +79,7 @@ def open(
     delimiter: str | None = None,
     decimal: str | None = None,
     header: bool | None = None,
+    cache: Cache | None = None,
 ) -> DataFlow:
     """Opens a dataset, whose format is detected by content.
 
@@ -93,6 +105,8 @@ def open(
         delimiter: The character between a table's cells, if that is ambiguous.
         decimal: Likewise its decimal mark, "." or ",".
         header: Likewise whether its first row names the columns.
+        cache: Holds what is read from object storage, instead of the default `Cache()`. A local
+            source never uses it.
 
     Returns:
         A flow over its samples, in their stored order.
@@ -121,7 +135,9 @@ def open(
     )
     paths = source if isinstance(source, list | tuple) else [source]
     if all(isinstance(path, str | os.PathLike) for path in paths):
-        return DataFlow(_core.open(source, format, options))
+        return DataFlow(
+            _core.open(source, format, options, *_settings_of(Cache() if cache is None else cache))
+        )
     if format != "detect" or any(
         one is not None for one in (masks, encoding, delimiter, decimal, header)
     ):

@@ -4,6 +4,7 @@
 #include <new>
 #include <string>
 
+#include "base/storage_fault.h"
 #include "base/threads/host.h"
 #include "stoker/base/error.h"
 #include "stoker/data/stage.h"
@@ -19,7 +20,8 @@ class WorkerError : public FunctionError {
 /// Whether an error is the data's fault, so that its sample can be skipped.
 inline bool is_bad_input(const Error& error) {
   return dynamic_cast<const DataError*>(&error) != nullptr ||
-         dynamic_cast<const IoError*>(&error) != nullptr;
+         (dynamic_cast<const IoError*>(&error) != nullptr &&
+          dynamic_cast<const StorageFault*>(&error) == nullptr);
 }
 
 /// Rethrows the exception being handled with `place` in its message. One from a user's own code

@@ -51,7 +51,8 @@ std::string stamp_of(const DataFlow& flow) {
 bool can_change_batch_size(const DataFlow& flow) {
   const Plan& plan = Plan::of(flow);
   const bool has_ready_batches = plan.stream && plan.batch_size == 1 && plan.batch.collate;
-  return !has_ready_batches && plan.history.find("bucket(") == std::string::npos;
+  const bool has_lanes = plan.shuffle && plan.shuffle->lanes > 0;
+  return !has_ready_batches && !has_lanes && plan.history.find("bucket(") == std::string::npos;
 }
 
 DataFlow with_batch_size(const DataFlow& flow, std::int64_t size) {

@@ -3,6 +3,7 @@
 #include "formats/files/loose_files.h"
 #include "formats/path_patterns.h"
 #include "formats/registry.h"
+#include "formats/remote_source.h"
 #include "formats/several_paths.h"
 
 namespace stoker {
@@ -12,25 +13,7 @@ DataFlow with_given_classes(const DataFlow& flow, const OpenOptions& options) {
   return options.classes.empty() ? flow : flow.with_classes(options.classes);
 }
 
-}  // namespace
-
-DataFlow open(const fs::path& path, const OpenOptions& options) {
-  if (is_path_pattern(path)) {
-    return open({path}, options);
-  }
-  const Candidate candidate(path, options);
-  return with_given_classes(choose_format(candidate).read(candidate), options);
-}
-
-DataFlow open(const std::vector<fs::path>& paths, const OpenOptions& options) {
-  return with_given_classes(open_several(paths, options), options);
-}
-
-DataFlow open(std::initializer_list<fs::path> paths, const OpenOptions& options) {
-  return open(std::vector(paths), options);
-}
-
-DataFlow open_images(const std::vector<fs::path>& paths) {
+DataFlow flow_over_images(const std::vector<fs::path>& paths, const OpenOptions& /*options*/) {
   LooseFiles::Contents contents{{}, {}, LooseFiles::Extra::path};
   for (const fs::path& path : paths) {
     if (!Candidate(path, {}).is_folder) {
@@ -46,6 +29,32 @@ DataFlow open_images(const std::vector<fs::path>& paths) {
     }
   }
   return DataFlow(std::make_shared<LooseFiles>(std::move(contents)));
+}
+
+}  // namespace
+
+DataFlow open(const fs::path& path, const OpenOptions& options) {
+  return open_anywhere({path}, options, [](const auto& paths, const OpenOptions& plain) {
+    if (is_path_pattern(paths[0])) {
+      return with_given_classes(open_several(paths, plain), plain);
+    }
+    const Candidate candidate(paths[0], plain);
+    return with_given_classes(choose_format(candidate).read(candidate), plain);
+  });
+}
+
+DataFlow open(const std::vector<fs::path>& paths, const OpenOptions& options) {
+  return open_anywhere(paths, options, [](const auto& all, const OpenOptions& plain) {
+    return with_given_classes(open_several(all, plain), plain);
+  });
+}
+
+DataFlow open(std::initializer_list<fs::path> paths, const OpenOptions& options) {
+  return open(std::vector(paths), options);
+}
+
+DataFlow open_images(const std::vector<fs::path>& paths) {
+  return open_anywhere(paths, {}, flow_over_images);
 }
 
 PackResult pack(const fs::path& source, const fs::path& path, const PackOptions& options) {

@@ -8,6 +8,7 @@
 #include "formats/columns/column_roles.h"
 #include "formats/columns/label_codes.h"
 #include "formats/files/shard_names.h"
+#include "formats/text/text_file.h"
 #include "parts.h"
 #include "stoker/formats/registry.h"
 
@@ -35,10 +36,18 @@ OpenOptions options_of(nb::handle given, const std::string& format) {
   return options;
 }
 
-DataFlow open_path(const PathOrPaths& path, const std::string& format, nb::handle given) {
-  const OpenOptions options = options_of(given, format);
+DataFlow open_path(const PathOrPaths& path, const std::string& format, nb::handle given,
+                   const fs::path& cache_folder, std::optional<std::int64_t> cache_bytes) {
+  OpenOptions options = options_of(given, format);
+  options.cache = {cache_folder, cache_bytes};
   const WithoutGil released;
   return std::visit([&](const auto& paths) { return open(paths, options); }, path);
+}
+
+nb::bytes read_from_file(const File& file, std::uint64_t offset, std::uint64_t size) {
+  return to_bytes(without_gil([&] {
+    return read_piece(file, offset, std::min(size, file.size() - std::min(offset, file.size())));
+  }));
 }
 
 /// The classes, and the labels of each cell.
@@ -103,7 +112,12 @@ void register_functions(const std::string& name, const std::string& takes,
 }  // namespace
 
 void bind_formats(nb::module_& module) {
-  module.def("open", open_path, "path"_a, "format"_a, "options"_a);
+  module.def("open", open_path, "path"_a, "format"_a, "options"_a, "cache_folder"_a,
+             "cache_bytes"_a.none());
+  nb::class_<File>(module, "File", "For readers in Python. It goes on reading the same version.")
+      .def(nb::init<fs::path>(), "path"_a, ReleasesGil())
+      .def_prop_ro("size", &File::size)
+      .def("read", read_from_file, "offset"_a, "size"_a);
   module.def("find_column", &find_column);
   module.def("code_labels", code_label_cells, ReleasesGil());
   module.def("may_name_splits",

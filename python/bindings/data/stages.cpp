@@ -30,10 +30,10 @@ DataFlow make_synthetic(std::int64_t size, const std::vector<NoiseArgument>& arg
 void bind_choosing(nb::class_<DataFlow>& flow) {
   flow.def(
           "shuffle",
-          [](Flow self, Count buffer, std::int64_t block) {
-            return self.shuffle({buffer, block});
+          [](Flow self, Count buffer, std::int64_t block, std::int64_t lanes) {
+            return self.shuffle({buffer, block, lanes});
           },
-          "buffer"_a.none(), "block"_a)
+          "buffer"_a.none(), "block"_a, "lanes"_a)
       .def("take", &DataFlow::take)
       .def("skip", &DataFlow::skip)
       .def("repeat", &DataFlow::repeat, "times"_a.none())

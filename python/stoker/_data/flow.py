@@ -48,16 +48,20 @@ class DataFlow:
         """Sets the random `seed` of all stages, wherever in the chain it is. 0 by default."""
         return self._then(self._native.seed(checked_seed(seed)))
 
-    def shuffle(self, *, buffer: int | None = None, block: int = 0) -> DataFlow:
+    def shuffle(self, *, buffer: int | None = None, block: int = 0, lanes: int = 0) -> DataFlow:
         """Visits the whole dataset in a new order each epoch.
 
         Args:
             buffer: The size of the shuffle buffer: for a stream 1,000 samples by default, and with
                 `block` 64 blocks.
-            block: For a pack that is larger than memory: shuffles runs of so many neighbours, which
-                are read ahead in large pieces, and then the samples within the buffer.
+            block: For a set that is larger than memory, or than its cache: shuffles runs of so many
+                neighbours, which are read ahead in large pieces, and then the samples within the
+                buffer.
+            lanes: Deals the blocks to so many lanes, each of which fills its own rows of every
+                batch. Each machine then reads only its share, if there are at least as many lanes
+                as machines. The order depends on the batch size, but not on the number of ranks.
         """
-        return self._then(self._native.shuffle(buffer, block))
+        return self._then(self._native.shuffle(buffer, block, lanes))
 
     def map(
         self,

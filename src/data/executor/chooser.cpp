@@ -102,4 +102,11 @@ Chooser make_chooser(const Plan& plan, const Position& start, const Context& con
   };
 }
 
+void add_reads_of(const Plan& plan, std::uint64_t seed, const Choice& item, Reads& reads) {
+  const auto [epoch, first] = item.start;
+  for (std::int64_t index = first; index < first + item.rows; ++index) {
+    add_reads_of({plan.source.get(), index, {seed, RandomUse::source, epoch, index}}, reads);
+  }
+}
+
 }  // namespace stoker

@@ -27,4 +27,7 @@ using Chooser = std::function<std::optional<Choice>()>;
 /// `plan` must have its order settled, and outlive the result. `context` gives the seed.
 Chooser make_chooser(const Plan& plan, const Position& start, const Context& context);
 
+/// Adds what an item of a plan with a source will read.
+void add_reads_of(const Plan& plan, std::uint64_t seed, const Choice& item, Reads& reads);
+
 }  // namespace stoker

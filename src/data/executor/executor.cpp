@@ -49,7 +49,7 @@ Executor::Executor(std::shared_ptr<Pipeline> pipeline, const ReadOptions& option
       buffers_(2 * pace_.depth() + 4, pace_.max_bytes()),
       leases_(pipeline_->start()),
       chooser_(make_chooser(plan_, options.start, Context({seed_}, &cancelled_))),
-      read_ahead_(plan_, seed_, options.end_epoch),
+      read_ahead_(plan_, seed_, options),
       delivered_(options.start),
       current_epoch_(options.start.epoch),
       scheduled_epoch_(options.start.epoch),

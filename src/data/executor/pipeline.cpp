@@ -48,7 +48,7 @@ Plan checked(Plan plan) {
 
 Pipeline::Pipeline(Plan plan)
     : plan_(checked(std::move(plan))),
-      ordered_(with_order_settled(plan_)),
+      ordered_(with_final_order(plan_)),
       sample_stages_(plan_.sample_operations),
       batch_stages_(plan_.batch_operations) {
   stats_.stages.push_back({"read"});

@@ -4,7 +4,6 @@
 
 #include <algorithm>
 #include <exception>
-#include <map>
 #include <utility>
 
 namespace stoker {
@@ -25,10 +24,16 @@ bool has_used_disk() {
   return std::exchange(blocks_read, usage.ru_inblock) != usage.ru_inblock;
 }
 
-ReadAhead::ReadAhead(const Plan& plan, std::uint64_t seed, std::optional<std::int64_t> end_epoch)
-    : plan_(plan), seed_(seed), end_epoch_(end_epoch.value_or(INT64_MAX)) {}
+ReadAhead::ReadAhead(const Plan& plan, std::uint64_t seed, const ReadOptions& options)
+    : plan_(plan),
+      seed_(seed),
+      end_epoch_(options.end_epoch.value_or(INT64_MAX)),
+      fetch_ahead_(FetchAhead::start(plan, seed, options)) {}
 
 void ReadAhead::note(const Choice& item, bool used_disk) {
+  if (fetch_ahead_) {
+    fetch_ahead_->note_taken(item.rows);
+  }
   if (!plan_.stream) {
     patience_ = used_disk ? rows_until_warm : std::max<std::int64_t>(patience_ - item.rows, 0);
   }
@@ -59,19 +64,11 @@ std::vector<Choice> ReadAhead::choose_with(const Choice& newest, int depth) {
 
 void ReadAhead::announce(const std::vector<Choice>& items) const {
   try {
-    std::vector<Located> reads;
+    Reads reads;
     for (const Choice& item : items) {
-      const auto [epoch, first] = item.start;
-      for (std::int64_t index = first; index < first + item.rows; ++index) {
-        add_reads_of({plan_.source.get(), index, {seed_, RandomUse::source, epoch, index}}, reads);
-      }
+      add_reads_of(plan_, seed_, item, reads);
     }
-    std::map<const Source*, std::vector<std::int64_t>> by_source;
-    for (const Located& read : reads) {
-      by_source[read.source].push_back(read.index);
-    }
-    for (auto& [source, indices] : by_source) {
-      std::ranges::sort(indices);
+    for (const auto& [source, indices] : reads.by_source()) {
       source->will_read_each(indices);
     }
   } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch)

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "data/executor/chooser.h"
+#include "data/executor/fetch_ahead.h"
 
 namespace stoker {
 
@@ -14,11 +15,11 @@ bool has_used_disk();
 
 /// Tells sources which samples will be read soon, for as long as reading them takes the disk, so
 /// that the disk works on many at once and no thread waits for it. While all is in the page cache
-/// it does nothing.
+/// it does nothing. For object storage it keeps a FetchAhead going.
 class ReadAhead {
  public:
   /// `plan` must have its order settled, and outlive this. Over a stream it never does anything.
-  ReadAhead(const Plan& plan, std::uint64_t seed, std::optional<std::int64_t> end_epoch);
+  ReadAhead(const Plan& plan, std::uint64_t seed, const ReadOptions& options);
 
   /// These two are for the consumer. It reports whether each item has used the disk, by reading or
   /// by announcing, and asks of each new one which items should be announced with it.
@@ -38,6 +39,7 @@ class ReadAhead {
   /// Stands `lead_` rows past the newest item. Null while the cache is warm.
   Chooser chooser_;
   std::int64_t lead_ = 0;
+  std::unique_ptr<FetchAhead> fetch_ahead_;
 };
 
 }  // namespace stoker

@@ -134,7 +134,9 @@ std::string Plan::describe_order() const {
   if (shuffle) {
     const bool is_buffered = stream || shuffle->block > 0;
     text += concat(".shuffle(", is_buffered ? concat("buffer=", shuffle->buffer.value_or(0)) : "",
-                   shuffle->block > 0 ? concat(", block=", shuffle->block) : "", ")");
+                   shuffle->block > 0 ? concat(", block=", shuffle->block) : "",
+                   shuffle->lanes > 0 ? concat(", lanes=", shuffle->lanes, " of ", batch_size) : "",
+                   ")");
   }
   return text;
 }

@@ -111,8 +111,12 @@ struct Plan {
   void record(const std::string& stage);
 };
 
-/// Makes a waiting shuffle part of the source or stream.
+/// Makes a waiting shuffle part of the source or stream, for a stage that chooses from its order.
 Plan with_order_settled(Plan plan);
+/// The same for a plan that is complete, whose shuffle alone may have lanes.
+Plan with_final_order(Plan plan);
+/// Throws UsageError if a shuffle with lanes is waiting.
+void check_no_lanes(const Plan& plan);
 
 /// Orders a batched plan's samples so that each batch is of one bucket. Holes fill up the last
 /// batch of each, which keeps every step the same length for positions and ranks.

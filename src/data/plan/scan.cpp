@@ -14,9 +14,13 @@ class Glancing final : public Selection {
   Sample read(std::int64_t index, Context& context) const override {
     return glance(index, context);
   }
-  /// None, since that would fetch the images too.
-  void add_reads(std::int64_t /*index*/, const RandomKey& /*key*/,
-                 std::vector<Located>& /*reads*/) const override {}
+  /// None from a disk, since that would fetch the images too.
+  void add_reads(std::int64_t index, const RandomKey& key, Reads& reads) const override {
+    if (reads.is_distant) {
+      reads.glances = true;
+      Selection::add_reads(index, key, reads);
+    }
+  }
 };
 
 /// Leaves nothing of a sample but its key, followed by its index.

@@ -1,5 +1,6 @@
 #include "data/plan/selection.h"
 
+#include <algorithm>
 #include <utility>
 
 #include "base/encoding/checksum.h"
@@ -50,6 +51,25 @@ Sample get(Sample (Source::*method)(std::int64_t, Context&) const, const Located
 
 }  // namespace
 
+std::map<const Source*, std::vector<std::int64_t>> Reads::by_source() const {
+  std::map<const Source*, std::vector<std::int64_t>> lists;
+  for (const Located& sample : samples) {
+    lists[sample.source].push_back(sample.index);
+  }
+  for (auto& [source, indices] : lists) {
+    std::ranges::sort(indices);
+  }
+  return lists;
+}
+
+bool Reads::is_new_block(std::uint64_t name) {
+  constexpr std::size_t most_in_a_half = 1 << 16;
+  if (blocks[0].size() == most_in_a_half) {
+    blocks[1] = std::exchange(blocks[0], {});
+  }
+  return !blocks[1].contains(name) && blocks[0].insert(name).second;
+}
+
 Selection::Selection(std::vector<SourcePointer> parts, std::int64_t size, std::string variation,
                      Locate locate)
     : parts_(std::move(parts)),
@@ -71,8 +91,7 @@ Sample Selection::glance(std::int64_t index, Context& context) const {
   return get(&Source::glance, locate(index, context.key()), context);
 }
 
-void Selection::add_reads(std::int64_t index, const RandomKey& key,
-                          std::vector<Located>& reads) const {
+void Selection::add_reads(std::int64_t index, const RandomKey& key, Reads& reads) const {
   add_reads_of(locate(index, key), reads);
 }
 
@@ -132,11 +151,11 @@ Located origin_of(Located sample) {
   return sample;
 }
 
-void add_reads_of(const Located& sample, std::vector<Located>& reads) {
+void add_reads_of(const Located& sample, Reads& reads) {
   if (const auto* selection = dynamic_cast<const Selection*>(sample.source)) {
     selection->add_reads(sample.index, sample.key, reads);
   } else if (sample.source != nullptr) {
-    reads.push_back(sample);
+    reads.samples.push_back(sample);
   }
 }
 

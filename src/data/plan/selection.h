@@ -1,9 +1,12 @@
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <functional>
+#include <map>
 #include <memory>
 #include <string>
+#include <unordered_set>
 #include <vector>
 
 #include "stoker/data/source.h"
@@ -21,6 +24,25 @@ struct Located {
   RandomKey key;
 };
 
+/// The stored samples that are worth fetching before some samples are read.
+struct Reads {
+  /// The indices that each source is asked for, in rising order.
+  std::map<const Source*, std::vector<std::int64_t>> by_source() const;
+  /// Whether no block of this name has been added lately.
+  bool is_new_block(std::uint64_t name);
+
+  /// They are for object storage, from which a shuffle's blocks come whole.
+  bool is_distant = false;
+  std::vector<Located> samples = {};
+  /// What the stages on the way say of themselves: that they only glance at the samples, and how
+  /// many a shuffle of blocks mixes.
+  bool glances = false;
+  std::int64_t mixed = 0;
+  bool has_lanes = false;
+  /// The newer half comes first.
+  std::array<std::unordered_set<std::uint64_t>, 2> blocks = {};
+};
+
 class Selection : public Source {
  public:
   using Locate = std::function<Located(std::int64_t index, const RandomKey& key)>;
@@ -32,9 +54,9 @@ class Selection : public Source {
   Selection(const SourcePointer& source, std::string variation);
 
   Located locate(std::int64_t index, const RandomKey& key) const { return locate_(index, key); }
-  /// Adds the stored samples that are worth fetching before sample `index` is read.
-  virtual void add_reads(std::int64_t index, const RandomKey& key,
-                         std::vector<Located>& reads) const;
+  const std::vector<SourcePointer>& parts() const { return parts_; }
+  /// Adds those of sample `index`.
+  virtual void add_reads(std::int64_t index, const RandomKey& key, Reads& reads) const;
 
   std::int64_t size() const override { return size_; }
   Sample read(std::int64_t index, Context& context) const override;
@@ -62,7 +84,7 @@ class Selection : public Source {
 Located origin_of(Located sample);
 
 /// The same as `Selection::add_reads`, for a sample of any source.
-void add_reads_of(const Located& sample, std::vector<Located>& reads);
+void add_reads_of(const Located& sample, Reads& reads);
 
 /// Rethrows the exception being handled, naming the sample's place.
 [[noreturn]] void rethrow_at_sample(const Located& sample, const std::string& file_name = {});

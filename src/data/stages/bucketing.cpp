@@ -170,6 +170,7 @@ Plan with_buckets_settled(Plan plan) {
   if (!buckets) {
     return plan;
   }
+  check_no_lanes(plan);
   const std::string stage = concat("bucket(", buckets->description, "; ", plan.batch_size, ")");
   if (const std::optional<Groups>& groups = buckets->groups) {
     const Shelves shelves(*groups, plan);

@@ -88,8 +88,7 @@ class Cached final : public Selection {
     return sample;
   }
 
-  void add_reads(std::int64_t index, const RandomKey& key,
-                 std::vector<Located>& reads) const override {
+  void add_reads(std::int64_t index, const RandomKey& key, Reads& reads) const override {
     if (store_.find({key.seed, index}) == nullptr) {
       Selection::add_reads(index, key, reads);
     }

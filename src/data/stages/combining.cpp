@@ -145,8 +145,7 @@ class Zipped final : public Selection {
   Sample glance(std::int64_t index, Context& context) const override {
     return merge([&](const Source& part) { return part.glance(index, context); });
   }
-  void add_reads(std::int64_t index, const RandomKey& key,
-                 std::vector<Located>& reads) const override {
+  void add_reads(std::int64_t index, const RandomKey& key, Reads& reads) const override {
     for (const SourcePointer& part : zipped_) {
       add_reads_of({part.get(), index, key}, reads);
     }

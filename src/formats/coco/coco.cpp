@@ -84,6 +84,16 @@ class CocoSource final : public Source, public std::enable_shared_from_this<Coco
     return make_sample(index_.images.at(index), /*defers=*/true);
   }
 
+  void will_read(std::int64_t begin, std::int64_t end) const override {
+    for (std::int64_t index = begin; index < end; ++index) {
+      const CocoIndex::Image& image = index_.images.at(index);
+      will_read_file(root_ / image.file_name);
+      for (const auto& annotation : image.annotations) {
+        file_->will_read(annotation.offset, annotation.size);
+      }
+    }
+  }
+
   std::string place(std::int64_t index) const override {
     const CocoIndex::Image& image = index_.images.at(index);
     return concat(path_.string(), ", image ", image.id, ", ", image.file_name);

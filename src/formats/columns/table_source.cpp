@@ -93,6 +93,16 @@ Sample TableSource::make_sample(std::int64_t index, Context& context, Read read_
   return sample.finish();
 }
 
+void TableSource::will_read(std::int64_t begin, std::int64_t end) const {
+  for (std::int64_t index = begin; index < end && !columns_.empty(); ++index) {
+    const Table::Row& row = contents_.table->rows.at(index);
+    contents_.table->files.will_read({row.file, row.offset, row.size});
+  }
+  for (const auto& files : contents_.files) {
+    files->will_read(begin, end);
+  }
+}
+
 std::string TableSource::place(std::int64_t index) const {
   return contents_.table->place(contents_.table->rows.at(index));
 }

@@ -38,6 +38,7 @@ class TableSource final : public Source {
   Sample glance(std::int64_t index, Context& context) const override {
     return make_sample(index, context, &Source::glance);
   }
+  void will_read(std::int64_t begin, std::int64_t end) const override;
   std::string place(std::int64_t index) const override;
   std::vector<std::string> classes() const override { return contents_.classes; }
   std::string fingerprint() const override;

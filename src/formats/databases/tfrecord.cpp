@@ -22,7 +22,7 @@ bool ends_with_checksum(Bytes bytes) {
 
 Array read_with_checksum(const Records& records, std::int64_t index) {
   Extent extent = records.extents.at(index);
-  extent.size += checksum_size;
+  extent.size += records.trailer_size;
   return records.files.read(extent);
 }
 
@@ -126,7 +126,7 @@ class Scanner {
     });
   }
 
-  Records records_;
+  Records records_{.trailer_size = checksum_size};
   Holds holds_ = Holds::unknown;
   ExampleSchema schema_;
   Array sparse_copy_;

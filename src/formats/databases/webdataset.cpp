@@ -152,6 +152,12 @@ class Index {
     return sample;
   }
 
+  void will_read(const DataFiles& files, std::int64_t index) const {
+    for (const Member& member : groups_.at(index).members) {
+      files.will_read(member.contents);
+    }
+  }
+
  private:
   struct Member {
     std::size_t extension;
@@ -268,9 +274,10 @@ DataFlow read_webdataset(const Candidate& candidate) {
                     "holds, or use format=\"webdataset\" to read each name as a sample");
   }
   index->name_fields();
-  return flow_over<RecordSource>(std::move(records), [index](const Records& all, std::int64_t at) {
-    return index->read(all.files, at);
-  });
+  return flow_over<RecordSource>(
+      std::move(records),
+      [index](const Records& all, std::int64_t at) { return index->read(all.files, at); },
+      [index](const Records& all, std::int64_t at) { index->will_read(all.files, at); });
 }
 
 }  // namespace

@@ -10,6 +10,8 @@
 namespace stoker {
 namespace {
 
+constexpr std::uint64_t marked_piece_size = std::uint64_t{1} << 20;
+
 /// Zeros for a file that cannot be reached, which reading it will report.
 FileStatus status_or_zeros(const fs::path& path) {
   check_interrupt();
@@ -20,17 +22,26 @@ FileStatus status_or_zeros(const fs::path& path) {
   }
 }
 
+void mark_if_readable(Hasher& hasher, const fs::path& path) {
+  try {
+    if (type_of(path) == fs::file_type::regular) {
+      mark_contents(hasher, File(path));
+    }
+  } catch (const Error&) {  // NOLINT(bugprone-empty-catch)
+    // Reading that sample will report it.
+  }
+}
+
 }  // namespace
 
 void mark_contents(Hasher& hasher, const File& file) {
-  constexpr std::uint64_t piece_size = std::uint64_t{1} << 20;
   constexpr std::uint64_t max_pieces = 64;
   const std::uint64_t size = file.size();
   hasher.add(static_cast<std::int64_t>(size));
   std::vector<std::uint8_t> buffer;
-  for (std::uint64_t at = 0; at < size; at += std::max(piece_size, size / max_pieces)) {
+  for (std::uint64_t at = 0; at < size; at += std::max(marked_piece_size, size / max_pieces)) {
     check_interrupt();
-    buffer.resize(std::min(piece_size, size - at));
+    buffer.resize(std::min(marked_piece_size, size - at));
     file.read_at(at, buffer);
     hasher.add_bytes(buffer);
   }
@@ -63,15 +74,22 @@ std::string hash_of_files(const FileWalk& walk) {
   const std::int64_t stride = std::max<std::int64_t>(
       {divide_up(bytes, max_bytes_read), divide_up(files, max_files_read), 1});
   std::int64_t number = 0;
+  std::vector<fs::path> chosen;
   walk([&](const fs::path& path) {
-    try {
-      if (number++ % stride == 0 && type_of(path) == fs::file_type::regular) {
-        mark_contents(hasher, File(path));
-      }
-    } catch (const Error&) {  // NOLINT(bugprone-empty-catch)
-      // Reading that sample will report it.
+    if (number++ % stride == 0) {
+      chosen.push_back(path);
     }
   });
+  // In object storage, small files are fetched many at a time.
+  constexpr std::size_t files_ahead = 128;
+  for (std::size_t at = 0; at < chosen.size() + files_ahead; ++at) {
+    if (at < chosen.size() && status_or_zeros(chosen[at]).size <= marked_piece_size) {
+      will_read_file(chosen[at]);
+    }
+    if (at >= files_ahead) {
+      mark_if_readable(hasher, chosen[at - files_ahead]);
+    }
+  }
   return hasher.hex();
 }
 

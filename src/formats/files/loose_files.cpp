@@ -43,6 +43,15 @@ Sample LooseFiles::make_sample(std::int64_t index, bool defers) const {
   return sample;
 }
 
+void LooseFiles::will_read(std::int64_t begin, std::int64_t end) const {
+  for (std::int64_t index = begin; index < end; ++index) {
+    will_read_file(contents_.root / contents_.files.at(index).path);
+    if (contents_.extra == Extra::mask) {
+      will_read_file(contents_.mask_root / contents_.masks.at(index).path);
+    }
+  }
+}
+
 std::string LooseFiles::place(std::int64_t index) const {
   const ListedFile entry = contents_.files.at(index);
   if (!contents_.list.empty()) {

@@ -45,6 +45,7 @@ class LooseFiles final : public Source {
   Sample glance(std::int64_t index, Context& /*context*/) const override {
     return make_sample(index, /*defers=*/true);
   }
+  void will_read(std::int64_t begin, std::int64_t end) const override;
   std::string place(std::int64_t index) const override;
   std::vector<std::string> classes() const override { return contents_.classes; }
   /// Covers names and labels. The stamp adds each file's size and time of change.

@@ -39,6 +39,14 @@ std::vector<const AnnotatedImages::Files*> AnnotatedImages::all_files() const {
   return all;
 }
 
+void AnnotatedImages::will_read(std::int64_t begin, std::int64_t end) const {
+  for (const Files* files : all_files()) {
+    for (std::int64_t index = begin; index < end; ++index) {
+      will_read_file(files->at(index));
+    }
+  }
+}
+
 std::string AnnotatedImages::place(std::int64_t index) const {
   return join(list_of(all_files(), [&](const Files* files) { return files->at(index).string(); }),
               " with ");

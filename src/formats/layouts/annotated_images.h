@@ -50,6 +50,7 @@ class AnnotatedImages final : public Source {
   Sample glance(std::int64_t index, Context& /*context*/) const override {
     return make_sample(index, /*defers=*/true);
   }
+  void will_read(std::int64_t begin, std::int64_t end) const override;
   std::string place(std::int64_t index) const override;
   std::vector<std::string> classes() const override { return contents_.classes; }
   std::string fingerprint() const override;

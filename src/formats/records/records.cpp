@@ -75,6 +75,15 @@ Array DataFiles::read(const Extent& extent) const {
   return bytes;
 }
 
+void DataFiles::will_read(const Extent& extent) const {
+  quietly([&] {
+    const Entry& entry = entries_[extent.file];
+    std::optional<File> reopened;
+    (entry.file ? *entry.file : reopened.emplace(entry.path))
+        .will_read(entry.start + extent.offset, extent.size);
+  });
+}
+
 Bytes Window::at(std::uint64_t offset, std::uint64_t size) {
   files_.check({file_, offset, size});
   if (offset < start_ || offset + size > start_ + held_.bytes().size()) {
@@ -90,6 +99,14 @@ std::string Records::place(std::int64_t index) const {
   const std::size_t file = extents.at(index).file;
   const auto first = std::ranges::lower_bound(extents, file, {}, &Extent::file);
   return concat(files.path(file).string(), ", record ", index - (first - extents.begin()));
+}
+
+void RecordSource::will_read(std::int64_t begin, std::int64_t end) const {
+  for (std::int64_t index = begin; index < end; ++index) {
+    const auto [file, offset, size] = records_.extents.at(index);
+    announce_ ? announce_(records_, index)
+              : records_.files.will_read({file, offset, size + records_.trailer_size});
+  }
 }
 
 std::string RecordSource::fingerprint() const {

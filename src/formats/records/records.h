@@ -52,6 +52,8 @@ class DataFiles {
   void check(const Extent& extent) const;
   /// Checks the extent and its size before it allocates.
   Array read(const Extent& extent) const;
+  /// A hint, which throws nothing.
+  void will_read(const Extent& extent) const;
 
  private:
   struct Entry {
@@ -88,6 +90,8 @@ struct Records {
   DataFiles files;
   /// In the writer's order, file after file.
   std::vector<Extent> extents = {};
+  /// What follows each extent and is read with it, as a checksum is.
+  std::uint64_t trailer_size = 0;
 
   std::int64_t size() const { return std::ssize(extents); }
   Array read(std::int64_t index) const { return files.read(extents.at(index)); }
@@ -100,13 +104,17 @@ class RecordSource final : public Source {
   /// Makes a sample of one record. Many threads call it at once.
   using Decode = std::function<Sample(const Records& records, std::int64_t index)>;
 
-  RecordSource(Records records, Decode decode)
-      : records_(std::move(records)), decode_(std::move(decode)) {}
+  /// Hints at what that reads, if it is more than the record's extent.
+  using Announce = std::function<void(const Records& records, std::int64_t index)>;
+
+  RecordSource(Records records, Decode decode, Announce announce = {})
+      : records_(std::move(records)), decode_(std::move(decode)), announce_(std::move(announce)) {}
 
   std::int64_t size() const override { return records_.size(); }
   Sample read(std::int64_t index, Context& /*context*/) const override {
     return decode_(records_, index);
   }
+  void will_read(std::int64_t begin, std::int64_t end) const override;
   std::string place(std::int64_t index) const override { return records_.place(index); }
   /// Covers the size of every record, and the contents of a few that are spread over the set. The
   /// stamp adds each file's size and time of change.
@@ -116,6 +124,7 @@ class RecordSource final : public Source {
  private:
   Records records_;
   Decode decode_;
+  Announce announce_;
 };
 
 /// Throws UsageError if names were given for records that have their own.

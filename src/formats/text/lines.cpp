@@ -27,6 +27,10 @@ class LineSource final : public Source {
     return {{field_, std::move(line), Kind::text}};
   }
 
+  void will_read(std::int64_t begin, std::int64_t end) const override {
+    file_->will_read(starts_.at(begin), starts_.at(end) - starts_[begin]);
+  }
+
   std::string place(std::int64_t index) const override {
     return concat(path_.string(), ", line ", index + 1);
   }

@@ -1,85 +1,75 @@
 #include "io/remote/reading.h"
 
-#include <algorithm>
-
 #include "base/encoding/checksum.h"
+#include "io/remote/remote_file.h"
+#include "io/remote/view.h"
 
 namespace stoker {
 namespace {
 
-class RemoteFile final : public OpenFile {
- public:
-  RemoteFile(std::shared_ptr<ObjectStore> store, std::string uri, ObjectInfo info)
-      : store_(std::move(store)), uri_(std::move(uri)), info_(std::move(info)) {}
-
-  std::uint64_t size() const override { return info_.size; }
-
-  std::size_t read(std::uint64_t offset, std::span<std::uint8_t> buffer) const override {
-    const std::size_t count = std::min(buffer.size(), size() - std::min(offset, size()));
-    if (auto next = buffer.begin(); count > 0) {
-      store_->get(uri_, info_.version, offset, count,
-                  [&](Bytes piece) { next = std::ranges::copy(piece, next).out; });
-    }
-    return count;
+template <typename Question>
+auto ask_store(const Question& question) {
+  try {
+    return question();
+  } catch (const IoError& error) {
+    Viewing::fail(error);
   }
+}
 
-  std::size_t write(Bytes /*bytes*/) override { refuse("write"); }
-  void truncate(std::uint64_t /*size*/) override { refuse("shorten"); }
-  void sync() override {}
-  bool try_lock() override { refuse("lock"); }
-  bool is_still_at_path() const override {
-    const std::optional<ObjectInfo> now = store_->head(uri_);
-    return now && now->version == info_.version;
-  }
-
- private:
-  [[noreturn]] void refuse(std::string_view action) const {
-    throw_cannot(action, uri_, std::errc::bad_file_descriptor);
-  }
-
-  std::shared_ptr<ObjectStore> store_;
-  std::string uri_;
-  ObjectInfo info_;
-};
+/// Without a view, one that remembers nothing for the next question.
+std::optional<ListedObject> find_entry(const std::shared_ptr<ObjectStore>& store,
+                                       const std::string& uri) {
+  const Viewing* viewing = Viewing::current();
+  return ask_store([&] {
+    return viewing != nullptr ? viewing->view->catalog().find(store, uri)
+                              : std::make_shared<Catalog>()->find(store, uri);
+  });
+}
 
 }  // namespace
 
 FileStatus stat_object(const std::shared_ptr<ObjectStore>& store, const fs::path& path) {
-  if (const std::optional<ObjectInfo> info = store->head(path)) {
-    return {fs::file_type::regular, info->size,
-            static_cast<std::int64_t>(checksum(bytes_of(info->version)) >> 1)};
+  const std::optional<ListedObject> entry = find_entry(store, path);
+  if (!entry || entry->is_folder) {
+    return {entry ? fs::file_type::directory : fs::file_type::not_found};
   }
-  FileStatus status;
-  try {
-    store->list(path, [&](const ListedObject& /*entry*/) {
-      status.type = fs::file_type::directory;
-      return false;
-    });
-  } catch (const IoError& error) {
-    if (error.code() != std::errc::operation_not_supported) {
-      throw;
-    }
-  }
-  return status;
+  const std::string& version = entry->info.version;
+  const std::uint64_t mark = version.empty() ? new_occasion() : checksum(bytes_of(version));
+  return {fs::file_type::regular, entry->info.size, static_cast<std::int64_t>(mark >> 1)};
 }
 
 void list_objects(const std::shared_ptr<ObjectStore>& store, const fs::path& folder,
                   const std::function<void(const FolderEntry&)>& visit) {
-  store->list(folder, [&](const ListedObject& entry) {
-    visit({entry.name, entry.is_folder ? fs::file_type::directory : fs::file_type::regular});
-    return true;
+  const Viewing* viewing = Viewing::current();
+  const Catalog::Entries entries = ask_store([&] {
+    return viewing != nullptr ? viewing->view->catalog().list(store, folder)
+                              : std::make_shared<Catalog>()->list(store, folder);
   });
+  for (const ListedObject& entry : *entries) {
+    visit({entry.name, entry.is_folder ? fs::file_type::directory : fs::file_type::regular});
+  }
 }
 
 std::unique_ptr<OpenFile> open_object(const std::shared_ptr<ObjectStore>& store,
                                       const fs::path& path) {
-  std::optional<ObjectInfo> info = store->head(path);
+  if (const Viewing* viewing = Viewing::current()) {
+    find_entry(store, path);  // Its failure is the store's, unlike a file that is missing.
+    return remote_file(viewing->view->object_at(store, path));
+  }
+  std::optional<ObjectInfo> info = ask_store([&] { return store->head(path); });
   if (!info) {
     throw_cannot("open", path, std::errc::no_such_file_or_directory);
   }
-  return std::make_unique<RemoteFile>(store, path, std::move(*info));
+  const std::uint64_t occasion = info->version.empty() ? new_occasion() : 0;
+  return remote_file(std::make_shared<RemoteObject>(store, path, *std::move(info),
+                                                    PageCache::in_memory(), occasion));
 }
 
-void will_read_object(const std::shared_ptr<ObjectStore>& /*store*/, const fs::path& /*path*/) {}
+void will_read_object(const std::shared_ptr<ObjectStore>& store, const fs::path& path) {
+  if (const Viewing* viewing = Viewing::current()) {
+    ReadHints at_once(ReadHints::Use::fetch, {.wanted_by = viewing->view});
+    (viewing->hints != nullptr ? *viewing->hints : at_once).add_file(viewing->view, store, path);
+  }
+}
 
 }  // namespace stoker

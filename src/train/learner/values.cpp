@@ -143,7 +143,8 @@ void Values::set_batch_size(double size) {
     throw UsageError("batch_size must be a whole number from 1 to 2^30, not ", size);
   }
   if (!can_change_batch_size(flow_)) {
-    throw UsageError("batch_size cannot change for buckets, or for batches that come ready-made");
+    throw UsageError("batch_size cannot change for buckets, for a shuffle with lanes, or for ",
+                     "batches that come ready-made");
   }
   state_.next_batch_size = static_cast<std::int64_t>(size);
 }

@@ -1,0 +1,203 @@
+#include "data/executor/fetch_ahead.h"
+
+#include <algorithm>
+#include <bit>
+#include <map>
+
+#include "base/encoding/text.h"
+#include "base/lists.h"
+#include "stoker/base/error.h"
+#include "stoker/base/warning.h"
+
+namespace stoker {
+namespace {
+
+constexpr double mebibyte = 1 << 20;
+/// Enough to keep 64 connections busy with large ranges, twice over.
+constexpr double longest_lead_bytes = 2048 * mebibyte;
+constexpr double first_lead_bytes = 128 * mebibyte;
+/// Bounds the memory that the lists of samples and requests take.
+constexpr std::int64_t longest_lead_rows = 1 << 18;
+constexpr std::int64_t surveyed_rows = 256;
+
+void add_distant_sources(const Source* source,  // NOLINT(misc-no-recursion)
+                         std::vector<const DistantSource*>& found) {
+  if (const auto* selection = dynamic_cast<const Selection*>(source)) {
+    for (const SourcePointer& part : selection->parts()) {
+      add_distant_sources(part.get(), found);
+    }
+  } else if (const auto* distant = dynamic_cast<const DistantSource*>(source);
+             distant != nullptr && !contains(found, distant)) {
+    found.push_back(distant);
+  }
+}
+
+/// The share of the distant sources' samples that lie between the first and the last of `reads`.
+double spread_of(const Reads& reads) {
+  double spanned = 0;
+  double all = 0;
+  for (const auto& [source, indices] : reads.by_source()) {
+    if (dynamic_cast<const DistantSource*>(source) != nullptr) {
+      spanned += static_cast<double>(indices.back() + 1 - indices.front());
+      all += static_cast<double>(source->size());
+    }
+  }
+  return all > 0 ? spanned / all : 0;
+}
+
+/// Blocks of up to 8 MiB, of which at least 64 are mixed, in a quarter of the cache.
+std::string shuffle_that_fits(const DistantSource::Sizes& sizes) {
+  constexpr std::uint64_t lanes = 64;
+  const auto samples_in = [&](double bytes) {
+    return std::bit_floor(static_cast<std::uint64_t>(std::max(bytes / sizes.sample_bytes, 1.0)));
+  };
+  const std::uint64_t buffer =
+      std::max(samples_in(std::min(sizes.cache_bytes / 4, 4096 * mebibyte)), lanes);
+  return concat("shuffle(block=", std::min(samples_in(8 * mebibyte), buffer / lanes),
+                ", lanes=", lanes, ", buffer=", buffer, ")");
+}
+
+std::string bytes_text(double bytes) { return format_bytes(static_cast<std::int64_t>(bytes)); }
+
+}  // namespace
+
+std::unique_ptr<FetchAhead> FetchAhead::start(const Plan& plan, std::uint64_t seed,
+                                              const ReadOptions& options) {
+  std::vector<const DistantSource*> sources;
+  add_distant_sources(plan.source.get(), sources);
+  return sources.empty() ? nullptr : std::make_unique<FetchAhead>(plan, seed, options, sources);
+}
+
+FetchAhead::FetchAhead(const Plan& plan, std::uint64_t seed, const ReadOptions& options,
+                       std::vector<const DistantSource*> sources)
+    : plan_(plan),
+      seed_(seed),
+      options_(options),
+      sources_(std::move(sources)),
+      rows_in_the_making_((plan.depth() + 1) *
+                          std::max<std::int64_t>(plan.step_size() / plan.rank_count, 1)),
+      thread_([this] {
+        try {
+          run();
+        } catch (...) {  // NOLINT(bugprone-empty-catch)
+          // It was cancelled, or else the reads will meet the same trouble and report it.
+        }
+      }) {}
+
+FetchAhead::~FetchAhead() {
+  {
+    const std::lock_guard lock(mutex_);
+    cancelled_ = true;
+  }
+  has_room_.notify_one();
+}
+
+void FetchAhead::note_taken(std::int64_t rows) {
+  const std::lock_guard lock(mutex_);
+  taken_ += std::max<std::int64_t>(rows, 1);
+  if (taken_ >= due_at_) {
+    has_room_.notify_one();
+  }
+}
+
+std::int64_t FetchAhead::lead_after(std::int64_t taken) const {
+  return std::max(std::min(first_lead_ + (fills_gaps_ ? 4 : 1) * taken, longest_lead_),
+                  2 * rows_in_the_making_);
+}
+
+// The first batches are asked for alone, and then ever larger portions, which merge better.
+void FetchAhead::run() {
+  survey();
+  Chooser chooser = make_chooser(plan_, options_.start, Context());
+  Reads reads{.is_distant = true};
+  std::int64_t ordered = 0;
+  for (std::int64_t portion = rows_in_the_making_; !cancelled_;) {
+    const std::int64_t count = gather(chooser, portion, reads);
+    order(reads);
+    if (count < portion) {
+      return;
+    }
+    ordered += count;
+    std::unique_lock lock(mutex_);
+    const std::int64_t lead = lead_after(taken_);
+    portion = std::min(4 * portion, lead / (fills_gaps_ ? 2 : 4)) + 1;
+    due_at_ = std::max<std::int64_t>(ordered + portion - lead, 1);
+    has_room_.wait(lock, [&] { return cancelled_ || taken_ >= due_at_; });
+  }
+}
+
+void FetchAhead::survey() {
+  const Context context({}, &cancelled_);
+  double stored_bytes = 0;
+  double stored_samples = 0;
+  DistantSource::Sizes sizes{.cache_bytes = 1e18};
+  for (const DistantSource* source : sources_) {
+    const DistantSource::Sizes own = source->sizes(context);
+    stored_samples += static_cast<double>(source->size());
+    stored_bytes += static_cast<double>(source->size()) * own.sample_bytes;
+    sizes.cache_bytes = std::min(sizes.cache_bytes, own.cache_bytes);
+  }
+  sizes.sample_bytes = std::max(stored_bytes / std::max(stored_samples, 1.0), 1.0);
+
+  Chooser chooser = make_chooser(plan_, options_.start, Context());
+  Reads reads{.is_distant = true};
+  gather(chooser, surveyed_rows, reads);
+  const auto epoch_rows = static_cast<double>(plan_.source->size());
+  const bool is_scattered = reads.mixed == 0 && plan_.reorders && spread_of(reads) > 0.5;
+  const double epochs =
+      static_cast<double>(options_.end_epoch.value_or(INT64_MAX) - options_.start.epoch);
+  streams_ =
+      std::min(stored_samples, epochs * epoch_rows) * sizes.sample_bytes > 0.9 * sizes.cache_bytes;
+  fills_gaps_ =
+      is_scattered && !streams_ &&
+      epochs * epoch_rows - static_cast<double>(options_.start.sample) > stored_samples / 2;
+
+  // The ranks of a machine may share the cache.
+  const double room = sizes.cache_bytes / 4 / plan_.rank_count;
+  const auto rows_in = [&](double bytes) {
+    return std::min(static_cast<std::int64_t>(bytes / sizes.sample_bytes), longest_lead_rows);
+  };
+  longest_lead_ = rows_in(fills_gaps_ ? room : std::min(room, longest_lead_bytes));
+  first_lead_ = rows_in(fills_gaps_ ? 4 * first_lead_bytes : first_lead_bytes);
+
+  const double mixed_bytes = is_scattered
+                                 ? std::min(stored_samples, epoch_rows) * sizes.sample_bytes
+                                 : static_cast<double>(reads.mixed) * sizes.sample_bytes;
+  const double room_to_mix = sizes.cache_bytes * (is_scattered      ? 1
+                                                  : reads.has_lanes ? plan_.rank_count / 2.0
+                                                                    : 0.5);
+  if (streams_ && mixed_bytes > room_to_mix && !reads.glances && sources_[0]->is_first_warning()) {
+    warn(concat(
+        "this shuffle mixes about ", bytes_text(mixed_bytes), " from object storage, which ",
+        "is too much for a cache of ", bytes_text(sizes.cache_bytes), ", so samples will be ",
+        "fetched one by one, again and again; use a larger Cache, or ", shuffle_that_fits(sizes)));
+  }
+}
+
+std::int64_t FetchAhead::gather(Chooser& chooser, std::int64_t rows, Reads& reads) const {
+  std::int64_t count = 0;
+  while (count < rows && !cancelled_) {
+    const std::optional<Choice> item = chooser();
+    if (item && item->start.epoch >= options_.end_epoch.value_or(INT64_MAX)) {
+      break;
+    }
+    // An epoch's end counts too, or epochs without items would go by for ever.
+    count += item ? std::max<std::int64_t>(item->rows, 1) : 1;
+    if (item) {
+      add_reads_of(plan_, seed_, *item, reads);
+    }
+  }
+  return count;
+}
+
+void FetchAhead::order(Reads& reads) const {
+  for (const auto& [source, indices] : reads.by_source()) {
+    if (const auto* distant = dynamic_cast<const DistantSource*>(source)) {
+      distant->fetch({indices, lifetime_, reads.glances, streams_, fills_gaps_},
+                     Context({}, &cancelled_));
+    }
+  }
+  reads.samples.clear();
+}
+
+}  // namespace stoker

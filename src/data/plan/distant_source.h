@@ -1,0 +1,42 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <span>
+
+#include "stoker/data/source.h"
+
+namespace stoker {
+
+/// A source in object storage, where a sample that was not asked for ahead takes a round trip.
+class DistantSource : public Source {
+ public:
+  struct Sizes {
+    /// An estimate of the mean.
+    double sample_bytes = 0;
+    double cache_bytes = 0;
+  };
+
+  struct Order {
+    /// Rising.
+    std::span<const std::int64_t> indices;
+    /// What has not come by the time this expires is given up.
+    std::weak_ptr<const void> wanted_by;
+    /// The samples will only be glanced at.
+    bool glances = false;
+    /// More will be read than the cache holds, so its older part is about to go.
+    bool streams = false;
+    /// What lies between samples is going to be read too, so short gaps may come along.
+    bool fills_gaps = false;
+  };
+
+  /// Both may wait for the network, until `context` is cancelled.
+  virtual Sizes sizes(const Context& context) const = 0;
+  /// Starts bringing samples into the cache.
+  virtual void fetch(const Order& order, const Context& context) const = 0;
+
+  /// True the first time only, so that a warning about this source is given once.
+  virtual bool is_first_warning() const = 0;
+};
+
+}  // namespace stoker

@@ -1,0 +1,133 @@
+#include "io/remote/view.h"
+
+#include <algorithm>
+#include <random>
+#include <utility>
+
+#include "base/numbers.h"
+#include "io/remote/connections.h"
+
+namespace stoker {
+namespace {
+
+thread_local const Viewing* innermost_viewing = nullptr;
+
+}  // namespace
+
+Pages pages_of(std::uint64_t offset, std::uint64_t size) {
+  const std::uint64_t first = offset / PageCache::page_size;
+  return {first, size == 0 ? first : divide_up(offset + size, PageCache::page_size)};
+}
+
+std::uint64_t new_occasion() {
+  std::random_device device;
+  return std::uniform_int_distribution<std::uint64_t>()(device);
+}
+
+RemoteView::RemoteView(Cache settings)
+    : settings_(std::move(settings)), occasion_(new_occasion()) {}
+
+Catalog& RemoteView::catalog() {
+  if (!is_used_) {
+    is_used_ = true;
+  }
+  return *catalog_;
+}
+
+std::shared_ptr<PageCache> RemoteView::cache() {
+  std::unique_lock lock(mutex_);
+  if (!cache_) {
+    lock.unlock();
+    const std::shared_ptr<PageCache> opened = PageCache::in_folder(settings_);
+    lock.lock();
+    cache_ = cache_ ? cache_ : opened;
+  }
+  return cache_;
+}
+
+std::shared_ptr<const RemoteObject> RemoteView::object_at(const std::shared_ptr<ObjectStore>& store,
+                                                          const std::string& uri) {
+  std::optional<ListedObject> entry = catalog().find(store, uri);
+  if (!entry || entry->is_folder) {
+    throw_cannot("open", uri,
+                 entry ? std::errc::is_a_directory : std::errc::no_such_file_or_directory);
+  }
+  return std::make_shared<RemoteObject>(store, uri, std::move(entry->info), cache(), occasion_);
+}
+
+void ReadHints::add_range(const std::shared_ptr<const RemoteObject>& object, std::uint64_t offset,
+                          std::uint64_t size) {
+  const Pages pages = pages_of(offset, size);
+  if (use_ == Use::measure) {
+    measured_bytes_ += size;
+  } else if (use_ == Use::warm) {
+    for (std::uint64_t page = pages.begin; page < pages.end; ++page) {
+      object->cache->will_read(object->page(page));
+    }
+  } else if (size > 0) {
+    ranges_.push_back({object, pages});
+  }
+}
+
+void ReadHints::add_file(const std::shared_ptr<RemoteView>& view,
+                         const std::shared_ptr<ObjectStore>& store, const std::string& uri) {
+  if (use_ == Use::fetch_ranges) {
+    return;
+  }
+  if (use_ != Use::fetch || view->catalog().knows(uri)) {
+    const std::shared_ptr<const RemoteObject> object = view->object_at(store, uri);
+    if (use_ == Use::fetch) {
+      return fetch_ahead(object, {0, object->page_count()}, options_);
+    }
+    return add_range(object, 0, object->info.size);
+  }
+  // Its size and version take a request too.
+  const auto task = [view, store, uri, options = options_] {
+    if (!options.wanted_by.expired()) {
+      const std::shared_ptr<const RemoteObject> object = view->object_at(store, uri);
+      fetch_ahead(object, {0, object->page_count()}, options, Urgency::now);
+    }
+  };
+  run_on_connection(task, Urgency::ahead);
+}
+
+void ReadHints::flush() {
+  std::ranges::sort(ranges_, {},
+                    [](const Range& one) { return std::pair(one.object->key, one.pages.begin); });
+  const std::uint64_t gap = max_gap_ / PageCache::page_size;
+  for (auto next = ranges_.begin(); next != ranges_.end();) {
+    Range merged = *next;
+    while (next != ranges_.end() && next->object->key == merged.object->key &&
+           next->pages.begin <= merged.pages.end + gap) {
+      merged.pages.end = std::max(merged.pages.end, next++->pages.end);
+    }
+    fetch_ahead(merged.object, merged.pages, options_);
+  }
+  ranges_.clear();
+}
+
+Viewing::Viewing(const std::shared_ptr<RemoteView>& given_view, std::function<void()> given_check,
+                 ReadHints* given_hints)
+    : view(given_view),
+      check(std::move(given_check)),
+      hints(given_hints),
+      outer_(std::exchange(innermost_viewing, this)) {}
+
+Viewing::~Viewing() { innermost_viewing = outer_; }
+
+const Viewing* Viewing::current() { return innermost_viewing; }
+
+void Viewing::fail(const IoError& fault) {
+  if (current() != nullptr && !current()->fault_ && fault.code() != std::errc::permission_denied) {
+    current()->fault_.emplace(fault);
+  }
+  throw StorageFault(fault);
+}
+
+void Viewing::throw_any_fault() const {
+  if (fault_) {
+    throw StorageFault(*fault_);
+  }
+}
+
+}  // namespace stoker
