@@ -20,6 +20,11 @@ if(STOKER_WITH_FORMATS)
   find_path(STOKER_MSGPACK_DIR msgpack.hpp)
   stoker_require("${STOKER_MSGPACK_DIR}" msgpack libmsgpack-cxx-dev)
 endif()
+if(STOKER_WITH_CURL)
+  # Only its headers: libcurl is loaded when an address needs it.
+  find_path(STOKER_CURL_DIR curl/curl.h)
+  stoker_require("${STOKER_CURL_DIR}" libcurl libcurl4-openssl-dev)
+endif()
 if(STOKER_BUILD_PYTHON)
   find_package(Python 3.11 QUIET
                COMPONENTS Interpreter Development.Module ${SKBUILD_SABI_COMPONENT})

@@ -9,6 +9,7 @@ debian=()
 python=()
 wants_torch=false
 wants_package=false
+wants_s3_server=false
 for group in "$@"; do
   case $group in
     core)
@@ -17,7 +18,7 @@ for group in "$@"; do
         libzstd-dev libprotozero-dev libwebp-dev libgif-dev libtiff-dev libsndfile1-dev
         libopenjp2-7-dev libmpg123-dev libavif-dev
         libmsgpack-cxx-dev libzip-dev libisal-dev libutf8proc-dev libcsv-dev libssl-dev
-        libfp16-dev libpugixml-dev libyaml-cpp-dev) ;;
+        libfp16-dev libpugixml-dev libyaml-cpp-dev libcurl4-openssl-dev) ;;
     mpi) command -v mpicxx >/dev/null || debian+=(libopenmpi-dev openmpi-bin) ;;
     torch) wants_torch=true ;;
     spark)
@@ -33,7 +34,8 @@ for group in "$@"; do
       python+=(torchvision pycocotools gymnasium ale-py opencv-python-headless timm scipy) ;;
     test)
       debian+=(libgtest-dev libgmock-dev librapidcheck-dev iproute2 universal-ctags)
-      python+=(scikit-learn)
+      wants_s3_server=true
+      python+=(scikit-learn obstore boto3)
       python+=(pytest-xdist uv) # uv makes the environment of the oldest versions.
       ! grep -qx ID=debian /etc/os-release || debian+=(chromium) # Ubuntu has it only as a snap.
       python+=(pytest numpy pillow torchvision safetensors xxhash albumentations datasets
@@ -45,7 +47,8 @@ for group in "$@"; do
     neon) debian+=(g++-aarch64-linux-gnu qemu-user) ;;
     bench)
       debian+=(time)
-      python+=(numpy pillow torchvision lightning keras) ;;
+      wants_s3_server=true
+      python+=(numpy pillow torchvision lightning keras obstore boto3) ;;
     peers) # What FFCV builds with and SPDL loads. The loaders' benchmark installs those itself.
       debian+=(libopencv-dev libturbojpeg0-dev libavdevice-dev)
       python+=(timm) ;;
@@ -125,6 +128,19 @@ install_package() {
       --config-settings editable.mode=inplace
 }
 
+# Debian has none that checks signatures and conditional writes.
+install_s3_server() {
+  if [[ -x build/tools/bin/minio ]] || command -v minio >/dev/null; then
+    return
+  elif command -v micromamba >/dev/null; then
+    echo "Installing minio-server into build/tools"
+    micromamba create -y -q -p "$PWD/build/tools" --override-channels -c conda-forge minio-server
+  else
+    echo "The tests and the benchmark of object storage need an S3 server, and are skipped" \
+      "without one. Install micromamba and run this again, or put minio on the PATH." >&2
+  fi
+}
+
 own_torch=
 if [[ -n ${PYTHON:-} ]] && ! own_torch=$(torch_folder "$PYTHON"); then
   echo "$PYTHON has no torch. Leave PYTHON out to have torch installed into .venv." >&2
@@ -137,6 +153,7 @@ fi
 ((${#debian[@]} == 0)) || install_debian "${debian[@]}"
 ((${#python[@]} == 0)) || install_python "${python[@]}"
 ! $wants_package || install_package
+! $wants_s3_server || install_s3_server
 
 if $wants_torch; then
   mkdir -p build

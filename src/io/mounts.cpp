@@ -4,6 +4,8 @@
 
 #include "base/encoding/text.h"
 #include "base/threads/fork.h"
+#include "io/stores/addresses.h"
+#include "io/stores/schemes.h"
 #include "io/volume.h"
 
 namespace stoker {
@@ -34,6 +36,24 @@ std::optional<std::string> as_uri(const std::string& path) {
   return folder.substr(0, slash) + "//" + rest.lexically_normal().parent_path().string();
 }
 
+std::shared_ptr<Volume> mounted_at(const std::string& path) {
+  const std::string folder = with_slash(path);
+  const std::lock_guard lock(mounts().mutex);
+  for (const auto& [prefix, volume] : mounts().volumes) {
+    if (folder.starts_with(prefix)) {
+      return volume;
+    }
+  }
+  return nullptr;
+}
+
+/// The same without its secrets, unless a user's own file system serves it, which needs them.
+std::optional<std::string> as_plain_uri(const std::string& path) {
+  std::optional<std::string> uri = as_uri(path);
+  const bool may_hold_secrets = uri && path.find_first_of("?@") != std::string::npos;
+  return may_hold_secrets && !mounted_at(*uri) ? as_uri(hide_secrets(path)) : uri;
+}
+
 }  // namespace
 
 // NOLINTNEXTLINE(performance-unnecessary-value-param): it takes a share, as its callers expect.
@@ -52,26 +72,27 @@ void mount(const std::string& prefix, std::shared_ptr<FileSystem> files) {
 }
 
 Location locate(const fs::path& path) {
-  const std::optional<std::string> uri = as_uri(path);
-  const std::string folder = with_slash(uri.value_or(path));
+  const std::optional<std::string> uri = as_plain_uri(path);
+  if (std::shared_ptr<Volume> volume = mounted_at(uri.value_or(path))) {
+    return {std::move(volume), uri ? fs::path(*uri) : path};
+  }
+  if (!uri) {
+    return {local_volume(), path};
+  }
+  const std::string scheme = uri->substr(0, uri->find(':'));
+  if (auto volume = with_place(*uri, [&] { return serve_scheme(scheme).volume; })) {
+    return {std::move(volume), *uri};
+  }
   const std::lock_guard lock(mounts().mutex);
-  for (const auto& [prefix, volume] : mounts().volumes) {
-    if (folder.starts_with(prefix)) {
-      return {volume, uri ? fs::path(*uri) : path};
-    }
-  }
-  if (uri) {
-    throw UsageError(
-        path.string(), ": no file system is mounted for ", uri->substr(0, uri->find(':')),
-        ":// addresses; expected a local path, or one ", "under ", quoted_keys(mounts().volumes));
-  }
-  return {local_volume(), path};
+  throw UsageError(*uri, ": no file system is mounted for ", scheme,
+                   ":// addresses; expected a local path, or one under ",
+                   quoted_keys(mounts().volumes));
 }
 
-fs::path plain_path(const fs::path& path) { return as_uri(path).value_or(path); }
+fs::path plain_path(const fs::path& path) { return as_plain_uri(path).value_or(path); }
 
 fs::path normal_path(const fs::path& path) {
-  const std::optional<std::string> uri = as_uri(path);
+  const std::optional<std::string> uri = as_plain_uri(path);
   return uri ? fs::path(*uri) : (fs::absolute(path) / "x").lexically_normal().parent_path();
 }
 

@@ -78,8 +78,8 @@ TEST_F(Open, WhatIsNoDataSetIsNamed) {
   EXPECT_THAT(error_of<IoError>([&] { open(folder / "absent"); }),
               HasSubstr("absent: No such file"));
   EXPECT_THAT(error_of<DataError>([&] { open(folder); }), HasSubstr("no images"));
-  EXPECT_THAT(error_of<UsageError>([&] { open("s3://bucket/train"); }),
-              HasSubstr("s3:// addresses"));
+  EXPECT_THAT(error_of<UsageError>([&] { open("nowhere://bucket/train"); }),
+              HasSubstr("nowhere:// addresses"));
   EXPECT_THAT(error_of<DataError>([&] { open(write("a.tar", "a.png" + std::string(507, '\0'))); }),
               HasSubstr("unpack"));
   EXPECT_THAT(list_error("id,label\n0a1f,1\n77c2,0\n"), HasSubstr("name no image"));

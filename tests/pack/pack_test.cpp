@@ -132,8 +132,8 @@ TEST_F(Pack, NeverWritesIntoSomeonesOwnFiles) {
               HasSubstr("not a pack"));
   EXPECT_THROW(pack(numbers(1), folder / "mine/manifest.json", {IfExists::replace}), UsageError);
   EXPECT_THAT(names_in(folder / "mine"), ElementsAre("manifest.json"));
-  EXPECT_THAT(error_of<UsageError>([&] { pack(numbers(1), "s3://bucket/a.stk"); }),
-              HasSubstr("s3://"));
+  EXPECT_THAT(error_of<UsageError>([&] { pack(numbers(1), "nowhere://bucket/a.stk"); }),
+              HasSubstr("nowhere://"));
 }
 
 TEST_F(Pack, AppendMatchesClassesByNameAndAProgramCanRunAgain) {

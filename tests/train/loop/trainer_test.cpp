@@ -157,8 +157,9 @@ TEST_F(Training, WrongSetUpsAreRefusedByName) {
               HasSubstr("it has 'batch_size', 'lr'"));
   EXPECT_THAT(error_of<UsageError>([&] { trainer(flow).add(KeepBest("val/loss")).fit({}); }),
               HasSubstr("'train/loss'"));
-  EXPECT_THAT(error_of<UsageError>([&] { Trainer(learner, flow, {.run_dir = "gs://runs/a"}); }),
-              HasSubstr("gs://"));
+  EXPECT_THAT(
+      error_of<UsageError>([&] { Trainer(learner, flow, {.run_dir = "nowhere://runs/a"}); }),
+      HasSubstr("nowhere://"));
 }
 
 }  // namespace

@@ -5,7 +5,7 @@
 #include <cstdint>
 
 #include "base/encoding/bytes.h"
-#include "image/codecs/optional/system_library.h"
+#include "base/system_library.h"
 
 /// What is used of the system's libavif. It is loaded when first needed, because it brings several
 /// large video codecs along. Its structs differ between libavif.so.15 (0.11) and libavif.so.16

@@ -6,7 +6,7 @@
 #include <memory>
 
 #include "base/encoding/bytes.h"
-#include "image/codecs/optional/system_library.h"
+#include "base/system_library.h"
 
 namespace stoker::image {
 

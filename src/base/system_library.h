@@ -3,7 +3,7 @@
 #include <initializer_list>
 #include <string>
 
-namespace stoker::image {
+namespace stoker {
 
 /// A library of the system that is loaded when it is first needed, and stays loaded.
 class SystemLibrary {
@@ -29,4 +29,4 @@ class SystemLibrary {
   std::string advice_;
 };
 
-}  // namespace stoker::image
+}  // namespace stoker

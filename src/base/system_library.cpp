@@ -1,4 +1,4 @@
-#include "image/codecs/optional/system_library.h"
+#include "base/system_library.h"
 
 #include <dlfcn.h>
 
@@ -6,7 +6,7 @@
 
 #include "stoker/base/error.h"
 
-namespace stoker::image {
+namespace stoker {
 
 SystemLibrary::SystemLibrary(std::initializer_list<const char*> files, std::string advice)
     : advice_(std::move(advice)) {
@@ -24,4 +24,4 @@ SystemLibrary::Symbol SystemLibrary::find(const char* name) const {
   return {address};
 }
 
-}  // namespace stoker::image
+}  // namespace stoker

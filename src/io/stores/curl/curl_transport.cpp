@@ -1,0 +1,14 @@
+#include "io/stores/addresses.h"
+#include "io/stores/curl/transports.h"
+#include "io/stores/schemes.h"
+
+namespace stoker {
+
+std::shared_ptr<Transport> curl_transport(const std::string& scheme) {
+  if (scheme == "s3") {
+    return s3_transport();
+  }
+  return is_web_scheme(scheme) ? web_transport() : nullptr;
+}
+
+}  // namespace stoker

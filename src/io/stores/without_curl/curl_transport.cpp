@@ -1,0 +1,13 @@
+#include "io/stores/addresses.h"
+#include "io/stores/schemes.h"
+
+namespace stoker {
+
+std::shared_ptr<Transport> curl_transport(const std::string& scheme) {
+  if (scheme == "s3" || is_web_scheme(scheme)) {
+    throw UsageError(scheme, ":// addresses need libcurl, but STOKER_WITH_CURL was off");
+  }
+  return nullptr;
+}
+
+}  // namespace stoker
