@@ -23,6 +23,8 @@ REQUIREMENTS = {
     "spdl": ["spdl==0.8.0", "spdl-core==0.8.0", "spdl-io==0.8.0", PILLOW_SIMD],
     "ffcv": ["ffcv==1.0.2", "numba==0.68.1"],
     "turboloader": ["turboloader==2.39.0"],
+    "litdata": ["litdata==0.2.78", PILLOW_SIMD],
+    "mosaic": ["mosaicml-streaming==0.13.0", PILLOW_SIMD],
 }
 
 

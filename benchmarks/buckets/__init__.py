@@ -1,0 +1,1 @@
+"""Loading from object storage, against LitData, Mosaic Streaming and WebDataset."""
