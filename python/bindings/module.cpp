@@ -27,6 +27,7 @@ void bind_all(nb::module_& module) {
   nb::module_::import_("atexit").attr("register")(nb::cpp_function(prepare_for_exit));
 
   bind_io(module);
+  bind_stores(module);
   bind_data(module);
   bind_functions(module);
   bind_image(module);

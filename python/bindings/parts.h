@@ -20,6 +20,7 @@ using namespace nb::literals;  // NOLINT(google-build-using-namespace)
 inline std::atomic<std::int64_t> deliveries = 0;
 
 void bind_io(nb::module_& module);
+void bind_stores(nb::module_& module);
 void bind_data(nb::module_& module);
 void bind_stages(nb::module_& module, nb::class_<DataFlow>& flow);
 void bind_functions(nb::module_& module);

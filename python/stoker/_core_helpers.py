@@ -4,6 +4,7 @@ import pickle
 
 from stoker import _core
 from stoker._base import errors, randomness, values
+from stoker._base.stores import choice, client
 from stoker._data import pickled
 from stoker._train import outputs, sync
 
@@ -22,6 +23,9 @@ def install() -> None:
             "stopped": errors.stopped,
             "warn": errors.warn,
             "write_console": errors.write_console,
+            "client_for_scheme": choice.client_for_scheme,
+            "Target": client.Target,
+            "StaleError": client.StaleError,
             "bfloat16": values.bfloat16,
             "name_of_dtype": values.name_of_dtype,
             "to_array": values.to_array,

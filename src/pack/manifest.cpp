@@ -136,6 +136,6 @@ void write_manifest(const fs::path& folder, const Manifest& manifest) {
                                                          manifest_format));
 }
 
-PackInfo pack_info(const fs::path& path) { return read_manifest(path).info; }
+PackInfo pack_info(const fs::path& path) { return read_manifest(plain_path(path)).info; }
 
 }  // namespace stoker

@@ -166,7 +166,9 @@ void check_shard_size(const fs::path& folder, const ShardInfo& shard) {
   }
 }
 
-DataFlow open_pack(const fs::path& path) {
+namespace {
+
+DataFlow open_current_pack(const fs::path& path) {
   while (true) {
     const PackInfo info = pack_info(path);
     try {
@@ -183,5 +185,9 @@ DataFlow open_pack(const fs::path& path) {
     }
   }
 }
+
+}  // namespace
+
+DataFlow open_pack(const fs::path& path) { return open_current_pack(plain_path(path)); }
 
 }  // namespace stoker

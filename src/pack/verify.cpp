@@ -86,7 +86,7 @@ class Verifier {
 }  // namespace
 
 std::vector<std::string> verify(const fs::path& path, const VerifyOptions& options) {
-  return Verifier(path, options).run();
+  return Verifier(plain_path(path), options).run();
 }
 
 }  // namespace stoker

@@ -1,10 +1,11 @@
 """Where data sets, packs, checkpoints and reports are stored."""
 
 from collections.abc import Iterable
-from typing import Protocol, runtime_checkable
+from typing import Any, Protocol, runtime_checkable
 
 from stoker import _core
 from stoker._base.errors import UsageError
+from stoker._base.stores.choice import client_for_object
 from stoker._base.values import PathLike
 
 
@@ -32,24 +33,34 @@ class FileSystem(Protocol):
         """Removes a file."""
 
 
-def mount(prefix: str, files: FileSystem | None) -> None:
+def mount(prefix: str, files: FileSystem | Any | None) -> None:
     """Has a file system serve the paths in and below a prefix, in this process.
 
     Args:
         prefix: A scheme, as "store://", or a folder, as "store://bucket". The longest one that fits
-            a path wins. "memory://" is mounted from the start.
-        files: The file system, or None to unmount it.
+            a path wins. "memory://" is mounted from the start. "s3://", "gs://", "az://", "https://"
+            and fsspec's schemes need no mount, unless you have settings of your own for them.
+        files: A `FileSystem`, or None to unmount it. Or a store of obstore's, for whose root the
+            prefix then stands. Or a file system of fsspec's, which gets whole URIs if the scheme is
+            its own, and otherwise what follows the prefix.
 
     Example:
         >>> stoker.mount("scratch://", stoker.memory_file_system())
         >>> result = stoker.pack("photos", "scratch://photos.stk")
     """
-    if files is not None and not isinstance(files, FileSystem):
+    if files is None or isinstance(files, FileSystem):
+        _core.mount(prefix, files)
+        return
+    folder = _core.plain_path(prefix)
+    client = client_for_object(folder if folder.endswith("/") else folder + "/", files)
+    if client is None:
         raise UsageError(
             "mount: expected an object with the methods stat, read, put, list and remove, "
-            f"got {type(files).__name__}"
+            f"got {type(files).__name__}, which is not obstore's or fsspec's either"
         )
-    _core.mount(prefix, files)
+    if "://" not in folder:
+        raise UsageError(f"mount: expected a prefix such as 'store://', got '{folder}'")
+    _core.mount_client(folder, client)
 
 
 def file_system_of(path: PathLike) -> FileSystem:

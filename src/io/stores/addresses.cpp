@@ -212,4 +212,11 @@ std::string web_url(const Address& address) {
   return url + address.query;
 }
 
+std::string whole_url(const Address& address) {
+  std::string url = is_web_scheme(address.scheme)
+                        ? web_url(address)
+                        : concat(address.scheme, "://", address.host, "/", address.path);
+  return url.insert(address.scheme.size() + 3, address.login.empty() ? "" : address.login + "@");
+}
+
 }  // namespace stoker

@@ -41,5 +41,7 @@ std::string percent_decoded(std::string_view text);
 /// What to ask a web server for, without the login. Escapes in the path stay, and the query stays
 /// byte for byte.
 std::string web_url(const Address& address);
+/// With the login, for a library that takes nothing but a URL.
+std::string whole_url(const Address& address);
 
 }  // namespace stoker

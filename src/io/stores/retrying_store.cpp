@@ -31,10 +31,11 @@ std::vector<Bytes> slice_of_pieces(const std::vector<Bytes>& pieces, std::uint64
 
 class RetryingStore final : public ObjectStore {
  public:
-  explicit RetryingStore(std::shared_ptr<Transport> transport) : transport_(std::move(transport)) {}
+  explicit RetryingStore(std::shared_ptr<Transport> transport)
+      : transports_{std::move(transport)} {}
 
   std::optional<ObjectInfo> head(const std::string& uri) override {
-    return retries_.result_of(uri, [&](const Attempt& next) { return transport_->head(next); });
+    return retries_.result_of(uri, [&](const Attempt& next) { return transport().head(next); });
   }
 
   void get(const std::string& uri, const std::string& version, std::uint64_t offset,
@@ -46,7 +47,7 @@ class RetryingStore final : public ObjectStore {
     };
     const auto get_rest = [&](const Attempt& attempt) {
       if (taken < size &&
-          !transport_->get(attempt, version, offset + taken, size - taken, count_and_take)) {
+          !transport().get(attempt, version, offset + taken, size - taken, count_and_take)) {
         throw IoError(std::error_code(ESTALE, std::generic_category()), uri,
                       ": the object was replaced while it was being read");
       }
@@ -62,11 +63,11 @@ class RetryingStore final : public ObjectStore {
     const std::uint64_t size = size_of_pieces(pieces);
     const std::uint64_t part_size = std::max(smallest_part, size / most_parts + 1);
     const std::size_t parts = (size + part_size - 1) / part_size;
-    const auto start = [&](const Attempt& next) { return transport_->start_upload(next, parts); };
+    const auto start = [&](const Attempt& next) { return transport().start_upload(next, parts); };
     const std::unique_ptr<Upload> upload = parts > 1 ? retries_.result_of(uri, start) : nullptr;
     if (!upload) {
       return commit(uri, pieces,
-                    [&](const Attempt& next) { return transport_->put(next, pieces, condition); });
+                    [&](const Attempt& next) { return transport().put(next, pieces, condition); });
     }
     std::optional<std::string> version;
     try {
@@ -91,25 +92,40 @@ class RetryingStore final : public ObjectStore {
     ListedPage page;
     do {
       page = retries_.result_of(
-          folder, [&](const Attempt& next) { return transport_->list(next, page.next); });
+          folder, [&](const Attempt& next) { return transport().list(next, page.next); });
     } while (std::ranges::all_of(page.entries, std::cref(visit)) && !page.next.empty());
   }
 
   bool has_entries(const std::string& folder) override {
     return retries_.result_of(folder,
-                              [&](const Attempt& next) { return transport_->has_entries(next); });
+                              [&](const Attempt& next) { return transport().has_entries(next); });
   }
 
   void remove(const std::string& uri) override {
-    retries_.run(uri, [&](const Attempt& next) { transport_->remove(next); }, {});
+    retries_.run(uri, [&](const Attempt& next) { transport().remove(next); }, {});
   }
 
   bool copy(const std::string& from, const std::string& to) override {
     return retries_.result_of(to,
-                              [&](const Attempt& next) { return transport_->copy(next, from); });
+                              [&](const Attempt& next) { return transport().copy(next, from); });
   }
 
  private:
+  Transport& transport() {
+    std::unique_lock lock(mutex_);
+    if (Transport& inherited = *transports_.back(); mark_.is_inherited()) {
+      lock.unlock();
+      const std::shared_ptr<Transport> own = inherited.for_forked_child();
+      const ProcessMark here;
+      const std::lock_guard again(mutex_);  // Released before `own` is dropped.
+      if (std::exchange(mark_, here).is_inherited() && own) {
+        transports_.push_back(own);
+      }
+      return *transports_.back();
+    }
+    return *transports_.back();
+  }
+
   /// An attempt that failed may have taken effect, and so be why a later one's condition fails.
   std::optional<std::string> commit(
       const std::string& uri, const std::vector<Bytes>& pieces,
@@ -191,7 +207,11 @@ class RetryingStore final : public ObjectStore {
     }
   }
 
-  std::shared_ptr<Transport> transport_;
+  ForkSafeMutex mutex_;
+  /// The last is in use. Those of parent processes are kept, since even dropping one may not be
+  /// safe.
+  std::vector<std::shared_ptr<Transport>> transports_;
+  ProcessMark mark_;
   Retries retries_;
 };
 

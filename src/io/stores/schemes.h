@@ -24,5 +24,7 @@ void make_transports_with(TransportMaker maker);
 
 /// For s3, http and https. Throws UsageError for those if libcurl is missing.
 std::shared_ptr<Transport> curl_transport(const std::string& scheme);
+/// Whether that would return a transport.
+bool curl_serves(const std::string& scheme);
 
 }  // namespace stoker

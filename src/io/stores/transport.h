@@ -72,6 +72,9 @@ class Transport {
   virtual bool has_entries(const Attempt& attempt) = 0;
   virtual void remove(const Attempt& attempt) = 0;
   virtual bool copy(const Attempt& /*to*/, const std::string& /*from*/) { return false; }
+
+  /// What a forked child is to use instead, or null if this one goes on working there.
+  virtual std::shared_ptr<Transport> for_forked_child() { return nullptr; }
 };
 
 /// The status with which a server says that it may do better later.

@@ -98,6 +98,9 @@ S3Settings S3Settings::from_environment() {
                       .key = environment_variable("AWS_ACCESS_KEY_ID"),
                       .secret = environment_variable("AWS_SECRET_ACCESS_KEY"),
                       .token = environment_variable("AWS_SESSION_TOKEN")};
+  if (settings.endpoint.empty()) {
+    settings.endpoint = environment_variable("AWS_ENDPOINT");  // obstore takes this name too.
+  }
   if (settings.key.empty() != settings.secret.empty()) {
     throw UsageError("expected both AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, or neither");
   }

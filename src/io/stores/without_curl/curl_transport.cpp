@@ -10,4 +10,6 @@ std::shared_ptr<Transport> curl_transport(const std::string& scheme) {
   return nullptr;
 }
 
+bool curl_serves(const std::string& /*scheme*/) { return false; }
+
 }  // namespace stoker
