@@ -139,6 +139,9 @@ DataFlow open_anywhere(const std::vector<fs::path>& paths, OpenOptions options,
     if (plain_paths.size() == 1) {
       notice_pack_on_web(plain_paths[0], *view);
     }
+    if (!options.root.empty()) {
+      type_of(options.root);  // A list may be opened without a look at any of its files.
+    }
     return open_paths(plain_paths, options);
   });
   Plan plan = Plan::of(flow);

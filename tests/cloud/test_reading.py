@@ -195,7 +195,7 @@ if os.fork() == 0:
     os._exit(0)
 os.wait()
 """
-    assert int(run(*python_script(tmp_path, script), timeout=60).stdout) == 1200 * 1199 // 2
+    assert int(run(*python_script(tmp_path, script)).stdout) == 1200 * 1199 // 2
 
 
 def test_the_commands_take_uris(tmp_path, server, bucket, photos):

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <bit>
 #include <map>
+#include <utility>
 
 #include "base/encoding/text.h"
 #include "base/lists.h"
@@ -32,17 +33,22 @@ void add_distant_sources(const Source* source,  // NOLINT(misc-no-recursion)
   }
 }
 
-/// The share of the distant sources' samples that lie between the first and the last of `reads`.
-double spread_of(const Reads& reads) {
-  double spanned = 0;
-  double all = 0;
+/// Whether the reads go back and forth over most of the distant sources, as after a shuffle.
+bool are_scattered(const Reads& reads) {
+  std::int64_t spanned = 0;
+  std::int64_t all = 0;
   for (const auto& [source, indices] : reads.by_source()) {
     if (dynamic_cast<const DistantSource*>(source) != nullptr) {
-      spanned += static_cast<double>(indices.back() + 1 - indices.front());
-      all += static_cast<double>(source->size());
+      spanned += indices.back() + 1 - indices.front();
+      all += source->size();
     }
   }
-  return all > 0 ? spanned / all : 0;
+  std::map<const Source*, std::int64_t> last;
+  std::size_t steps_back = 0;
+  for (const Located& read : reads.samples) {
+    steps_back += std::exchange(last[read.source], read.index) > read.index ? 1 : 0;
+  }
+  return reads.mixed == 0 && 2 * spanned > all && 8 * steps_back > reads.samples.size();
 }
 
 /// Blocks of up to 8 MiB, of which at least 64 are mixed, in a quarter of the cache.
@@ -143,7 +149,7 @@ void FetchAhead::survey() {
   Reads reads{.is_distant = true};
   gather(chooser, surveyed_rows, reads);
   const auto epoch_rows = static_cast<double>(plan_.source->size());
-  const bool is_scattered = reads.mixed == 0 && plan_.reorders && spread_of(reads) > 0.5;
+  const bool is_scattered = are_scattered(reads);
   const double epochs =
       static_cast<double>(options_.end_epoch.value_or(INT64_MAX) - options_.start.epoch);
   streams_ =

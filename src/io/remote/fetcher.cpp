@@ -1,6 +1,7 @@
 #include "io/remote/fetcher.h"
 
 #include <algorithm>
+#include <atomic>
 #include <condition_variable>
 #include <map>
 #include <mutex>
@@ -18,8 +19,9 @@
 namespace stoker {
 namespace {
 
-/// Another process that takes longer over its pages may have been stopped.
-constexpr std::chrono::seconds patience_with_claims{5};
+/// Another process that takes longer over its pages may have been stopped, so for a while after
+/// that no other process is waited for.
+constexpr std::chrono::seconds patience_with_claims{3};
 
 /// The first run of those pages that the cache lacks.
 std::optional<Pages> first_missing(const RemoteObject& object, Pages pages, std::uint64_t max_age) {
@@ -103,6 +105,7 @@ class Fetcher {
   }
 
  private:
+  using Clock = std::chrono::steady_clock;
   using Key = std::tuple<const PageCache*, std::uint64_t, std::uint64_t>;
 
   static Key key_at(const RemoteObject& object, std::uint64_t end_page) {
@@ -178,10 +181,13 @@ class Fetcher {
 
   void wait_for_other_processes(PageRequest& request, Pages pages) {
     const RemoteObject& object = *request.object;
-    const auto deadline = std::chrono::steady_clock::now() + patience_with_claims;
+    const Clock::time_point start = Clock::now();
     check_wanted(request);
     while (!object.cache->claim(object.page(pages.begin), pages.end - pages.begin) &&
-           std::chrono::steady_clock::now() < deadline) {
+           Clock::now() > heeds_claims_from_.load()) {
+      if (Clock::now() - start > patience_with_claims) {
+        heeds_claims_from_ = Clock::now() + 20 * patience_with_claims;
+      }
       std::this_thread::sleep_for(std::chrono::milliseconds(5));
       check_wanted(request);
     }
@@ -232,6 +238,7 @@ class Fetcher {
     check_wanted(request);
   }
 
+  std::atomic<Clock::time_point> heeds_claims_from_;
   std::mutex mutex_;
   /// By the page at which each ends. What they have still to bring does not overlap.
   std::map<Key, Request> coming_;

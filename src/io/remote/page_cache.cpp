@@ -43,7 +43,7 @@ std::uint64_t offset_in_ring(std::uint64_t position) { return position % one_lap
 std::uint64_t age_of(std::uint64_t position, std::uint64_t head, std::uint64_t capacity) {
   const std::uint64_t distance = head - position;
   const std::uint64_t age = distance < one_lap / 2 ? distance : distance - one_lap + capacity;
-  return age < capacity && offset_in_ring(position) < capacity ? age : overwritten;
+  return age <= capacity && offset_in_ring(position) < capacity ? age : overwritten;
 }
 
 std::uint64_t key_of(const PageId& page) { return checksum(memory_of(&page)) | 1; }

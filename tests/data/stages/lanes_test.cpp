@@ -55,7 +55,9 @@ TEST(Lanes, ARankReadsWholeBlocksAndOthersInEachEpoch) {
 // Saved positions and runs depend on it.
 TEST(Lanes, TheOrderIsPinned) {
   const DataFlow flow = numbers(22).seed(1).shuffle({.buffer = 12, .block = 3, .lanes = 2});
-  EXPECT_THAT(column(collect(flow.batch(5).epoch(0))), ElementsAre(0));
+  EXPECT_THAT(
+      column(collect(flow.batch(5).epoch(0))),
+      ElementsAre(12, 10, 15, 14, 6, 18, 16, 3, 2, 5, 11, 17, 1, 4, 19, 8, 13, 21, 20, 0, 7, 9));
 }
 
 TEST(Lanes, RefuseWhatWouldMoveSamplesToOtherRows) {
