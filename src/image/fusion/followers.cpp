@@ -228,6 +228,20 @@ void check_mirror(const Sample& sample, const Field& field) {
   }
 }
 
+/// A person's 17 keypoints have sides. A function that passes on only the fields that it knows, or
+/// a source other than COCO's own file, leaves them without their twins.
+void refuse_person_without_mirror(const Sample& sample, const Field& points) {
+  constexpr std::int64_t count = 17;
+  const Shape& shape = sample[points.name].shape();
+  const bool is_person = (shape.rank() == 3 && shape[1] == count) || shape == Shape{count, 3};
+  if (is_person && sample.find(concat(points.name, mirror_suffix)) == nullptr) {
+    throw UsageError("field '", points.name, "' has 17 points for each object, whose left and ",
+                     "right would be confused in a mirror image; keep the field '", points.name,
+                     mirror_suffix, "' beside it. For COCO's people that is [0, 2, 1, 4, 3, 6, 5, ",
+                     "8, 7, 10, 9, 12, 11, 14, 13, 16, 15], and for points without sides 0 to 16");
+  }
+}
+
 void make_move(Sample& sample, Size before, const Move& move) {
   std::vector<std::int32_t> pixels;
   for (Field& field : sample.fields()) {
@@ -245,6 +259,9 @@ void make_move(Sample& sample, Size before, const Move& move) {
   }
   const double determinant = move.forward.determinant();
   for (const Field& field : sample.fields()) {
+    if (field.kind == Kind::points && determinant < 0) {
+      refuse_person_without_mirror(sample, field);
+    }
     if (const Field* points = points_mirrored_by(sample, field);
         points != nullptr && determinant < 0) {
       swap_sides(sample[points->name], field);

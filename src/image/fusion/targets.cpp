@@ -89,7 +89,7 @@ Kind kind_of_file(const Field& field) {
   if (picture == nullptr || is_lossy(picture->bytes())) {
     return Kind::image;
   }
-  if (!names_mask(field.name) && has_colour_axis(picture->decode_as_mask(nullptr, true).shape())) {
+  if (!picture->is_label_map(field.name)) {
     throw UsageError("cannot tell whether the colour picture in field '", field.name,
                      "' is a label map, which must not be blended; rename it to '", field.name,
                      ".mask' if it is, or else to '", field.name, ".image'");

@@ -192,6 +192,18 @@ def test_every_mirror_image_swaps_left_and_right():
         after(FLIP, fields | {"keypoints.mirror": [0, 3, 1]})
 
 
+@pytest.mark.parametrize("shape", [(1, 17, 3), (1, 17, 2), (17, 3)])
+def test_a_person_whose_mirror_was_dropped_is_not_flipped(shape):
+    points = np.arange(np.prod(shape)).reshape(shape) % 20
+    flow = flow_of({"keypoints": points, "keypoints.mirror": list(range(17))})
+    (flipped,) = flow.map(FLIP)
+    np.testing.assert_array_equal(flipped["keypoints"][..., 0], 32 - points[..., 0])
+    flow = flow.map(lambda sample: {name: sample[name] for name in ("image", "keypoints")})
+    assert len(list(flow.map(RESIZE))) == 1
+    with pytest.raises(stoker.UsageError, match=r"keep the field 'keypoints\.mirror'"):
+        list(flow.map(FLIP))
+
+
 def test_tv_tensors_move_as_in_torchvision():
     canvas = {"canvas_size": (24, 32)}
     picture = tv_tensors.Image(torch.from_numpy(PIXELS).permute(2, 0, 1))
