@@ -1,5 +1,4 @@
 #include "formats/registry.h"
-#include "pack/manifest.h"
 #include "pack/pack_source.h"
 
 namespace stoker {
@@ -31,7 +30,7 @@ std::vector<FormatReader> built_in_formats() {
   const FormatReader pack_format = {
       .name = "pack",
       .takes = FormatReader::folders,
-      .fits = [](const Candidate& candidate) { return is_pack_folder(candidate.path); },
+      .fits = [](const Candidate& candidate) { return is_listed_pack(candidate.path); },
       .read = [](const Candidate& candidate) { return open_pack(candidate.path); },
       .reason = "it has a pack's manifest",
       .fit = FormatReader::Fit::certain};

@@ -15,14 +15,16 @@ DataFlow with_given_classes(const DataFlow& flow, const OpenOptions& options) {
 }  // namespace
 
 DataFlow open(const fs::path& path, const OpenOptions& options) {
+  const survey::Scope scope;
   if (is_path_pattern(path)) {
-    return open({path}, options);
+    return with_given_classes(open_several({path}, options), options);
   }
   const Candidate candidate(path, options);
   return with_given_classes(choose_format(candidate).read(candidate), options);
 }
 
 DataFlow open(const std::vector<fs::path>& paths, const OpenOptions& options) {
+  const survey::Scope scope;
   return with_given_classes(open_several(paths, options), options);
 }
 
@@ -31,6 +33,7 @@ DataFlow open(std::initializer_list<fs::path> paths, const OpenOptions& options)
 }
 
 DataFlow open_images(const std::vector<fs::path>& paths) {
+  const survey::Scope scope;
   LooseFiles::Contents contents{{}, {}, LooseFiles::Extra::path};
   for (const fs::path& path : paths) {
     if (!Candidate(path, {}).is_folder) {

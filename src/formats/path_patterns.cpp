@@ -10,7 +10,7 @@
 #include "base/lists.h"
 #include "base/threads/host.h"
 #include "formats/files/shard_names.h"
-#include "io/file.h"
+#include "formats/files/survey.h"
 
 namespace stoker {
 namespace {
@@ -78,7 +78,7 @@ std::vector<std::string> choices_at(const std::string& pattern, std::size_t open
 std::size_t literal_size_of(const std::string& pattern) {
   std::size_t size = pattern.rfind('/', pattern.find_first_of(pattern_letters)) + 1;
   for (std::size_t slash = pattern.find('/', size);
-       slash != std::string::npos && is_present(pattern.substr(0, slash));
+       slash != std::string::npos && survey::is_present(pattern.substr(0, slash));
        slash = pattern.find('/', size)) {
     size = slash + 1;
   }
@@ -89,7 +89,8 @@ std::size_t literal_size_of(const std::string& pattern) {
 std::vector<FolderEntry> entries_to_match(const std::string& folder) {
   check_interrupt();
   const fs::path path = folder.empty() ? "." : folder;
-  return type_of(path) == fs::file_type::directory ? list_folder(path) : std::vector<FolderEntry>();
+  return survey::type_of(path) == fs::file_type::directory ? survey::list_folder(path)
+                                                           : std::vector<FolderEntry>();
 }
 
 /// The folder and all below it. Links are not followed, since they may lead in circles.
@@ -99,7 +100,7 @@ std::vector<std::string> folders_from(const std::string& top) {
     for (const FolderEntry& entry : entries_to_match(folders[at])) {
       const std::string path = folders[at] + entry.name;
       if (entry.type == fs::file_type::directory && !entry.name.starts_with('.') &&
-          !status_of(path).is_link) {
+          !survey::status_of(path).is_link) {
         folders.push_back(path + "/");
       }
     }
@@ -110,7 +111,7 @@ std::vector<std::string> folders_from(const std::string& top) {
 /// What one part of a pattern matches in a folder. Each gets `end` added.
 std::vector<std::string> match_part(const std::string& folder, const std::string& part,
                                     const std::string& end) {
-  if (part.empty() || is_present(folder + part)) {
+  if (part.empty() || survey::is_present(folder + part)) {
     return {folder + part + end};
   }
   if (part == "**") {
@@ -142,8 +143,9 @@ std::vector<std::string> match_wildcards(const std::string& folder, std::string 
   }
   // Otherwise a folder's files would come twice.
   if (rest.ends_with("**/*")) {
-    std::erase_if(
-        found, [](const std::string& path) { return type_of(path) == fs::file_type::directory; });
+    std::erase_if(found, [](const std::string& path) {
+      return survey::type_of(path) == fs::file_type::directory;
+    });
   }
   return found;
 }
@@ -152,7 +154,7 @@ std::vector<std::string> match_wildcards(const std::string& folder, std::string 
 
 bool is_path_pattern(const std::string& path) {
   return path.find_first_of(pattern_letters) != std::string::npos &&
-         path.size() <= max_pattern_bytes && !is_present(path);
+         path.size() <= max_pattern_bytes && !survey::is_present(path);
 }
 
 std::vector<std::string> expand_braces(const std::string& pattern, std::size_t limit) {
@@ -181,7 +183,7 @@ std::vector<std::string> expand_path_pattern(const std::string& pattern) {
   for (const std::string& rest :
        with_place(pattern, [&] { return expand_braces(pattern.substr(folder.size())); })) {
     if (rest.find_first_of(wildcard_letters) == std::string::npos) {
-      check_present(paths.emplace_back(folder + rest));
+      survey::check_present(paths.emplace_back(folder + rest));
       continue;
     }
     const std::vector<std::string> found = match_wildcards(folder, rest);

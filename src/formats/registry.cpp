@@ -101,15 +101,15 @@ FormatReader detected_format(const Candidate& candidate) {
 
 Candidate::Candidate(fs::path given_path, OpenOptions given_options)
     : path(std::move(given_path)), options(std::move(given_options)) {
-  check_present(path);
-  const fs::file_type type = type_of(path);
+  survey::check_present(path);
+  const fs::file_type type = survey::type_of(path);
   is_folder = type == fs::file_type::directory;
   if (!is_folder && type != fs::file_type::regular) {
     throw UsageError(path.string(), ": this is neither a folder nor an ordinary file");
   }
 }
 
-std::string Candidate::start(std::size_t count) const { return read_start(path, count); }
+std::string Candidate::start(std::size_t count) const { return survey::read_start(path, count); }
 
 void register_format(FormatReader format) {
   if (format.name.empty() || format.name == Format::detect || !format.fits || !format.read) {

@@ -8,6 +8,8 @@
 #include "base/threads/host.h"
 #include "formats/files/loose_files.h"
 #include "formats/files/shard_names.h"
+#include "formats/findings.h"
+#include "formats/merged_classes.h"
 #include "formats/path_patterns.h"
 
 namespace stoker {
@@ -20,6 +22,12 @@ struct SeveralPaths {
   std::string folder = {};
   std::vector<std::string> names = {};
   std::vector<std::string> patterns = {};
+  /// Those that have been taken out of `names`.
+  std::vector<std::string> other_splits = {};
+
+  std::vector<fs::path> paths_of(const std::vector<std::string>& some) const {
+    return list_of(some, [&](const std::string& name) { return fs::path(folder + name); });
+  }
 };
 
 SeveralPaths find_several(const std::vector<fs::path>& given) {
@@ -30,7 +38,7 @@ SeveralPaths find_several(const std::vector<fs::path>& given) {
     if (is_path_pattern(path)) {
       append_all(found.names, expand_path_pattern(found.patterns.emplace_back(path)));
     } else {
-      check_present(found.names.emplace_back(path));
+      survey::check_present(found.names.emplace_back(path));
     }
   }
   found.folder = found.names[0];
@@ -53,7 +61,7 @@ std::optional<Medium> medium_of_several(const SeveralPaths& paths, const std::st
   }
   const auto medium_of_one = [&](const std::string& name) {
     const fs::path path = paths.folder + name;
-    return type_of(path) == fs::file_type::regular ? medium_of(path) : std::nullopt;
+    return survey::type_of(path) == fs::file_type::regular ? medium_of(path) : std::nullopt;
   };
   const std::optional<Medium> medium = medium_of_one(paths.names[0]);
   if (!medium) {
@@ -99,7 +107,9 @@ DataFlow open_sample_files(const SeveralPaths& paths, Medium medium, OpenOptions
 /// A split that the names do not tell is left for the files' format, which may find it in a column.
 void keep_one_split(SeveralPaths& paths, OpenOptions& options) {
   if (!splits_of_names(paths.names).empty()) {
-    paths.names = names_in_split(paths.place, paths.names, std::exchange(options.split, {}));
+    const std::vector<std::string> all = paths.names;
+    paths.names = names_in_split(paths.place, all, std::exchange(options.split, {}));
+    paths.other_splits = names_in_other_splits(all, paths.names);
   }
   // Lists and braces say just which files they want.
   const auto is_wanted = [&](const std::string& name) {
@@ -112,8 +122,8 @@ void keep_one_split(SeveralPaths& paths, OpenOptions& options) {
   }
 }
 
-DataFlow open_each(const std::vector<fs::path>& paths, const OpenOptions& options,
-                   const std::string& format_name) {
+std::vector<DataFlow> open_each(const std::vector<fs::path>& paths, const OpenOptions& options,
+                                const std::string& format_name) {
   std::vector<DataFlow> flows;
   for (const fs::path& path : paths) {
     check_interrupt();
@@ -126,7 +136,37 @@ DataFlow open_each(const std::vector<fs::path>& paths, const OpenOptions& option
     }
     flows.push_back(format.read(candidate));
   }
-  return flows.size() == 1 ? flows[0] : concatenate(flows);
+  return flows;
+}
+
+/// None for one of another format, as a test split without labels may be.
+std::vector<std::string> classes_of_other_split(const fs::path& path, const OpenOptions& options,
+                                                const std::string& format_name) {
+  const Gathering nowhere(nullptr);
+  check_interrupt();
+  return with_place("looking for the classes of the other splits (pass 'classes' to skip that)",
+                    [&] {
+                      const Candidate candidate(path, options);
+                      const FormatReader format = choose_format(candidate);
+                      return format.name == format_name ? format.read(candidate).classes()
+                                                        : std::vector<std::string>();
+                    });
+}
+
+/// Renumbers the flows of one split, so that a class has the same number whichever is opened.
+void share_classes(std::vector<DataFlow>& flows, const std::vector<fs::path>& other_splits,
+                   const OpenOptions& options, const std::string& format_name) {
+  std::vector<std::vector<std::string>> lists = list_of(flows, &DataFlow::classes);
+  if (std::ranges::all_of(lists, [](const auto& list) { return list.empty(); })) {
+    return;
+  }
+  for (const fs::path& path : other_splits) {
+    lists.push_back(classes_of_other_split(path, options, format_name));
+  }
+  const std::vector<std::string> shared = merge_classes(std::move(lists));
+  for (DataFlow& flow : flows) {
+    flow = flow.classes().empty() || flow.classes() == shared ? flow : flow.with_classes(shared);
+  }
 }
 
 }  // namespace
@@ -140,21 +180,27 @@ DataFlow open_several(const std::vector<fs::path>& given, OpenOptions options) {
     return open_sample_files(found, *medium, std::move(options));
   }
   keep_one_split(found, options);
-  const std::vector<fs::path> paths =
-      list_of(found.names, [&](const std::string& name) { return fs::path(found.folder + name); });
+  const std::vector<fs::path> paths = found.paths_of(found.names);
   // A shard may be empty, and then tells no format.
-  const auto telling =
-      std::ranges::find_if(paths, [](const fs::path& path) { return status_of(path).size > 0; });
+  const auto telling = std::ranges::find_if(
+      paths, [](const fs::path& path) { return survey::status_of(path).size > 0; });
   Candidate candidate(telling == paths.end() ? paths[0] : *telling, options);
   const FormatReader format = choose_format(candidate);
   const auto is_folder = [](const fs::path& path) {
-    return type_of(path) == fs::file_type::directory;
+    return survey::type_of(path) == fs::file_type::directory;
   };
-  if (!format.joins_files || std::ranges::any_of(paths, is_folder)) {
-    return open_each(paths, options, format.name);
+  std::vector<fs::path> other_splits = found.paths_of(found.other_splits);
+  if (format.joins_files && std::ranges::none_of(paths, is_folder)) {
+    std::erase_if(other_splits, is_folder);  // As the images of "test.csv" are in "test".
+    candidate.files = paths;
+    candidate.other_splits = std::move(other_splits);
+    return format.read(candidate);
   }
-  candidate.files = paths;
-  return format.read(candidate);
+  std::vector<DataFlow> flows = open_each(paths, options, format.name);
+  if (!other_splits.empty() && options.classes.empty()) {
+    share_classes(flows, other_splits, options, format.name);
+  }
+  return flows.size() == 1 ? flows[0] : concatenate(flows);
 }
 
 }  // namespace stoker

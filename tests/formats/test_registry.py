@@ -82,3 +82,18 @@ def test_of_two_readings_neither_is_taken(tmp_path):
     with pytest.raises(stoker.DataError, match=r'"words", since it starts with 1; or .*"svmlight"'):
         stoker.open(tmp_path / "rows")
     assert list(stoker.open(tmp_path / "rows", format="words")) == [{"word": "mine"}]
+
+
+def test_a_format_of_folders_lists_them_and_may_open_what_it_has_written(tmp_path):
+    def read(folder):
+        (tmp_path / "rows.csv").write_text("name\n" + "\n".join(folder.names()))
+        (tmp_path / "in").rmdir()
+        return stoker.open(tmp_path)
+
+    def fits(folder):
+        return folder.names() == ["in/", "made.by.me"] and not (tmp_path / "rows.csv").exists()
+
+    (tmp_path / "in").mkdir()
+    (tmp_path / "made.by.me").touch()
+    stoker.register_format("by-me", fits=fits, read=read, takes="folders")
+    assert list(stoker.open(tmp_path)) == [{"name": "in/"}, {"name": "made.by.me"}]

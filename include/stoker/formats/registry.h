@@ -24,6 +24,9 @@ class Candidate {
   /// For a format that `joins_files`, all those of a pattern or a list, among which is `path`.
   /// Otherwise empty.
   std::vector<std::filesystem::path> files;
+  /// With those, the files that `split` left out. A reader that numbers the names of classes counts
+  /// theirs too, so that all splits agree.
+  std::vector<std::filesystem::path> other_splits;
 
   /// A file's first `count` bytes, or all of a shorter one.
   std::string start(std::size_t count) const;

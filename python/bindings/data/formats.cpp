@@ -8,6 +8,7 @@
 #include "formats/columns/column_roles.h"
 #include "formats/columns/label_codes.h"
 #include "formats/files/shard_names.h"
+#include "formats/files/survey.h"
 #include "parts.h"
 #include "stoker/formats/registry.h"
 
@@ -70,16 +71,39 @@ StrList splits_of_paths(const std::vector<fs::path>& names) {
   return to_strs(splits_of_names(list_of(names, [](const fs::path& one) { return one.string(); })));
 }
 
+StrList paths_as_strs(const std::vector<fs::path>& paths) {
+  return to_strs(list_of(paths, [](const fs::path& path) { return path.string(); }));
+}
+
+nb::bytes surveyed_start(const fs::path& file, std::uint64_t size) {
+  std::string start;
+  {
+    const WithoutGil released;
+    start = survey::read_start(file, size);
+  }
+  return to_bytes(start);
+}
+
+StrList surveyed_names(const fs::path& folder) {
+  std::vector<std::string> names;
+  if (const WithoutGil released; survey::type_of(folder) == fs::file_type::directory) {
+    survey::visit_folder(folder, [&](const FolderEntry& entry) {
+      names.push_back(entry.name + (entry.type == fs::file_type::directory ? "/" : ""));
+    });
+  }
+  return to_strs(names);
+}
+
 /// With the members of `stoker.Candidate`, in their order.
 nb::object call_with_candidate(const std::shared_ptr<void>& function, const Candidate& candidate) {
   const OpenOptions& options = candidate.options;
-  const auto files = list_of(candidate.files, [](const fs::path& file) { return file.string(); });
   return call(shared_object(function), to_str(candidate.path.native()), candidate.is_folder,
               to_strs(options.fields), to_str(options.split), to_str(options.root.native()),
-              to_str(options.masks.native()), to_str(options.encoding), to_strs(files),
-              nb::cast(options.label.list), to_strs(options.classes),
-              to_str(options.label_delimiter), to_str(options.delimiter), to_str(options.decimal),
-              nb::cast(options.header));
+              to_str(options.masks.native()), to_str(options.encoding),
+              paths_as_strs(candidate.files), nb::cast(options.label.list),
+              to_strs(options.classes), to_str(options.label_delimiter), to_str(options.delimiter),
+              to_str(options.decimal), nb::cast(options.header),
+              paths_as_strs(candidate.other_splits));
 }
 
 void register_functions(const std::string& name, const std::string& takes,
@@ -105,6 +129,9 @@ void register_functions(const std::string& name, const std::string& takes,
 void bind_formats(nb::module_& module) {
   module.def("open", open_path, "path"_a, "format"_a, "options"_a);
   module.def("find_column", &find_column);
+  module.def("surveyed_start", surveyed_start, "file"_a, "size"_a);
+  module.def("surveyed_names", surveyed_names, "folder"_a);
+  module.def("check_label_columns", &check_label_columns, "columns"_a, "delimiter"_a);
   module.def("code_labels", code_label_cells, ReleasesGil());
   module.def("may_name_splits",
              [](const fs::path& name) { return may_name_splits(name.native()); });

@@ -19,6 +19,8 @@ class Candidate(NamedTuple):
             Otherwise empty.
         label, classes, label_delimiter, delimiter, decimal, header: More options. `label` is a
             list, and `header` is None unless it was given.
+        other_splits: Beside `files`, those that `split` left out. A reader that numbers the names
+            of classes counts theirs too, so that all splits agree.
     """
 
     path: str
@@ -35,6 +37,7 @@ class Candidate(NamedTuple):
     delimiter: str = ""
     decimal: str = ""
     header: bool | None = None
+    other_splits: Sequence[str] = ()
 
     def read(self, size: int = 2**63) -> bytes:
         """Reads the file, on whichever file system it is.
@@ -45,7 +48,15 @@ class Candidate(NamedTuple):
         Returns:
             The bytes.
         """
-        return _core.file_system_of(self.path).read(self.path, 0, size)
+        return _core.surveyed_start(self.path, size)
+
+    def names(self) -> list[str]:
+        """Lists the folder, which `open` does only once for all formats.
+
+        Returns:
+            The sorted names of its entries. Those of folders end in a slash.
+        """
+        return _core.surveyed_names(self.path)
 
 
 def register_format(

@@ -6,10 +6,11 @@ import numpy as np
 import pyarrow as arrow
 
 from stoker import _core
-from stoker._base.errors import DataError, UsageError
+from stoker._base.errors import UsageError
 from stoker._data.registry import Candidate
 from stoker.frames._dispatch import engine_of
 from stoker.frames._engines.local import LocalEngine, StreamEngine
+from stoker.frames._parquet import ParquetFiles
 from stoker.frames._rows import Rows
 from stoker.frames._splits import FilesOfSplit, as_text
 
@@ -39,22 +40,12 @@ class Labels:
         self._delimiter = options.label_delimiter
         self._has_names = False
         kinds = engine.schema(self.columns).types if self.columns else []
-        if len(kinds) > 1:
-            self._check_several(kinds)
-        elif kinds and (self._delimiter or not _is_number(kinds[0])):
+        numeric = [_is_number(kind) or kind == arrow.bool_() for kind in kinds]
+        _core.check_label_columns(list(zip(self.columns, numeric, strict=True)), self._delimiter)
+        if len(kinds) == 1 and (self._delimiter or not _is_number(kinds[0])):
             self._has_names = True
             self._delimiter = _ENTRY_MARK if arrow.types.is_nested(kinds[0]) else self._delimiter
-            self.classes = list(options.classes) or self._find_classes(engine, files)
-
-    def _check_several(self, kinds: list[arrow.DataType]) -> None:
-        if self._delimiter:
-            raise UsageError("open: label_delimiter does not apply to several columns of labels")
-        for name, kind in zip(self.columns, kinds, strict=True):
-            if not _is_number(kind) and kind != arrow.bool_():
-                raise DataError(
-                    "expected numbers or true and false in each of several columns of labels, but "
-                    f"'{name}' has {kind}"
-                )
+            self.classes = list(options.classes) or self._find_classes(engine, options, files)
 
     def _cells_in(self, batch: arrow.RecordBatch) -> arrow.DictionaryArray:
         column = batch.column(self.columns[0])
@@ -69,10 +60,15 @@ class Labels:
             [*counts], [*counts.values()], self.classes, self._delimiter, place
         )
 
-    def _find_classes(self, engine: LocalEngine, files: FilesOfSplit | None) -> list[str]:
+    def _find_classes(
+        self, engine: LocalEngine, options: Candidate, files: FilesOfSplit | None
+    ) -> list[str]:
         if isinstance(engine, StreamEngine):
             raise UsageError("open: a stream cannot be searched for its classes; pass classes")
-        others = files.other_splits() if files else []
+        others = [
+            *(files.other_splits() if files else []),
+            *map(ParquetFiles, options.other_splits),
+        ]
         counts = Counter[str]()
         for one in [engine, *map(engine_of, others)]:
             if isinstance(one, LocalEngine) and self.columns[0] in one.names:

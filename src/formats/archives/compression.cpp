@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "base/threads/host.h"
+#include "formats/files/survey.h"
 #include "io/nameless_file.h"
 #include "stoker/base/error.h"
 
@@ -133,10 +134,11 @@ class ZstdReader final : public Inflater {
   bool is_between_frames_ = false;
 };
 
+constexpr std::size_t signature_size = 4;
+
 /// Null for a file that is not compressed. pzstd starts its files with a frame to be skipped.
-std::unique_ptr<Inflater> inflater_of(const File& file, FileCompression compression) {
-  std::string start(std::min<std::uint64_t>(file.size(), 4), '\0');
-  file.read_at(0, memory_of(start.data(), start.size()));
+std::unique_ptr<Inflater> inflater_of(const File& file, std::string_view start,
+                                      FileCompression compression) {
   const bool detects = compression == FileCompression::detect;
   if (compression == FileCompression::zlib || (detects && start.starts_with("\x1F\x8B"))) {
     return std::make_unique<GzipReader>(file, compression);
@@ -150,20 +152,22 @@ std::unique_ptr<Inflater> inflater_of(const File& file, FileCompression compress
 }  // namespace
 
 std::string read_inflated_start(const fs::path& path, unsigned count, FileCompression compression) {
-  const File file(path);
-  const std::unique_ptr<Inflater> inflater = inflater_of(file, compression);
-  std::string start(inflater ? count : std::min<std::uint64_t>(count, file.size()), '\0');
-  if (inflater) {
-    start.resize(inflater->read(memory_of(start.data(), start.size())).size());
-  } else {
-    file.read_at(0, memory_of(start.data(), start.size()));
+  const std::shared_ptr<const File> file = survey::open_file(path);
+  const std::unique_ptr<Inflater> inflater =
+      inflater_of(*file, survey::read_start(path, signature_size), compression);
+  if (!inflater) {
+    return survey::read_start(path, count);
   }
+  std::string start(count, '\0');
+  start.resize(inflater->read(memory_of(start.data(), start.size())).size());
   return start;
 }
 
 std::unique_ptr<File> open_inflated(const fs::path& path, FileCompression compression) {
   auto file = std::make_unique<File>(path);
-  const std::unique_ptr<Inflater> inflater = inflater_of(*file, compression);
+  std::string start(std::min<std::uint64_t>(file->size(), signature_size), '\0');
+  file->read_at(0, memory_of(start.data(), start.size()));
+  const std::unique_ptr<Inflater> inflater = inflater_of(*file, start, compression);
   if (!inflater) {
     return file;
   }

@@ -60,7 +60,7 @@ const Edition* edition_of(const File& file) {
 }
 
 /// No binary batch starts so, since labels are below 100.
-bool is_pickled(const fs::path& path) { return read_start(path, 1) == "\x80"; }
+bool is_pickled(const fs::path& path) { return survey::read_start(path, 1) == "\x80"; }
 
 bool has_batch_name(const std::string& name) {
   return name.starts_with("data_batch_") || name.starts_with("test_batch");
@@ -77,7 +77,7 @@ std::vector<std::string> read_class_names(const fs::path& batch, const Edition& 
                                           const std::string& encoding) {
   const fs::path path =
       batch.parent_path() / (is_pickled(batch) ? edition.pickled_names_file : edition.names_file);
-  if (!is_present(path)) {
+  if (!survey::is_present(path)) {
     return {};
   }
   std::vector<std::string> names =
@@ -181,11 +181,11 @@ class CifarSource final : public Source {
 bool is_batch(const fs::path& path) {
   const std::string name = path.filename();
   if (name == "train" || name == "test") {
-    return is_pickled(path) && is_present(path.parent_path() / "meta");
+    return is_pickled(path) && survey::is_present(path.parent_path() / "meta");
   }
   if (name == "train.bin" || name == "test.bin") {
-    return is_present(path.parent_path() / cifar100.names_file) ||
-           edition_of(File(path)) != nullptr;
+    return survey::is_present(path.parent_path() / cifar100.names_file) ||
+           edition_of(*survey::open_file(path)) != nullptr;
   }
   return has_batch_name(name) && (name.ends_with(".bin") || !path.has_extension());
 }
@@ -205,7 +205,7 @@ bool fits_cifar(const Candidate& candidate) {
   if (candidate.is_folder) {
     return !batches_in(candidate).empty();
   }
-  if (edition_of(File(candidate.path)) == nullptr) {
+  if (edition_of(*survey::open_file(candidate.path)) == nullptr) {
     return is_batch(candidate.path);  // A pickle, or a damaged one, which reading will say.
   }
   // A text or idx file may have such a size by chance.

@@ -101,7 +101,7 @@ std::optional<fs::path> find_labels(const fs::path& images) {
   }
   for (const std::string& candidate :
        {name + (images.extension() == ".gz" ? ".gz" : ""), name, name + ".gz"}) {
-    if (type_of(images.parent_path() / candidate) == fs::file_type::regular) {
+    if (survey::type_of(images.parent_path() / candidate) == fs::file_type::regular) {
       return images.parent_path() / candidate;
     }
   }

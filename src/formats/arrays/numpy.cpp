@@ -334,7 +334,9 @@ FormatReader npz_format() {
 }
 
 FormatReader safetensors_format() {
-  const auto fits = [](const Candidate& file) { return is_safetensors(File(file.path)); };
+  const auto fits = [](const Candidate& file) {
+    return is_safetensors(*survey::open_file(file.path));
+  };
   const auto read = [](const Candidate& file) {
     return read_arrays(file, arrays_in_safetensors(file.path));
   };

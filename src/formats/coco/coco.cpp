@@ -184,10 +184,10 @@ FormatReader coco_format() {
 
 void refuse_coco_folder(const fs::path& folder) {
   const fs::path annotations = folder / "annotations";
-  if (type_of(annotations) != fs::file_type::directory) {
+  if (survey::type_of(annotations) != fs::file_type::directory) {
     return;
   }
-  std::vector<std::string> names = list_entries(annotations).other_files;
+  std::vector<std::string> names = list_files(annotations).other_files;
   std::erase_if(names, [&](const std::string& name) {
     return !name.ends_with(".json") || !starts_like_coco(annotations / name);
   });

@@ -31,7 +31,7 @@ std::vector<fs::path> usual_roots(const fs::path& path) {
 /// One of the first few images is enough, so that a missing one is reported as that.
 std::optional<fs::path> first_image_in(const fs::path& root, const CocoIndex& index) {
   for (std::size_t at = 0; at < std::min<std::size_t>(index.images.size(), 16); ++at) {
-    if (fs::path file = root / index.images[at].file_name; is_present(file)) {
+    if (fs::path file = root / index.images[at].file_name; survey::is_present(file)) {
       return file;
     }
   }

@@ -1,7 +1,6 @@
 #include "formats/columns/label_codes.h"
 
 #include <algorithm>
-#include <charconv>
 #include <cmath>
 #include <map>
 #include <optional>
@@ -18,13 +17,14 @@ namespace {
 
 using Names = std::vector<std::string>;
 
-std::optional<double> label_number(std::string text) {
-  std::ranges::replace(text, ',', '.');
-  double value = 0;
-  const char* end = text.data() + text.size();
-  const auto result = std::from_chars(text.data() + (text.starts_with('+') ? 1 : 0), end, value);
-  const bool is_number = result.ec == std::errc() && result.ptr == end && std::isfinite(value);
-  return is_number ? std::optional(value) : std::nullopt;
+/// Unlike other cells, a label may be padded as in "007", and have either decimal mark.
+std::optional<double> label_number(std::string_view text) {
+  while (text.size() > 1 && text[0] == '0' && text[1] >= '0' && text[1] <= '9') {
+    text.remove_prefix(1);
+  }
+  const std::optional<CellNumber> number =
+      number_in(text, text.find(',') == std::string_view::npos ? '.' : ',');
+  return number && std::isfinite(number->value) ? std::optional(number->value) : std::nullopt;
 }
 
 /// That includes "1 200" and the several labels of "3 7", which must be refused and not be names.
@@ -242,6 +242,19 @@ Array LabelCodes::value_of(std::size_t cell) const {
     shares[label] = 1;
   }
   return Array::of(shares);
+}
+
+void check_label_columns(const std::vector<std::pair<std::string, bool>>& columns,
+                         const std::string& delimiter) {
+  if (columns.size() > 1 && !delimiter.empty()) {
+    throw UsageError("the option 'label_delimiter' does not apply to several columns of labels");
+  }
+  for (const auto& [name, has_numbers] : columns) {
+    if (columns.size() > 1 && !has_numbers) {
+      throw DataError("expected numbers or true and false in each of several columns of labels, ",
+                      "but '", name, "' has something else");
+    }
+  }
 }
 
 LabelCodes code_labels(const std::vector<LabelCell>& cells, const LabelRules& rules,

@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <functional>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "stoker/base/array.h"
@@ -36,6 +37,11 @@ struct LabelCodes {
   /// int64, or float32 with a 1 for each of the cell's classes. Throws DataError if it is missing.
   Array value_of(std::size_t cell) const;
 };
+
+/// Several columns are a class each, so they must have numbers or truth values, and take no
+/// delimiter. Each is given by its name and whether it has those.
+void check_label_columns(const std::vector<std::pair<std::string, bool>>& columns,
+                         const std::string& delimiter);
 
 /// Numbers stay as they are. Names are numbered in sorted order, as class folders are, or else as
 /// the rules' classes. A cell that is no label, or may be a slip, is a DataError at its `place`.

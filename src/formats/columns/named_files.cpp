@@ -28,13 +28,14 @@ bool may_be_path(std::string_view cell) {
 /// disk, unless a file really has this name.
 std::string NamedFiles::as_on_disk(const std::string& path) const {
   const auto is_plain = [](unsigned char byte) { return byte < 0x80 && byte != '\\'; };
-  if (std::ranges::all_of(path, is_plain) || is_present(root_ / path)) {
+  if (std::ranges::all_of(path, is_plain) || survey::is_present(root_ / path)) {
     return path;
   }
   std::string slashed = path;
   std::ranges::replace(slashed, '\\', '/');
   for (const auto respell : {to_nfc, to_nfd}) {
-    if (std::string other = respell(slashed); other != slashed && is_present(root_ / other)) {
+    if (std::string other = respell(slashed);
+        other != slashed && survey::is_present(root_ / other)) {
       return other;
     }
   }
@@ -44,8 +45,8 @@ std::string NamedFiles::as_on_disk(const std::string& path) const {
 const NamedFiles::Stems& NamedFiles::stems_in(const std::string& folder) {
   const auto [entry, is_new] = folders_.try_emplace(folder);
   const fs::path path = root_.empty() && folder.empty() ? "." : root_ / folder;
-  if (is_new && type_of(path) == fs::file_type::directory) {
-    visit_folder(path, [&stems = entry->second](const FolderEntry& file) {
+  if (is_new && survey::type_of(path) == fs::file_type::directory) {
+    survey::visit_folder(path, [&stems = entry->second](const FolderEntry& file) {
       check_interrupt();
       if (file.type != fs::file_type::directory && is_utf8(file.name)) {
         const std::size_t end = medium_by_name(file.name) ? file.name.rfind('.') : file.name.size();
@@ -80,7 +81,7 @@ std::optional<std::string> NamedFiles::find(std::string_view cell) {
 std::optional<Medium> NamedFiles::medium_if_present(std::string_view cell) {
   try {
     const std::optional<std::string> path = find(cell);
-    return path && is_present(root_ / *path) ? medium_of(root_ / *path) : std::nullopt;
+    return path && survey::is_present(root_ / *path) ? medium_of(root_ / *path) : std::nullopt;
   } catch (const IoError&) {
     return std::nullopt;  // Text that only looks like a path may lead to a closed folder.
   }

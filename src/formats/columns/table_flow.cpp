@@ -80,15 +80,11 @@ class FlowMaker {
       throw UsageError(place, ": no column is the label; name one of ",
                        quoted_list(table_->names()), " in the option 'label'");
     }
-    refuse_option("label_delimiter", roles_.label.size() > 1 && !options_.label_delimiter.empty(),
-                  "several columns of labels");
-    for (const std::size_t column : roles_.label) {
+    const auto columns = list_of(roles_.label, [&](std::size_t column) {
       const auto& [name, type] = table_->columns[column];
-      if (roles_.label.size() > 1 && !type.is_numeric() && type.values != ColumnType::truth) {
-        throw DataError(place, ": expected numbers or true and false in each of several columns ",
-                        "of labels, but '", name, "' has something else");
-      }
-    }
+      return std::pair(name, type.is_numeric() || type.values == ColumnType::truth);
+    });
+    with_place(place, [&] { check_label_columns(columns, options_.label_delimiter); });
   }
 
   /// One pass, for all that has to be known of every row.

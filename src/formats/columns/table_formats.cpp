@@ -21,7 +21,7 @@ Syntax syntax_by_name(const fs::path& path) {
   if (extension == ".csv" || extension == ".tsv" || extension == ".psv" || extension == ".tab") {
     return Syntax::delimited;
   }
-  return extension == ".jsonl" || extension == ".ndjson" ? Syntax::json : Syntax::none;
+  return is_named_as_json_lines(path) ? Syntax::json : Syntax::none;
 }
 
 /// A ".json" file may be rows, as those of C4 are, or a description of the data set.
@@ -52,13 +52,15 @@ struct FoundTables {
   bool empty() const { return delimited.empty() && json.empty(); }
 };
 
-bool is_part(const std::string& folder) { return folder == "data" || !split_words(folder).empty(); }
-
-/// Other tools write a "metadata.csv" too, but not with the Hub's column "file_name".
+/// Other tools write a "metadata.csv" too, but not with the Hub's column "file_name". An empty
+/// one counts, so that a failed download is an error and not a set without labels.
 bool is_hub_metadata(const fs::path& file, const OpenOptions& options) {
-  return type_of(file) == fs::file_type::regular &&
-         plain_name(read_text_start(file, 1 << 16, options.encoding)).find("filename") !=
-             std::string::npos;
+  if (!survey::has_entry(file.parent_path(), file.filename().native()) ||
+      survey::type_of(file) != fs::file_type::regular) {
+    return false;
+  }
+  const std::string start = read_text_start(file, 1 << 16, options.encoding);
+  return start.empty() || plain_name(start).find("filename") != std::string::npos;
 }
 
 /// In the folder itself, or else in each of its subfolders.
@@ -76,36 +78,58 @@ bool find_metadata(const Candidate& top, const std::string& prefix, int levels,
   if (has_any || levels == 0) {
     return has_any;
   }
-  const std::vector<std::string> names =
-      prefix.empty() ? listing_of(top).folders : list_entries(folder).folders;
   std::vector<std::string> bare;
-  for (const std::string& name : names) {
-    if (!find_metadata(top, concat(prefix, name, "/"), is_part(name) ? levels - 1 : 0, found)) {
+  for (const std::string& name : list_subfolders(folder)) {
+    if (is_listed_pack(folder / name)) {
+      continue;
+    }
+    if (find_metadata(top, concat(prefix, name, "/"), names_part(name) ? levels - 1 : 0, found)) {
+      has_any = true;
+    } else {
       bare.push_back(prefix + name);
     }
   }
-  if (bare.size() < names.size()) {
+  if (has_any) {
     append_all(found.bare_folders, bare);
   }
-  return bare.size() < names.size();
+  return has_any;
+}
+
+/// Unless the split that is wanted has some, the class folders of the others need no listing.
+bool may_have_metadata(const Candidate& top, int levels) {
+  const std::optional<std::string> split = find_split(listing_of(top).folders, top.options.split);
+  FoundTables ignored;
+  return !split || !has_split_folders(top) || find_metadata(top, "", 0, ignored) ||
+         find_metadata(top, *split + "/", levels - 1, ignored);
 }
 
 /// Also those in folders such as "train" and "data". False if there are samples or other folders.
 // NOLINTNEXTLINE(misc-no-recursion)
 bool find_tables(const Candidate& top, const std::string& prefix, int levels, FoundTables& found) {
   constexpr std::size_t max_other_files = 100;
-  const Listing listing = prefix.empty() ? listing_of(top) : list_entries(top.path / prefix);
-  if (!listing.samples.empty() || !std::ranges::all_of(listing.folders, is_part) ||
-      (levels == 0 && !listing.folders.empty())) {
+  const fs::path folder = top.path / prefix;
+  std::vector<std::string> parts;
+  for (const std::string& name : list_subfolders(folder)) {
+    if (is_listed_pack(folder / name)) {
+      continue;
+    }
+    if (levels == 0 || !names_part(name)) {
+      return false;
+    }
+    parts.push_back(name);
+  }
+  const Listing inner = prefix.empty() ? Listing() : list_files(folder);
+  const Listing& listing = prefix.empty() ? listing_of(top) : inner;
+  if (!listing.samples.empty()) {
     return false;
   }
   for (const std::string& name : listing.other_files) {
-    found.add(syntax_of(top.path / prefix / name, top.options), prefix + name);
+    found.add(syntax_of(folder / name, top.options), prefix + name);
     if (found.empty() && found.other_files.size() > max_other_files) {
       return false;
     }
   }
-  return std::ranges::all_of(listing.folders, [&](const std::string& name) {  // NOLINT(*-recursion)
+  return std::ranges::all_of(parts, [&](const std::string& name) {  // NOLINT(*-recursion)
     return find_tables(top, concat(prefix, name, "/"), levels - 1, found);
   });
 }
@@ -114,7 +138,7 @@ const FoundTables& tables_of(const Candidate& folder) {
   return folder.once([&] {
     constexpr int levels = 2;
     FoundTables found{.are_metadata = true};
-    if (!find_metadata(folder, "", levels, found)) {
+    if (!may_have_metadata(folder, levels) || !find_metadata(folder, "", levels, found)) {
       found = {};
       found = find_tables(folder, "", levels, found) ? found : FoundTables();
     }
@@ -160,14 +184,10 @@ TableFiles files_of_folder(const Candidate& folder, Syntax syntax) {
   files.is_split_chosen = !splits_of_names(all).empty();
   std::vector<std::string> names = files.is_split_chosen ? names_in_split(place, all, split) : all;
   check_no_shard_is_missing(place, names);
-  std::ranges::sort(names);
-  for (const std::string& name : all) {
-    if (!std::ranges::binary_search(names, name) && !split_words(name).empty()) {
-      files.other_splits.push_back(folder.path / name);
-    }
-  }
   sort_naturally(names);
-  files.paths = list_of(names, [&](const std::string& name) { return folder.path / name; });
+  const auto path_of = [&](const std::string& name) { return folder.path / name; };
+  files.paths = list_of(names, path_of);
+  files.other_splits = list_of(names_in_other_splits(all, names), path_of);
   note_reason(concat(found.are_metadata ? "its samples are those listed in " : "its rows are in ",
                      quoted_list(names)));
   note_other_files(found.other_files);
@@ -182,7 +202,8 @@ TableFiles files_of(const Candidate& source, Syntax syntax) {
     return files_of_folder(source, syntax);
   }
   const std::vector<std::string> own = splits_of_names({source.path.filename().string()});
-  TableFiles files{source.files.empty() ? std::vector{source.path} : source.files};
+  TableFiles files{source.files.empty() ? std::vector{source.path} : source.files,
+                   source.other_splits};
   files.is_split_chosen = find_split(own, source.options.split).has_value();
   if (!is_text(source)) {
     throw_unknown_content(source);

@@ -25,7 +25,8 @@ void TableLabels::add(const Table::Row& row, const Cells& cells) {
 void TableLabels::add_classes_of(const Table& other) {
   const std::vector<std::string> names = other.names();
   const std::size_t place = std::ranges::find(names, column().name) - names.begin();
-  if (place == names.size()) {
+  // Without a header, the labels' place in a list may be that of the paths in one that has none.
+  if (place == names.size() || (!table_.has_header && names.size() != table_.columns.size())) {
     return;
   }
   other.for_each_row([&](const Table::Row& row, const Cells& cells) {

@@ -10,6 +10,7 @@
 
 #include "base/encoding/text.h"
 #include "base/threads/host.h"
+#include "formats/files/survey.h"
 #include "stoker/base/error.h"
 
 namespace stoker {
@@ -196,8 +197,8 @@ class Walker {
 }  // namespace
 
 bool is_lmdb(const fs::path& path) {
-  return type_of(path) == fs::file_type::regular &&
-         find_magic(bytes_of(read_start(path, magic_search_bytes))).has_value();
+  return survey::type_of(path) == fs::file_type::regular &&
+         find_magic(bytes_of(survey::read_start(path, magic_search_bytes))).has_value();
 }
 
 std::size_t add_lmdb(DataFiles& files, const fs::path& path) {

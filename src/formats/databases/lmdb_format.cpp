@@ -35,7 +35,7 @@ std::vector<Part> in_shard_order(const fs::path& path, const std::map<std::strin
 /// Early versions of TorchRecord made each shard an LMDB of its own.
 std::shared_ptr<const Source> read_lmdb_folders(const fs::path& folder, const Fields& fields) {
   std::map<std::string, fs::path> parts;
-  for (const auto& [name, type] : list_folder(folder)) {
+  for (const auto& [name, type] : survey::list_folder(folder)) {
     if (name.starts_with("db") && parse_integer(name.substr(2))) {
       parts.emplace(name, folder / name / lmdb_name);
     }
@@ -111,12 +111,12 @@ fs::path lmdb_file(const Candidate& candidate) {
 }
 
 bool has_lmdb_folders(const Candidate& candidate) {
-  return candidate.is_folder && !is_present(lmdb_file(candidate)) &&
+  return candidate.is_folder && !survey::is_present(lmdb_file(candidate)) &&
          is_lmdb(candidate.path / "db0" / lmdb_name);
 }
 
 bool fits_lmdb(const Candidate& candidate) {
-  return candidate.is_folder ? type_of(lmdb_file(candidate)) == fs::file_type::regular ||
+  return candidate.is_folder ? survey::type_of(lmdb_file(candidate)) == fs::file_type::regular ||
                                    has_lmdb_folders(candidate)
                              : is_lmdb(candidate.path);
 }

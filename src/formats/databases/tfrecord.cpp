@@ -140,7 +140,7 @@ bool is_tfrecord(Bytes start) {
 
 FileCompression tfrecord_compression(const fs::path& path) {
   // A length may start with any signature, but then its checksum follows.
-  const std::string start = read_start(path, header_size);
+  const std::string start = survey::read_start(path, header_size);
   if (is_tfrecord(bytes_of(start))) {
     return FileCompression::none;
   }

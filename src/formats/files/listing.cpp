@@ -1,11 +1,16 @@
 #include "formats/files/listing.h"
 
 #include <algorithm>
+#include <array>
+#include <map>
+#include <set>
 
 #include "base/encoding/text.h"
+#include "base/lists.h"
 #include "base/threads/host.h"
 #include "formats/findings.h"
 #include "formats/size_limits.h"
+#include "pack/format.h"
 #include "pack/manifest.h"
 
 namespace stoker {
@@ -17,10 +22,39 @@ bool is_clutter(std::string_view name) {
          name == "$RECYCLE.BIN" || name == "System Volume Information" || name == "lost+found";
 }
 
+/// Tells a folder's samples from its other files.
+class SampleFinder {
+ public:
+  /// A folder may have a label or a caption for each image, so only the first few files with such
+  /// an extension are opened, unless one of them is a sample after all.
+  std::optional<Medium> medium_of_file(const fs::path& path) {
+    constexpr int max_opened = 8;
+    if (const std::optional<Medium> named = medium_by_name(path.native())) {
+      return named;
+    }
+    const std::string extension = lower_case(path.extension().string());
+    const bool is_usual = is_named_as_annotation(path.native()) || extension == ".tar" ||
+                          extension.starts_with(".tfrecord");
+    if (is_usual && !of_samples_.contains(extension) && ++opened_[extension] > max_opened) {
+      return std::nullopt;
+    }
+    const std::optional<Medium> medium = medium_by_content(path);
+    if (medium) {
+      of_samples_.insert(extension);
+    }
+    return medium;
+  }
+
+ private:
+  std::map<std::string, int> opened_;
+  std::set<std::string> of_samples_;
+};
+
+/// `ancestors` has an identity for each folder above, which is 0 where there are no links.
 void collect(const fs::path& folder, const std::string& prefix,  // NOLINT(misc-no-recursion)
              std::vector<std::uint64_t>& ancestors, const SampleVisitor& visit) {
-  const std::uint64_t identity = status_of(folder).identity;
-  if (identity != 0 && std::ranges::count(ancestors, identity) > 0) {
+  const std::uint64_t identity = ancestors.back() == 0 ? 0 : survey::status_of(folder).identity;
+  if (identity != 0 && !prefix.empty() && contains(ancestors, identity)) {
     return;
   }
   if (ancestors.size() > max_nesting_depth) {
@@ -41,19 +75,24 @@ void collect(const fs::path& folder, const std::string& prefix,  // NOLINT(misc-
 }  // namespace
 
 Listing list_entries(const fs::path& folder) {
+  Listing listing = list_files(folder);
+  listing.folders = list_subfolders(folder);
+  std::erase_if(listing.folders,
+                [&](const std::string& name) { return is_listed_pack(folder / name); });
+  return listing;
+}
+
+Listing list_files(const fs::path& folder) {
   Listing listing;
-  visit_folder(folder, [&](const FolderEntry& entry) {
+  SampleFinder finder;
+  survey::visit_folder(folder, [&](const FolderEntry& entry) {
     check_interrupt();
     const std::string& name = entry.name;
-    const fs::path path = folder / name;
-    if (is_clutter(name)) {
+    if (is_clutter(name) || entry.type == fs::file_type::directory) {
       return;
     }
-    if (entry.type == fs::file_type::directory) {
-      if (!is_pack_folder(path)) {
-        listing.folders.push_back(name);
-      }
-    } else if (const std::optional<Medium> medium = medium_of(path)) {
+    const fs::path path = folder / name;
+    if (const std::optional<Medium> medium = finder.medium_of_file(path)) {
       listing.samples.push_back({name, *medium});
     } else if (entry.type == fs::file_type::not_found && !path.has_extension()) {
       // It may have been a class, and the labels of those after it would shift.
@@ -62,15 +101,29 @@ Listing list_entries(const fs::path& folder) {
       listing.other_files.push_back(name);
     }
   });
-  std::ranges::sort(listing.samples, {}, &SampleFile::path);
-  std::ranges::sort(listing.folders);
-  std::ranges::sort(listing.other_files);
   return listing;
 }
 
+std::vector<std::string> list_subfolders(const fs::path& folder) {
+  std::vector<std::string> names;
+  survey::visit_folder(folder, [&](const FolderEntry& entry) {
+    if (entry.type == fs::file_type::directory && !is_clutter(entry.name)) {
+      names.push_back(entry.name);
+    }
+  });
+  return names;
+}
+
+bool is_listed_pack(const fs::path& folder) {
+  return survey::has_entry(folder, pack_format::lock_name) ||
+         (survey::has_entry(folder, pack_format::manifest_name) && is_pack_folder(folder));
+}
+
 void visit_samples(const fs::path& folder, const fs::path& top, const SampleVisitor& visit) {
-  std::vector<std::uint64_t> ancestors = {status_of(top).identity};
-  collect(folder, "", ancestors, visit);
+  std::vector<std::uint64_t> ancestors = {survey::status_of(top.empty() ? folder : top).identity};
+  if (top.empty() || ancestors[0] == 0 || survey::status_of(folder).identity != ancestors[0]) {
+    collect(folder, "", ancestors, visit);
+  }
 }
 
 std::vector<std::string> find_images(const fs::path& folder) {
@@ -81,6 +134,11 @@ std::vector<std::string> find_images(const fs::path& folder) {
     }
   });
   return images;
+}
+
+bool is_named_as_annotation(std::string_view name) {
+  constexpr std::array extensions = {".csv", ".json", ".jsonl", ".parquet", ".tsv", ".txt", ".xml"};
+  return contains(extensions, lower_case(fs::path(name).extension().string()));
 }
 
 bool has_word(std::string_view name, std::initializer_list<std::string_view> words) {

@@ -28,7 +28,14 @@ struct Listing {
   std::vector<std::string> other_files;
 };
 
+/// This lists its subfolders too, to tell packs. The next three spare that.
 Listing list_entries(const fs::path& folder);
+/// Without the folders.
+Listing list_files(const fs::path& folder);
+/// With any that are packs.
+std::vector<std::string> list_subfolders(const fs::path& folder);
+/// `is_pack_folder` by way of the folder's listing, which other formats want anyway.
+bool is_listed_pack(const fs::path& folder);
 
 using SampleVisitor = std::function<void(const SampleFile&)>;
 
@@ -38,6 +45,9 @@ void visit_samples(const fs::path& folder, const fs::path& top, const SampleVisi
 
 /// The images among those.
 std::vector<std::string> find_images(const fs::path& folder);
+
+/// Whether it ends as the captions, labels and tables that lie beside samples or shards do.
+bool is_named_as_annotation(std::string_view name);
 
 /// Whether a name has one of these among its words, as "seg_test" and "test1" have "test".
 bool has_word(std::string_view name, std::initializer_list<std::string_view> words);

@@ -40,10 +40,10 @@ std::optional<Medium> medium_by_name(std::string_view name) {
 }
 
 std::optional<Medium> medium_by_content(const fs::path& path) {
-  if (type_of(path) != fs::file_type::regular) {
+  if (survey::type_of(path) != fs::file_type::regular) {
     return std::nullopt;
   }
-  const std::string start = read_start(path, 32);
+  const std::string start = survey::read_start(path, 32);
   if (!image::format_of(bytes_of(start)).empty()) {
     return Medium::image;
   }

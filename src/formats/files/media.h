@@ -5,7 +5,7 @@
 #include <string>
 #include <string_view>
 
-#include "io/file.h"
+#include "formats/files/survey.h"
 
 namespace stoker {
 

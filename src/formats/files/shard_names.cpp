@@ -160,6 +160,10 @@ std::string split_spelled_by(std::string_view name) {
   return join(list_of(split_words(name), usual), "");
 }
 
+bool names_part(std::string_view folder) {
+  return folder == "data" || !split_words(folder).empty();
+}
+
 std::optional<std::string> find_split(const std::vector<std::string>& splits,
                                       const std::string& wanted) {
   if (!wanted.empty() && contains(splits, wanted)) {
@@ -248,6 +252,15 @@ std::vector<std::string> names_in_split(std::string_view place, std::vector<std:
     }
   }
   return kept;
+}
+
+std::vector<std::string> names_in_other_splits(std::vector<std::string> all,
+                                               const std::vector<std::string>& chosen) {
+  const std::set<std::string_view> taken(chosen.begin(), chosen.end());
+  std::erase_if(all, [&](const std::string& name) {
+    return taken.contains(name) || split_words(name).empty();
+  });
+  return all;
 }
 
 void check_no_shard_is_missing(std::string_view place, const std::vector<std::string>& names,

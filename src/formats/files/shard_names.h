@@ -18,6 +18,9 @@ std::vector<std::string> split_words(std::string_view name);
 /// The same in their usual spelling, joined: "train" for "Training_set", and "val" for "valid".
 std::string split_spelled_by(std::string_view name);
 
+/// Whether a folder of this name, such as "data" or "train", may hold some of a set's shards.
+bool names_part(std::string_view folder);
+
 /// The split of that name, or else the only one that is another spelling of it.
 std::optional<std::string> find_split(const std::vector<std::string>& splits,
                                       const std::string& wanted);
@@ -42,6 +45,11 @@ std::vector<std::string> splits_of_names(const std::vector<std::string>& names);
 /// there are several.
 std::vector<std::string> names_in_split(std::string_view place, std::vector<std::string> names,
                                         const std::string& split);
+
+/// Those of `all` that are not `chosen` and have a split's word, as "sample_submission.csv" has
+/// not. They share their classes with the chosen ones.
+std::vector<std::string> names_in_other_splits(std::vector<std::string> all,
+                                               const std::vector<std::string>& chosen);
 
 /// Throws DataError, with the missing names, if "a-00000-of-00003" lacks a partner or "a-000.tar"
 /// and "a-002.tar" the one between them. `is_wanted` can excuse a name.

@@ -46,7 +46,7 @@ ShardFormat format_of(const fs::path& file) {
 /// A file that cannot be read is reported later if it is named like the shards, and else ignored.
 ShardFormat format_if_readable(const fs::path& file) {
   try {
-    return format_of(file);
+    return is_named_as_annotation(file.native()) ? ShardFormat::none : format_of(file);
   } catch (const Error&) {
     return ShardFormat::none;
   }
@@ -114,7 +114,7 @@ bool is_sample_beside_shards(const FolderEntry& entry) {
 /// Writers of shards leave folders such as "_tmp" beside them.
 bool holds_other_data(const fs::path& folder) {
   return !folder.filename().string().starts_with('_') && !is_unpacked(folder) &&
-         !list_folder(folder).empty();
+         !survey::list_folder(folder).empty();
 }
 
 /// Also those in folders such as "train" and "data/train". Unless a format is `wanted`, there are
@@ -122,16 +122,17 @@ bool holds_other_data(const fs::path& folder) {
 // NOLINTNEXTLINE(misc-no-recursion)
 Shards find_shards(const fs::path& folder, ShardFormat wanted, int levels_below = 2) {
   const bool is_detecting = wanted == ShardFormat::none;
-  std::vector<FolderEntry> entries = list_folder(folder);
+  std::vector<FolderEntry> entries = survey::list_folder(folder);
   std::erase_if(entries, [](const FolderEntry& entry) { return entry.name.starts_with('.'); });
   if (is_detecting && std::ranges::any_of(entries, is_sample_beside_shards)) {
     return {};
   }
-  const bool has_folders = contains(entries, fs::file_type::directory, &FolderEntry::type);
   std::map<std::string, Shards> parts;
-  for (const std::string& name :
-       has_folders ? list_entries(folder).folders : std::vector<std::string>()) {
-    const bool is_part = levels_below > 0 && (name == "data" || !split_words(name).empty());
+  for (const std::string& name : list_subfolders(folder)) {
+    if (is_listed_pack(folder / name)) {
+      continue;
+    }
+    const bool is_part = levels_below > 0 && names_part(name);
     const Shards& inner = parts[name + "/"] =
         is_part ? find_shards(folder / name, wanted, levels_below - 1) : Shards();
     if (is_detecting && inner.names.empty() && holds_other_data(folder / name)) {

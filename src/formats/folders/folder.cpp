@@ -149,34 +149,33 @@ DataFlow flow_over_files(FoundFiles found, const Listing& listing, const OpenOpt
   return flow_over<LooseFiles>(std::move(contents), only_field_name(options, "data"));
 }
 
-struct ListedFolder {
-  fs::path path;
-  Listing listing;
-};
-
 /// Archives unpack as "seg_train/seg_train", and an unlabelled split may be "val/images".
-ListedFolder enter_split(const fs::path& top, const std::string& name) {
-  const fs::path folder = top / name;
-  Listing listing = list_entries(folder);
-  if (listing.samples.empty() && listing.folders.size() == 1) {
-    const std::string& only = listing.folders[0];
-    if (only == name || lower_case(only) == "images") {
-      return {folder / only, list_entries(folder / only)};
+fs::path enter_split(const fs::path& top, const std::string& name) {
+  fs::path folder = top / name;
+  for (const std::string& inner : list_subfolders(folder)) {
+    if (inner == name || lower_case(inner) == "images") {
+      const Listing listing = list_entries(folder);
+      return listing.samples.empty() && listing.folders == std::vector{inner} ? folder / inner
+                                                                              : folder;
     }
   }
-  return {folder, std::move(listing)};
+  return folder;
 }
 
 /// The classes of all splits, so that one which lacks a class numbers the others alike. Those that
 /// only a folder such as "extra" has come last, and only when it is the one that is opened.
-std::vector<std::string> shared_classes(const Candidate& source, const std::string& split,
+std::vector<std::string> shared_classes(const Candidate& source,
                                         const std::vector<std::string>& own) {
   std::set<std::string> shared;
-  for (const std::string& name : listing_of(source).folders) {
-    if (!split_spelled_by(name).empty()) {
-      const std::vector<std::string> names =
-          name == split ? own : enter_split(source.path, name).listing.folders;
-      shared.insert(names.begin(), names.end());
+  for (const std::string& split : listing_of(source).folders) {
+    if (split_spelled_by(split).empty()) {
+      continue;
+    }
+    const fs::path folder = enter_split(source.path, split);
+    for (const std::string& name : list_subfolders(folder)) {
+      if (std::ranges::binary_search(own, name) || !is_listed_pack(folder / name)) {
+        shared.insert(name);
+      }
     }
   }
   std::vector<std::string> classes = list_of(shared);
@@ -185,19 +184,20 @@ std::vector<std::string> shared_classes(const Candidate& source, const std::stri
 }
 
 DataFlow read_classes_of_split(const Candidate& source) {
-  const std::string split = split_to_open(source, listing_of(source).folders);
-  const auto [folder, listing] = enter_split(source.path, split);
+  const fs::path folder =
+      enter_split(source.path, split_to_open(source, listing_of(source).folders));
+  const Listing listing = list_entries(folder);
   const bool detects = source.options.format.name == Format::detect;
   if (detects && listing.folders.empty()) {
-    OpenOptions options = source.options;
-    options.split.clear();
-    return open(folder, options);
+    Candidate inner(folder, source.options);
+    inner.options.split.clear();
+    return choose_format(inner).read(inner);
   }
   if (detects) {
     refuse_false_class_names(folder, listing);
   }
   FoundFiles found =
-      find_classes(folder, listing, shared_classes(source, split, listing.folders), source.options);
+      find_classes(folder, listing, shared_classes(source, listing.folders), source.options);
   if (detects) {
     refuse_false_classes(found.contents, listing);
   }

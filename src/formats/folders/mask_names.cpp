@@ -27,7 +27,7 @@ std::optional<std::string> without_mask_suffix(const std::string& stem) {
 }
 
 ImagesByStem find_stems(const fs::path& folder) {
-  check_present(folder);
+  survey::check_present(folder);
   ImagesByStem stems;
   for (const std::string& path : find_images(folder)) {
     const auto [entry, is_new] = stems.emplace(without_extension(path), path);

@@ -152,10 +152,10 @@ PairedFolders find_paired_folders(const Candidate& source) {
 
 /// The labels of detection data sets lie where masks would.
 void refuse_text_labels(const fs::path& masks) {
-  check_present(masks);
+  survey::check_present(masks);
   bool has_text = false;
   bool has_images = false;
-  visit_folder(masks, [&](const FolderEntry& entry) {
+  survey::visit_folder(masks, [&](const FolderEntry& entry) {
     has_text = has_text || entry.name.ends_with(".txt");
     has_images = has_images || entry.type == fs::file_type::directory ||
                  medium_by_name(entry.name).has_value();
@@ -185,7 +185,7 @@ bool fits_pairs(const Candidate& folder) {
     return has_masks_among_images(listing);
   }
   return std::ranges::any_of(listing.folders, [&](const std::string& name) {
-    return has_images_and_masks(list_entries(folder.path / name).folders);
+    return has_images_and_masks(list_subfolders(folder.path / name));
   });
 }
 

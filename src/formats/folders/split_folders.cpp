@@ -16,6 +16,12 @@ bool spells_held_out(const std::string& name) {
   return std::ranges::any_of(split_words(name), std::not_fn(spells_training));
 }
 
+bool has_subfolders(const fs::path& folder) {
+  return !std::ranges::all_of(list_subfolders(folder), [&](const std::string& name) {
+    return is_listed_pack(folder / name);
+  });
+}
+
 }  // namespace
 
 bool has_training_and_held_out(const std::vector<std::string>& names) {
@@ -38,7 +44,7 @@ bool has_split_folders(const Candidate& folder) {
   // Among many classes there may well be "bullet train" and "test tube", but they hold images.
   return (names.size() == 1 || held_out > 0) &&
          std::ranges::any_of(names, [&](const std::string& name) {
-           return spells_training(name) && !list_entries(folder.path / name).folders.empty();
+           return spells_training(name) && has_subfolders(folder.path / name);
          });
 }
 

@@ -34,8 +34,8 @@ std::map<std::string, fs::path> find_cityscapes_splits(const Candidate& source,
       continue;
     }
     const fs::path inner = source.path / name / package;
-    const fs::path folder = is_present(inner) ? inner : source.path / name;
-    for (const std::string& split : list_entries(folder).folders) {
+    const fs::path folder = survey::is_present(inner) ? inner : source.path / name;
+    for (const std::string& split : list_subfolders(folder)) {
       splits.emplace(split, folder / split);
     }
   }

@@ -45,7 +45,7 @@ std::vector<std::string> challenge_classes() {
 /// The first of these that `root` has, or an empty path.
 fs::path first_folder_of(const fs::path& root, std::initializer_list<const char*> names) {
   for (const char* name : names) {
-    if (type_of(root / name) == fs::file_type::directory) {
+    if (survey::type_of(root / name) == fs::file_type::directory) {
       return root / name;
     }
   }
@@ -56,7 +56,7 @@ fs::path first_folder_of(const fs::path& root, std::initializer_list<const char*
 std::set<std::string> stems_with_extension(const fs::path& folder, std::string_view extension) {
   std::set<std::string> stems;
   if (!folder.empty()) {
-    visit_folder(folder, [&](const FolderEntry& entry) {
+    survey::visit_folder(folder, [&](const FolderEntry& entry) {
       if (entry.name.ends_with(extension) && !entry.name.starts_with('.')) {
         stems.insert(without_extension(entry.name));
       }
@@ -82,7 +82,7 @@ std::optional<VocFolder> as_voc_folder(const fs::path& root) {
   voc.annotations = first_folder_of(root, {"Annotations", "annotations"});
   voc.annotated = stems_with_extension(voc.annotations, ".xml");
   voc.masks = first_folder_of(root, {"SegmentationClass"});
-  const bool has_listed_masks = !voc.masks.empty() && is_present(root / "ImageSets");
+  const bool has_listed_masks = !voc.masks.empty() && survey::is_present(root / "ImageSets");
   return has_listed_masks || !voc.annotated.empty() ? std::optional(std::move(voc)) : std::nullopt;
 }
 
@@ -108,7 +108,7 @@ std::vector<fs::path> annotation_folders_of(const VocFolder& voc) {
   if (voc.annotations != voc.images || split_spelled_by(own.filename().string()).empty()) {
     return {voc.annotations};
   }
-  std::vector<std::string> names = list_entries(own.parent_path()).folders;
+  std::vector<std::string> names = list_subfolders(own.parent_path());
   std::erase_if(names, [](const std::string& name) { return split_spelled_by(name).empty(); });
   return list_of(names, [&](const std::string& name) { return own.parent_path() / name; });
 }
@@ -127,9 +127,7 @@ std::vector<VocFolder> find_voc_folders(const Candidate& source) {
         found.push_back(std::move(*voc));
         continue;
       }
-      const std::vector<std::string> names =
-          depth == 0 ? listing_of(source).folders : list_entries(folder).folders;
-      for (const std::string& name : names) {
+      for (const std::string& name : list_subfolders(folder)) {
         if (name.starts_with("VOC") || name == "TrainVal") {
           level.push_back(folder / name);
         }
@@ -170,7 +168,7 @@ VocLists find_voc_lists(const fs::path& folder) {
   for (const std::string& stem : stems) {
     const std::size_t mark = stem.rfind('_');
     const bool may_flag = mark != std::string::npos && stems.contains(stem.substr(mark + 1));
-    const std::string start = may_flag ? read_start(folder / (stem + ".txt"), 256) : "";
+    const std::string start = may_flag ? survey::read_start(folder / (stem + ".txt"), 256) : "";
     const std::string_view line = trim(std::string_view(start).substr(0, start.find('\n')));
     if (line.ends_with(" 1") || line.ends_with(" -1") || line.ends_with(" 0")) {
       lists.classes.insert(stem.substr(0, mark));
@@ -201,10 +199,10 @@ VocAnnotation read_voc_annotation(const fs::path& file, const std::string& encod
 
 /// labelme writes the first, with a name on each line, and CVAT the second, as "name:colour::".
 std::vector<std::string> declared_voc_classes(const fs::path& root, const std::string& encoding) {
-  if (is_present(root / "class_names.txt")) {
+  if (survey::is_present(root / "class_names.txt")) {
     return read_names(root / "class_names.txt", encoding);
   }
-  if (!is_present(root / "labelmap.txt")) {
+  if (!survey::is_present(root / "labelmap.txt")) {
     return {};
   }
   std::vector<std::string> lines = read_names(root / "labelmap.txt", encoding);

@@ -57,7 +57,7 @@ std::string with_forward_slashes(std::string path) {
 fs::path find_yolo_root(const fs::path& file, const std::string& declared) {
   fs::path own = normal_path(file).parent_path();
   const fs::path named = normal_path(own / with_forward_slashes(declared));
-  return type_of(named) == fs::file_type::directory ? named : own;
+  return survey::type_of(named) == fs::file_type::directory ? named : own;
 }
 
 /// Roboflow writes "../train/images" for what lies in the root.
@@ -65,14 +65,14 @@ fs::path find_yolo_entry(const fs::path& root, const std::string& written, bool 
   const std::string entry = with_forward_slashes(written);
   fs::path plain = normal_path(root / entry);
   fs::path inside = entry.starts_with("../") ? normal_path(root / entry.substr(3)) : plain;
-  if (!is_present(inside)) {
-    if (!is_present(plain)) {
+  if (!survey::is_present(inside)) {
+    if (!survey::is_present(plain)) {
       throw DataError("'", printable(written), "' is not in ", root.string(),
                       "; name the data set's folder in the option 'root'");
     }
     return plain;
   }
-  if (inside != plain && !is_root_given && is_present(plain)) {
+  if (inside != plain && !is_root_given && survey::is_present(plain)) {
     throw DataError("'", printable(written), "' may be ", plain.string(), " or ", inside.string(),
                     "; name the data set's folder in the option 'root'");
   }
@@ -82,7 +82,7 @@ fs::path find_yolo_entry(const fs::path& root, const std::string& written, bool 
 /// Of a folder, or of a list. In that, "./" is the list's own folder.
 std::vector<std::string> yolo_images_of(const fs::path& entry, const fs::path& root,
                                         const std::string& encoding) {
-  if (type_of(entry) == fs::file_type::directory) {
+  if (survey::type_of(entry) == fs::file_type::directory) {
     return list_of(find_images(entry),
                    [&](const std::string& name) { return concat(entry.string(), "/", name); });
   }
@@ -123,7 +123,7 @@ std::vector<std::string> find_yolo_labels(const std::vector<std::string>& images
   for (const auto label_of : {label_in_own_folder, label_beside}) {
     if (std::ranges::any_of(images, [&](const std::string& image) {
           check_interrupt();
-          return is_present(label_of(image));
+          return survey::is_present(label_of(image));
         })) {
       return list_of(images, label_of);
     }

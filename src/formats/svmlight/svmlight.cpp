@@ -209,7 +209,7 @@ std::map<std::string, fs::path> find_svmlight_splits(const Candidate& folder) {
   if (listing.samples.empty() && listing.folders.empty() &&
       listing.other_files.size() <= max_files) {
     std::ranges::copy_if(listing.other_files, std::back_inserter(names), [&](const auto& name) {
-      return type_of(folder.path / name) == fs::file_type::regular &&
+      return survey::type_of(folder.path / name) == fs::file_type::regular &&
              starts_like_svmlight(folder.path / name, folder.options.encoding);
     });
   }
@@ -222,31 +222,35 @@ std::map<std::string, fs::path> find_svmlight_splits(const Candidate& folder) {
   return spelled.size() == named.size() && !spelled.contains("") ? spelled : named;
 }
 
-/// Adds the columns of every split, since one may lack the first or the last.
-SvmlightFile index_svmlight_split(const Candidate& folder, SvmlightColumns& columns) {
-  const std::map<std::string, fs::path> splits = find_svmlight_splits(folder);
+struct SvmlightPaths {
+  std::vector<fs::path> own;
+  std::vector<fs::path> other_splits = {};
+};
+
+SvmlightPaths find_svmlight_paths(const Candidate& source) {
+  if (!source.is_folder) {
+    refuse_split_option(source);
+    return {source.files.empty() ? std::vector{source.path} : source.files, source.other_splits};
+  }
+  std::map<std::string, fs::path> splits = find_svmlight_splits(source);
   if (splits.empty()) {
-    throw DataError(folder.path.string(), ": expected a folder with an SVMlight file for each ",
+    throw DataError(source.path.string(), ": expected a folder with an SVMlight file for each ",
                     "split, and no images or other folders");
   }
-  const std::string split =
-      split_to_open(folder, list_of(splits, [](const auto& entry) { return entry.first; }));
-  for (const auto& [name, path] : splits) {
-    if (name != split) {
-      index_svmlight(path, folder.options.encoding, columns);
-    }
-  }
-  return index_svmlight(splits.at(split), folder.options.encoding, columns);
+  const auto own = splits.extract(
+      split_to_open(source, list_of(splits, [](const auto& entry) { return entry.first; })));
+  return {{own.mapped()}, list_of(splits, [](const auto& entry) { return entry.second; })};
 }
 
 DataFlow read_svmlight(const Candidate& source) {
-  if (!source.is_folder) {
-    refuse_split_option(source);
-  }
+  const SvmlightPaths paths = find_svmlight_paths(source);
   SvmlightColumns columns;
-  SvmlightFile index = source.is_folder
-                           ? index_svmlight_split(source, columns)
-                           : index_svmlight(source.path, source.options.encoding, columns);
+  const auto add_file = [&](const fs::path& path) {
+    return index_svmlight(path, source.options.encoding, columns);
+  };
+  // Any one file may lack the first column or the last.
+  std::ranges::for_each(paths.other_splits, add_file);
+  std::vector<SvmlightFile> files = list_of(paths.own, add_file);
   std::vector<std::string> fields = {"data", columns.has_label_lists ? "labels" : "label"};
   if (columns.has_queries) {
     fields.emplace_back("qid");
@@ -256,7 +260,12 @@ DataFlow read_svmlight(const Candidate& source) {
     throw DataError(source.path.string(), ": rows of ", columns.count(), " features are too long ",
                     "to fill in; pick 'indices' and 'values' in the option 'fields'");
   }
-  return flow_over<SvmlightSource>(std::move(index), columns, std::move(fields));
+  std::vector<DataFlow> flows;
+  flows.reserve(files.size());
+  for (SvmlightFile& file : files) {
+    flows.push_back(flow_over<SvmlightSource>(std::move(file), columns, fields));
+  }
+  return flows.size() == 1 ? flows[0] : concatenate(flows);
 }
 
 bool fits_svmlight(const Candidate& source) {
@@ -272,6 +281,7 @@ FormatReader svmlight_format() {
           .options = {"fields", "split", "encoding"},
           .fits = fits_svmlight,
           .read = read_svmlight,
+          .joins_files = true,
           .reason = "its lines are labels and index:value pairs"};
 }
 

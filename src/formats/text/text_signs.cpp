@@ -25,14 +25,19 @@ std::vector<std::string_view> words_of(std::string_view line) {
 }
 
 /// A few words, of which the first is a path, an id or a file that exists, or the last a number.
-bool looks_like_entry(const fs::path& folder, std::string_view line) {
+/// `tries` is how many more words may be looked up in vain.
+bool looks_like_entry(const fs::path& folder, std::string_view line, int& tries) {
   constexpr std::size_t max_words = 4;
   const std::vector<std::string_view> words = words_of(line);
   if (words.empty() || words.size() > max_words) {
     return false;
   }
-  return words[0].find_first_of("/\\_0123456789") != std::string_view::npos ||
-         parse_integer(words.back()) || medium_by_content(folder / words[0]);
+  if (words[0].find_first_of("/\\_0123456789") != std::string_view::npos ||
+      parse_integer(words.back()) || (tries > 0 && medium_by_content(folder / words[0]))) {
+    return true;
+  }
+  --tries;
+  return false;
 }
 
 /// The start alone, so that a large archive is refused without being read.
@@ -78,15 +83,22 @@ bool looks_like_list(const Candidate& file) {
   lines.resize(std::min<std::size_t>(lines.size(), 1000));
   // Prose may mention a picture now and then.
   const auto mentions = std::ranges::count_if(lines, mentions_sample_file);
-  const auto entries = std::ranges::count_if(
-      lines, [&](std::string_view line) { return looks_like_entry(path.parent_path(), line); });
+  int tries = 32;
+  const auto entries = std::ranges::count_if(lines, [&](std::string_view line) {
+    return looks_like_entry(path.parent_path(), line, tries);
+  });
   return !lines.empty() && (50 * mentions >= std::ssize(lines) || 2 * entries >= std::ssize(lines));
+}
+
+bool is_named_as_json_lines(const fs::path& path) {
+  const std::string extension = extension_of_text(path);
+  return extension == ".jsonl" || extension == ".ndjson";
 }
 
 bool has_json_rows(const Candidate& file) {
   constexpr unsigned max_first_row_size = 1 << 22;
   const std::string extension = extension_of_text(file.path);
-  if (extension == ".jsonl" || extension == ".ndjson") {
+  if (is_named_as_json_lines(file.path)) {
     return true;
   }
   std::string start(trim(decoded_start(file)));

@@ -24,4 +24,6 @@ bool looks_like_list(const Candidate& file);
 /// Whether they show JSON Lines, or a JSON list of objects.
 bool has_json_rows(const Candidate& file);
 
+bool is_named_as_json_lines(const fs::path& path);
+
 }  // namespace stoker

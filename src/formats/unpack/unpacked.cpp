@@ -303,7 +303,8 @@ DataFlow read_unpacked(const Candidate& candidate) {
 
 bool is_unpacked(const fs::path& folder) {
   const fs::path path = folder / unpacked::description_name;
-  if (type_of(path) != fs::file_type::regular) {
+  if (!survey::has_entry(folder, unpacked::description_name) ||
+      survey::type_of(path) != fs::file_type::regular) {
     return false;
   }
   // It is empty for the first moment of unpacking.

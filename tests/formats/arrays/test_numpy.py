@@ -219,3 +219,9 @@ def test_a_huge_file_is_read_in_place_and_a_huge_row_is_refused(tmp_path):
     np.lib.format.open_memmap(tmp_path / "b.npy", "w+", "u1", (1, 2**31 + 1))
     with pytest.raises(stoker.DataError, match="the limit is 2 GiB"):
         stoker.open(tmp_path / "b.npy")
+
+
+def test_a_safetensors_file_with_null_metadata(tmp_path):
+    text = b'{"__metadata__":null,"w":{"dtype":"U8","shape":[2],"data_offsets":[0,2]}}'
+    (tmp_path / "a").write_bytes(struct.pack("<Q", len(text)) + text + bytes([7, 9]))
+    assert column(stoker.open(tmp_path / "a"), "w") == [7, 9]

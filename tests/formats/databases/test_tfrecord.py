@@ -279,3 +279,18 @@ def test_files_that_are_refused(tmp_path):
     assert refusal([b"\x09" + bytes(8)]) == ", record 0: this is not a tf.Example"
     assert "record 1: the feature 'id' has another type" in refusal(numbered([1, 1.5]))
     assert "4096 features" in refusal([example({str(number): 1 for number in range(5000)})])
+
+
+def test_the_boxes_of_the_object_detection_api_are_not_left_behind(tmp_path):
+    edges = {"xmin": [0.125], "ymin": [0.25], "xmax": [0.5], "ymax": [0.75]}
+    features = {f"image/object/bbox/{name}": value for name, value in edges.items()}
+    record = example(features | {"image/encoded": encoded(photo(8, 16))})
+    flow = stoker.open(write_tfrecord(tmp_path / "data", [record]))
+    with pytest.raises(stoker.UsageError, match=r"'image/object/bbox/.*would not move"):
+        list(flow.map(image.RandomFlip(1)))
+
+    def in_pixels(sample):
+        shares = np.reshape([sample[name] for name in features], (4, -1)).T
+        return {"image": sample["image"], "boxes": shares * [16, 8, 16, 8]}
+
+    assert column(flow.map(in_pixels, image.RandomFlip(1)), "boxes") == [[8, 2, 14, 6]]

@@ -88,3 +88,13 @@ def test_rows_too_long_to_fill_in(tmp_path):
 def test_a_damaged_row_is_named(tmp_path, line, cause):
     with pytest.raises(stoker.DataError, match=f"rows, line 3: .*{cause}"):
         list(stoker.open(put(tmp_path / "rows", f"1 1:1\n\n{line}\n0 2:1\n")))
+
+
+def test_the_files_of_a_pattern_share_their_columns(tmp_path):
+    paths = [
+        put(tmp_path / name, text)
+        for name, text in {"train-0": "1 1:5\n", "train-1": "2 0:1\n", "test": "1 3:2\n"}.items()
+    ]
+    assert stacked(stoker.open(paths[:2]), "data").tolist() == [[0, 5], [1, 0]]
+    flow = stoker.open(tmp_path / "*", split="train")
+    assert stacked(flow, "data").tolist() == [[0, 5, 0, 0], [1, 0, 0, 0]]

@@ -153,3 +153,24 @@ def test_info_names_the_files_that_it_passes_over(tmp_path):
     info = run_json(STOKER, "info", tmp_path)
     assert info["passed_over"] == ["the file 'labels.csv'", "2 files such as 'a.json'"]
     assert (info["format"], info["class_counts"]) == ("classes", {"cat": 2, "dog": 1})
+
+
+def test_tags_and_captions_are_text_until_they_are_called_the_label(tmp_path):
+    write_photos(tmp_path, "a.png", "b.png")
+    tags = "path,tags\na.png,cat dog\nb.png,dog\n"
+    flow = opened(tmp_path, tags)
+    assert (column(flow, "tags"), flow.classes) == (["cat dog", "dog"], [])
+    flow = opened(tmp_path, tags, label="tags", label_delimiter=" ")
+    assert (column(flow, "label"), flow.classes) == ([1, 1, 0, 1], ["cat", "dog"])
+    captions = "a.png,A dog in the fog\nb.png,A cat on a mat\n"
+    assert column(opened(tmp_path, captions), "text") == ["A dog in the fog", "A cat on a mat"]
+    assert column(opened(tmp_path, captions, label=1), "label") == [1, 0]
+
+
+@pytest.mark.parametrize("name", ["metadata.csv", "metadata.jsonl"])
+def test_an_empty_metadata_file_is_not_passed_over(tmp_path, name):
+    write_photos(tmp_path, "a.png")
+    (tmp_path / name).touch()
+    with pytest.raises(stoker.DataError, match=f"{name}: .*(empty|no rows)"):
+        stoker.open(tmp_path)
+    assert len(stoker.open(tmp_path, format="unlabelled")) == 1
