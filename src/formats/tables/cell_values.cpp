@@ -52,6 +52,20 @@ std::optional<bool> truth_in(std::string_view cell) {
   return word == "true" || word == "false" ? std::optional(word == "true") : std::nullopt;
 }
 
+/// Accountants write "(3.25)" or "3.25-" for a negative number. But "3-" is a grade.
+std::optional<CellNumber> amount_in(std::string_view cell, char decimal) {
+  if (const std::optional<CellNumber> plain = number_in(cell, decimal)) {
+    return plain;
+  }
+  cell = trim(cell);
+  const bool has_brackets = cell.starts_with('(') && cell.ends_with(')');
+  if (!has_brackets && !(cell.ends_with('-') && cell.find(decimal) != std::string_view::npos)) {
+    return std::nullopt;
+  }
+  cell.remove_suffix(1);
+  return number_in(concat("-", cell.substr(has_brackets ? 1 : 0)), decimal);
+}
+
 }  // namespace
 
 bool is_missing(std::string_view cell) {
@@ -95,7 +109,7 @@ Field::Value value_of_cell(std::string cell, const ColumnType& type) {
     return type.values == ColumnType::truth ? Array::scalar(*truth)
                                             : Array::scalar(*truth ? 1.0 : 0.0);
   }
-  const std::optional<CellNumber> number = number_in(cell, type.decimal);
+  const std::optional<CellNumber> number = amount_in(cell, type.decimal);
   if (type.values == ColumnType::whole && number && number->whole) {
     return Array::scalar(*number->whole);
   }
@@ -126,11 +140,13 @@ void ColumnSurvey::add(std::string_view cell, std::int64_t row) {
   }
   const bool had_numbers = has_values_ && !is_truth_;
   has_values_ = true;
+  has_plain_values_ =
+      has_plain_values_ || !(trim(cell).ends_with(')') || trim(cell).ends_with('-'));
   is_truth_ = is_truth_ && truth_in(trim(cell));
   const bool has_mark = cell.find('.') != cell.npos || cell.find(',') != cell.npos;
-  const std::optional<CellNumber> by_point = number_in(cell, '.');
+  const std::optional<CellNumber> by_point = amount_in(cell, '.');
   point_.add(by_point);
-  comma_.add(has_mark && comma_.fits ? number_in(cell, ',') : by_point);
+  comma_.add(has_mark && comma_.fits ? amount_in(cell, ',') : by_point);
   if (has_mark && point_.fits && comma_.fits && !ambiguous_) {
     ambiguous_ = {std::string(cell), row};
   }
@@ -142,7 +158,7 @@ void ColumnSurvey::add(std::string_view cell, std::int64_t row) {
 bool ColumnSurvey::adds_up_to(std::string_view cell) const {
   const auto is_sum = [&](const Reading& reading, char decimal) {
     constexpr double rounding = 1e-3;
-    const std::optional<CellNumber> number = number_in(cell, decimal);
+    const std::optional<CellNumber> number = amount_in(cell, decimal);
     return reading.fits && number && reading.sum != 0 &&
            std::abs(number->value / reading.sum - 1) < rounding;
   };
@@ -150,15 +166,19 @@ bool ColumnSurvey::adds_up_to(std::string_view cell) const {
 }
 
 std::optional<char> ColumnSurvey::evident_decimal() const {
-  return point_.fits == comma_.fits ? std::nullopt : std::optional(point_.fits ? '.' : ',');
+  return point_.fits == comma_.fits || !has_plain_values_ ? std::nullopt
+                                                          : std::optional(point_.fits ? '.' : ',');
 }
 
 std::optional<ColumnSurvey::Cell> ColumnSurvey::ambiguous_cell() const {
-  return point_.fits && comma_.fits ? ambiguous_ : std::nullopt;
+  return point_.fits && comma_.fits && has_plain_values_ ? ambiguous_ : std::nullopt;
 }
 
 ColumnType ColumnSurvey::type_with(char decimal) const {
   const Reading& reading = decimal == '.' ? point_ : comma_;
+  if (has_values_ && !has_plain_values_) {
+    return {};
+  }
   if (has_values_ && is_truth_) {
     return {has_gaps_ ? ColumnType::real : ColumnType::truth};
   }

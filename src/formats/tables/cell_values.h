@@ -79,6 +79,8 @@ class ColumnSurvey {
   Reading point_;
   Reading comma_;
   bool has_values_ = false;
+  /// Numbers that are all in brackets are references or standard errors, and not negative.
+  bool has_plain_values_ = false;
   bool has_gaps_ = false;
   bool has_marks_ = false;
   bool is_truth_ = true;

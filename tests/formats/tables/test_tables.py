@@ -112,6 +112,9 @@ def test_random_tables_that_pandas_wrote(tmp_path, seed, delimiter):
         ("1'200/1\u202f000", [1200, 1000]),
         ("\uff11\uff0e\uff15/#DIV", ["\uff11\uff0e\uff15", "#DIV"]),
         ("\uff11\uff0e\uff15/#NUM!", [1.5, math.nan]),
+        ("1.5/(3.25)/2.5-/(4)", [1.5, -3.25, -2.5, -4.0]),
+        ("(0.25)/(1.5)", ["(0.25)", "(1.5)"]),
+        ("2/3-/(-1)", ["2", "3-", "(-1)"]),
         ("101 202/303 404", ["101 202", "303 404"]),
         ("2024-01-02/NA", ["2024-01-02", "NA"]),
         ("TRUE//false", [1.0, math.nan, 0.0]),
@@ -263,3 +266,21 @@ def test_a_table_is_packed_again_only_if_it_or_its_reading_changed(tmp_path):
         STOKER, "pack", tmp_path / "t.csv", tmp_path / "c.stk", "--no-header", "--fields", "field_1"
     )
     assert column(stoker.open(tmp_path / "c.stk"), "field_1") == ["b", "3"]
+
+
+def test_a_column_named_split_needs_the_option(tmp_path):
+    text = "x,split\n1,train\n2,test\n3,train\n"
+    with pytest.raises(stoker.DataError, match=r"splits 'test', 'train'.*split=\"train\""):
+        opened(tmp_path, text)
+    assert column(opened(tmp_path, text, split="train"), "x") == [1, 3]
+
+
+def test_a_matrix_that_numpy_wrote(tmp_path):
+    matrix = np.random.default_rng(0).normal(size=(5, 3))
+    np.savetxt(tmp_path / "t.csv", matrix, delimiter=",")
+    assert [list(row.values()) for row in stoker.open(tmp_path / "t.csv")] == matrix.tolist()
+
+
+def test_labels_may_be_padded_or_spelled_as_any_number(tmp_path):
+    text = "id;label\na;007\nb;+3\nc;4,0\nd;\uff15\ne;\u22121\nf;00\n"
+    assert column(opened(tmp_path, text), "label") == [7, 3, 4, 5, -1, 0]
