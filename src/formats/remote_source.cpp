@@ -9,6 +9,7 @@
 #include "data/failure.h"
 #include "data/plan/distant_source.h"
 #include "data/plan/plan.h"
+#include "formats/files/survey.h"
 #include "io/remote/view.h"
 #include "pack/manifest.h"
 
@@ -128,6 +129,7 @@ void notice_pack_on_web(const fs::path& path, RemoteView& view) {
 
 DataFlow open_anywhere(const std::vector<fs::path>& paths, OpenOptions options,
                        const OpenPaths& open_paths) {
+  const survey::Scope scope;
   const std::vector<fs::path> plain_paths = list_of(paths, plain_path);
   options.root = plain_path(options.root);
   options.masks = plain_path(options.masks);

@@ -41,7 +41,7 @@ def logged_table(
 
 
 def _starts_as_parquet(path: str) -> bool:
-    return _core.file_system_of(path).read(path, 0, len(MAGIC)) == MAGIC
+    return _core.surveyed_start(path, len(MAGIC)) == MAGIC
 
 
 def _one_of_each_ending(names: Iterable[str]) -> Iterable[str]:
@@ -50,9 +50,8 @@ def _one_of_each_ending(names: Iterable[str]) -> Iterable[str]:
 
 
 def _is_table(folder: str, names: Iterable[str]) -> bool:
-    files = _core.file_system_of(folder)
     folders = {name[:-1] for name in names if name.endswith("/")}
-    return logged_table(folders, lambda name: files.list(f"{folder}/{name}")) is not None
+    return logged_table(folders, lambda name: _core.surveyed_names(f"{folder}/{name}")) is not None
 
 
 def _holds_only_parquet(top: str) -> bool:
@@ -60,7 +59,7 @@ def _holds_only_parquet(top: str) -> bool:
     waiting, has_parquet = [top], False
     for _ in range(_MOST_FOLDERS):
         folder = waiting.pop()
-        names = sorted(_core.file_system_of(folder).list(folder), reverse=True)
+        names = sorted(_core.surveyed_names(folder), reverse=True)
         if _is_table(folder, names):
             return True  # So that the reader says what to do with it.
         for name in _one_of_each_ending(names):
@@ -79,15 +78,15 @@ def _holds_only_parquet(top: str) -> bool:
 
 def _is_from_the_hub(folder: str) -> bool:
     """Such a repository keeps its rows in "data", and may have figures beside that."""
-    files = _core.file_system_of(folder)
-    if not files.stat(f"{folder}/README.md") or not _holds_only_parquet(f"{folder}/data"):
+    names = _core.surveyed_names(folder)
+    if "README.md" not in names or not _holds_only_parquet(f"{folder}/data"):
         return False
-    return not any(".tar" in name for name in files.list(folder))
+    return not any(".tar" in name for name in names)
 
 
 def is_parquet(path: str) -> bool:
     with suppress(OSError):  # The format that does read it will say what is wrong.
-        if _core.file_system_of(path).stat(path):
+        if not _core.surveyed_names(path):
             return _starts_as_parquet(path)
         folder = path.removesuffix("/") or path
         return _holds_only_parquet(folder) or _is_from_the_hub(folder)
