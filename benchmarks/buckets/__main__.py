@@ -3,7 +3,7 @@
 The server is MinIO on loopback, behind a proxy that adds 30 ms to each first byte and gives each
 connection 90 MB/s. Those two have half of the cores, and each loader has the other half for all
 that it does, downloading too. Every run is a new process, and Stoker's rates count from before
-`open`. The scratch folder needs seven times the size of the photos.
+`open`. A small cache has a fifth of the pack's size. The scratch folder needs seven times the size of the photos.
 """
 
 import argparse
@@ -24,6 +24,7 @@ from object_storage import Proxy, Server
 import stoker
 from loaders.environments import python_with
 from recipes import copy_photos, packed
+from stoker import _core
 from timing import ROOT, find_images, median_ratio, verdict
 
 PEERS = {"LitData": "litdata", "Mosaic Streaming": "mosaic", "WebDataset": "pillow-simd"}
@@ -86,9 +87,9 @@ def take_turns(contenders: dict[str, Callable[[], Result]], rounds: int) -> dict
 
 
 def compare_with_disk(rates: dict[str, list[float]]) -> None:
-    for order in ("lanes", "shuffle()"):
-        ratio = median_ratio(rates[f"bucket, {order}"], rates[f"disk, {order}"])
-        verdict(f"The first epoch against the disk, {order}", ratio, 0.9)
+    for name in filter(lambda name: name.startswith("bucket"), rates):
+        ratio = median_ratio(rates[name], rates[f"disk, {name.split(', ')[1]}"])
+        verdict(f"Against the disk: {name}", ratio, 0.9)
 
 
 def count_bytes(bench: Bench, uri: str, size: int, epochs: int = 2) -> None:
@@ -105,24 +106,28 @@ def count_bytes(bench: Bench, uri: str, size: int, epochs: int = 2) -> None:
 def compare(bench: Bench, arguments: argparse.Namespace) -> None:
     distinct = min(len(find_images(arguments.folder)), arguments.count)
     photos = copy_photos(arguments.folder, bench.scratch / "photos", distinct)
-    few = stoker.open(packed(photos, bench.scratch / "few.stk"))
-    pack = packed(few.with_size(arguments.count), bench.scratch / "photos.stk")
+    copies, pack = max(arguments.count // distinct, 1), bench.scratch / "photos.stk"
+    _core.join_packs([packed(photos, bench.scratch / "few.stk")] * copies, pack, "refuse")
     uri = bench.server.upload(pack, f"{bench.bucket}/photos.stk")
+
+    fifth = "--cache-bytes", stoker.pack_info(pack).bytes // 5
 
     def own(*options: object) -> dict[str, Callable[[], Result]]:
         return {
-            f"{place}, {order}": bench.stoker(path, "--shuffle", shuffle, *options)
-            for order, shuffle in (("lanes", LANES), ("shuffle()", "{}"))
-            for place, path in (("disk", pack), ("bucket", uri))
+            "disk, lanes": bench.stoker(pack, "--shuffle", LANES, *options),
+            "bucket, lanes": bench.stoker(uri, "--shuffle", LANES, *options),
+            "bucket, lanes, small cache": bench.stoker(uri, "--shuffle", LANES, *fifth, *options),
+            "disk, shuffle()": bench.stoker(pack, *options),
+            "bucket, shuffle()": bench.stoker(uri, *options),
         }
 
     titles = [] if arguments.no_peers else list(PEERS)
-    peers = {one: bench.peer(one, photos, arguments.count, arguments.seconds) for one in titles}
+    peers = {one: bench.peer(one, photos, copies * distinct, arguments.seconds) for one in titles}
     rates = take_turns(own() | peers, arguments.rounds)
     compare_with_disk(rates)
     for title in titles:
         verdict(f"Lanes against {title}", median_ratio(rates["bucket, lanes"], rates[title]), 2.5)
-    model_rate = round(statistics.median(rates["disk, lanes"]) / 2)
+    model_rate = round(statistics.median(rates["disk, lanes"]) / 3)
     print(f"\nFeeding a model that takes {model_rate} images a second:", end="")
     compare_with_disk(take_turns(own("--model-rate", model_rate), 1))
     count_bytes(bench, uri, stoker.pack_info(pack).bytes)

@@ -11,6 +11,7 @@
 #include "data/plan/plan.h"
 #include "formats/files/survey.h"
 #include "io/remote/view.h"
+#include "pack/format.h"
 #include "pack/manifest.h"
 
 namespace stoker {
@@ -115,8 +116,8 @@ void notice_pack_on_web(const fs::path& path, RemoteView& view) {
     return;
   }
   try {
-    if (is_pack_folder(path)) {
-      view.catalog().assume_folder(path);
+    if (has_manifest(path) && is_pack_folder(path)) {
+      view.catalog().assume_folder(path, {{std::string(pack_format::manifest_name)}});
     }
   } catch (const IoError& error) {
     if (error.code() != std::errc::permission_denied) {  // A signature holds for one URL.

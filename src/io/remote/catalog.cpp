@@ -57,7 +57,7 @@ std::size_t Catalog::count_question(const std::string& folder) {
   const std::lock_guard lock(mutex_);
   Folder& known = folders_[folder];
   const auto questions = static_cast<std::size_t>(++known.questions);
-  if (folder.empty() || known.is_assumed) {
+  if (folder.empty() || known.assumed_entries) {
     return 0;
   }
   if (questions == 1) {
@@ -108,8 +108,8 @@ std::optional<ListedObject> Catalog::ask(const Store& store, const std::string& 
 Catalog::Entries Catalog::list(const Store& store, const std::string& folder) {
   const auto known = [&] {
     const std::lock_guard lock(mutex_);
-    return folders_[folder].is_assumed ? std::make_shared<Entries::element_type>()
-                                       : entries_of(folder);
+    const Folder& entry = folders_[folder];
+    return entry.assumed_entries ? entry.assumed_entries : entry.entries;
   };
   if (!known()) {
     beside_neighbours(store, folder, [&] { take_listing(store, folder, SIZE_MAX); });
@@ -117,9 +117,9 @@ Catalog::Entries Catalog::list(const Store& store, const std::string& folder) {
   return known();
 }
 
-void Catalog::assume_folder(const std::string& uri) {
+void Catalog::assume_folder(const std::string& uri, std::vector<ListedObject> entries) {
   const std::lock_guard lock(mutex_);
-  folders_[uri].is_assumed = true;
+  folders_[uri].assumed_entries = std::make_shared<Entries::element_type>(std::move(entries));
   singles_[uri] = ListedObject{name_in_uri(uri), true};
 }
 

@@ -27,8 +27,9 @@ class Catalog : public std::enable_shared_from_this<Catalog> {
   bool knows(const std::string& uri) const;
   Entries list(const Store& store, const std::string& folder);
 
-  /// For a store that cannot list: this is a folder, whose files are found by their names alone.
-  void assume_folder(const std::string& uri);
+  /// For a store that cannot list: this is a folder with these entries, and any others are found by
+  /// their names alone.
+  void assume_folder(const std::string& uri, std::vector<ListedObject> entries);
 
  private:
   /// What is known of a URI: nothing, that it leads nowhere, or its entry.
@@ -37,7 +38,7 @@ class Catalog : public std::enable_shared_from_this<Catalog> {
   struct Folder {
     /// Null until all of it has been listed.
     Entries entries;
-    bool is_assumed = false;
+    Entries assumed_entries;
     std::int64_t questions = 0;
     std::int64_t subfolders_listed = 0;
   };

@@ -12,7 +12,7 @@
 #include "base/encoding/checksum.h"
 #include "base/encoding/text.h"
 #include "base/numbers.h"
-#include "base/threads/fork.h"
+#include "base/threads/per_process.h"
 #include "stoker/base/warning.h"
 
 namespace stoker {
@@ -56,6 +56,10 @@ std::uint64_t size_in_ring(std::uint64_t size) {
 std::uint64_t buckets_for(std::uint64_t max_bytes) {
   return std::min(std::bit_ceil(max_bytes / 2048 / Bucket().size()), std::uint64_t{1} << 22);
 }
+
+struct WritersTurn {
+  std::mutex mutex;
+};
 
 ForkSafeMutex& header_mutex() {
   static auto* const mutex = new ForkSafeMutex;
@@ -246,13 +250,14 @@ void PageCache::write(const PageId& page, Bytes contents) {
     contents = contents.subspan(part.size());
   }
   const std::uint64_t position = reserve(size);
+  // Linux lets one thread at a time write to a file, and has the others spin.
+  std::unique_lock lock(per_process<WritersTurn>().mutex);
   const ssize_t written = ::pwritev(ring_->get(), pieces.data(), static_cast<int>(2 * frame),
                                     static_cast<off_t>(offset_in_ring(position)));
-  if (written == static_cast<ssize_t>(size)) {
-    publish(page, position);
-  } else {
-    shrink_after_failure(position, written < 0 ? errno : ENOSPC);
-  }
+  const int error = written < 0 ? errno : ENOSPC;
+  lock.unlock();
+  written == static_cast<ssize_t>(size) ? publish(page, position)
+                                        : shrink_after_failure(position, error);
 }
 
 void PageCache::publish(const PageId& page, std::uint64_t position) {
