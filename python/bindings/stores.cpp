@@ -143,10 +143,11 @@ class PythonTransport final : public Transport {
     });
   }
 
-  ListedPage list(const Attempt& attempt, const std::string& /*token*/) override {
+  ListedPage list(const Attempt& attempt, const std::string& token) override {
     return ask(attempt, [=](nb::handle client) {
-      ListedPage page;
-      for (const nb::handle entry : call(client.attr("entries"), target_of(attempt))) {
+      const nb::object found = call(client.attr("page"), target_of(attempt), to_str(token));
+      ListedPage page{.next = from_str(found[1])};
+      for (const nb::handle entry : nb::object(found[0])) {
         page.entries.push_back({from_str(entry[0]),
                                 nb::cast<bool>(entry[1]),
                                 {nb::cast<std::uint64_t>(entry[2]), from_str(entry[3])}});

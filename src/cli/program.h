@@ -27,7 +27,7 @@ inline std::vector<std::string> plain_arguments(int count, const char* const* ar
   for (int index = count - 1; index > 0; --index) {
     std::string argument = arguments[index];
     const std::size_t value = argument.starts_with("--") ? argument.find('=') + 1 : 0;
-    if (argument.find("://") != std::string::npos) {
+    if (argument.find_first_of("?@", argument.find("://")) != std::string::npos) {
       argument = argument.substr(0, value) + plain_path(argument.substr(value)).string();
     }
     plain.push_back(std::move(argument));

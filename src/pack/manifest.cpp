@@ -102,8 +102,8 @@ bool is_shard_name(std::string_view name) {
 }
 
 Manifest read_manifest(const fs::path& folder) {
-  check_present(folder);
   if (!is_pack_folder(folder)) {
+    check_present(folder);  // Not before, since a web server shows files and no folders.
     throw DataError(folder.string(), ": this is not a pack");
   }
   if (!has_manifest(folder)) {

@@ -261,7 +261,7 @@ PackResult pack(const DataFlow& flow, const fs::path& path, const PackOptions& o
     throw UsageError("pack takes a flow that has an end");
   }
   check_at_least("pack: shard_bytes", options.shard_bytes, 1);
-  return Packer(flow, path, options).run();
+  return Packer(flow, plain_path(path), options).run();
 }
 
 }  // namespace stoker

@@ -62,18 +62,29 @@ def crowded(server):
     folder = f"s3://{server.make_bucket()}/crowded"
     names = [f"{index}.png" for index in range(1010)] + ["cats/"]
     with ThreadPoolExecutor(4) as threads:
-        list(threads.map(lambda name: server.write(f"{folder}/{name}", b""), names))
+        list(
+            threads.map(lambda name: server.write(f"{folder}/{name}", b"x" * ("." in name)), names)
+        )
     return folder, sorted(names)
 
 
 def test_a_listing_has_each_entry_once_although_pages_fail(transport, crowded, proxy):
     folder, names = crowded
-    proxy.fail_next("503", "cut", "429", matching="continuation-token")
+    proxy.fail_next("503", "cut", "429", matching="continuation-token|start-after")
     assert names_in(s3(), folder) == names
     assert [request.fault for request in proxy.requests() if request.fault] == ["503", "cut", "429"]
     proxy.clear()
     assert s3().has_entries(folder)
     assert len(proxy.requests()) == 1
+
+
+def test_subfolders_are_listed_without_going_through_them(transport, server, crowded, proxy):
+    bucket = crowded[0].rpartition("/")[0]
+    server.write(f"{bucket}/z/deep/a", b"x")
+    server.write(f"{bucket}/z/b", b"x")
+    assert names_in(s3(), bucket) == ["crowded/", "z/"]
+    assert len(proxy.requests()) <= 2
+    assert names_in(s3(), f"{bucket}/z") == ["b", "deep/"]
 
 
 def test_markers_of_folders_are_no_files(store, server, bucket):

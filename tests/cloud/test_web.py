@@ -195,7 +195,11 @@ def test_no_error_holds_a_secret(client, serve, monkeypatch, status):
     site = serve(status=status)
     url = f"http://me:{SECRET}@{site.host}/a.stk?sig={SECRET}"
     files = stoker.file_system_of(url)
-    for action in (stoker.pack_info, stoker.verify, lambda url: files.read(url, 0, 1)):
+    for action in (
+        *(stoker.open, stoker.pack_info, stoker.verify),
+        lambda url: files.read(url, 0, 1),
+        lambda url: stoker.pack([{"x": 1}], url),
+    ):
         with pytest.raises(stoker.Error, match=site.host) as caught:
             action(url)
         assert SECRET not in "".join(traceback.format_exception(caught.value))

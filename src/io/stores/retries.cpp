@@ -80,10 +80,11 @@ void Retries::run(const std::string& uri, const std::function<void(const Attempt
       if (has_progressed || failure.kind() == PassingFailure::Kind::busy) {
         note_answer(uri);
       }
-      if (has_progressed) {
-        failing = {};
-        failures = 1;
-      } else if (failure.kind() == PassingFailure::Kind::stalled) {
+      failures = has_progressed ? 1 : failures;
+      if (failures == 1 && failure.kind() != PassingFailure::Kind::unreachable) {
+        failing = {};  // The attempt may have gone well for a long time.
+      }
+      if (!has_progressed && failure.kind() == PassingFailure::Kind::stalled) {
         // The server may just be slow, and must get the time to answer in the end.
         attempt.stall_seconds = std::min(2 * attempt.stall_seconds, 16 * stall_seconds_);
       }

@@ -12,7 +12,7 @@ from typing import Any
 import fsspec
 
 from stoker._base.errors import UsageError
-from stoker._base.stores.client import Client, Entry, Failure, Info, StaleError, Target, below
+from stoker._base.stores.client import Client, Entry, Failure, Info, Page, StaleError, Target, below
 
 _CHUNK = 32 << 20
 # What its implementations call the thing that changes with a file's contents, the best first.
@@ -102,7 +102,10 @@ class FsspecClient:
             _write(files, path, contents)
             return (_info(files, path) or (0, ""))[1]
 
-    def entries(self, target: Target) -> list[Entry]:
+    def page(self, target: Target, token: str) -> Page:
+        return self._entries(target), ""
+
+    def _entries(self, target: Target) -> list[Entry]:
         files, path = self._find(target)
         files.invalidate_cache(path)
         try:
@@ -123,7 +126,7 @@ class FsspecClient:
         ]
 
     def has_entries(self, target: Target) -> bool:
-        return bool(self.entries(target))
+        return bool(self._entries(target))
 
     def remove(self, target: Target) -> None:
         files, path = self._find(target)

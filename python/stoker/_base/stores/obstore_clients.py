@@ -8,7 +8,7 @@ import html
 import os
 import re
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from datetime import timedelta
 from pathlib import Path
 from typing import Any, NoReturn
@@ -16,9 +16,10 @@ from urllib.parse import unquote, unquote_to_bytes, urlsplit
 
 from obstore import exceptions, store as stores
 
-from stoker._base.stores.client import Client, Entry, Failure, Info, StaleError, Target, below
+from stoker._base.stores.client import Client, Entry, Failure, Info, Page, StaleError, Target, below
 
 _CHUNK = 1 << 20
+_PAGE = 1000
 _PART = 16 << 20
 # A listing and a large upload are many requests behind one call, so obstore has to repeat those.
 _RETRIES_WITHIN_CALL = 4
@@ -38,6 +39,25 @@ def _version_of(meta: Any) -> str:
     if modified is None or modified.timestamp() == 0:
         return ""
     return email.utils.formatdate(modified.timestamp(), usegmt=True)
+
+
+def _entry_of(meta: Any, start: int) -> Entry:
+    return meta["path"][start:], False, meta["size"], _version_of(meta)
+
+
+def _page_of(objects: Sequence[Any], start: int) -> Page | None:
+    """A folder's entries among the next objects below it, if those tell them."""
+    entries = [_entry_of(meta, start) for meta in objects if meta["path"][start:]]
+    names = [entry[0] for entry in entries]
+    folders = {name.partition("/")[0] for name in names if "/" in name}
+    files = [entry for entry in entries if "/" not in entry[0]]
+    is_last = len(objects) < _PAGE
+    # obstore drops the slash of a subfolder's marker, which then looks like an empty file.
+    if any(entry[2] == 0 for entry in files) or (
+        not is_last and (folders or names != sorted(names))
+    ):
+        return None
+    return files + [(name, True, 0, "") for name in folders], "" if is_last else objects[-1]["path"]
 
 
 def _explain(error: BaseException) -> Failure:
@@ -205,13 +225,22 @@ class _Client:
             raise IsADirectoryError(errno.EISDIR, "it is a bucket")
         return store, key
 
-    def entries(self, target: Target) -> list[Entry]:
-        store, key = self._find(target, retries=_RETRIES_WITHIN_CALL)
-        listed = store.list_with_delimiter(key or None)
+    def page(self, target: Target, token: str) -> Page:
+        """obstore lists a folder's own entries only all at once, but all that is below it in pages.
+
+        So we take such pages for as long as they say the same. A token is the last key so far.
+        """
+        store, key = self._find(target)
         start = len(key) + 1 if key else 0
-        found = [(path[start:], True, 0, "") for path in listed["common_prefixes"]]
-        found += [(m["path"][start:], False, m["size"], _version_of(m)) for m in listed["objects"]]
-        return [entry for entry in found if entry[0]]  # A folder's marker has no name.
+        if isinstance(store, stores.S3Store | stores.GCSStore):
+            chunks = store.list(key or None, offset=token or None, chunk_size=_PAGE)
+            if (page := _page_of(next(iter(chunks), []), start)) is not None:
+                return page
+        store = self._find(target, retries=_RETRIES_WITHIN_CALL)[0]
+        listed = store.list_with_delimiter(key or None)
+        folders = [(path[start:], True, 0, "") for path in listed["common_prefixes"]]
+        files = [_entry_of(meta, start) for meta in listed["objects"] if meta["path"] > token]
+        return [entry for entry in folders + files if entry[0]], ""  # A marker has no name.
 
     def has_entries(self, target: Target) -> bool:
         store, key = self._find(target)
@@ -355,4 +384,4 @@ class WebClient(_Client):
     def _refuse(self, *_: object, **__: object) -> NoReturn:
         raise OSError(errno.EOPNOTSUPP, "a web server can only be read, file by file")
 
-    put = entries = has_entries = remove = copy = _refuse
+    put = page = has_entries = remove = copy = _refuse
