@@ -137,7 +137,8 @@ def test_a_redirect_takes_no_query_along(serve):
 def test_a_certificate_must_be_trusted(client, serve, tmp_path, monkeypatch):
     key, certificate = tmp_path / "key.pem", tmp_path / "certificate.pem"
     run(
-        *"openssl req -x509 -nodes -newkey ec -pkeyopt ec_paramgen_curve:prime256v1".split(),
+        *("openssl", "req", "-x509", "-nodes"),
+        *("-newkey", "ec", "-pkeyopt", "ec_paramgen_curve:prime256v1"),
         *("-subj", "/CN=test", "-addext", "subjectAltName=IP:127.0.0.1"),
         *("-addext", "basicConstraints=CA:FALSE", "-keyout", key, "-out", certificate),
     )
@@ -190,7 +191,7 @@ def test_other_addresses_stay_as_they_are():
 
 
 @pytest.mark.parametrize("status", [403, 404, 503])
-def test_no_error_holds_a_secret(client, serve, monkeypatch, status):
+def test_no_error_holds_a_secret(client, serve, monkeypatch, tmp_path, status):
     monkeypatch.setenv("STOKER_RETRY_SECONDS", "0.01")
     site = serve(status=status)
     url = f"http://me:{SECRET}@{site.host}/a.stk?sig={SECRET}"
@@ -198,7 +199,7 @@ def test_no_error_holds_a_secret(client, serve, monkeypatch, status):
     for action in (
         *(stoker.open, stoker.pack_info, stoker.verify),
         lambda url: files.read(url, 0, 1),
-        lambda url: stoker.pack([{"x": 1}], url),
+        lambda url: stoker.pack(stoker.open(write_classes(tmp_path / "images", 1)), url),
     ):
         with pytest.raises(stoker.Error, match=site.host) as caught:
             action(url)
