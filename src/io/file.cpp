@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "base/threads/host.h"
+#include "io/writing/object_volume.h"
 
 namespace stoker {
 namespace {
@@ -85,6 +86,24 @@ void File::write(const File& source) {
   }
 }
 
+void File::flush() {
+  if (stores_) {
+    file_->flush();
+  }
+}
+
+void File::sync() {
+  if (stores_) {
+    file_->sync();
+  }
+}
+
+File File::hand_over_storing() {
+  File storing = *this;
+  stores_ = false;
+  return storing;
+}
+
 void File::lock() {
   while (!try_lock()) {
     check_interrupt();
@@ -133,6 +152,9 @@ void rename_durably(const fs::path& from, const fs::path& to) {
 void link_or_copy(const fs::path& from, const fs::path& to) {
   const Location source = locate(from);
   const Location at = locate(to);
+  if (!at.volume->has_folders()) {
+    return copy_object(source, *at.volume, at.path);
+  }
   // Renaming a link onto another of the same file does nothing, and would leave both names.
   if (const std::uint64_t identity = status_of(from).identity;
       identity != 0 && identity == status_of(to).identity) {

@@ -13,7 +13,7 @@
 
 namespace stoker {
 
-/// An open file. Every failure is an IoError that names it.
+/// An open file, which copies share. Every failure is an IoError that names it.
 class File {
  public:
   using Mode = OpenMode;
@@ -34,22 +34,32 @@ class File {
   void write(const File& source);
   void truncate(std::uint64_t size) { file_->truncate(size); }
   /// Lets others read what was written.
-  void flush() { file_->flush(); }
+  void flush();
   /// The same, and returns when that is durable.
-  void sync() { file_->sync(); }
+  void sync();
+  /// Leaves those two to the copy that it returns, which in an object store may be another
+  /// thread's.
+  File hand_over_storing();
 
   /// Takes the file's exclusive lock, which ends with this object or the process, however that
   /// ends, and which no child inherits. If another holds it, `lock` waits and `try_lock` returns
-  /// false. Take it once.
+  /// false. Take it once. In a bucket it is a Lease, and `try_lock` may take that long.
   void lock();
   bool try_lock() { return file_->try_lock(); }
-  /// False once the file has been removed or replaced, after which its lock keeps nobody out.
+  /// Whether the last holder fell silent and never let go, so that a write of its may yet land.
+  bool has_taken_over() const { return file_->has_taken_over(); }
+  /// False once the file has been removed or replaced, or its lease lost, after which its lock
+  /// keeps nobody out. Of a lease it tells what is known, without a request.
   bool is_still_at_path() const { return file_->is_still_at_path(); }
 
  private:
   fs::path path_;
-  std::unique_ptr<OpenFile> file_;
+  std::shared_ptr<OpenFile> file_;
+  bool stores_ = true;
 };
+
+/// Whether files there are stored only whole, and renaming is slow and not atomic.
+inline bool is_in_object_store(const fs::path& path) { return !locate(path).volume->has_folders(); }
 
 /// A hint that a whole file will be read soon. It throws nothing.
 void will_read_file(const fs::path& path);

@@ -28,6 +28,7 @@ class OpenFile {
   virtual void flush() {}
   virtual void sync() = 0;
   virtual bool try_lock() = 0;
+  virtual bool has_taken_over() const { return false; }
   virtual bool is_still_at_path() const = 0;
 };
 
@@ -40,7 +41,7 @@ class Volume : public FileSystem {
 
   virtual std::unique_ptr<OpenFile> open(const Path& file, OpenMode mode) = 0;
   virtual void rename(const Path& from, const Path& to) = 0;
-  /// False if there can be no such hard link.
+  /// False if there can be no such hard link, or in a bucket no copy by the server.
   virtual bool link(const Path& from, const Path& to) = 0;
   /// Whether a folder has to be made before a file can be in it.
   virtual bool has_folders() const { return true; }
@@ -56,12 +57,12 @@ class Volume : public FileSystem {
 
 const std::shared_ptr<Volume>& local_volume();
 
-/// Makes open files, renames and locks out of the five methods of any file system. Appending then
-/// holds a file in memory and puts all of it at each flush, and a lock holds within this process.
+/// Makes open files, renames and locks out of the five methods of any file system, as an
+/// ObjectVolume. A lock then holds within this process.
 std::shared_ptr<Volume> as_volume(const std::shared_ptr<FileSystem>& files);
 
-/// Such a volume moves a folder file by file. While this file is in one, it is not whole.
-inline constexpr std::string_view moving_mark = ".moving";
+/// In a bucket, a file's lock is an object beside it, under its name with this added.
+inline constexpr std::string_view lease_suffix = ".lease";
 
 /// A path's volume, and the path as that takes it.
 struct Location {

@@ -121,7 +121,7 @@ Manifest read_manifest(const fs::path& folder) {
   });
 }
 
-void write_manifest(const fs::path& folder, const Manifest& manifest) {
+void write_manifest(const fs::path& folder, const Manifest& manifest, const std::string& revision) {
   Json fields = Json::array();
   for (const FieldInfo& field : manifest.info.fields) {
     fields.push_back({{"name", field.name},
@@ -129,11 +129,14 @@ void write_manifest(const fs::path& folder, const Manifest& manifest) {
                       {"encodings", field.encodings},
                       {"type", field.type}});
   }
-  replace_file(folder / pack_format::manifest_name, seal({{"fields", fields},
-                                                          {"classes", manifest.info.classes},
-                                                          {"shards", manifest.info.shards},
-                                                          {"sources", manifest.sources}},
-                                                         manifest_format));
+  Json json = {{"fields", fields},
+               {"classes", manifest.info.classes},
+               {"shards", manifest.info.shards},
+               {"sources", manifest.sources}};
+  if (!revision.empty()) {
+    json["revision"] = revision;
+  }
+  replace_file(folder / pack_format::manifest_name, seal(json, manifest_format));
 }
 
 PackInfo pack_info(const fs::path& path) { return read_manifest(path).info; }

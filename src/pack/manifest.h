@@ -37,8 +37,10 @@ bool has_manifest(const fs::path& folder);
 /// Throws DataError if the pack is unfinished, or its manifest damaged or too new.
 Manifest read_manifest(const fs::path& folder);
 
-/// Replaces the manifest atomically. This is the moment at which a pack changes.
-void write_manifest(const fs::path& folder, const Manifest& manifest);
+/// Replaces the manifest atomically. This is the moment at which a pack changes. A `revision` is
+/// only there to make the file differ.
+void write_manifest(const fs::path& folder, const Manifest& manifest,
+                    const std::string& revision = {});
 
 [[noreturn]] void throw_different_pack(const fs::path& folder, const Manifest& manifest);
 

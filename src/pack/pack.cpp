@@ -56,7 +56,7 @@ class Packer {
       return *result;
     }
     if (!has_manifest(folder_) || options_.if_exists == IfExists::replace) {
-      return write({{{}, classes_of_label(flow_), {}}, {}});
+      return write({{{}, classes_of_label(flow_), {}}, {}}, lock);
     }
     Manifest manifest = read_manifest(folder_);
     if (options_.if_exists == IfExists::refuse) {
@@ -65,7 +65,7 @@ class Packer {
     manifest.info.classes = with_place(folder_.string(), [&] {
       return merged_classes(manifest.info.classes, classes_of_label(flow_));
     });
-    return write(manifest);
+    return write(manifest, lock);
   }
 
  private:
@@ -147,7 +147,15 @@ class Packer {
     throw_different_pack(folder_, manifest);
   }
 
-  PackResult write(const Manifest& before) const {
+  PackResult write(const Manifest& before, const PackLock& lock) const {
+    const std::unique_ptr<Uploads> uploads = lock.start_uploads();
+    PackResult result;
+    const auto work = [&] { result = write_with(uploads.get(), before); };
+    uploads ? uploads->finish_after(work) : work();
+    return result;
+  }
+
+  PackResult write_with(Uploads* uploads, const Manifest& before) const {
     Manifest manifest = before;
     PackInfo& info = manifest.info;
     std::optional<ShardWriter> shard;
@@ -166,7 +174,7 @@ class Packer {
             repeated_file = sample.origin();
           }
           admit_sample(sample, info.fields);
-          ShardWriter& writer = shard ? *shard : shard.emplace(folder_);
+          ShardWriter& writer = shard ? *shard : shard.emplace(folder_, uploads);
           writer.add(sample, info.fields, compress_);
           if (writer.bytes() >= options_.shard_bytes || writer.records() >= max_shard_records) {
             finish_shard();
@@ -183,6 +191,9 @@ class Packer {
                        "be there twice; after a source has changed, replace its pack");
     }
     finish_shard();
+    if (uploads != nullptr) {
+      uploads->finish();
+    }
     manifest.sources.push_back(source);
     write_manifest(folder_, manifest);
     return result_of(true, manifest, source);

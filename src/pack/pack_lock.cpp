@@ -1,9 +1,11 @@
 #include "pack/pack_lock.h"
 
 #include <algorithm>
+#include <random>
 #include <set>
 #include <utility>
 
+#include "base/encoding/checksum.h"
 #include "base/encoding/sealed_json.h"
 #include "pack/format.h"
 #include "pack/manifest.h"
@@ -13,7 +15,10 @@
 namespace stoker {
 namespace {
 
-bool is_lock(const FolderEntry& entry) { return entry.name == pack_format::lock_name; }
+bool is_lock(const FolderEntry& entry) {
+  return entry.name == pack_format::lock_name ||
+         entry.name == concat(pack_format::lock_name, lease_suffix);
+}
 
 bool may_hold_a_pack(const fs::path& folder) {
   if (const fs::file_type type = type_of(folder); type != fs::file_type::directory) {
@@ -52,6 +57,18 @@ std::vector<fs::path> leftovers_in(const fs::path& folder) {
   return leftovers;
 }
 
+/// A writer that fell silent may have a manifest under way, which lists what are leftovers now.
+/// It fails on its condition once the one that is there has changed.
+void shut_out_last_writer(const File& lock) {
+  const fs::path folder = lock.path().parent_path();
+  try {
+    if (lock.has_taken_over()) {
+      write_manifest(folder, read_manifest(folder), to_hex(std::random_device()()));
+    }
+  } catch (const DataError&) {  // NOLINT(bugprone-empty-catch): then there is no pack to spoil.
+  }
+}
+
 void remove_leftovers(const fs::path& folder) {
   const std::vector<fs::path> leftovers = leftovers_in(folder);
   if (!leftovers.empty() && has_manifest(folder)) {
@@ -73,6 +90,7 @@ PackLock::PackLock(fs::path folder)
     }
   }
   refuse_newer(folder_);
+  shut_out_last_writer(*file_);
   quietly([&] { remove_leftovers(folder_); });
 }
 
@@ -82,9 +100,14 @@ PackLock::~PackLock() {
     // While anything else is there, the lock must stay to mark the folder as a pack's.
     if (made_folder_ && std::ranges::all_of(list_folder(folder_), is_lock)) {
       remove_quietly(file_->path());
+      remove_quietly(concat(file_->path().string(), lease_suffix));
       remove_if_empty(folder_);
     }
   });
+}
+
+std::unique_ptr<Uploads> PackLock::start_uploads() const {
+  return is_in_object_store(folder_) ? std::make_unique<Uploads>(file_) : nullptr;
 }
 
 void PackLock::open_lock_file() {
@@ -113,6 +136,7 @@ void tidy_pack(const fs::path& folder) {
     if (!leftovers_in(folder).empty()) {
       File lock(folder / pack_format::lock_name, File::Mode::append);
       if (lock.try_lock() && lock.is_still_at_path()) {
+        shut_out_last_writer(lock);
         remove_leftovers(folder);
       }
     }

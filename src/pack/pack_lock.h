@@ -2,7 +2,7 @@
 
 #include <optional>
 
-#include "io/file.h"
+#include "io/writing/uploads.h"
 
 namespace stoker {
 
@@ -19,6 +19,9 @@ class PackLock {
   PackLock(const PackLock&) = delete;
   PackLock& operator=(const PackLock&) = delete;
   ~PackLock();
+
+  /// What writes the shards of a pack in an object store, while the next is made. Else null.
+  std::unique_ptr<Uploads> start_uploads() const;
 
  private:
   void open_lock_file();

@@ -19,9 +19,12 @@ std::string shard_name(std::size_t number, const std::string& checksum) {
                 pack_format::shard_suffix);
 }
 
-ShardWriter::ShardWriter(const fs::path& folder)
-    : file_(folder / concat(pack_format::shard_prefix, "next", temporary_suffix),
-            File::Mode::create) {
+ShardWriter::ShardWriter(fs::path folder, Uploads* uploads)
+    : folder_(std::move(folder)), uploads_(uploads) {
+  if (uploads == nullptr) {
+    file_.emplace(folder_ / concat(pack_format::shard_prefix, "next", temporary_suffix),
+                  File::Mode::create);
+  }
   const pack_format::ShardHeader header;
   append_all(buffer_, memory_of(&header));
 }
@@ -42,15 +45,21 @@ ShardInfo ShardWriter::finish(std::size_t number) {
   append_all(buffer_, memory_of(&records_end));
   append_all(buffer_, memory_of(&footer));
   flush();
-  file_.sync();
   const std::string name = shard_name(number, hasher_.hex());
-  rename_durably(file_.path(), file_.path().parent_path() / name);
+  if (file_) {
+    file_->sync();
+    rename_durably(file_->path(), folder_ / name);
+  } else {
+    uploads_->add("shard", [path = folder_ / name, shard = spool_.view()] {
+      replace_file(path, std::vector{shard.bytes});
+    });
+  }
   return {name, records(), bytes(), hasher_.hex()};
 }
 
 void ShardWriter::flush() {
   hasher_.add_bytes(buffer_);
-  file_.write(buffer_);
+  file_ ? file_->write(buffer_) : spool_.write(buffer_);
   written_ += buffer_.size();
   buffer_.clear();
 }

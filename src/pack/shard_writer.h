@@ -4,7 +4,8 @@
 #include <vector>
 
 #include "base/encoding/checksum.h"
-#include "io/file.h"
+#include "io/writing/spool.h"
+#include "io/writing/uploads.h"
 #include "stoker/pack/pack.h"
 
 namespace stoker {
@@ -15,7 +16,8 @@ std::string shard_name(std::size_t number, const std::string& checksum);
 /// and removes what an unfinished writer leaves.
 class ShardWriter {
  public:
-  explicit ShardWriter(const fs::path& folder);
+  /// Unless `uploads` is null, the shard is spooled, and `finish` only hands it over to that.
+  ShardWriter(fs::path folder, Uploads* uploads);
 
   /// See `encode_record`.
   void add(const Sample& sample, std::vector<FieldInfo>& fields,
@@ -31,7 +33,10 @@ class ShardWriter {
  private:
   void flush();
 
-  File file_;
+  fs::path folder_;
+  Uploads* uploads_;
+  std::optional<File> file_;
+  Spool spool_;
   Hasher hasher_;
   std::vector<std::uint8_t> buffer_;
   std::uint64_t written_ = 0;

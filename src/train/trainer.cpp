@@ -198,15 +198,10 @@ void announce_start(const TrainerState& trainer, const std::optional<Snapshot>& 
   }
 }
 
-void run_loop(TrainerState& trainer, const Team& team, Synchronizer& synchronizer) {
+void resume_and_run(TrainerState& trainer, const Team& team, Synchronizer& synchronizer,
+                    Journal& journal, std::optional<Snapshot> snapshot) {
   Group& group = team.group();
   const fs::path folder = team.leads() ? trainer.options.run_dir : fs::path();
-  std::unique_ptr<Journal> journal;
-  std::optional<Snapshot> snapshot;
-  together(group, [&] {
-    journal = std::make_unique<Journal>(folder, trainer.options.quiet || !team.leads());
-    snapshot = folder.empty() ? std::nullopt : find_snapshot(trainer, team);
-  });
   snapshot = resume(trainer, team, std::move(snapshot));
   if (trainer.loop.step == 0) {
     trainer.loop.user_seed = trainer.roles.process.user_seed();
@@ -216,8 +211,9 @@ void run_loop(TrainerState& trainer, const Team& team, Synchronizer& synchronize
   }
   trainer.loop.finished_early &= trainer.options.resume != Resume::force;
 
-  Hub hub(folder, team.leads() ? trainer.sinks : std::vector<std::shared_ptr<Sink>>(),
-          trainer.history, [&] { return journal->holds_folder(); });
+  Hub hub(
+      folder, team.leads() ? trainer.sinks : std::vector<std::shared_ptr<Sink>>(), trainer.history,
+      [&] { return journal.holds_folder(); }, journal.uploads());
   together(group, [&] {
     hub.rewind(snapshot ? snapshot->final_log_mark.value_or(snapshot->log_mark) : 0,
                trainer.loop.step);
@@ -225,8 +221,8 @@ void run_loop(TrainerState& trainer, const Team& team, Synchronizer& synchronize
   if (!trainer.options.run_dir.empty()) {
     share_history(group, trainer.history);
   }
-  Loop loop(trainer, team, synchronizer, *journal, hub);
-  announce_start(trainer, snapshot, *journal);
+  Loop loop(trainer, team, synchronizer, journal, hub);
+  announce_start(trainer, snapshot, journal);
   const Progress& progress = trainer.progress;
   const bool was_cut_at_the_end =
       snapshot && !snapshot->final_log_mark && snapshot->length == describe_length(progress);
@@ -234,6 +230,18 @@ void run_loop(TrainerState& trainer, const Team& team, Synchronizer& synchronize
     loop.run();
   }
   trainer.finished_length = progress.finished() ? describe_length(progress) : "";
+}
+
+void run_loop(TrainerState& trainer, const Team& team, Synchronizer& synchronizer) {
+  const fs::path folder = team.leads() ? trainer.options.run_dir : fs::path();
+  std::unique_ptr<Journal> journal;
+  std::optional<Snapshot> snapshot;
+  together(team.group(), [&] {
+    journal = std::make_unique<Journal>(folder, trainer.options.quiet || !team.leads());
+    snapshot = folder.empty() ? std::nullopt : find_snapshot(trainer, team);
+  });
+  journal->with_uploads(
+      [&] { resume_and_run(trainer, team, synchronizer, *journal, std::move(snapshot)); });
 }
 
 /// This rank's part of a `fit`.
@@ -278,6 +286,7 @@ Trainer::Trainer(Learner& learner, DataFlow flow, TrainerOptions options)
     state_->options.group = world();
   }
   check_setup(state_->flow, state_->options);
+  state_->options.run_dir = plain_path(state_->options.run_dir);  // It goes into the log.
   check_sync(state_->options.sync);
   check_policy(state_->roles, state_->options);
 }

@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <filesystem>
 #include <functional>
+#include <future>
 #include <map>
 #include <memory>
 #include <optional>
@@ -93,14 +94,17 @@ class LiveValues : public Callback {
   void before_run(Run& run) override;
   void before_epoch(Run& run) override { before_step(run); }
   void before_step(Run& run) override;
+  void after_run(Run& run) override;
 
  private:
-  void read(Run& run);
+  std::string fetch();
+  void read(Run& run, bool waits);
   void take_line(Run& run, std::string_view line, std::map<std::string, double>& held) const;
 
   std::filesystem::path given_file_;
   std::filesystem::path file_;
   std::string text_;
+  std::shared_future<std::string> next_text_;
   std::map<std::string, double> held_;
   double read_at_seconds_ = 0;
 };

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <cerrno>
+#include <utility>
 
 #include "base/encoding/text.h"
 #include "base/encoding/unicode.h"
@@ -15,6 +16,8 @@ namespace {
 constexpr std::size_t max_name_bytes = 230;
 constexpr std::size_t max_extension_bytes = 12;
 constexpr std::size_t max_path_bytes = 1024;
+constexpr std::size_t max_batch_files = 256;
+constexpr std::size_t max_batch_bytes = std::size_t{32} << 20;
 
 /// With its dot, or empty.
 std::string extension_of(const std::string& name) {
@@ -69,6 +72,10 @@ OutputFolder::OutputFolder(fs::path folder, std::string_view first_file,
     throw UsageError(folder_.string(), ": this is not an empty folder; remove it, or choose ",
                      "another path");
   }
+  if (is_in_object_store(folder_)) {
+    uploads_ = std::make_unique<Uploads>();
+    taken_.emplace(first_file);
+  }
 }
 
 std::unique_ptr<File> OutputFolder::claim(const std::string& name) const {
@@ -85,6 +92,44 @@ std::unique_ptr<File> OutputFolder::claim(const std::string& name) const {
   }
 }
 
+bool OutputFolder::write(const std::string& name, const std::vector<Bytes>& pieces) const {
+  const std::unique_ptr<File> file = claim(name);
+  for (std::size_t index = 0; file && index < pieces.size(); ++index) {
+    file->write(pieces[index]);
+  }
+  return file != nullptr;
+}
+
+// A store would take a name that is also a folder's, but no disk could hold a copy.
+bool OutputFolder::upload(const std::string& name, const std::vector<Bytes>& pieces) {
+  for (fs::path part = name; !part.empty(); part = part.parent_path()) {
+    if (taken_.contains(part)) {
+      return false;
+    }
+  }
+  if (const auto below = taken_.lower_bound(name + "/");
+      below != taken_.end() && below->starts_with(name + "/")) {
+    return false;
+  }
+  taken_.insert(name);
+  std::string contents;
+  for (const Bytes piece : pieces) {
+    contents += text_of(piece);
+  }
+  batch_bytes_ += contents.size();
+  batch_.emplace_back(
+      [path = folder_ / name, contents = std::move(contents)] { replace_file(path, contents); });
+  if (batch_.size() >= max_batch_files || batch_bytes_ >= max_batch_bytes) {
+    start_upload();
+  }
+  return true;
+}
+
+void OutputFolder::start_upload() {
+  batch_bytes_ = 0;
+  uploads_->add("files", [batch = std::exchange(batch_, {})] { run_at_once(batch); });
+}
+
 std::string OutputFolder::add(std::string_view wanted, const std::vector<Bytes>& pieces) {
   std::string path = safe_path(wanted);
   if (std::ranges::count(reserved_, lower_case(path.substr(0, path.find('/')))) > 0) {
@@ -96,12 +141,10 @@ std::string OutputFolder::add(std::string_view wanted, const std::vector<Bytes>&
   const std::array candidates = {path, concat(stem, "~", files_, extension),
                                  concat("~", files_, extension), concat("~~", files_)};
   for (const std::string& name : candidates) {
-    if (const std::unique_ptr<File> file = claim(name)) {
+    if (uploads_ ? upload(name, pieces) : write(name, pieces)) {
       for (const Bytes piece : pieces) {
-        file->write(piece);
         bytes_ += std::ssize(piece);
       }
-      file->flush();
       ++files_;
       return name;
     }
@@ -109,6 +152,12 @@ std::string OutputFolder::add(std::string_view wanted, const std::vector<Bytes>&
   throw IoError((folder_ / path).string(), ": cannot create this file under any name");
 }
 
-void OutputFolder::sync() const { sync_folder(folder_, Volume::Reach::everything); }
+void OutputFolder::sync() {
+  if (uploads_) {
+    start_upload();
+    uploads_->finish();
+  }
+  sync_folder(folder_, Volume::Reach::everything);
+}
 
 }  // namespace stoker

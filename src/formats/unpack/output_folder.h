@@ -2,11 +2,12 @@
 
 #include <cstdint>
 #include <memory>
+#include <set>
 #include <string>
 #include <string_view>
 #include <vector>
 
-#include "io/file.h"
+#include "io/writing/uploads.h"
 
 namespace stoker {
 
@@ -25,17 +26,28 @@ class OutputFolder {
   std::int64_t files() const { return files_; }
   std::int64_t bytes() const { return bytes_; }
 
-  /// Returns when all files are on the disk.
-  void sync() const;
+  /// Returns when all files are stored.
+  void sync();
 
  private:
   /// Makes an empty file. Null if the name is taken, or the file system does not allow it.
   std::unique_ptr<File> claim(const std::string& name) const;
 
+  /// These return false in those same cases.
+  bool write(const std::string& name, const std::vector<Bytes>& pieces) const;
+  bool upload(const std::string& name, const std::vector<Bytes>& pieces);
+  void start_upload();
+
   fs::path folder_;
   std::vector<std::string> reserved_;
   std::int64_t files_ = 0;
   std::int64_t bytes_ = 0;
+
+  /// In an object store, files go in batches, and their names are not asked about.
+  std::unique_ptr<Uploads> uploads_;
+  std::set<std::string> taken_;
+  std::vector<UploadTask> batch_;
+  std::size_t batch_bytes_ = 0;
 };
 
 }  // namespace stoker

@@ -1,11 +1,13 @@
 #include "io/remote/bucket_volume.h"
 
 #include "io/remote/reading.h"
+#include "io/writing/lease.h"
 
 namespace stoker {
 namespace {
 
-class BucketVolume final : public Volume {
+/// Locking a file takes a lease on its folder, which then guards every change in and below that.
+class BucketVolume final : public ObjectVolume {
  public:
   explicit BucketVolume(std::shared_ptr<ObjectStore> store) : store_(std::move(store)) {}
 
@@ -13,28 +15,40 @@ class BucketVolume final : public Volume {
   void list(const Path& folder, const std::function<void(const FolderEntry&)>& visit) override {
     list_objects(store_, folder, visit);
   }
-  void put(const Path& file, const std::vector<Bytes>& pieces) override {
-    store_->put(file, pieces, {});
-  }
   void will_read(const Path& file) override { will_read_object(store_, file); }
-  void remove(const Path& file) override { store_->remove(file); }
-
-  std::unique_ptr<OpenFile> open(const Path& file, OpenMode mode) override {
-    if (mode != OpenMode::read) {
-      throw_cannot("write", file, std::errc::operation_not_supported);
-    }
+  std::unique_ptr<OpenFile> open_to_read(const Path& file) override {
     return open_object(store_, file);
   }
-  void rename(const Path& /*from*/, const Path& to) override {
-    throw_cannot("create", to, std::errc::operation_not_supported);
+
+  void put(const Path& file, const std::vector<Bytes>& pieces) override {
+    if (const std::shared_ptr<Lease> lease = Lease::over(file)) {
+      lease->put(file, pieces);
+    } else {
+      store_->put(file, pieces, {});
+    }
+  }
+  bool create(const Path& file) override {
+    return put_if(*store_, file, {}, {.is_absent = true}).has_value();
+  }
+  void remove(const Path& file) override {
+    confirm_lease(file);
+    store_->remove(file);
+  }
+  bool link(const Path& from, const Path& to) override {
+    confirm_lease(to);
+    return store_->copy(from, to);
+  }
+  std::shared_ptr<ObjectLock> try_lock(const Path& file) override {
+    return Lease::try_take(store_, concat(file.string(), lease_suffix));
   }
 
-  bool link(const Path& /*from*/, const Path& /*to*/) override { return false; }
-  bool has_folders() const override { return false; }
-  void make_folder(const Path& /*folder*/) override {}
-  void sync(const Path& /*folder*/, Reach /*reach*/) override {}
-
  private:
+  static void confirm_lease(const Path& file) {
+    if (const std::shared_ptr<Lease> lease = Lease::over(file)) {
+      lease->confirm();
+    }
+  }
+
   std::shared_ptr<ObjectStore> store_;
 };
 
@@ -42,6 +56,10 @@ class BucketVolume final : public Volume {
 
 std::shared_ptr<Volume> bucket_volume(std::shared_ptr<ObjectStore> store) {
   return std::make_shared<BucketVolume>(std::move(store));
+}
+
+bool is_bucket(const Volume& volume) {
+  return dynamic_cast<const BucketVolume*>(&volume) != nullptr;
 }
 
 }  // namespace stoker

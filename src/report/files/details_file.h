@@ -36,6 +36,8 @@ class DetailsFile {
   /// Makes the file durable, and returns the mark.
   std::uint64_t commit(const Commit& commit);
 
+  File& file() { return file_; }
+
  private:
   File file_;
 };

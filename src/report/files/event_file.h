@@ -20,6 +20,7 @@ class EventFile {
 
   void append(const LogRecord& record);
 
+  File& file() { return file_; }
   std::string name() const { return file_.path().filename().string(); }
   /// Makes the file durable, and returns its size.
   std::uint64_t commit();

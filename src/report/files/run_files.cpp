@@ -6,8 +6,10 @@
 
 namespace stoker::reporting {
 
-RunFiles::RunFiles(const fs::path& folder, std::uint64_t mark, std::int64_t step, History& history)
+RunFiles::RunFiles(const fs::path& folder, std::uint64_t mark, std::int64_t step, History& history,
+                   Uploads* uploads)
     : folder_(folder),
+      uploads_(uploads),
       details_(folder / details_name),
       metrics_(folder / metrics_name, File::Mode::append) {
   const std::optional<Commit> commit =
@@ -30,6 +32,11 @@ RunFiles::RunFiles(const fs::path& folder, std::uint64_t mark, std::int64_t step
     warn(concat((folder / details_name).string(),
                 ": lines were lost or changed, so of the steps up to ", step,
                 " only the scalars are sure to be kept"));
+  }
+  if (uploads != nullptr) {
+    for (File* file : {&details_.file(), &metrics_, &events_->file()}) {
+      uploads->follow(*file);
+    }
   }
   if (is_present(folder / page_name)) {
     write_page();
@@ -58,11 +65,14 @@ std::uint64_t RunFiles::commit() {
 }
 
 void RunFiles::write_page() const {
-  try {
-    reporting::write_page({{folder_, &digest_}}, folder_ / page_name);
-  } catch (const IoError& error) {
-    warn(concat("the report is not up to date: ", error.what()));
-  }
+  UploadTask store = [path = folder_ / page_name, page = page_of({{folder_, &digest_}})] {
+    try {
+      replace_file(path, page);
+    } catch (const IoError& error) {
+      warn(concat("the report is not up to date: ", error.what()));
+    }
+  };
+  uploads_ == nullptr ? store() : uploads_->add("page", std::move(store));
 }
 
 }  // namespace stoker::reporting

@@ -2,6 +2,7 @@
 
 #include <cstdint>
 
+#include "io/writing/uploads.h"
 #include "report/files/details_file.h"
 #include "report/files/event_file.h"
 #include "report/files/metrics_file.h"
@@ -13,7 +14,9 @@ namespace stoker::reporting {
 class RunFiles {
  public:
   /// Goes back to `mark`, as `Hub::rewind` says, and fills `history` with the scalars that stay.
-  RunFiles(const fs::path& folder, std::uint64_t mark, std::int64_t step, History& history);
+  /// From then on, `uploads` stores the files unless it is null.
+  RunFiles(const fs::path& folder, std::uint64_t mark, std::int64_t step, History& history,
+           Uploads* uploads);
 
   void write(const LogRecord& record);
   /// For what is only on the page.
@@ -25,6 +28,7 @@ class RunFiles {
 
  private:
   fs::path folder_;
+  Uploads* uploads_;
   DetailsFile details_;
   File metrics_;
   std::unique_ptr<EventFile> events_;

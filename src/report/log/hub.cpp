@@ -65,11 +65,12 @@ void check_record(const LogRecord& record) {
 }
 
 Hub::Hub(fs::path run_dir, std::vector<std::shared_ptr<Sink>> user_sinks, History& history,
-         std::function<bool()> holds_folder)
+         std::function<bool()> holds_folder, Uploads* uploads)
     : run_dir_(std::move(run_dir)),
       sinks_(std::move(user_sinks)),
       history_(history),
-      holds_folder_(std::move(holds_folder)) {}
+      holds_folder_(std::move(holds_folder)),
+      uploads_(uploads) {}
 
 Hub::~Hub() {
   try {
@@ -110,7 +111,7 @@ void Hub::flush_sinks() {
 void Hub::rewind(std::uint64_t mark, std::int64_t step) {
   if (!run_dir_.empty() && holds_folder_()) {
     create_folder(run_dir_);
-    files_ = std::make_unique<reporting::RunFiles>(run_dir_, mark, step, history_);
+    files_ = std::make_unique<reporting::RunFiles>(run_dir_, mark, step, history_, uploads_);
   }
   needs_flush_ = true;
   call_sinks("start", [&](Sink& sink) { sink.start(step); });

@@ -17,6 +17,8 @@
 
 namespace stoker {
 
+class Uploads;
+
 namespace reporting {
 class RunFiles;
 }
@@ -30,10 +32,11 @@ class Hub {
  public:
   /// With an empty `run_dir` it writes no files, and adds to `history`; otherwise `rewind` replaces
   /// that first. Nothing is touched before then, and no file once `holds_folder` has said no. No
-  /// sink may be null.
+  /// sink may be null. With `uploads`, the files are its to store, also after a `commit`.
   Hub(
       std::filesystem::path run_dir, std::vector<std::shared_ptr<Sink>> user_sinks,
-      History& history, std::function<bool()> holds_folder = [] { return true; });
+      History& history, std::function<bool()> holds_folder = [] { return true; },
+      Uploads* uploads = nullptr);
   Hub(const Hub&) = delete;
   Hub& operator=(const Hub&) = delete;
   /// Flushes the sinks that have had records since `commit`.
@@ -67,6 +70,7 @@ class Hub {
   std::vector<std::shared_ptr<Sink>> sinks_;
   History& history_;
   std::function<bool()> holds_folder_;
+  Uploads* uploads_;
   std::unique_ptr<reporting::RunFiles> files_;
   std::set<std::pair<std::size_t, std::string_view>> warned_;
   bool needs_flush_ = false;

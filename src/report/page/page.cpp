@@ -69,7 +69,7 @@ std::string embedded(const Json& data) {
 
 }  // namespace
 
-void write_page(const std::vector<ShownRun>& runs, const fs::path& path) {
+std::string page_of(const std::vector<ShownRun>& runs) {
   const std::vector<std::string> names = names_of(runs);
   Json data = Json::array();
   for (std::size_t index = 0; index < runs.size(); ++index) {
@@ -87,7 +87,7 @@ void write_page(const std::vector<ShownRun>& runs, const fs::path& path) {
   put("@script@", script);
   put("@data@", embedded(data));
   put("@style@", style);
-  replace_file(path, page);
+  return page;
 }
 
 }  // namespace stoker::reporting

@@ -14,7 +14,6 @@ struct ShownRun {
   const Digest* digest;
 };
 
-/// Replaces `path` atomically.
-void write_page(const std::vector<ShownRun>& runs, const fs::path& path);
+std::string page_of(const std::vector<ShownRun>& runs);
 
 }  // namespace stoker::reporting

@@ -40,7 +40,7 @@ fs::path report(const std::vector<fs::path>& run_dirs, const fs::path& output) {
   for (std::size_t index = 0; index < run_dirs.size(); ++index) {
     runs.push_back({run_dirs[index], &digests[index]});
   }
-  reporting::write_page(runs, path);
+  replace_file(path, reporting::page_of(runs));
   return path;
 }
 

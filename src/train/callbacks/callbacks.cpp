@@ -12,7 +12,7 @@
 #include "stoker/base/warning.h"
 #include "train/learner/learner_roles.h"
 #include "train/loop/activity.h"
-#include "train/loop/journal.h"
+#include "train/loop/loop.h"
 
 namespace stoker {
 namespace {
@@ -54,13 +54,21 @@ void KeepBest::act(Run& run, internal::Watch::Verdict verdict) const {
   }
   const fs::path path = best_weights(run.run_dir());
   create_folder(path.parent_path());
+  const auto* loop = dynamic_cast<const Loop*>(&run);
+  Uploads* uploads = loop == nullptr ? nullptr : loop->uploads();
   with_average(run.learner(), [&] {
-    save_safetensors(path, {run.learner().saved_weights(),
-                            {{"format", "pt"},
-                             {"step", std::to_string(run.progress().step)},
-                             {"epoch", std::to_string(run.progress().epoch)},
-                             {"metric", watch_.metric()},
-                             {"value", format_exact(run.logged().at(watch_.metric()))}}});
+    Safetensors best{run.learner().saved_weights(),
+                     {{"format", "pt"},
+                      {"step", std::to_string(run.progress().step)},
+                      {"epoch", std::to_string(run.progress().epoch)},
+                      {"metric", watch_.metric()},
+                      {"value", format_exact(run.logged().at(watch_.metric()))}}};
+    if (uploads == nullptr) {
+      return save_safetensors(path, best);
+    }
+    uploads->wait_for("best");
+    detach_arrays(best.arrays);
+    uploads->add("best", [path, best] { save_safetensors(path, best); });
   });
 }
 

@@ -1,4 +1,5 @@
 #include <charconv>
+#include <thread>
 #include <utility>
 
 #include "base/encoding/text.h"
@@ -20,6 +21,10 @@ std::string blank_form(const Run& run) {
     text += concat("# ", name, ": ", format_exact(value), "\n");
   }
   return text;
+}
+
+std::string read_values(const fs::path& file) {
+  return decode_start(read_start(file, max_file_size));
 }
 
 double number_in(std::string_view text) {
@@ -46,24 +51,46 @@ void LiveValues::before_run(Run& run) {
   }
   text_.clear();
   held_.clear();
-  read(run);
+  next_text_ = {};
+  read(run, /*waits=*/true);
 }
 
 void LiveValues::before_step(Run& run) {
   if (run.progress().seconds - read_at_seconds_ >= 1) {
-    read(run);
+    read(run, /*waits=*/run.group().rank() > 0 || !is_in_object_store(file_));
   }
   for (const auto& [name, value] : held_) {
     run.set_value(name, value);
   }
 }
 
+void LiveValues::after_run(Run& /*run*/) {
+  if (next_text_.valid()) {
+    next_text_.wait();
+  }
+}
+
+// Returns what the last call has asked for, or else the text as it was, and asks again.
+std::string LiveValues::fetch() {
+  if (next_text_.valid() &&
+      next_text_.wait_for(std::chrono::seconds(0)) != std::future_status::ready) {
+    return text_;
+  }
+  // Not by std::async, whose future would wait in its destructor, perhaps under Python's lock.
+  std::packaged_task<std::string()> task([file = file_] { return read_values(file); });
+  const std::shared_future<std::string> last = std::exchange(next_text_, task.get_future().share());
+  std::thread(std::move(task)).detach();
+  return last.valid() ? last.get() : text_;
+}
+
 // Nothing that a person does to the file may end the run.
-void LiveValues::read(Run& run) {
+void LiveValues::read(Run& run, bool waits) {
   read_at_seconds_ = run.progress().seconds;
   Parcel shared;
   try {
-    shared.json = run.group().rank() == 0 ? decode_start(read_start(file_, max_file_size)) : "";
+    if (run.group().rank() == 0) {
+      shared.json = waits ? read_values(file_) : fetch();
+    }
   } catch (const Error&) {
     shared.json = text_;  // Editors remove a file for a moment when they save it.
   }

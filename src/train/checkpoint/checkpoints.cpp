@@ -1,8 +1,11 @@
 #include "train/checkpoint/checkpoints.h"
 
+#include <algorithm>
 #include <iomanip>
 #include <map>
+#include <random>
 
+#include "base/encoding/checksum.h"
 #include "base/encoding/text.h"
 #include "io/sealed_file.h"
 #include "stoker/base/warning.h"
@@ -33,21 +36,116 @@ std::string rank_file_name(std::size_t index) { return concat("rank-", index + 1
 /// The checkpoint folders by step, newest first.
 using Folders = std::map<std::int64_t, fs::path, std::greater<>>;
 
-/// Those that are not whole are what a killed job was moving, in an object store.
-Folders find_checkpoints(const fs::path& run_dir, bool are_whole = true) {
+Folders find_checkpoints(const fs::path& run_dir) {
   Folders found;
-  if (is_present(checkpoints_in(run_dir))) {
+  if (is_in_object_store(run_dir) || is_present(checkpoints_in(run_dir))) {
     for (const auto& [name, type] : list_folder(checkpoints_in(run_dir))) {
-      const fs::path folder = checkpoints_in(run_dir) / name;
       const auto step = name.starts_with(step_prefix)
                             ? parse_integer(name.substr(step_prefix.size()))
                             : std::nullopt;
-      if (step && is_present(folder / moving_mark) != are_whole) {
-        found[*step] = folder;
+      if (step) {
+        found[*step] = checkpoints_in(run_dir) / name;
       }
     }
   }
   return found;
+}
+
+fs::path folder_for_step(const fs::path& run_dir, std::int64_t step) {
+  return checkpoints_in(run_dir) / concat(step_prefix, std::setfill('0'), std::setw(9), step);
+}
+
+constexpr std::string_view abandoned_start = "abandoned ";
+
+/// Takes the place of an unfinished checkpoint's state. A job that was frozen while it uploaded the
+/// real one then fails on its condition, as it must, since the logs are about to be cut back.
+std::string abandoned_state() {
+  return concat(abandoned_start, to_hex(std::random_device()()), "\n");
+}
+
+/// On a disk, only a whole checkpoint gets its name, so whatever it lacks there is damage.
+bool is_whole(const fs::path& folder) {
+  if (!is_in_object_store(folder)) {
+    return true;
+  }
+  static const std::size_t abandoned_size = abandoned_state().size();
+  const FileStatus state = status_of(folder / state_name);
+  return state.type != fs::file_type::not_found &&
+         (state.size != abandoned_size ||
+          !read_text(folder / state_name).starts_with(abandoned_start));
+}
+
+std::optional<fs::path> newest_checkpoint(const fs::path& run_dir) {
+  for (const auto& [step, folder] : find_checkpoints(run_dir)) {
+    if (is_whole(folder)) {
+      return folder;
+    }
+  }
+  return std::nullopt;
+}
+
+struct CheckpointFiles {
+  std::map<std::string, Safetensors> arrays;
+  std::string state;
+};
+
+CheckpointFiles files_of_checkpoint(const Snapshot& snapshot) {
+  refuse_nan(snapshot.weights, snapshot.loop.step);
+  CheckpointFiles files;
+  const auto add = [&](std::string_view name, const NamedArrays& arrays) {
+    files.arrays[std::string(name)] = {
+        arrays, {{"format", "pt"}, {"step", std::to_string(snapshot.loop.step)}}};
+  };
+  add(weights_name, snapshot.weights);
+  add(optimizer_name, snapshot.optimizer_state);
+  if (!snapshot.average.empty()) {
+    add(average_name, snapshot.average);
+  }
+  Json state = snapshot;
+  state["has_average"] = !snapshot.average.empty();
+  state["rank_files"] = Json::array();
+  for (std::size_t index = 0; index < snapshot.other_ranks.size(); ++index) {
+    if (const NamedArrays& arrays = snapshot.other_ranks[index].optimizer_state; !arrays.empty()) {
+      add(rank_file_name(index), arrays);
+      state["rank_files"].push_back(index);
+    }
+  }
+  files.state = seal(state, state_format);
+  return files;
+}
+
+void remove_object(const fs::path& file) { locate(file).volume->remove(plain_path(file)); }
+
+/// All that an unfinished attempt at the same step has left is replaced or removed.
+void upload_files(const fs::path& folder, const CheckpointFiles& files,
+                  std::vector<UploadTask> before_state) {
+  for (const auto& entry : files.arrays) {
+    before_state.emplace_back([&] { save_safetensors(folder / entry.first, entry.second); });
+  }
+  before_state.emplace_back([&] {
+    for (const auto& [name, type] : list_folder(folder)) {
+      if (name != state_name && !files.arrays.contains(name)) {
+        remove_object(folder / name);
+      }
+    }
+  });
+  run_at_once(before_state);
+  replace_file(folder / state_name, files.state);
+}
+
+/// The state goes first, so that a crash leaves no part that counts. False if it had no files.
+bool remove_upload(const fs::path& folder) {
+  const std::vector<FolderEntry> entries = list_folder(folder);
+  std::vector<UploadTask> rest;
+  for (const FolderEntry& entry : entries) {
+    if (entry.name == state_name) {
+      remove_object(folder / state_name);
+    } else {
+      rest.emplace_back([file = folder / entry.name] { remove_object(file); });
+    }
+  }
+  run_at_once(rest);
+  return !entries.empty();
 }
 
 Snapshot read_checkpoint(const fs::path& folder) {
@@ -90,7 +188,7 @@ Snapshot read_checkpoint(const fs::path& folder) {
 
 }  // namespace
 
-bool has_checkpoints(const fs::path& run_dir) { return !find_checkpoints(run_dir).empty(); }
+bool has_checkpoints(const fs::path& run_dir) { return newest_checkpoint(run_dir).has_value(); }
 
 fs::path set_aside(const fs::path& folder, std::string_view reason) {
   fs::path aside = concat(folder.string(), ".", reason);
@@ -103,37 +201,18 @@ fs::path set_aside(const fs::path& folder, std::string_view reason) {
 
 void save_checkpoint(const fs::path& run_dir, const Snapshot& snapshot,
                      const CheckLock& check_lock) {
-  const std::int64_t step = snapshot.loop.step;
-  refuse_nan(snapshot.weights, step);
+  const CheckpointFiles files = files_of_checkpoint(snapshot);
   const fs::path scratch = scratch_in(run_dir);
   check_lock();
   remove_quietly(scratch);
   try {
     create_folder(scratch);
-    const std::map<std::string, std::string> metadata = {{"format", "pt"},
-                                                         {"step", std::to_string(step)}};
-    const auto save_arrays = [&](std::string_view name, const NamedArrays& arrays) {
-      save_safetensors(scratch / name, {arrays, metadata});
+    for (const auto& [name, contents] : files.arrays) {
+      save_safetensors(scratch / name, contents);
       check_lock();
-    };
-    save_arrays(weights_name, snapshot.weights);
-    save_arrays(optimizer_name, snapshot.optimizer_state);
-    if (!snapshot.average.empty()) {
-      save_arrays(average_name, snapshot.average);
     }
-    Json state = snapshot;
-    state["has_average"] = !snapshot.average.empty();
-    state["rank_files"] = Json::array();
-    for (std::size_t index = 0; index < snapshot.other_ranks.size(); ++index) {
-      if (const NamedArrays& arrays = snapshot.other_ranks[index].optimizer_state;
-          !arrays.empty()) {
-        save_arrays(rank_file_name(index), arrays);
-        state["rank_files"].push_back(index);
-      }
-    }
-    replace_file(scratch / state_name, seal(state, state_format));
-    rename_durably(scratch, checkpoints_in(run_dir) /
-                                concat(step_prefix, std::setfill('0'), std::setw(9), step));
+    replace_file(scratch / state_name, files.state);
+    rename_durably(scratch, folder_for_step(run_dir, snapshot.loop.step));
   } catch (...) {
     check_lock();
     remove_quietly(scratch);
@@ -141,22 +220,59 @@ void save_checkpoint(const fs::path& run_dir, const Snapshot& snapshot,
   }
 }
 
-void remove_old_checkpoints(const fs::path& run_dir, int keep, std::int64_t best_step,
+void upload_checkpoint(const fs::path& run_dir, const Snapshot& snapshot, Uploads& uploads,
+                       UploadTask then) {
+  CheckpointFiles files = files_of_checkpoint(snapshot);
+  uploads.wait_for("checkpoint");
+  for (auto& [name, contents] : files.arrays) {
+    detach_arrays(contents.arrays);
+  }
+  uploads.add("checkpoint",
+              [folder = folder_for_step(run_dir, snapshot.loop.step), files = std::move(files),
+               logs = uploads.storing_followed(), then = std::move(then)] {
+                upload_files(folder, files, logs);
+                then();
+              });
+}
+
+void detach_arrays(NamedArrays& arrays) {
+  for (auto& [name, array] : arrays) {
+    array = array.copy();
+  }
+}
+
+void remove_old_checkpoints(const fs::path& run_dir, Retention retention,
                             const CheckLock& check_lock) {
   const fs::path scratch = scratch_in(run_dir);
   check_lock();
   remove_quietly(scratch);
-  Folders unwanted = find_checkpoints(run_dir, /*are_whole=*/false);
-  for (const auto& [saved_step, folder] : find_checkpoints(run_dir)) {
-    if (keep-- <= 0 && saved_step != best_step) {
-      unwanted[saved_step] = folder;
+  for (const auto& [step, folder] : find_checkpoints(run_dir)) {
+    if (retention.keep-- <= 0 && step != retention.best_step) {
+      check_lock();
+      // Renamed first, so that a crash leaves no part of it under a checkpoint's name.
+      rename_durably(folder, scratch);
+      remove_quietly(scratch);
     }
   }
-  for (const auto& [saved_step, folder] : unwanted) {
-    check_lock();
-    // Renamed first, so that a crash leaves no part of it under a checkpoint's name.
-    rename_durably(folder, scratch);
-    remove_quietly(scratch);
+}
+
+// Only steps that no job will save again are removed, because a removal can have no condition.
+void remove_old_uploads(const fs::path& run_dir, Retention retention, KnownSteps& known) {
+  int newer = 0;
+  for (const auto& entry : find_checkpoints(run_dir)) {
+    const std::int64_t step = entry.first;
+    const bool is_wanted = newer < retention.keep || step == retention.best_step;
+    if (is_wanted && (known.whole.contains(step) || is_whole(entry.second))) {
+      known.whole.insert(step);
+      ++newer;
+    } else if (newer > 0 && !known.empty.contains(step)) {
+      known.whole.erase(step);
+      quietly([&] {
+        if (!remove_upload(entry.second)) {
+          known.empty.insert(step);
+        }
+      });
+    }
   }
 }
 
@@ -169,6 +285,10 @@ std::optional<Snapshot> load_checkpoint(const fs::path& run_dir) {
   std::vector<fs::path> damaged;
   std::vector<std::string> causes;
   for (const auto& [step, folder] : find_checkpoints(run_dir)) {
+    if (!is_whole(folder)) {
+      replace_file(folder / state_name, abandoned_state());
+      continue;
+    }
     std::optional<Snapshot> snapshot;
     try {
       snapshot = read_checkpoint(folder);
@@ -196,11 +316,11 @@ fs::path best_weights(const fs::path& run_dir) {
 }
 
 fs::path last_weights(const fs::path& run_dir) {
-  const Folders folders = find_checkpoints(run_dir);
-  if (folders.empty()) {
+  const std::optional<fs::path> folder = newest_checkpoint(run_dir);
+  if (!folder) {
     throw DataError(run_dir.string(), ": there is no checkpoint in this folder");
   }
-  return folders.begin()->second / weights_name;
+  return *folder / weights_name;
 }
 
 fs::path averaged_weights(const fs::path& run_dir) {

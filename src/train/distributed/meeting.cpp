@@ -125,7 +125,8 @@ void Loop::save() {
     // The attempt that saved this step may have been killed before it had tidied up.
     together(group(), [&] {
       if (writes()) {
-        tidy_checkpoints();
+        uploads() == nullptr ? tidying_checkpoints()()
+                             : uploads()->add("tidying", tidying_checkpoints());
       }
     });
   }
@@ -133,24 +134,46 @@ void Loop::save() {
 }
 
 void Loop::write_checkpoint(RankState own, std::vector<RankState> others) {
-  save_checkpoint(
-      run_dir(),
-      {learner_.saved_weights(), std::move(own.optimizer_state), roles_.averaging.average(),
-       roles_.tuning.hyperparameters(), trainer_.identity, state_, describe_length(progress_),
-       std::move(own.callback_states), std::move(others), hub_.commit()},
-      [&] { journal_.check_folder(); });
-  tidy_checkpoints();
+  const Snapshot snapshot{learner_.saved_weights(),   std::move(own.optimizer_state),
+                          roles_.averaging.average(), roles_.tuning.hyperparameters(),
+                          trainer_.identity,          state_,
+                          describe_length(progress_), std::move(own.callback_states),
+                          std::move(others),          hub_.commit()};
+  if (uploads() != nullptr) {
+    upload_checkpoint(run_dir(), snapshot, *uploads(), tidying_checkpoints());
+  } else {
+    save_checkpoint(run_dir(), snapshot, [&] { journal_.check_folder(); });
+    tidying_checkpoints()();
+  }
   if (!progress_.finished() && state_.times.total() >= next_page_seconds_) {
     write_page();
   }
 }
 
-void Loop::tidy_checkpoints() {
-  journal_.note_checkpoint();
+// In an object store it runs in the background, and so must not refer to this loop.
+UploadTask Loop::tidying_checkpoints() const {
   const auto* keep_best = trainer_.callbacks.find<KeepBest>();
-  remove_old_checkpoints(run_dir(), trainer_.callbacks.find<Checkpoint>()->keep(),
-                         keep_best == nullptr ? 0 : keep_best->best_step(),
-                         [&] { journal_.check_folder(); });
+  const Retention retention{trainer_.callbacks.find<Checkpoint>()->keep(),
+                            keep_best == nullptr ? 0 : keep_best->best_step()};
+  if (uploads() != nullptr) {
+    return
+        [note = journal_.noting_checkpoint(), folder = run_dir(), retention, known = known_steps_] {
+          note();
+          remove_old_uploads(folder, retention, *known);
+        };
+  }
+  return [this, retention] {
+    journal_.noting_checkpoint()();
+    remove_old_checkpoints(run_dir(), retention, [&] { journal_.check_folder(); });
+  };
+}
+
+void Loop::finish_uploads() {
+  if (!run_dir().empty()) {
+    monitor_.enter(Phase::saving);
+    together(group(), [&] { journal_.finish_uploads(); });
+    monitor_.enter(Phase::other);
+  }
 }
 
 void Loop::write_page() {

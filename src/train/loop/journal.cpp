@@ -39,6 +39,10 @@ Journal::Journal(const fs::path& run_dir, bool quiet) : quiet_(quiet) {
                      "so it cannot go on; choose another folder or remove this one");
   }
   log_.emplace(run_dir / "log.txt", File::Mode::append);
+  if (is_in_object_store(run_dir)) {
+    uploads_ = std::make_unique<Uploads>(lock_);
+    uploads_->follow(*log_);
+  }
 }
 
 bool Journal::holds_folder() const {
@@ -47,6 +51,13 @@ bool Journal::holds_folder() const {
 }
 
 void Journal::check_folder() const {
+  check_lock();
+  if (uploads_) {
+    uploads_->check();
+  }
+}
+
+void Journal::check_lock() const {
   if (lock_ && !holds_folder()) {
     throw TrainingError(lock_->path().parent_path().string(),
                         ": the run folder was removed, moved or taken over during training, since ",
@@ -54,11 +65,29 @@ void Journal::check_folder() const {
   }
 }
 
-void Journal::note_checkpoint() {
-  if (lock_ && lock_->size() == 0) {
-    lock_->write(bytes_of("This run has saved a checkpoint.\n"));
-    lock_->flush();
+void Journal::finish_uploads() {
+  with_uploads([] {});
+}
+
+void Journal::with_uploads(const std::function<void()>& work) {
+  if (!uploads_) {
+    return work();
   }
+  try {
+    uploads_->finish_after(work);
+  } catch (const IoError&) {
+    check_lock();  // If that is the cause, the error is the same as on a disk.
+    throw;
+  }
+}
+
+UploadTask Journal::noting_checkpoint() const {
+  return [lock = lock_]() mutable {
+    if (lock && lock->size() == 0) {
+      lock->write(bytes_of("This run has saved a checkpoint.\n"));
+      lock->flush();
+    }
+  };
 }
 
 void Journal::note(const std::string& message) {

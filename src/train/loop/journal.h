@@ -4,7 +4,7 @@
 #include <string>
 
 #include "base/progress_bar.h"
-#include "io/file.h"
+#include "io/writing/uploads.h"
 #include "stoker/train/callback.h"
 
 namespace stoker {
@@ -18,12 +18,19 @@ class Journal {
   /// False without a folder, and for good once its lock has been removed, moved or replaced.
   /// Another job may then be training there, so nothing in it may be changed any more.
   bool holds_folder() const;
-  /// Throws TrainingError in that second case.
+  /// Throws TrainingError in that second case, and the failure of an upload.
   void check_folder() const;
 
-  /// Marks the folder as holding results. From then on it is never started afresh, as it is after
-  /// an attempt that ended before its first checkpoint.
-  void note_checkpoint();
+  /// What writes to a folder in an object store, so that no step waits for that. Else null.
+  Uploads* uploads() const { return uploads_.get(); }
+  /// Returns when all is there.
+  void finish_uploads();
+  /// Runs `work` and then that, even if the work fails.
+  void with_uploads(const std::function<void()>& work);
+
+  /// What marks the folder as holding results, on any thread. From then on it is never started
+  /// afresh, as it is after an attempt that ended before its first checkpoint.
+  UploadTask noting_checkpoint() const;
 
   void announce(const std::string& message);
   /// For the log alone.
@@ -34,10 +41,13 @@ class Journal {
   void show_progress(const Progress& progress, const Metrics& recent);
 
  private:
+  void check_lock() const;
+
   bool quiet_;
   std::optional<File> lock_;
   mutable bool has_lost_lock_ = false;
   std::optional<File> log_;
+  std::unique_ptr<Uploads> uploads_;
   std::optional<ProgressBar> bar_;
 };
 

@@ -58,8 +58,11 @@ void Loop::run() {
   together(group(), [&] {
     journal_.check_folder();
     write_page();
-    if (progress_.finished() && writes()) {
-      note_finish(run_dir(), hub_.commit());
+    const bool has_finished = progress_.finished() && writes();
+    const std::uint64_t log_mark = has_finished ? hub_.commit() : 0;
+    journal_.finish_uploads();
+    if (has_finished) {
+      note_finish(run_dir(), log_mark);
     }
   });
 }
@@ -96,6 +99,7 @@ void Loop::train() {
     advance();
   }
   save();
+  finish_uploads();  // `after_run` may load what was saved.
   if (!progress_.finished()) {
     announce(concat("Stopped at step ", format_count(state_.step),
                     run_dir().empty() || state_.step == first_step_ ? "." : ", and saved."));

@@ -4,6 +4,7 @@
 
 #include "base/threads/core_sharing.h"
 #include "report/log/hub.h"
+#include "train/checkpoint/checkpoints.h"
 #include "train/distributed/synchronizer.h"
 #include "train/learner/values.h"
 #include "train/loop/journal.h"
@@ -18,6 +19,8 @@ class Loop final : public Run {
        Hub& hub);
 
   void run();
+
+  Uploads* uploads() const { return journal_.uploads(); }
 
   Learner& learner() override { return learner_; }
   const DataFlow& flow() const override { return trainer_.flow; }
@@ -76,7 +79,8 @@ class Loop final : public Run {
   bool writes() const { return team_.leads() && !run_dir().empty(); }
   void save();
   void write_checkpoint(RankState own, std::vector<RankState> others);
-  void tidy_checkpoints();
+  UploadTask tidying_checkpoints() const;
+  void finish_uploads();
   void write_page();
 
   TrainerState& trainer_;
@@ -97,6 +101,7 @@ class Loop final : public Run {
   Values values_;
   Stepper stepper_{trainer_, team_, monitor_};
 
+  std::shared_ptr<KnownSteps> known_steps_ = std::make_shared<KnownSteps>();
   /// The values that a step is logged with, as they were for it.
   Metrics step_values_;
   std::int64_t first_step_ = state_.step;
