@@ -23,6 +23,7 @@ from stoker._base.errors import (
     UsageError,
 )
 from stoker._base.file_systems import FileSystem, file_system_of, memory_file_system, mount
+from stoker._base.remote_path import RemotePath
 from stoker._base.values import bfloat16
 from stoker._core import (
     Confusion,
@@ -42,10 +43,7 @@ from stoker._core import (
     ShardInfo,
     StageStats,
     UnpackResult,
-    averaged_weights,
-    best_weights,
     format_names,
-    last_weights,
     pack_info,
     verify,
 )
@@ -81,6 +79,7 @@ from stoker._train.metrics import Metric
 from stoker._train.outputs import Mean, Raw, Sum
 from stoker._train.report import Sink, report
 from stoker._train.safetensors import Safetensors, load_safetensors, save_safetensors
+from stoker._train.saved_weights import averaged_weights, best_weights, last_weights
 from stoker._train.sync import AllReduce, LocalSteps, ParameterServer, Pushed
 from stoker._train.trainer import Trainer, evaluate, parameter_table, with_classes_of
 
@@ -146,6 +145,7 @@ __all__ = [
     "Progress",
     "Pushed",
     "Raw",
+    "RemotePath",
     "Run",
     "Safetensors",
     "Schedule",

@@ -148,8 +148,8 @@ def test_mistakes_are_named(spark, points, reference, tmp_path):
         fit(points.selectExpr("*", "current_date() as day"), tmp_path)
     with pytest.raises(stoker.UsageError, match="'label' is int, but in validation missing"):
         fit(points, tmp_path, validation=points.drop("label"))
-    with pytest.raises(stoker.UsageError, match="s3://"):
-        fit(points, "s3://bucket/run")
+    with pytest.raises(stoker.UsageError, match="memory://"):
+        fit(points, "memory://run")
     holed = points.selectExpr("id", "label", "if(id = 17, array(x[0], null), x) as x")
     with pytest.raises(stoker.DataError, match="column 'x' holds a null in the row with id = 17"):
         fit(holed, tmp_path)

@@ -5,6 +5,8 @@
 #include <nanobind/stl/pair.h>
 #include <nanobind/stl/tuple.h>
 
+#include "io/file.h"
+#include "io/remote/bucket_volume.h"
 #include "parts.h"
 #include "stoker/train/callbacks.h"
 
@@ -45,39 +47,15 @@ void bind_weights(nb::module_& module) {
   module.def("read_weights", [](const fs::path& path) {
     return to_python(without_gil([&] { return internal::read_weights(path); }));
   });
-  module.def("best_weights", best_weights, "run_dir"_a,
-             R"(Finds the best model, which `KeepBest` saves.
-
-Args:
-    run_dir: The run folder.
-
-Returns:
-    The path of a safetensors file.
-
-Example:
-    >>> report = stoker.torch.load_weights(model, stoker.best_weights("runs/a")))");
-  module.def("last_weights", last_weights, "run_dir"_a,
-             R"(Finds the weights of the newest checkpoint.
-
-Args:
-    run_dir: The run folder.
-
-Returns:
-    The path of a safetensors file.
-
-Example:
-    >>> report = stoker.torch.load_weights(model, stoker.last_weights("runs/a")))");
-  module.def("averaged_weights", averaged_weights, "run_dir"_a,
-             R"(Finds the newest moving average of the weights, which `Ema` keeps.
-
-Args:
-    run_dir: The run folder.
-
-Returns:
-    The path of a safetensors file.
-
-Example:
-    >>> report = stoker.torch.load_weights(model, stoker.averaged_weights("runs/a")))");
+  module.def(
+      "is_in_bucket", [](const fs::path& path) { return is_bucket(*locate(path).volume); },
+      ReleasesGil());
+  module.def(
+      "can_lock", [](const fs::path& path) { return File(path, File::Mode::append).try_lock(); },
+      ReleasesGil());
+  module.def("best_weights", best_weights, "run_dir"_a, ReleasesGil());
+  module.def("last_weights", last_weights, "run_dir"_a, ReleasesGil());
+  module.def("averaged_weights", averaged_weights, "run_dir"_a, ReleasesGil());
 
   nb::class_<LoadReport> report(module, "LoadReport", "The names that `load_weights` has met.");
   report.def_ro("loaded", &LoadReport::loaded)

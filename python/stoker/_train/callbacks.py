@@ -8,6 +8,7 @@ from typing import Any, SupportsFloat, final
 from stoker import _core
 from stoker._base import nested
 from stoker._base.errors import UsageError
+from stoker._base.remote_path import RemotePath
 from stoker._base.values import to_array
 from stoker._data.flow import DataFlow
 from stoker._group.group import Group, alone
@@ -53,7 +54,7 @@ class Run:
     """What a callback can see and do, while one of its hooks is being called."""
 
     def __init__(
-        self, learner: Learner, flow: DataFlow, run_dir: Path | None, group: Group
+        self, learner: Learner, flow: DataFlow, run_dir: Path | RemotePath | None, group: Group
     ) -> None:
         self.learner = learner
         self.flow = flow

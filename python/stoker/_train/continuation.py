@@ -11,6 +11,7 @@ import numpy as np
 
 from stoker import _core
 from stoker._base.errors import Error
+from stoker._base.remote_path import RemotePath
 from stoker._group.group import Group
 from stoker._train.learner_bridge import LearnerBridge
 
@@ -18,10 +19,10 @@ Values = dict[str, list[float]]
 
 # The hyper-parameters before and after the last fit in each folder. A learner may be unhashable, so
 # it goes by its id, and its entry ends with it.
-_last_fits: dict[tuple[int, Path], tuple[Values, Values]] = {}
+_last_fits: dict[tuple[int, Path | RemotePath], tuple[Values, Values]] = {}
 
 
-def _has_checkpoint(folder: Path, group: Group) -> bool:
+def _has_checkpoint(folder: Path | RemotePath, group: Group) -> bool:
     found = np.zeros(1, np.uint8)
     if group.rank == 0:
         with suppress(Error):  # If the folder cannot be read, the fit says so on all ranks.
@@ -31,8 +32,8 @@ def _has_checkpoint(folder: Path, group: Group) -> bool:
 
 
 @contextmanager
-def continuing(bridge: LearnerBridge, folder: Path) -> Iterator[None]:
-    key = id(bridge.learner), folder.resolve()
+def continuing(bridge: LearnerBridge, folder: Path | RemotePath) -> Iterator[None]:
+    key = id(bridge.learner), folder.resolve() if isinstance(folder, Path) else folder
     if key not in _last_fits:
         weakref.finalize(bridge.learner, _last_fits.pop, key, None)
     else:

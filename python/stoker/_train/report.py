@@ -7,6 +7,7 @@ from pathlib import Path
 
 from stoker import _core
 from stoker._base.errors import UsageError
+from stoker._base.remote_path import RemotePath, as_path
 from stoker._base.values import PathLike
 
 
@@ -44,7 +45,9 @@ def native_sink(sink: Sink) -> _core.Sink:
     return _core.Sink.of(sink)
 
 
-def report(run_dirs: PathLike | Iterable[PathLike], output: PathLike | None = None) -> Path:
+def report(
+    run_dirs: PathLike | Iterable[PathLike], output: PathLike | None = None
+) -> Path | RemotePath:
     """Writes one self-contained HTML page that shows a run, or compares several.
 
     Args:
@@ -58,4 +61,4 @@ def report(run_dirs: PathLike | Iterable[PathLike], output: PathLike | None = No
         >>> page = stoker.report("runs/a", "a.html")
     """
     folders = [run_dirs] if isinstance(run_dirs, str | os.PathLike) else list(run_dirs)
-    return _core.report(folders, output or "")
+    return as_path(_core.report(folders, output or ""))

@@ -3,11 +3,11 @@
 import threading
 from collections.abc import Iterable, Mapping
 from contextlib import nullcontext
-from pathlib import Path
 from typing import Any, Literal, Self
 
 from stoker import _core
 from stoker._base.errors import UsageError
+from stoker._base.remote_path import as_path
 from stoker._base.values import PathLike, as_list
 from stoker._data.as_flow import as_flow
 from stoker._data.flow import DataFlow
@@ -56,7 +56,8 @@ class Trainer:
     Args:
         learner: The model, optimizer and loss, such as a `stoker.torch.TorchLearner`.
         flow: The training data: a batched flow or a DataLoader.
-        run_dir: Where metrics, the log and checkpoints go. Without it nothing is written.
+        run_dir: Where metrics, the log and checkpoints go: a folder, or a URI such as
+            "s3://bucket/runs/a". Without it nothing is written.
         callbacks: Validation, learning rate schedules, early stopping, checkpoints and your own.
         sinks: Where else all that is logged goes.
         resume: If the folder holds a checkpoint, "auto" goes on unless the model, data or starting
@@ -109,7 +110,9 @@ class Trainer:
             handle_signals = run_dir is not None and signals_are_free()
         group = group or world()
         self._bridge = LearnerBridge(learner, group)
-        self._run = Run(learner, as_flow(flow), None if run_dir is None else Path(run_dir), group)
+        self._run = Run(
+            learner, as_flow(flow), None if run_dir is None else as_path(run_dir), group
+        )
         options = _core.TrainerOptions(resume, non_finite)
         if run_dir is not None:
             options.run_dir = run_dir

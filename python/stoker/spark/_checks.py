@@ -7,17 +7,23 @@ from pyspark.sql import types
 
 from stoker import _core
 from stoker._base.errors import UsageError
+from stoker._base.remote_path import RemotePath, as_path
 from stoker._base.values import Kind, PathLike
 from stoker.frames._flows import flow_of
 from stoker.frames._rows import Rows
 from stoker.frames._spark.types import arrow_schema
 
 
-def shared_path(path: PathLike) -> Path:
+def shared_path(path: PathLike) -> Path | RemotePath:
     """Absolute, since executors have other working folders."""
-    if not _core.is_local(path):
-        raise UsageError(f"{path}: expected a folder that all executors have mounted, got a URI")
-    return Path(path).absolute()
+    if _core.is_local(path):
+        return Path(path).absolute()
+    if not _core.is_in_bucket(path):
+        raise UsageError(
+            f"{path}: expected a bucket, or a folder that all executors have mounted, got a file "
+            "system of this process"
+        )
+    return as_path(path)
 
 
 def check_columns(

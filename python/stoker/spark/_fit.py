@@ -136,7 +136,7 @@ def fit(
         make_learner: Gives the Learner. The global generators are seeded first.
         batch_size: The global batch size, of all workers together.
         workers: The tasks that train. A ParameterServer takes one more.
-        run_dir: On a file system that all executors share.
+        run_dir: In a bucket, or on a file system that all executors share.
         epochs, steps, minutes: As for `Trainer.fit`.
         validation: A frame with the same columns, which is scored after each epoch.
         stages: `stages(flow)` adds stages, such as image operations, after the shuffle. It may take

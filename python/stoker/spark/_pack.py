@@ -15,6 +15,7 @@ from pyspark.sql import DataFrame
 
 from stoker import _core, _pack
 from stoker._base.errors import UsageError
+from stoker._base.remote_path import RemotePath
 from stoker._base.values import Kind, PathLike
 from stoker.frames._flows import flow_of
 from stoker.frames._spark.jobs import (
@@ -32,17 +33,30 @@ IfExists = Literal["refuse", "replace", "append"]
 _SECONDS_UNTIL_ABANDONED = 24 * 3600
 
 
-def _remove_parts(scratch: Path, pack: Path) -> None:
+def _remove_objects(path: RemotePath) -> None:
+    inside = list(path.iterdir())
+    for entry in inside:
+        _remove_objects(entry)
+    if not inside:
+        path.unlink()
+
+
+def _remove_parts(scratch: Path | RemotePath, pack: Path | RemotePath) -> None:
     """Also those of drivers that were killed. One that is alive has written something lately."""
+    if isinstance(scratch, RemotePath):  # A bucket does not tell how old the others are.
+        _remove_objects(scratch)
+        return
     shutil.rmtree(scratch, ignore_errors=True)
-    for other in pack.parent.glob(f"{glob.escape(pack.name)}.parts-{'[0-9a-f]' * 8}"):
+    for other in scratch.parent.glob(f"{glob.escape(pack.name)}.parts-{'[0-9a-f]' * 8}"):
         with suppress(OSError):
             newest = max(path.lstat().st_mtime for path in [other, *other.rglob("*")])
             if time.time() - newest > _SECONDS_UNTIL_ABANDONED:
                 shutil.rmtree(other)
 
 
-def _join(parts: list[Path], path: Path, if_exists: IfExists) -> tuple[Any, ...]:
+def _join(
+    parts: list[Path | RemotePath], path: Path | RemotePath, if_exists: IfExists
+) -> tuple[Any, ...]:
     if missing := [part for part in parts if not part.exists()]:
         raise UsageError(
             f"{missing[0]} was written by another executor, but is not here; the pack must be on a "
@@ -75,7 +89,7 @@ def pack(
 
     Args:
         frame: Each row is a sample, with a field for each column.
-        path: On a file system that all executors share.
+        path: In a bucket, or on a file system that all executors share.
         kinds, classes: As for `from_items`.
         if_exists, skip_bad, compress, layout, keep_files, raw, max_side, quality, shard_bytes: As
             for `stoker.pack`.

@@ -9,23 +9,26 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from stoker._base.errors import write_console
+from stoker._base.file_systems import file_system_of
+from stoker._base.remote_path import RemotePath
 
 _QUIET_SECONDS = 15
 _TIME_STAMP = len("2000-01-01 00:00:00  ")
 
 
-def _read_from(path: Path, offset: int) -> bytes:
+def _read_from(path: Path | RemotePath, offset: int) -> bytes:
     """Whole lines alone. A negative offset counts from the end."""
     try:
-        with path.open("rb") as file:
-            file.seek(offset if offset >= 0 else max(path.stat().st_size + offset, 0))
-            text = file.read()
+        files, uri = file_system_of(path), str(path)
+        size = status.size if (status := files.stat(uri)) else 0
+        start = offset if offset >= 0 else max(size + offset, 0)
+        text = files.read(uri, start, size - start) if start < size else b""
     except OSError:
         return b""
     return text[: text.rfind(b"\n") + 1]
 
 
-def _status(folder: Path, seconds: float) -> str:
+def _status(folder: Path | RemotePath, seconds: float) -> str:
     with suppress(ValueError, KeyError):
         for line in reversed(_read_from(folder / "metrics.jsonl", -(2**16)).splitlines()):
             if isinstance((record := json.loads(line)).get("loss"), float):
@@ -33,7 +36,7 @@ def _status(folder: Path, seconds: float) -> str:
     return f"Running on Spark for {seconds:.0f} s; the executors log to {folder}."
 
 
-def _follow(folder: Path, offset: int, done: threading.Event) -> None:
+def _follow(folder: Path | RemotePath, offset: int, done: threading.Event) -> None:
     start = last_shown = time.monotonic()
     is_last = False
     while not is_last:
@@ -51,7 +54,7 @@ def _follow(folder: Path, offset: int, done: threading.Event) -> None:
 
 
 @contextmanager
-def showing_progress(folder: Path) -> Iterator[None]:
+def showing_progress(folder: Path | RemotePath) -> Iterator[None]:
     done = threading.Event()
     earlier = len(_read_from(folder / "log.txt", 0))
     follower = threading.Thread(target=_follow, args=(folder, earlier, done), daemon=True)

@@ -14,7 +14,9 @@ import torch
 from pyspark import BarrierTaskContext
 from torch.distributed import TCPStore  # type: ignore[attr-defined]
 
+from stoker import _core
 from stoker._base.errors import GroupError, UsageError
+from stoker._base.remote_path import RemotePath
 from stoker._group.torch_group import end_distributed, start_distributed
 
 _GET_INTERFACE_ADDRESS = 0x8915  # SIOCGIFADDR
@@ -56,9 +58,13 @@ def check_shared(context: BarrierTaskContext, folder: Path) -> None:
         )
 
 
-def wait_for_old_ranks(folder: Path) -> None:
+def wait_for_old_ranks(folder: Path | RemotePath) -> None:
     """Spark may still be ending those of the attempt that failed, of which one holds the folder."""
     deadline = time.monotonic() + _SECONDS_FOR_OLD_RANKS
+    if isinstance(folder, RemotePath):
+        while time.monotonic() < deadline and not _core.can_lock(folder / "run.lock"):
+            time.sleep(0.2)
+        return
     with suppress(FileNotFoundError), (folder / "run.lock").open("r+") as lock:
         while time.monotonic() < deadline:
             with suppress(BlockingIOError):

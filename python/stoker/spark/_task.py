@@ -12,6 +12,7 @@ import pyarrow as arrow
 from pyspark import BarrierTaskContext
 
 from stoker import _open, _pack
+from stoker._base.remote_path import RemotePath
 from stoker._base.callables import parameters_of
 from stoker._base.errors import UsageError
 from stoker._base.randomness import seed_globals
@@ -60,7 +61,7 @@ class Task:
     drop_last: bool
     seed: int
     sync: Sync | None
-    run_dir: Path
+    run_dir: Path | RemotePath
     limits: Mapping[str, Any]
     options: Mapping[str, Any]
     is_retry: bool = False
@@ -72,7 +73,8 @@ class Task:
         with marking_errors(f"rank {rank}"), scratch:
             from stoker.spark import _ranks  # It imports torch, which the driver does not need.
 
-            _ranks.check_shared(context, self.run_dir)
+            if isinstance(self.run_dir, Path):
+                _ranks.check_shared(context, self.run_dir)
             flows = self._spill(batches, Path(scratch.name))
             if self.is_retry and rank == 0:
                 _ranks.wait_for_old_ranks(self.run_dir)
