@@ -12,10 +12,10 @@ import pyarrow as arrow
 from pyspark import BarrierTaskContext
 
 from stoker import _open, _pack
-from stoker._base.remote_path import RemotePath
 from stoker._base.callables import parameters_of
 from stoker._base.errors import UsageError
 from stoker._base.randomness import seed_globals
+from stoker._base.remote_path import RemotePath
 from stoker._base.values import Kind, to_arrays
 from stoker._data.flow import DataFlow
 from stoker._data.sources import from_items
