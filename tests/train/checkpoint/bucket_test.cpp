@@ -334,10 +334,11 @@ TEST_F(InABucket, EachShardIsUploadedOnceAndTheManifestLast) {
 
 TEST_F(InABucket, APackThatFailsLeavesNothing) {
   const TwoMachines bucket;
-  const DataFlow failing = numbers(25).map([](Sample& sample) {
+  const DataFlow failing = numbers(25).map([](Sample sample) {
     if (column({sample}).at(0) == 24) {
       throw DataError("bad sample");
     }
+    return sample;
   });
   EXPECT_THROW(pack(failing, "one://b/pack", {.shard_bytes = 400}), DataError);
   EXPECT_FALSE(is_present("one://b/pack"));
