@@ -1325,47 +1325,11 @@ def save_safetensors(
 ) -> None: ...
 def load_safetensors(arg: str | os.PathLike[str], /) -> tuple[dict[str, Any], dict[str, str]]: ...
 def read_weights(arg: str | os.PathLike[str], /) -> dict[str, Any]: ...
-def best_weights(run_dir: str | os.PathLike[str]) -> pathlib.Path:
-    """
-    Finds the best model, which `KeepBest` saves.
-
-    Args:
-        run_dir: The run folder.
-
-    Returns:
-        The path of a safetensors file.
-
-    Example:
-        >>> report = stoker.torch.load_weights(model, stoker.best_weights("runs/a"))
-    """
-
-def last_weights(run_dir: str | os.PathLike[str]) -> pathlib.Path:
-    """
-    Finds the weights of the newest checkpoint.
-
-    Args:
-        run_dir: The run folder.
-
-    Returns:
-        The path of a safetensors file.
-
-    Example:
-        >>> report = stoker.torch.load_weights(model, stoker.last_weights("runs/a"))
-    """
-
-def averaged_weights(run_dir: str | os.PathLike[str]) -> pathlib.Path:
-    """
-    Finds the newest moving average of the weights, which `Ema` keeps.
-
-    Args:
-        run_dir: The run folder.
-
-    Returns:
-        The path of a safetensors file.
-
-    Example:
-        >>> report = stoker.torch.load_weights(model, stoker.averaged_weights("runs/a"))
-    """
+def is_in_bucket(arg: str | os.PathLike[str], /) -> bool: ...
+def can_lock(arg: str | os.PathLike[str], /) -> bool: ...
+def best_weights(run_dir: str | os.PathLike[str]) -> pathlib.Path: ...
+def last_weights(run_dir: str | os.PathLike[str]) -> pathlib.Path: ...
+def averaged_weights(run_dir: str | os.PathLike[str]) -> pathlib.Path: ...
 
 class LoadReport:
     """The names that `load_weights` has met."""

@@ -14,7 +14,7 @@ import stoker
 # Each job is forked from a process that has imported these, and has opened no connection.
 PROCESSES = multiprocessing.get_context("forkserver")
 PROCESSES.set_forkserver_preload(["bucket_jobs", "torch._dynamo"])
-EPOCHS = 4
+EPOCHS = 5
 
 
 class Dawdle(stoker.Callback):

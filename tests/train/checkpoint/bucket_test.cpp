@@ -105,16 +105,20 @@ class InABucket : public FolderTest {
   }
 
   /// Has machine one die at each change of `work` in turn, in a new bucket, and calls `check`.
-  static int kill_at_each_change(const std::function<void()>& work,
+  int kill_at_each_change(const std::function<void()>& work,
                                  const std::function<void()>& check) {
     int changes = 0;
     for (bool was_killed = true; was_killed && !HasFailure(); ++changes) {
       SCOPED_TRACE(concat("change ", changes));
       std::atomic<int> left = changes;
+      last_saved.clear();
       const TwoMachines bucket;
       bucket.one->before = [&](std::string_view method, const std::string& uri) {
         if ((changes_a_file(method, uri) ? --left : left.load()) < 0) {
           throw IoError("killed");
+        }
+        if (method == "put" && uri.ends_with("state.json")) {
+          last_saved = fs::path(uri).parent_path().filename();
         }
       };
       try {
@@ -128,13 +132,16 @@ class InABucket : public FolderTest {
     return changes;
   }
 
+  std::string last_saved;
   fs::path disk = folder / "run";
   History history = train(disk);
 };
 
 TEST_F(InABucket, ARunThatIsKilledAtAnyRequestLosesNoCheckpoint) {
   const auto resume = [&] {
-    // The run's lock is marked once a checkpoint counts. A resume without one would be refused.
+    if (!last_saved.empty()) {
+      EXPECT_EQ(last_weights("two://b/run").parent_path().filename(), last_saved);
+    }
     warnings.clear();
     expect_to_end_as_on_disk("two://b/run");
     EXPECT_EQ(names_in("two://b/run/checkpoints"), names_in(disk / "checkpoints"));
