@@ -60,8 +60,12 @@ def test_of_several_processes_one_packs_and_the_others_wait(tmp_path, proxy, buc
 def test_unpack_and_preview_write_to_a_bucket(tmp_path, server, bucket):
     photos = write_classes(tmp_path / "photos", 4)
     run(STOKER, "pack", photos, tmp_path / "pack")
-    run(STOKER, "unpack", tmp_path / "pack", f"{bucket}/files")
-    assert server.read(f"{bucket}/files/red/3.png") == (photos / "red" / "3.png").read_bytes()
+    for target in (tmp_path / "files", f"{bucket}/files"):
+        run(STOKER, "unpack", tmp_path / "pack", target)
+    assert {key: server.read(f"{bucket}/{key}") for key in server.keys(f"{bucket}/files")} == {
+        str(file.relative_to(tmp_path)): file.read_bytes()
+        for file in (tmp_path / "files").rglob("*.*")
+    }
     assert_same(stoker.open(f"{bucket}/files"), stoker.open(photos))
     with pytest.raises(stoker.UsageError, match="not an empty folder"):
         stoker.unpack(tmp_path / "pack", f"{bucket}/files")

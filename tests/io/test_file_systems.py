@@ -116,7 +116,7 @@ def test_a_run_in_memory_is_killed_and_resumed_and_touches_no_file(tmp_path, unt
     """The run's process asks this one for its files, so that they outlive it."""
     stoker.pack(write_classes(tmp_path, 8), "memory://killed/data.stk")
     whole = remote_memory.train("memory://killed/whole")
-    for puts in (40, 45):
+    for puts in (25, 25):
         ours, theirs = multiprocessing.Pipe()
         command = [sys.executable, remote_memory.__file__, str(theirs.fileno())]
         child = subprocess.Popen(command, pass_fds=[theirs.fileno()])

@@ -114,8 +114,11 @@ Lease::~Lease() {
   if (renewer_.joinable()) {
     renewer_.join();
   }
-  // Emptied and not removed, since a removal can have no condition.
-  quietly([&] { replace(""); });
+  // Emptied and not removed, since a removal can have no condition. A store that is out of reach is
+  // not waited for again: the lease runs out by itself.
+  if (!has_renewal_failed_) {
+    quietly([&] { replace(""); });
+  }
 }
 
 void Lease::confirm() {
@@ -235,7 +238,11 @@ void Lease::keep_renewing() {
   while (is_held_ && !ending_.wait_for(lock, milliseconds(milliseconds_ / renewals_per_term),
                                        [&] { return is_ending_; })) {
     lock.unlock();
-    quietly([&] { replace(next_text()); });
+    has_renewal_failed_ = true;
+    quietly([&] {
+      replace(next_text());
+      has_renewal_failed_ = false;
+    });
     lock.lock();
   }
 }

@@ -64,6 +64,7 @@ class Lease final : public ObjectLock {
   /// How each text of this holder starts.
   std::string signature_;
   std::int64_t renewals_ = 0;
+  bool has_renewal_failed_ = false;
   bool has_taken_over_ = false;
   std::atomic<bool> is_held_ = false;
 

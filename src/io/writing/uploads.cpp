@@ -69,9 +69,11 @@ struct Uploads::Shared {
     while (!is_ending) {
       // Also between tasks, which may never run out.
       if (const std::vector<UploadTask> due = take_due(); !due.empty()) {
+        is_storing = true;
         guard.unlock();
         failure_of_upload([&] { run_locked([&] { run_at_once(due); }); });  // Tried again later.
         guard.lock();
+        is_storing = false;
       }
       if (changed.wait_for(guard, std::chrono::duration<double>(follow_seconds / 4),
                            [&] { return is_ending || !queue.empty(); }) &&
@@ -120,6 +122,7 @@ struct Uploads::Shared {
   std::deque<Queued> queue;
   std::vector<Followed> followed;
   std::exception_ptr failure;
+  bool is_storing = false;
   bool is_ending = false;
   std::thread thread;
 };
@@ -134,7 +137,7 @@ Uploads::Uploads(std::optional<File> lock, double follow_seconds)
 Uploads::~Uploads() {
   std::unique_lock guard(shared_->mutex);
   shared_->is_ending = true;
-  const bool is_busy = !shared_->queue.empty();
+  const bool is_busy = shared_->is_storing || !shared_->queue.empty();
   guard.unlock();
   shared_->changed.notify_all();
   const auto join = [shared = shared_] { shared->thread.join(); };
