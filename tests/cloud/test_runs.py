@@ -7,8 +7,10 @@ import signal
 
 import pytest
 from bucket_jobs import Job
-from helpers import CLASSIFY, STOKER, run, run_json, write_classes
-from torch_helpers import at_step, fit, learner_with
+from fsspec.implementations.dirfs import DirFileSystem
+from fsspec.implementations.local import LocalFileSystem
+from helpers import CLASSIFY, STOKER, run, run_json, timeless, write_classes
+from torch_helpers import StopAt, at_step, fit, learner_with
 
 import stoker
 import stoker.torch
@@ -95,6 +97,33 @@ def test_a_signal_ends_a_job_once_its_checkpoint_is_there(tmp_path, server, prox
         stopped = re.match(r"Stopped: Stopped by SIGTERM at step (\d+)\.", job.outcome())
     assert has_checkpoint(server, f"{bucket}/run", int(stopped[1]))()
     assert server.read(f"{bucket}/run/run.lock.lease") == b""
+
+
+def test_a_second_ctrl_c_does_not_wait_for_a_bucket_that_is_down(
+    tmp_path, server, proxy, bucket, monkeypatch
+):
+    monkeypatch.setenv("STOKER_RETRY_SECONDS", "600")
+    with Job(f"{bucket}/run", tmp_path / "job", dawdles=True) as job:
+        assert job.wait_until(has_checkpoint(server, f"{bucket}/run", 4))
+        proxy.outage(True)
+        job.signal(signal.SIGINT)
+        (job.scratch / "dawdle").unlink()
+        job.ranks[0].join(0.5)
+        assert job.ranks[0].is_alive(), "it has a checkpoint to upload"
+        job.signal(signal.SIGINT)
+        job.ranks[0].join(30)
+        assert job.ranks[0].exitcode == 1
+
+
+def test_a_run_resumes_on_a_file_system_without_conditional_writes(tmp_path):
+    stoker.mount("plain://", DirFileSystem(str(tmp_path), LocalFileSystem()))
+    try:
+        fit(learner_with(), run_dir="plain://run", callbacks=[StopAt(5)])
+        history = fit(learner_with(), 4, run_dir="plain://run")
+    finally:
+        stoker.mount("plain://", None)
+    assert timeless(history) == timeless(fit(learner_with(), 4))
+    assert len(list(tmp_path.glob("run/checkpoints/*/state.json"))) == 2
 
 
 def test_callbacks_the_report_and_weights_go_by_uri(server, bucket, transport):

@@ -15,7 +15,8 @@ PROGRAM = """
     import stoker.spark
     from pyspark.sql import SparkSession
 
-    settings = {"spark.ui.enabled": "false", "spark.driver.extraJavaOptions": "-XX:TieredStopAtLevel=1"}
+    settings = {"spark.ui.enabled": "false"}
+    settings["spark.driver.extraJavaOptions"] = "-XX:TieredStopAtLevel=1"
     spark = SparkSession.builder.master("local[2]").config(map=settings).getOrCreate()
     columns = "id", "array_repeat(float(id / 12), 4) as x", "int(id % 2) as label"
     frame = spark.range(12, numPartitions=2).selectExpr(*columns)
