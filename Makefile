@@ -89,6 +89,9 @@ bench: ## speed against other tools; loading is timed on DATA=folder
 	@.venv/bin/python benchmarks/functions.py "$${DATA:-../shared/data/imagenet-sample}"
 	@.venv/bin/python benchmarks/small_samples.py
 	@.venv/bin/python benchmarks/cold_cache.py "$${DATA:-../shared/data/imagenet-sample}"
+	@PYTHONPATH=benchmarks:tests/support .venv/bin/python -m buckets \
+	  "$${DATA:-../shared/data/imagenet-sample}"
+	@.venv/bin/python benchmarks/shuffles.py
 	@.venv/bin/python benchmarks/threads.py "$${DATA:-../shared/data/imagenet-sample}"
 	@.venv/bin/python benchmarks/interrupts.py
 	@.venv/bin/python benchmarks/packing.py

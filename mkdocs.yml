@@ -30,6 +30,7 @@ nav:
       - guides/custom-datasets.md
       - guides/packing.md
       - guides/data-augmentation.md
+      - guides/object-storage.md
       - guides/file-systems.md
   - Training guides:
       - guides/training.md

@@ -9,6 +9,7 @@ from collections import OrderedDict
 from pathlib import Path
 from types import SimpleNamespace
 
+import fsspec
 import made_up_files as files
 import numpy as np
 import pyarrow
@@ -252,6 +253,20 @@ def mixed_precision():
     assert types == {torch.bfloat16}
 
 
+def object_storage():
+    """The bucket is in memory, so no request leaves this process."""
+    files.write("photos/train")
+    stoker.mount("s3://", fsspec.filesystem("memory"))
+    try:
+        made = yield training_names()
+        assert len(next(iter(made["train"][-1]))["image"]) == len(files.photos())
+        assert stoker.last_weights("s3://bucket/runs/a").is_file()
+    finally:
+        for prefix in ("s3://", "s3://photos", "scratch://"):
+            stoker.mount(prefix, None)
+        fsspec.filesystem("memory").store.clear()
+
+
 def packing():
     files.write("photos/train", "more")
     sample = {"text": "a cat " * 50, "mask": np.zeros((64, 64), np.uint8)}
@@ -319,6 +334,7 @@ PRELUDES = [
     logging,
     migrating,
     mixed_precision,
+    object_storage,
     packing,
     training,
     tutorial,
