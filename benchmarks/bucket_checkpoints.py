@@ -7,19 +7,15 @@ connection. A pause is the time from the request for a checkpoint to the start o
 import argparse
 import os
 import statistics
-import sys
 import tempfile
 import time
-from pathlib import Path
 from typing import Any
 
 import torch
+from object_storage import Proxy, Server
 
 import stoker
 from stoker.torch import TorchLearner
-
-sys.path.append(str(Path(__file__).resolve().parents[1] / "tests" / "support"))
-from object_storage import Proxy, Server  # type: ignore[import-not-found]
 
 
 class TimeCheckpoints(stoker.Callback):

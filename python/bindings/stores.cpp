@@ -156,12 +156,6 @@ class PythonTransport final : public Transport {
     });
   }
 
-  bool has_entries(const Attempt& attempt) override {
-    return ask(attempt, [=](nb::handle client) {
-      return nb::cast<bool>(call(client.attr("has_entries"), target_of(attempt)));
-    });
-  }
-
   void remove(const Attempt& attempt) override {
     ask(attempt, [=](nb::handle client) { call(client.attr("remove"), target_of(attempt)); });
   }
@@ -246,7 +240,6 @@ void bind_bare_store(nb::module_& module) {
       .def("get", get)
       .def("put", put, "uri"_a, "pieces"_a, "is_absent"_a = false, "version"_a = "")
       .def("list", list, ReleasesGil())
-      .def("has_entries", &ObjectStore::has_entries, ReleasesGil())
       .def("remove", &ObjectStore::remove, ReleasesGil())
       .def("copy", &ObjectStore::copy, ReleasesGil());
   module.def("store_of_scheme", [](const std::string& name) { return serve_scheme(name).store; });

@@ -73,9 +73,6 @@ def test_a_listing_has_each_entry_once_although_pages_fail(transport, crowded, p
     proxy.fail_next("503", "cut", "429", matching="continuation-token|start-after")
     assert names_in(s3(), folder) == names
     assert [request.fault for request in proxy.requests() if request.fault] == ["503", "cut", "429"]
-    proxy.clear()
-    assert s3().has_entries(folder)
-    assert len(proxy.requests()) == 1
 
 
 def test_subfolders_are_listed_without_going_through_them(transport, server, crowded, proxy):
@@ -95,8 +92,6 @@ def test_markers_of_folders_are_no_files(store, server, bucket):
     assert names_in(store, bucket) == ["data/", "database"]
     for folder in ["data/empty", "dat", "database"]:
         assert store.list(f"{bucket}/{folder}") == []
-        assert not store.has_entries(f"{bucket}/{folder}")
-    assert store.has_entries(f"{bucket}/data/cats")
     assert store.head(f"{bucket}/data") is None
     assert store.head(bucket) is None
 
@@ -215,7 +210,7 @@ def test_what_is_missing_is_named(store, bucket):
     with pytest.raises(FileNotFoundError, match=f"{bucket}/a: there is no such object"):
         store.get(f"{bucket}/a", "", 0, 1)
     for action in (
-        *(store.head, store.list, store.has_entries, store.remove),
+        *(store.head, store.list, store.remove),
         lambda uri: store.put(uri, [b""], version="1"),
     ):
         with pytest.raises(FileNotFoundError, match="s3://absent/a: there is no such bucket"):

@@ -98,7 +98,7 @@ def test_a_server_without_ranges(client, serve, tmp_path):
 
 def test_the_web_is_only_read(client, serve):
     site = serve()
-    for action in (web().list, web().has_entries, web().remove, lambda uri: web().put(uri, [])):
+    for action in (web().list, web().remove, lambda uri: web().put(uri, [])):
         with pytest.raises(stoker.IoError, match="a web server") as caught:
             action(f"{site.url}/a.bin")
         assert caught.value.errno == errno.EOPNOTSUPP

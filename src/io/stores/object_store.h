@@ -62,14 +62,6 @@ class ObjectStore {
   virtual void list(const std::string& folder,
                     const std::function<bool(const ListedObject&)>& visit) = 0;
 
-  /// Whether `list` would visit anything. Some clients cannot stop a listing early, so this may be
-  /// much quicker.
-  virtual bool has_entries(const std::string& folder) {
-    bool has_any = false;
-    list(folder, [&](const ListedObject& /*entry*/) { return !(has_any = true); });
-    return has_any;
-  }
-
   /// It is no failure if there is no such object.
   virtual void remove(const std::string& uri) = 0;
 

@@ -96,11 +96,6 @@ class RetryingStore final : public ObjectStore {
     } while (std::ranges::all_of(page.entries, std::cref(visit)) && !page.next.empty());
   }
 
-  bool has_entries(const std::string& folder) override {
-    return retries_.result_of(folder,
-                              [&](const Attempt& next) { return transport().has_entries(next); });
-  }
-
   void remove(const std::string& uri) override {
     retries_.run(uri, [&](const Attempt& next) { transport().remove(next); }, {});
   }

@@ -69,7 +69,6 @@ class Transport {
   }
   /// The first page has an empty `token`.
   virtual ListedPage list(const Attempt& attempt, const std::string& token) = 0;
-  virtual bool has_entries(const Attempt& attempt) = 0;
   virtual void remove(const Attempt& attempt) = 0;
   virtual bool copy(const Attempt& /*to*/, const std::string& /*from*/) { return false; }
 

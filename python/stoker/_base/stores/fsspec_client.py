@@ -125,9 +125,6 @@ class FsspecClient:
             if name != own and not name.endswith(_UNFINISHED)  # A file lists itself.
         ]
 
-    def has_entries(self, target: Target) -> bool:
-        return bool(self._entries(target))
-
     def remove(self, target: Target) -> None:
         files, path = self._find(target)
         if _info(files, path) is not None:

@@ -242,11 +242,6 @@ class _Client:
         files = [_entry_of(meta, start) for meta in listed["objects"] if meta["path"] > token]
         return [entry for entry in folders + files if entry[0]], ""  # A marker has no name.
 
-    def has_entries(self, target: Target) -> bool:
-        store, key = self._find(target)
-        chunks = store.list(key or None, chunk_size=2)
-        return any(meta["path"] != key for chunk in chunks for meta in chunk)
-
     def remove(self, target: Target) -> None:
         store, key = self._find_object(target)
         try:
@@ -384,4 +379,4 @@ class WebClient(_Client):
     def _refuse(self, *_: object, **__: object) -> NoReturn:
         raise OSError(errno.EOPNOTSUPP, "a web server can only be read, file by file")
 
-    put = page = has_entries = remove = copy = _refuse
+    put = page = remove = copy = _refuse

@@ -192,15 +192,36 @@ class S3Transport final : public Transport {
   }
 
   ListedPage list(const Attempt& attempt, const std::string& token) override {
-    return list_some(attempt, token, 1000);
-  }
-
-  bool has_entries(const Attempt& attempt) override {
-    ListedPage page;
-    do {
-      page = list_some(attempt, page.next, 2);  // The first may be the folder's marker.
-    } while (page.entries.empty() && !page.next.empty());
-    return !page.entries.empty();
+    S3Call call = call_about("GET", attempt.uri);
+    const std::string prefix = call.key.empty() ? "" : std::exchange(call.key, "") + "/";
+    call.query = {{"list-type", "2"}, {"delimiter", "/"}, {"prefix", prefix}, {"max-keys", "1000"}};
+    if (!token.empty()) {
+      call.query["continuation-token"] = token;
+    }
+    const S3Answer answer = service_.ask(attempt, call);
+    const pugi::xml_node result = service_.result(attempt, answer, "ListBucketResult");
+    note_bucket(call.bucket);
+    ListedPage page{.next = result.child_value("NextContinuationToken")};
+    if (page.next.empty() && result.child("IsTruncated").text().as_bool()) {
+      throw IoError(make_error_code(std::errc::protocol_error), attempt.uri,
+                    ": the server cut the listing short, and lacks ListObjectsV2 to go on");
+    }
+    const auto add = [&](const std::string& key, bool is_folder, const ObjectInfo& info) {
+      // Without a name it is the marker that a console makes for a folder.
+      if (const std::size_t end = key.size() - (is_folder ? 1 : 0);
+          key.starts_with(prefix) && !key.empty() && end > prefix.size()) {
+        page.entries.push_back({key.substr(prefix.size(), end - prefix.size()), is_folder, info});
+      }
+    };
+    for (const pugi::xml_node object : result.children("Contents")) {
+      const std::string key = object.child_value("Key");
+      add(key, key.ends_with('/'),
+          {object.child("Size").text().as_ullong(), version_of_tag(object.child_value("ETag"))});
+    }
+    for (const pugi::xml_node folder : result.children("CommonPrefixes")) {
+      add(folder.child_value("Prefix"), true, {});
+    }
+    return page;
   }
 
   void remove(const Attempt& attempt) override {
@@ -232,40 +253,6 @@ class S3Transport final : public Transport {
       throw IoError(make_error_code(std::errc::is_a_directory), attempt.uri, ": it is a bucket");
     }
     return call;
-  }
-
-  ListedPage list_some(const Attempt& attempt, const std::string& token, int most) {
-    S3Call call = call_about("GET", attempt.uri);
-    const std::string prefix = call.key.empty() ? "" : std::exchange(call.key, "") + "/";
-    call.query = {
-        {"list-type", "2"}, {"delimiter", "/"}, {"prefix", prefix}, {"max-keys", concat(most)}};
-    if (!token.empty()) {
-      call.query["continuation-token"] = token;
-    }
-    const S3Answer answer = service_.ask(attempt, call);
-    const pugi::xml_node result = service_.result(attempt, answer, "ListBucketResult");
-    note_bucket(call.bucket);
-    ListedPage page{.next = result.child_value("NextContinuationToken")};
-    if (page.next.empty() && result.child("IsTruncated").text().as_bool()) {
-      throw IoError(make_error_code(std::errc::protocol_error), attempt.uri,
-                    ": the server cut the listing short, and lacks ListObjectsV2 to go on");
-    }
-    const auto add = [&](const std::string& key, bool is_folder, const ObjectInfo& info) {
-      // Without a name it is the marker that a console makes for a folder.
-      if (const std::size_t end = key.size() - (is_folder ? 1 : 0);
-          key.starts_with(prefix) && !key.empty() && end > prefix.size()) {
-        page.entries.push_back({key.substr(prefix.size(), end - prefix.size()), is_folder, info});
-      }
-    };
-    for (const pugi::xml_node object : result.children("Contents")) {
-      const std::string key = object.child_value("Key");
-      add(key, key.ends_with('/'),
-          {object.child("Size").text().as_ullong(), version_of_tag(object.child_value("ETag"))});
-    }
-    for (const pugi::xml_node folder : result.children("CommonPrefixes")) {
-      add(folder.child_value("Prefix"), true, {});
-    }
-    return page;
   }
 
   bool knows_bucket(const std::string& bucket) {

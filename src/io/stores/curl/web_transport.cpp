@@ -69,7 +69,6 @@ class WebTransport final : public Transport {
   ListedPage list(const Attempt& attempt, const std::string& /*token*/) override {
     refuse("list", attempt);
   }
-  bool has_entries(const Attempt& attempt) override { refuse("list", attempt); }
   void remove(const Attempt& attempt) override { refuse("remove from", attempt); }
 
  private:
