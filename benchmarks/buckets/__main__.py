@@ -3,7 +3,8 @@
 The server is MinIO on loopback, behind a proxy that adds 30 ms to each first byte and gives each
 connection 90 MB/s. Those two have half of the cores, and each loader has the other half for all
 that it does, downloading too. Every run is a new process, and Stoker's rates count from before
-`open`. A small cache has a fifth of the pack's size. The scratch folder needs seven times the size of the photos.
+`open`. A small cache has a fifth of the pack's size. The scratch folder needs seven times the
+size of the photos.
 """
 
 import argparse

@@ -23,11 +23,14 @@ class Deferred final : public Picture {
   std::span<const std::uint8_t> bytes() const override { return value().bytes(); }
   std::span<const std::uint8_t> held() const override { return held_by(value()); }
 
- private:
-  const Encoded& value() const {
+  /// Reads it, the first time.
+  const std::shared_ptr<const Encoded>& file() const {
     const std::lock_guard lock(mutex_);
-    return *(value_ ? value_ : value_ = read_());
+    return value_ ? value_ : value_ = read_();
   }
+
+ private:
+  const Encoded& value() const { return *file(); }
 
   std::function<std::shared_ptr<const Encoded>()> read_;
   mutable std::mutex mutex_;

@@ -2,7 +2,7 @@
 
 #include <exception>
 
-#include "stoker/base/error.h"
+#include "base/storage_fault.h"
 
 namespace stoker::foreign {
 
@@ -15,6 +15,9 @@ void Failure::raise() const {
     }
     if (type == "IoError") {
       std::throw_with_nested(IoError(message));
+    }
+    if (type == "StorageFault") {
+      std::throw_with_nested(StorageFault(message));
     }
     if (type == "UsageError") {
       std::throw_with_nested(UsageError(message));

@@ -12,6 +12,9 @@ std::atomic<rlim_t> kept_file_count = 0;
 }  // namespace
 
 std::shared_ptr<File> keep_open_within_budget(std::unique_ptr<File> file) {
+  if (is_in_object_store(file->path())) {
+    return file;  // It has no descriptor.
+  }
   rlimit limit{};
   getrlimit(RLIMIT_NOFILE, &limit);
   if (++kept_file_count > limit.rlim_cur / 4) {

@@ -8,6 +8,7 @@
 #include "base/lists.h"
 #include "data/deferred.h"
 #include "io/kept_files.h"
+#include "io/remote/view.h"
 #include "pack/format.h"
 #include "pack/record.h"
 #include "stoker/base/error.h"
@@ -27,6 +28,9 @@ class PackSource final : public Source, public std::enable_shared_from_this<Pack
  public:
   PackSource(fs::path folder, PackInfo info)
       : folder_(std::move(folder)), info_(std::move(info)), starts_{0} {
+    for (const ShardInfo& shard : info_.shards) {
+      look_up_soon(folder_ / shard.file);
+    }
     for (const ShardInfo& shard : info_.shards) {
       starts_.push_back(starts_.back() + shard.records);
       const fs::path path = folder_ / shard.file;

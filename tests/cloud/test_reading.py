@@ -1,10 +1,12 @@
 """Data sets in a bucket give what they give from a disk, through a cache that is shared."""
 
+import os
 import random
 import signal
 import subprocess
 import sys
 import time
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -36,7 +38,7 @@ def in_lanes(data):
 
 
 def data_requests(proxy):
-    return [one for one in proxy.requests() if one.method == "GET" and "list-type" not in one.path]
+    return [one for one in proxy.requests() if one.status == 206]
 
 
 def test_every_format_gives_what_it_gives_from_the_disk(tmp_path, server, bucket, transport):
@@ -183,6 +185,33 @@ def test_a_replaced_object_is_never_served(server, bucket, rows, transport):
     server.write(f"{rows[1]}/{shard.file}", bytes(shard.bytes))
     with pytest.raises(stoker.IoError, match=f"{shard.file}.*replaced"):
         list(opened)
+
+
+def test_a_filter_that_looks_at_images_reads_them_through_the_cache(
+    server, bucket, proxy, photos, monkeypatch, transport
+):
+    monkeypatch.setenv("STOKER_RETRY_SECONDS", "0.2")
+    uri = server.upload(photos, f"{bucket}/photos")
+
+    def is_tall(sample):
+        return sample["image"].shape[0] == 40
+
+    there = stoker.open(uri)
+    assert_same(there.filter(is_tall), stoker.open(photos))
+    assert len(data_requests(proxy)) == len(there)
+
+    skipping = stoker.open(uri, cache=stoker.Cache(photos.parent / "empty")).skip_bad(limit=1000)
+    proxy.outage(True)
+    with pytest.raises(stoker.IoError, match="gave up"):
+        skipping.filter(is_tall)
+
+
+def test_many_sources_share_the_descriptors_of_their_cache(server, bucket):
+    uri = server.write(f"{bucket}/rows.jsonl", b'{"id": 1}\n')
+    flows = [stoker.open(uri) for _ in range(20)]
+    targets = [str(one.resolve()) for one in Path("/proc/self/fd").iterdir()]
+    assert sum(one.startswith(os.environ["STOKER_CACHE_DIR"]) for one in targets) == 2
+    assert column(stoker.concatenate(flows)) == [1] * 20
 
 
 def test_a_forked_child_goes_on_reading(tmp_path, rows):

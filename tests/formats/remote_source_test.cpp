@@ -2,6 +2,7 @@
 #include <atomic>
 #include <thread>
 
+#include "data/outline.h"
 #include "support/fake_bucket.h"
 #include "support/support.h"
 
@@ -145,6 +146,58 @@ TEST_F(FromBucket, AShuffleThatWouldThrashTheCacheIsToldOnceWhatToUse) {
   }
   EXPECT_THAT(warnings, ElementsAre(AllOf(HasSubstr("about 8.0 MB"),
                                           HasSubstr("shuffle(block=1, lanes=64, buffer=64)"))));
+}
+
+TEST_F(FromBucket, LanesStreamASplitAndAMixIsToldThatItCannotBe) {
+  const std::int64_t bytes = upload_pack(2000);
+  const ShuffleOptions lanes{.buffer = 100, .block = 50, .lanes = 2};
+  const auto train = [&](const DataFlow& all) {
+    return all.split(0.1).first.shuffle(lanes).batch(16);
+  };
+  EXPECT_EQ(ids_of(train(open_there("a.stk", "0", bytes / 3))),
+            ids_of(train(open(folder / "a.stk"))));
+  EXPECT_LT(store->bytes, bytes * 125 / 100);
+  EXPECT_THAT(warnings, IsEmpty());
+
+  const DataFlow part = open_there("a.stk", "1", bytes / 10).shuffle({.buffer = 50, .block = 50});
+  Reader reader = mix({part, part}).batch(16).read();
+  for (int batch = 0; batch < 10 || warnings.empty(); ++batch) {
+    ASSERT_TRUE(reader.next());
+  }
+  EXPECT_THAT(warnings, ElementsAre(HasSubstr("as the only stage that reorders samples")));
+}
+
+TEST_F(FromBucket, LanesOverASplitOfSeveralPacksGiveTheOrderOfTheDisk) {
+  upload_pack(60);
+  const auto train = [](const std::vector<fs::path>& packs, const Cache& cache) {
+    return open(packs, {.cache = cache})
+        .split(0.2)
+        .first.shuffle({.block = 5, .lanes = 2})
+        .batch(8);
+  };
+  pack(numbers(90).skip(60), folder / "b.stk");
+  for (const auto& [name, contents] : files_in(folder / "b.stk")) {
+    put("b.stk/" + name, contents);
+  }
+  EXPECT_EQ(ids_of(train({"far://bucket/b.stk", "far://bucket/a.stk"}, {folder / "cache"})),
+            ids_of(train({folder / "b.stk", folder / "a.stk"}, {})));
+}
+
+TEST_F(FromBucket, AListOfFilesInManyFoldersTakesFewQuestions) {
+  const std::string png = image::encode_png(noise(4, 4, 3));
+  std::string list;
+  for (int number = 0; number < 2000; ++number) {
+    const std::string name = concat("train/class", 100 + number / 50, "/", number, ".png");
+    put("set/" + name, png);
+    write("set/" + name, png);
+    list += name + " 0\n";
+  }
+  put("set/list.txt", list);
+  const auto hash_of = [](const DataFlow& flow) {
+    return outline_of(flow).source->contents_hash();
+  };
+  EXPECT_EQ(hash_of(open_there("set/list.txt")), hash_of(open(write("set/list.txt", list))));
+  EXPECT_LT(store->heads + store->lists, 1000);
 }
 
 TEST_F(FromBucket, AnObjectThatWasReplacedIsNeverServed) {

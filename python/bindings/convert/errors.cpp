@@ -1,5 +1,6 @@
 #include "convert/errors.h"
 
+#include "base/storage_fault.h"
 #include "base/threads/host.h"
 #include "convert/values.h"
 #include "foreign/call.h"
@@ -46,6 +47,8 @@ void translate(const std::exception_ptr& thrown) {
     set_error("DataError", error);
   } catch (const UsageError& error) {
     set_error("UsageError", error);
+  } catch (const StorageFault& error) {
+    set_error("StorageFault", error, error.code().value());
   } catch (const IoError& error) {
     set_error("IoError", error, error.code().value());
   } catch (const FunctionError& error) {

@@ -189,8 +189,9 @@ void bind_encoded(nb::module_& module) {
       .def_prop_ro(
           "shape",
           [](const EncodedImage& self) {
+            const Shape shape = without_gil([&] { return self.file->shape(); });
             return nb::typed<nb::tuple, int, nb::ellipsis>(
-                nb::tuple(nb::cast(list_of(self.file->shape().extents()))));
+                nb::tuple(nb::cast(list_of(shape.extents()))));
           },
           "The shape that `decode` gives; of an image, from the file's header alone.")
       .def("__getstate__",
@@ -202,7 +203,8 @@ void bind_encoded(nb::module_& module) {
            })
       .def("__repr__", [](const EncodedImage& self) {
         return concat("<Encoded ", is_mask(self) ? "mask" : "image", " of ",
-                      format_bytes(std::ssize(self.file->bytes())), ">");
+                      format_bytes(std::ssize(without_gil([&] { return self.file->bytes(); }))),
+                      ">");
       });
 }
 

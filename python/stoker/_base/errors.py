@@ -75,6 +75,7 @@ class WorkerTraceback(Exception):  # noqa: N818
 
 
 _PUBLIC = (DataError, UsageError, IoError, FunctionError, TrainingError, GroupError, Error)
+_STORAGE_MARK = "_is_storage_fault"
 _BY_NAME = {kind.__name__: kind for kind in _PUBLIC}
 _BY_NUMBER = {errno.ENOENT: MissingFileError, errno.EACCES: DeniedError, errno.EPERM: DeniedError}
 _PACKAGE = os.path.dirname(os.path.dirname(__file__)) + os.sep
@@ -89,6 +90,11 @@ def _is_ours(frame: FrameType) -> bool:
 
 def build(name: str, message: str, number: int, cause: BaseException | bytes | None) -> Error:
     """The exception for one of the core's errors. `number` is errno, or 0."""
+    if name == "StorageFault":
+        # Marked, so that it is not taken for a bad sample once it has passed through a function.
+        fault = build("IoError", message, number, cause)
+        vars(fault)[_STORAGE_MARK] = True
+        return fault
     if name == "IoError" and isinstance(cause, OSError):
         number = number or cause.errno or 0
     error = _BY_NUMBER.get(number, _BY_NAME[name])(message)
@@ -105,6 +111,8 @@ def stopped(message: str, number: int) -> Stopped:
 
 def describe(error: BaseException) -> tuple[str, str]:
     """The name of the error that the core should throw for a function's, and its message."""
+    if hasattr(error, _STORAGE_MARK):
+        return "StorageFault", str(error)
     for kind in (DataError, UsageError, IoError):
         if isinstance(error, kind):
             return kind.__name__, str(error)

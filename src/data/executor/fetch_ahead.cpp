@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <cmath>
 #include <map>
 #include <utility>
 
@@ -23,13 +24,14 @@ constexpr std::int64_t surveyed_rows = 256;
 
 void add_distant_sources(const Source* source,  // NOLINT(misc-no-recursion)
                          std::vector<const DistantSource*>& found) {
-  if (const auto* selection = dynamic_cast<const Selection*>(source)) {
+  if (const auto* distant = dynamic_cast<const DistantSource*>(source)) {
+    if (!contains(found, distant)) {
+      found.push_back(distant);
+    }
+  } else if (const auto* selection = dynamic_cast<const Selection*>(source)) {
     for (const SourcePointer& part : selection->parts()) {
       add_distant_sources(part.get(), found);
     }
-  } else if (const auto* distant = dynamic_cast<const DistantSource*>(source);
-             distant != nullptr && !contains(found, distant)) {
-    found.push_back(distant);
   }
 }
 
@@ -48,7 +50,7 @@ bool are_scattered(const Reads& reads) {
   for (const Located& read : reads.samples) {
     steps_back += std::exchange(last[read.source], read.index) > read.index ? 1 : 0;
   }
-  return reads.mixed == 0 && 2 * spanned > all && 8 * steps_back > reads.samples.size();
+  return 2 * spanned > all && 8 * steps_back > reads.samples.size();
 }
 
 /// Blocks of up to 8 MiB, of which at least 64 are mixed, in a quarter of the cache.
@@ -61,6 +63,21 @@ std::string shuffle_that_fits(const DistantSource::Sizes& sizes) {
       std::max(samples_in(std::min(sizes.cache_bytes / 4, 4096 * mebibyte)), lanes);
   return concat("shuffle(block=", std::min(samples_in(8 * mebibyte), buffer / lanes),
                 ", lanes=", lanes, ", buffer=", buffer, ")");
+}
+
+/// Of several sources together, and how many samples they have.
+std::pair<DistantSource::Sizes, double> sizes_of(const std::vector<const DistantSource*>& sources,
+                                                 const Context& context) {
+  double bytes = 0;
+  double samples = 0;
+  double cache_bytes = INFINITY;
+  for (const DistantSource* source : sources) {
+    const DistantSource::Sizes own = source->sizes(context);
+    samples += static_cast<double>(source->size());
+    bytes += static_cast<double>(source->size()) * own.sample_bytes;
+    cache_bytes = std::min(cache_bytes, own.cache_bytes);
+  }
+  return {{std::max(bytes / std::max(samples, 1.0), 1.0), cache_bytes}, samples};
 }
 
 std::string bytes_text(double bytes) { return format_bytes(static_cast<std::int64_t>(bytes)); }
@@ -115,7 +132,7 @@ std::int64_t FetchAhead::lead_after(std::int64_t taken) const {
 void FetchAhead::run() {
   survey();
   Chooser chooser = make_chooser(plan_, options_.start, Context());
-  Reads reads{.is_distant = true};
+  Reads reads{.is_distant = true, .takes_blocks = takes_blocks_};
   std::int64_t ordered = 0;
   for (std::int64_t portion = rows_in_the_making_; !cancelled_;) {
     const std::int64_t count = gather(chooser, portion, reads);
@@ -133,50 +150,60 @@ void FetchAhead::run() {
 }
 
 void FetchAhead::survey() {
-  const Context context({}, &cancelled_);
-  double stored_bytes = 0;
-  double stored_samples = 0;
-  DistantSource::Sizes sizes{.cache_bytes = 1e18};
-  for (const DistantSource* source : sources_) {
-    const DistantSource::Sizes own = source->sizes(context);
-    stored_samples += static_cast<double>(source->size());
-    stored_bytes += static_cast<double>(source->size()) * own.sample_bytes;
-    sizes.cache_bytes = std::min(sizes.cache_bytes, own.cache_bytes);
+  const auto [sizes, stored_samples] = sizes_of(sources_, Context({}, &cancelled_));
+  const auto first_reads = [&] {
+    Chooser chooser = make_chooser(plan_, options_.start, Context());
+    Reads reads{.is_distant = true, .takes_blocks = takes_blocks_};
+    gather(chooser, surveyed_rows, reads);
+    return reads;
+  };
+  Reads reads = first_reads();
+  if (8 * reads.steps_back > surveyed_rows) {  // A later stage, such as mix, scatters the blocks.
+    takes_blocks_ = false;
+    reads = first_reads();
   }
-  sizes.sample_bytes = std::max(stored_bytes / std::max(stored_samples, 1.0), 1.0);
-
-  Chooser chooser = make_chooser(plan_, options_.start, Context());
-  Reads reads{.is_distant = true};
-  gather(chooser, surveyed_rows, reads);
-  const auto epoch_rows = static_cast<double>(plan_.source->size());
   const bool is_scattered = are_scattered(reads);
-  const double epochs =
-      static_cast<double>(options_.end_epoch.value_or(INT64_MAX) - options_.start.epoch);
-  streams_ =
-      std::min(stored_samples, epochs * epoch_rows) * sizes.sample_bytes > 0.9 * sizes.cache_bytes;
-  fills_gaps_ =
-      is_scattered && !streams_ &&
-      epochs * epoch_rows - static_cast<double>(options_.start.sample) > stored_samples / 2;
+  const auto epoch_rows = static_cast<double>(plan_.source->size());
+  const double rows_left =
+      static_cast<double>(options_.end_epoch.value_or(INT64_MAX) - options_.start.epoch) *
+          epoch_rows -
+      static_cast<double>(options_.start.sample);
+  streams_ = std::min(stored_samples, rows_left) * sizes.sample_bytes > 0.9 * sizes.cache_bytes;
+  fills_gaps_ = is_scattered && !streams_ && !reads.has_lanes && rows_left > stored_samples / 2;
 
   // The ranks of a machine may share the cache.
   const double room = sizes.cache_bytes / 4 / plan_.rank_count;
-  const auto rows_in = [&](double bytes) {
-    return std::min(static_cast<std::int64_t>(bytes / sizes.sample_bytes), longest_lead_rows);
+  const auto rows_in = [&, sample_bytes = sizes.sample_bytes](double bytes) {
+    return std::min(static_cast<std::int64_t>(bytes / sample_bytes), longest_lead_rows);
   };
   longest_lead_ = rows_in(fills_gaps_ ? room : std::min(room, longest_lead_bytes));
   first_lead_ = rows_in(fills_gaps_ ? 4 * first_lead_bytes : first_lead_bytes);
+  if (streams_ && !reads.glances) {
+    warn_of_thrashing(reads, sizes, is_scattered ? std::min(stored_samples, epoch_rows) : 0);
+  }
+}
 
-  const double mixed_bytes = is_scattered
-                                 ? std::min(stored_samples, epoch_rows) * sizes.sample_bytes
-                                 : static_cast<double>(reads.mixed) * sizes.sample_bytes;
-  const double room_to_mix = sizes.cache_bytes * (is_scattered      ? 1
-                                                  : reads.has_lanes ? plan_.rank_count / 2.0
-                                                                    : 0.5);
-  if (streams_ && mixed_bytes > room_to_mix && !reads.glances && sources_[0]->is_first_warning()) {
+void FetchAhead::warn_of_thrashing(const Reads& reads, const DistantSource::Sizes& sizes,
+                                   double scattered_rows) const {
+  const std::string cache = "a cache of " + bytes_text(sizes.cache_bytes);
+  const double scattered_bytes = scattered_rows * sizes.sample_bytes;
+  const double buffer_bytes = static_cast<double>(reads.mixed) * sizes.sample_bytes;
+  // Samples of a MiB are worth a request each.
+  const bool goes_one_by_one = scattered_bytes > sizes.cache_bytes && sizes.sample_bytes < mebibyte;
+  const bool is_buffer_shared_out = reads.has_lanes && plan_.rank_count > 1;
+  std::string message;
+  if (goes_one_by_one) {
+    message = concat("this order goes back and forth over about ", bytes_text(scattered_bytes),
+                     " in object storage, which is too much for ", cache, ", so samples will be ",
+                     "fetched one by one in every epoch");
+  } else if (buffer_bytes > sizes.cache_bytes * (is_buffer_shared_out ? 1 : 0.5)) {
+    message = concat("this shuffle's buffer of about ", bytes_text(buffer_bytes),
+                     " is too large for ", cache, ", so samples will be fetched again and again");
+  }
+  if (!message.empty() && sources_[0]->is_first_warning()) {
     warn(concat(
-        "this shuffle mixes about ", bytes_text(mixed_bytes), " from object storage, which ",
-        "is too much for a cache of ", bytes_text(sizes.cache_bytes), ", so samples will be ",
-        "fetched one by one, again and again; use a larger Cache, or ", shuffle_that_fits(sizes)));
+        message, "; use a larger Cache, or ", shuffle_that_fits(sizes),
+        reads.mixed > 0 && goes_one_by_one ? " as the only stage that reorders samples" : ""));
   }
 }
 

@@ -35,6 +35,8 @@ class FetchAhead {
   void run();
   /// Finds out how the order and the cache suit each other, and warns if they do not.
   void survey();
+  void warn_of_thrashing(const Reads& reads, const DistantSource::Sizes& sizes,
+                         double scattered_rows) const;
   /// Returns how many rows it has come past, which are fewer only at the end.
   std::int64_t gather(Chooser& chooser, std::int64_t rows, Reads& reads) const;
   void order(Reads& reads) const;
@@ -48,6 +50,7 @@ class FetchAhead {
   std::int64_t rows_in_the_making_;
   std::int64_t first_lead_ = 0;
   std::int64_t longest_lead_ = 0;
+  bool takes_blocks_ = true;
   bool streams_ = false;
   bool fills_gaps_ = false;
   std::shared_ptr<const void> lifetime_ = std::make_shared<char>();

@@ -4,13 +4,22 @@
 #include <memory>
 #include <span>
 
-#include "stoker/data/source.h"
+#include "data/plan/selection.h"
 
 namespace stoker {
 
-/// A source in object storage, where a sample that was not asked for ahead takes a round trip.
-class DistantSource : public Source {
+/// Stands before a source in object storage, where a sample that was not asked for ahead
+/// takes a round trip.
+class DistantSource : public Selection {
  public:
+  explicit DistantSource(const SourcePointer& source) : Selection(source, "") {}
+
+  void add_reads(std::int64_t index, const RandomKey& key, Reads& reads) const final {
+    reads.samples.push_back({this, index, key});
+  }
+  /// Runs are announced for a disk, by the threads that load.
+  void will_read(std::int64_t /*begin*/, std::int64_t /*end*/) const final {}
+
   struct Sizes {
     /// An estimate of the mean.
     double sample_bytes = 0;

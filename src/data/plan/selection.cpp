@@ -1,9 +1,11 @@
 #include "data/plan/selection.h"
 
 #include <algorithm>
+#include <tuple>
 #include <utility>
 
 #include "base/encoding/checksum.h"
+#include "base/lists.h"
 #include "data/chain.h"
 #include "data/failure.h"
 
@@ -177,6 +179,25 @@ SourcePointer listed(const SourcePointer& source, std::vector<std::int64_t> indi
       [source, indices = std::move(indices)](std::int64_t index, const RandomKey& key) {
         return Located{source.get(), indices[index], key};
       });
+}
+
+SourcePointer in_stored_order(const SourcePointer& source) {
+  constexpr std::int64_t probed_samples = 256;
+  std::map<const Source*, std::size_t> part_numbers;
+  const auto sorted_start = [&](std::int64_t count) {
+    std::vector<std::tuple<std::size_t, std::int64_t, std::int64_t>> places;
+    for (std::int64_t index = 0; index < count; ++index) {
+      const Located origin = origin_of({source.get(), index, {}});
+      const auto part = part_numbers.emplace(origin.source, part_numbers.size()).first;
+      places.emplace_back(part->second, origin.index, index);
+    }
+    std::ranges::sort(places);
+    return list_of(places, [](const auto& place) { return std::get<2>(place); });
+  };
+  // Most are in order, and would only take time and memory.
+  return std::ranges::is_sorted(sorted_start(std::min(source->size(), probed_samples)))
+             ? source
+             : listed(source, sorted_start(source->size()));
 }
 
 SourcePointer edited(const SourcePointer& source, std::string variation,

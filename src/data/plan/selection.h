@@ -31,14 +31,19 @@ struct Reads {
   /// Whether no block of this name has been added lately.
   bool is_new_block(std::uint64_t name);
 
-  /// They are for object storage, from which a shuffle's blocks come whole.
+  /// They are for object storage.
   bool is_distant = false;
+  /// A shuffle's blocks come whole.
+  bool takes_blocks = is_distant;
   std::vector<Located> samples = {};
   /// What the stages on the way say of themselves: that they only glance at the samples, and how
   /// many a shuffle of blocks mixes.
   bool glances = false;
   std::int64_t mixed = 0;
   bool has_lanes = false;
+  /// How often such a shuffle was asked for an earlier position than the last time.
+  std::int64_t last_position = 0;
+  std::int64_t steps_back = 0;
   /// The newer half comes first.
   std::array<std::unordered_set<std::uint64_t>, 2> blocks = {};
 };
@@ -97,6 +102,10 @@ inline Located in_cycle(const Source& source, std::int64_t per_epoch, std::int64
   key.epoch = static_cast<std::int64_t>(taken / source.size() % (INT64_MAX / 2));
   return {&source, static_cast<std::int64_t>(taken % source.size()), key};
 }
+
+/// The same samples in the order in which they are stored. The source must not reorder them by the
+/// epoch.
+SourcePointer in_stored_order(const SourcePointer& source);
 
 /// The samples at these indices.
 SourcePointer listed(const SourcePointer& source, std::vector<std::int64_t> indices);

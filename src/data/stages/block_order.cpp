@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <atomic>
+#include <utility>
 
 #include "base/encoding/checksum.h"
 #include "stoker/base/error.h"
@@ -92,11 +93,12 @@ class BlockShuffled final : public Selection {
   void add_reads(std::int64_t index, const RandomKey& key, Reads& reads) const override {
     reads.mixed = order_.window * order_.lanes;
     reads.has_lanes = order_.lanes > 1;
+    reads.steps_back += std::exchange(reads.last_position, index) > index ? 1 : 0;
     // Ranks divide a short last step in another way, and then take a few samples of other lanes.
     const bool is_in_short_step = index >= order_.size - order_.size % order_.step;
-    if (reads.is_distant && !is_in_short_step) {
+    if (reads.takes_blocks && !is_in_short_step) {
       add_block_of(index, key, reads);
-    } else if (order_.lanes > 1) {
+    } else if (reads.is_distant || order_.lanes > 1) {
       Selection::add_reads(index, key, reads);
     }
   }

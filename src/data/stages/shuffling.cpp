@@ -73,7 +73,10 @@ Plan with_final_order(Plan plan) {
   } else {
     // Ranks take single samples in turn, which is as if each lane had one row.
     const std::int64_t step = plan.batched() ? plan.batch_size : options.lanes;
-    plan.source = shuffled_in_blocks(plan.source, options, step, plan.selections);
+    // After `split`, neighbours in the flow lie far apart.
+    const bool sorts = options.lanes > 0 && !plan.reorders;
+    plan.source = shuffled_in_blocks(sorts ? in_stored_order(plan.source) : plan.source, options,
+                                     step, plan.selections);
   }
   plan.shuffle.reset();
   plan.reorders = true;

@@ -1,16 +1,19 @@
 #include "formats/files/file_marks.h"
 
 #include <algorithm>
+#include <deque>
 #include <vector>
 
 #include "base/numbers.h"
 #include "base/threads/host.h"
+#include "io/remote/view.h"
 #include "stoker/base/error.h"
 
 namespace stoker {
 namespace {
 
 constexpr std::uint64_t marked_piece_size = std::uint64_t{1} << 20;
+constexpr std::size_t files_ahead = 128;
 
 /// Zeros for a file that cannot be reached, which reading it will report.
 FileStatus status_or_zeros(const fs::path& path) {
@@ -20,6 +23,21 @@ FileStatus status_or_zeros(const fs::path& path) {
   } catch (const IoError&) {
     return {};
   }
+}
+
+/// Object storage is asked about many files at a time.
+void for_each_status(const FileWalk& walk, const std::function<void(const FileStatus&)>& visit) {
+  std::deque<fs::path> announced;
+  const auto visit_down_to = [&](std::size_t count) {
+    for (; announced.size() > count; announced.pop_front()) {
+      visit(status_or_zeros(announced.front()));
+    }
+  };
+  walk([&](const fs::path& path) {
+    look_up_soon(announced.emplace_back(path));
+    visit_down_to(files_ahead);
+  });
+  visit_down_to(0);
 }
 
 void mark_if_readable(Hasher& hasher, const fs::path& path) {
@@ -50,8 +68,7 @@ void mark_contents(Hasher& hasher, const File& file) {
 std::string stamp_of(const std::string& fingerprint, const FileWalk& walk) {
   Hasher hasher;
   hasher.add(fingerprint);
-  walk([&](const fs::path& path) {
-    const FileStatus status = status_or_zeros(path);
+  for_each_status(walk, [&](const FileStatus& status) {
     hasher.add(static_cast<std::int64_t>(status.size));
     hasher.add(status.modified / 1'000'000'000);
     hasher.add(status.modified % 1'000'000'000);
@@ -65,8 +82,8 @@ std::string hash_of_files(const FileWalk& walk) {
   Hasher hasher;
   std::int64_t files = 0;
   std::int64_t bytes = 0;
-  walk([&](const fs::path& path) {
-    const auto size = static_cast<std::int64_t>(status_or_zeros(path).size);
+  for_each_status(walk, [&](const FileStatus& status) {
+    const auto size = static_cast<std::int64_t>(status.size);
     hasher.add(size);
     bytes += size;
     ++files;
@@ -81,7 +98,6 @@ std::string hash_of_files(const FileWalk& walk) {
     }
   });
   // In object storage, small files are fetched many at a time.
-  constexpr std::size_t files_ahead = 128;
   for (std::size_t at = 0; at < chosen.size() + files_ahead; ++at) {
     if (at < chosen.size() && status_or_zeros(chosen[at]).size <= marked_piece_size) {
       will_read_file(chosen[at]);

@@ -6,10 +6,11 @@
 
 #include <algorithm>
 #include <cstdlib>
+#include <map>
 
 #include "base/checks.h"
 #include "base/encoding/text.h"
-#include "base/threads/fork.h"
+#include "base/threads/per_process.h"
 #include "io/file.h"
 #include "io/remote/page_cache.h"
 
@@ -81,6 +82,38 @@ std::shared_ptr<PageCache> make_page_cache(const fs::path& folder, int (*open)(c
   return std::make_shared<PageCache>(folder, table, ring, max_bytes);
 }
 
+/// The caches that this process has open, by the identity of their ring. That in memory has 0.
+class OpenCaches {
+ public:
+  std::shared_ptr<PageCache> find(std::uint64_t identity) {
+    const std::lock_guard lock(mutex_);
+    const auto found = caches_.find(identity);
+    return found == caches_.end() ? nullptr : found->second.lock();
+  }
+
+  std::shared_ptr<PageCache> add(std::uint64_t identity, std::shared_ptr<PageCache> cache) {
+    const std::lock_guard lock(mutex_);
+    std::erase_if(caches_, [](const auto& entry) { return entry.second.expired(); });
+    caches_[identity] = cache;
+    return cache;
+  }
+
+ private:
+  std::mutex mutex_;
+  std::map<std::uint64_t, std::weak_ptr<PageCache>> caches_;
+};
+
+std::shared_ptr<PageCache> cache_in(const fs::path& folder, std::uint64_t max_bytes) {
+  const auto identity = [&] { return status_of(folder / ring_name).identity; };
+  OpenCaches& open = per_process<OpenCaches>();
+  if (std::shared_ptr<PageCache> cache = identity() == 0 ? nullptr : open.find(identity())) {
+    cache->set_limit(max_bytes);
+    return cache;
+  }
+  std::shared_ptr<PageCache> cache = make_page_cache(folder, open_cache_file, max_bytes);
+  return open.add(identity(), std::move(cache));
+}
+
 }  // namespace
 
 std::shared_ptr<PageCache> PageCache::in_folder(const Cache& settings) {
@@ -94,7 +127,7 @@ std::shared_ptr<PageCache> PageCache::in_folder(const Cache& settings) {
     const std::int64_t limit =
         settings.max_bytes ? *settings.max_bytes : default_cache_bytes(folder);
     check_at_least("Cache: max_bytes", limit, least_cache_bytes);
-    return make_page_cache(folder, open_cache_file, std::min(limit, most_cache_bytes));
+    return cache_in(folder, std::min(limit, most_cache_bytes));
   } catch (const IoError& error) {
     // No IoError, which would pass for a fault of the file that was to be read.
     throw UsageError(error.what(), "; name a folder for the cache that can be written, in the ",
@@ -103,22 +136,10 @@ std::shared_ptr<PageCache> PageCache::in_folder(const Cache& settings) {
 }
 
 std::shared_ptr<PageCache> PageCache::in_memory() {
-  struct Shared {
-    ForkSafeMutex mutex;
-    std::weak_ptr<PageCache> cache;
-  };
-  static auto* const shared = new Shared;
-  {
-    const std::lock_guard lock(shared->mutex);
-    if (std::shared_ptr<PageCache> cache = shared->cache.lock()) {
-      return cache;
-    }
-  }
-  std::shared_ptr<PageCache> cache =
-      make_page_cache("memory", open_memory_file, memory_cache_bytes);
-  const std::lock_guard lock(shared->mutex);
-  shared->cache = cache;
-  return cache;
+  OpenCaches& open = per_process<OpenCaches>();
+  const std::shared_ptr<PageCache> cache = open.find(0);
+  return cache ? cache
+               : open.add(0, make_page_cache("memory", open_memory_file, memory_cache_bytes));
 }
 
 }  // namespace stoker

@@ -1,7 +1,6 @@
 #include "io/remote/catalog.h"
 
 #include <algorithm>
-#include <bit>
 #include <future>
 #include <tuple>
 
@@ -53,18 +52,30 @@ bool Catalog::knows(const std::string& uri) const {
   return recall(uri).has_value();
 }
 
-std::size_t Catalog::count_question(const std::string& folder) {
-  const std::lock_guard lock(mutex_);
+// NOLINTNEXTLINE(misc-no-recursion)
+void Catalog::note_question(const Store& store, const std::string& folder) {
+  std::unique_lock lock(mutex_);
   Folder& known = folders_[folder];
-  const auto questions = static_cast<std::size_t>(++known.questions);
-  if (folder.empty() || known.assumed_entries) {
-    return 0;
+  if (folder.empty() || known.entries || known.assumed_entries) {
+    return;
   }
+  const std::int64_t questions = ++known.questions;
   if (questions == 1) {
-    return entries_of(parent_of_uri(folder)) ? most_entries_on_a_guess : 0;
+    lock.unlock();
+    note_question(store, parent_of_uri(folder));
+    lock.lock();
   }
-  // It then takes as many requests as the questions so far.
-  return questions > 2 && std::has_single_bit(questions) ? questions * entries_in_a_request : 0;
+  const bool is_a_guess = questions == 1 && entries_of(parent_of_uri(folder));
+  // Otherwise it takes as many requests as the questions so far.
+  const auto most = is_a_guess ? most_entries_on_a_guess : questions * entries_in_a_request;
+  if ((!is_a_guess && questions < known.worth_listing_at) || known.entries) {
+    return;
+  }
+  known.worth_listing_at = INT64_MAX;  // Until this attempt has ended.
+  lock.unlock();
+  beside_neighbours(store, folder, [&] { try_to_list(store, folder, most); });
+  lock.lock();
+  known.worth_listing_at = 4 * known.questions;
 }
 
 std::optional<ListedObject> Catalog::find(const Store& store, const std::string& uri) {
@@ -75,12 +86,7 @@ std::optional<ListedObject> Catalog::find(const Store& store, const std::string&
   if (Knowledge answer = known()) {
     return *std::move(answer);
   }
-  const std::string parent = parent_of_uri(uri);
-  if (const std::size_t most = count_question(parent); most == most_entries_on_a_guess) {
-    beside_neighbours(store, parent, [&] { try_to_list(store, parent, most); });
-  } else if (most > 0) {
-    try_to_list(store, parent, most);
-  }
+  note_question(store, parent_of_uri(uri));
   if (Knowledge answer = known()) {
     return *std::move(answer);
   }

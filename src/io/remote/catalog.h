@@ -40,6 +40,7 @@ class Catalog : public std::enable_shared_from_this<Catalog> {
     Entries entries;
     Entries assumed_entries;
     std::int64_t questions = 0;
+    std::int64_t worth_listing_at = 4;
     std::int64_t subfolders_listed = 0;
   };
 
@@ -47,8 +48,8 @@ class Catalog : public std::enable_shared_from_this<Catalog> {
   Knowledge recall(const std::string& uri) const;
   Entries entries_of(const std::string& folder) const;
 
-  /// How many entries of the folder are worth listing, now that one more is asked for.
-  std::size_t count_question(const std::string& folder);
+  /// Counts a question about one of a folder's entries, and lists it if that now pays.
+  void note_question(const Store& store, const std::string& folder);
   std::optional<ListedObject> ask(const Store& store, const std::string& uri);
   /// Keeps the listing unless it has more than `most` entries. Returns how many it saw.
   std::size_t take_listing(const Store& store, const std::string& folder, std::size_t most);

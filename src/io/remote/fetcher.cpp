@@ -19,9 +19,10 @@
 namespace stoker {
 namespace {
 
-/// Another process that takes longer over its pages may have been stopped, so for a while after
-/// that no other process is waited for.
-constexpr std::chrono::seconds patience_with_claims{3};
+/// A process that has claimed pages may have been stopped, if nothing is written to the cache for
+/// so long, or if it takes so long. For a while after that, no other process is waited for.
+constexpr std::chrono::seconds patience_with_silence{3};
+constexpr std::chrono::seconds patience_with_claims{30};
 
 /// The first run of those pages that the cache lacks.
 std::optional<Pages> first_missing(const RemoteObject& object, Pages pages, std::uint64_t max_age) {
@@ -36,6 +37,20 @@ std::optional<Pages> first_missing(const RemoteObject& object, Pages pages, std:
     ++run.end;
   }
   return pages.begin < pages.end ? std::optional(run) : std::nullopt;
+}
+
+/// Each reader adds its place to an error, and so needs one of its own. What cannot be copied is
+/// for the reader that made the request, and the others ask again.
+void rethrow_for_one_reader(const std::exception_ptr& error, bool has_made_request) {
+  try {
+    std::rethrow_exception(error);
+  } catch (const IoError& failure) {
+    throw IoError(failure);
+  } catch (...) {
+    if (has_made_request) {
+      throw;
+    }
+  }
 }
 
 /// A run of pages that one connection fetches. The Fetcher's mutex guards what changes.
@@ -72,14 +87,15 @@ class Fetcher {
     return covering(object, page) != nullptr;
   }
 
+  std::uint64_t bytes_coming() const { return pages_coming_ * PageCache::page_size; }
+
   void start(const Request& request, Urgency urgency) {
     run_on_connection([this, request] { run(*request); }, urgency);
   }
 
   /// False if the request that was to bring the page has ended without it.
   bool await(const std::shared_ptr<const RemoteObject>& object, Pages pages,
-             const FetchOptions& options, const std::function<void(Bytes)>& take,
-             const std::function<void()>& check) {
+             const FetchOptions& options, const std::function<void(Bytes)>& take) {
     std::unique_lock lock(mutex_);
     const Request found = covering(*object, pages.begin);
     const Request request = found ? found : add_locked(object, pages, options);
@@ -90,12 +106,11 @@ class Fetcher {
     const auto has_passed = [&] { return request->is_done || request->pages.begin > pages.begin; };
     while (!request->progress.wait_for(lock, poll_interval, has_passed)) {
       lock.unlock();
-      check();
+      check_interrupt();
       lock.lock();
     }
-    // Each reader adds its place to an error, so only the one that made the request may throw it.
-    if (page.empty() && request->error && !found) {
-      std::rethrow_exception(request->error);
+    if (page.empty() && request->error) {
+      rethrow_for_one_reader(request->error, found == nullptr);
     }
     lock.unlock();
     if (!page.empty()) {
@@ -136,6 +151,7 @@ class Fetcher {
       return nullptr;
     }
     Request request = std::make_shared<PageRequest>(object, pages, options);
+    pages_coming_ += pages.end - pages.begin;
     coming_.emplace(key_at(*object, pages.end), request);
     return request;
   }
@@ -163,6 +179,7 @@ class Fetcher {
 
   void finish(PageRequest& request) {
     if (!std::exchange(request.is_done, true)) {
+      pages_coming_ -= request.pages.end - request.pages.begin;
       coming_.erase(key_at(*request.object, request.pages.end));
       request.progress.notify_all();
     }
@@ -182,11 +199,18 @@ class Fetcher {
   void wait_for_other_processes(PageRequest& request, Pages pages) {
     const RemoteObject& object = *request.object;
     const Clock::time_point start = Clock::now();
+    Clock::time_point last_write = start;
+    std::uint64_t head = object.cache->head();
     check_wanted(request);
     while (!object.cache->claim(object.page(pages.begin), pages.end - pages.begin) &&
            Clock::now() > heeds_claims_from_.load()) {
-      if (Clock::now() - start > patience_with_claims) {
-        heeds_claims_from_ = Clock::now() + 20 * patience_with_claims;
+      const Clock::time_point now = Clock::now();
+      if (const std::uint64_t newest = object.cache->head(); newest != head) {
+        head = newest;
+        last_write = now;
+      }
+      if (now - last_write > patience_with_silence || now - start > patience_with_claims) {
+        heeds_claims_from_ = now + patience_with_claims;
       }
       std::this_thread::sleep_for(std::chrono::milliseconds(5));
       check_wanted(request);
@@ -226,7 +250,7 @@ class Fetcher {
   void deliver(PageRequest& request, std::uint64_t page, Bytes contents) {
     request.object->cache->write(request.object->page(page), contents);
     std::unique_lock lock(mutex_);
-    request.pages.begin = page + 1;
+    pages_coming_ -= page + 1 - std::exchange(request.pages.begin, page + 1);
     if (const auto awaited = request.awaited.find(page); awaited != request.awaited.end()) {
       awaited->second.assign(contents.begin(), contents.end());
       request.progress.notify_all();
@@ -239,6 +263,7 @@ class Fetcher {
   }
 
   std::atomic<Clock::time_point> heeds_claims_from_;
+  std::atomic<std::uint64_t> pages_coming_ = 0;
   std::mutex mutex_;
   /// By the page at which each ends. What they have still to bring does not overlap.
   std::map<Key, Request> coming_;
@@ -272,9 +297,13 @@ std::uint64_t RemoteObject::size_of_page(std::uint64_t number) const {
 }
 
 void fetch_ahead(const std::shared_ptr<const RemoteObject>& object, Pages pages,
-                 const FetchOptions& options, Urgency urgency) {
+                 FetchOptions options, Urgency urgency) {
   Fetcher& fetcher = per_process<Fetcher>();
   pages.end = std::min(pages.end, object->page_count());
+  // What is on its way will overwrite the oldest pages, so those are as good as gone.
+  const std::uint64_t capacity = object->cache->capacity();
+  options.max_age =
+      std::min(options.max_age, capacity - std::min(2 * fetcher.bytes_coming(), capacity / 4));
   while (std::optional<Pages> run = first_missing(*object, pages, options.max_age)) {
     pages.begin = run->end;
     while (const Fetcher::Request request = fetcher.add(object, *run, options)) {
@@ -289,8 +318,7 @@ bool is_on_its_way(const RemoteObject& object, std::uint64_t page) {
 }
 
 void read_missing_page(const std::shared_ptr<const RemoteObject>& object, Pages pages,
-                       std::uint64_t offset, std::span<std::uint8_t> buffer,
-                       const std::function<void()>& check) {
+                       std::uint64_t offset, std::span<std::uint8_t> buffer) {
   const auto take = [&](Bytes page) {
     std::ranges::copy(page.subspan(offset, buffer.size()), buffer.begin());
   };
@@ -301,8 +329,8 @@ void read_missing_page(const std::shared_ptr<const RemoteObject>& object, Pages 
   // At first another process may bring the page. After that, what the cache says counts for
   // nothing.
   FetchOptions options{.wanted_by = object};
-  while (!per_process<Fetcher>().await(object, pages, options, take, check) && !is_cached()) {
-    check();
+  while (!per_process<Fetcher>().await(object, pages, options, take) && !is_cached()) {
+    check_interrupt();
     options.max_age = 0;
   }
 }

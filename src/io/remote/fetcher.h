@@ -3,7 +3,6 @@
 // Brings pages from a store into a cache, each once, on many connections.
 
 #include <cstdint>
-#include <functional>
 #include <memory>
 #include <string>
 
@@ -49,14 +48,13 @@ struct FetchOptions {
 /// Starts fetching those pages that are neither in the cache nor on their way. Failures are left
 /// for the read to meet.
 void fetch_ahead(const std::shared_ptr<const RemoteObject>& object, Pages pages,
-                 const FetchOptions& options, Urgency urgency = Urgency::ahead);
+                 FetchOptions options, Urgency urgency = Urgency::ahead);
 
 bool is_on_its_way(const RemoteObject& object, std::uint64_t page);
 
 /// For a page that the cache lacks: fills `buffer` from `offset` in the first of `pages`. If that
-/// takes a new request, the others come with it. While it waits it calls `check`, which may throw.
+/// takes a new request, the others come with it.
 void read_missing_page(const std::shared_ptr<const RemoteObject>& object, Pages pages,
-                       std::uint64_t offset, std::span<std::uint8_t> buffer,
-                       const std::function<void()>& check);
+                       std::uint64_t offset, std::span<std::uint8_t> buffer);
 
 }  // namespace stoker

@@ -38,6 +38,10 @@ class PageCache {
 
   /// The size of the ring.
   std::uint64_t capacity() const { return header().capacity; }
+  /// Changes with each page that anyone writes.
+  std::uint64_t head() const { return header().head; }
+  /// It holds for all who use the files.
+  void set_limit(std::uint64_t max_bytes);
 
   /// Fills `buffer` from `offset` in a page of `size` bytes. False if the page is not there.
   bool read(const PageId& page, std::uint64_t size, std::uint64_t offset,
@@ -70,7 +74,6 @@ class PageCache {
   class Descriptor;
 
   Header header() const;
-  void set_limit(std::uint64_t max_bytes);
   std::uint64_t bucket_of(const PageId& page) const;
   std::optional<Slot> find(const PageId& page) const;
   /// Changes the header, as a rule while no other thread or process does.

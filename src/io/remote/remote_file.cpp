@@ -4,7 +4,6 @@
 #include <atomic>
 #include <utility>
 
-#include "base/threads/host.h"
 #include "io/remote/view.h"
 
 namespace stoker {
@@ -72,9 +71,7 @@ class RemoteFile final : public OpenFile {
       viewing->hints->flush();  // They may be what this waits for, as a pack's index is.
     }
     try {
-      read_missing_page(object_, pages, start, part, [&] {
-        viewing != nullptr && viewing->check ? viewing->check() : check_interrupt();
-      });
+      read_missing_page(object_, pages, start, part);
     } catch (const IoError& error) {
       Viewing::fail(error);
     }

@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "base/numbers.h"
+#include "io/file.h"
 #include "io/remote/connections.h"
 
 namespace stoker {
@@ -13,6 +14,14 @@ namespace {
 thread_local const Viewing* innermost_viewing = nullptr;
 
 }  // namespace
+
+void look_up_soon(const fs::path& path) {
+  if (const Viewing* outer = Viewing::current(); outer != nullptr && outer->view->is_used()) {
+    ReadHints hints(ReadHints::Use::look_up);
+    const Viewing hinting(outer->view, &hints);
+    will_read_file(path);
+  }
+}
 
 Pages pages_of(std::uint64_t offset, std::uint64_t size) {
   const std::uint64_t first = offset / PageCache::page_size;
@@ -71,24 +80,23 @@ void ReadHints::add_range(const std::shared_ptr<const RemoteObject>& object, std
 
 void ReadHints::add_file(const std::shared_ptr<RemoteView>& view,
                          const std::shared_ptr<ObjectStore>& store, const std::string& uri) {
-  if (use_ == Use::fetch_ranges) {
-    return;
-  }
-  if (use_ != Use::fetch || view->catalog().knows(uri)) {
+  const bool is_known = view->catalog().knows(uri);
+  if (use_ == Use::measure || (use_ == Use::warm && is_known)) {
     const std::shared_ptr<const RemoteObject> object = view->object_at(store, uri);
-    if (use_ == Use::fetch) {
-      return fetch_ahead(object, {0, object->page_count()}, options_);
-    }
-    return add_range(object, 0, object->info.size);
+    add_range(object, 0, object->info.size);
+  } else if (use_ == Use::look_up && !is_known) {
+    run_on_connection([view, store, uri] { view->catalog().find(store, uri); }, Urgency::ahead);
+  } else if (use_ == Use::fetch) {
+    const auto fetch = [view, store, uri, options = options_](Urgency urgency) {
+      if (!options.wanted_by.expired()) {
+        const std::shared_ptr<const RemoteObject> object = view->object_at(store, uri);
+        fetch_ahead(object, {0, object->page_count()}, options, urgency);
+      }
+    };
+    // Otherwise its size and version take a request too, after which it has waited its turn.
+    is_known ? fetch(Urgency::ahead)
+             : run_on_connection([fetch] { fetch(Urgency::now); }, Urgency::ahead);
   }
-  // Its size and version take a request too.
-  const auto task = [view, store, uri, options = options_] {
-    if (!options.wanted_by.expired()) {
-      const std::shared_ptr<const RemoteObject> object = view->object_at(store, uri);
-      fetch_ahead(object, {0, object->page_count()}, options, Urgency::now);
-    }
-  };
-  run_on_connection(task, Urgency::ahead);
 }
 
 void ReadHints::flush() {
@@ -106,12 +114,8 @@ void ReadHints::flush() {
   ranges_.clear();
 }
 
-Viewing::Viewing(const std::shared_ptr<RemoteView>& given_view, std::function<void()> given_check,
-                 ReadHints* given_hints)
-    : view(given_view),
-      check(std::move(given_check)),
-      hints(given_hints),
-      outer_(std::exchange(innermost_viewing, this)) {}
+Viewing::Viewing(const std::shared_ptr<RemoteView>& given_view, ReadHints* given_hints)
+    : view(given_view), hints(given_hints), outer_(std::exchange(innermost_viewing, this)) {}
 
 Viewing::~Viewing() { innermost_viewing = outer_; }
 

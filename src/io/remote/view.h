@@ -2,7 +2,6 @@
 
 #include <atomic>
 #include <cstdint>
-#include <functional>
 #include <memory>
 #include <optional>
 #include <string>
@@ -45,6 +44,8 @@ class ReadHints {
     fetch,
     /// The same, but for whole files, which a glance at a sample does not read.
     fetch_ranges,
+    /// Only the sizes and versions of whole files are asked for.
+    look_up,
     /// What is in the cache is fetched from the disk.
     warm,
     /// They are only added up.
@@ -82,9 +83,8 @@ class ReadHints {
 /// to the store, and files are read through a small cache in memory.
 class Viewing {
  public:
-  /// `check` is called while a read waits, and may throw. Hints go to `hints`, if there are any.
-  explicit Viewing(const std::shared_ptr<RemoteView>& given_view,
-                   std::function<void()> given_check = {}, ReadHints* given_hints = nullptr);
+  /// Hints go to `hints`, if there are any.
+  explicit Viewing(const std::shared_ptr<RemoteView>& given_view, ReadHints* given_hints = nullptr);
   Viewing(const Viewing&) = delete;
   Viewing& operator=(const Viewing&) = delete;
   ~Viewing();
@@ -110,7 +110,6 @@ class Viewing {
   }
 
   const std::shared_ptr<RemoteView>& view;
-  const std::function<void()> check;
   ReadHints* const hints;
 
  private:
@@ -119,6 +118,9 @@ class Viewing {
   const Viewing* outer_;
   mutable std::optional<StorageFault> fault_;
 };
+
+/// A hint that a file's status will be asked for soon, within this thread's view.
+void look_up_soon(const fs::path& path);
 
 /// The pages that hold a range of bytes.
 Pages pages_of(std::uint64_t offset, std::uint64_t size);
