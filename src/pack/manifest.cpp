@@ -102,8 +102,9 @@ bool is_shard_name(std::string_view name) {
 }
 
 Manifest read_manifest(const fs::path& folder) {
-  check_present(folder);
+  check_path(folder);
   if (!is_pack_folder(folder)) {
+    check_present(folder);  // Only now, since in a bucket it takes two requests.
     throw DataError(folder.string(), ": this is not a pack");
   }
   if (!has_manifest(folder)) {
