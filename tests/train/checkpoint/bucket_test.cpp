@@ -105,8 +105,7 @@ class InABucket : public FolderTest {
   }
 
   /// Has machine one die at each change of `work` in turn, in a new bucket, and calls `check`.
-  int kill_at_each_change(const std::function<void()>& work,
-                                 const std::function<void()>& check) {
+  int kill_at_each_change(const std::function<void()>& work, const std::function<void()>& check) {
     int changes = 0;
     for (bool was_killed = true; was_killed && !HasFailure(); ++changes) {
       SCOPED_TRACE(concat("change ", changes));
