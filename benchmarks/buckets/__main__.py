@@ -40,7 +40,8 @@ class Bench:
 
     def run(self, python: Path | str, *arguments: object) -> Result:
         """`{cache}` in an argument stands for a new folder."""
-        environment = self.server.environment(self.proxy) | {"LITDATA_DISABLE_VERSION_CHECK": "1"}
+        for_litdata = {"LITDATA_DISABLE_VERSION_CHECK": "1", "AWS_ALLOW_HTTP": "true"}
+        environment = self.server.environment(self.proxy) | for_litdata
         cache = environment["STOKER_CACHE_DIR"]
         self.proxy.clear()
         output = subprocess.run(

@@ -102,6 +102,7 @@ bool is_shard_name(std::string_view name) {
 }
 
 Manifest read_manifest(const fs::path& folder) {
+  check_path(folder);
   if (!is_pack_folder(folder)) {
     check_present(folder);  // Not before, since a web server shows files and no folders.
     throw DataError(folder.string(), ": this is not a pack");
