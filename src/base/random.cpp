@@ -6,6 +6,8 @@
 #include <bit>
 #include <cmath>
 #include <numbers>
+#include <optional>
+#include <tuple>
 
 #include "stoker/base/error.h"
 
@@ -20,6 +22,10 @@ std::uint64_t mix(std::uint64_t value) {
   value = (value ^ (value >> 30)) * 0xbf58476d1ce4e5b9;
   value = (value ^ (value >> 27)) * 0x94d049bb133111eb;
   return value ^ (value >> 31);
+}
+
+auto parts_of(const RandomKey& key) {
+  return std::tie(key.seed, key.use, key.epoch, key.position, key.stage);
 }
 
 /// The logarithm of a gamma variate, by Marsaglia and Tsang's method. For a small shape the variate
@@ -89,10 +95,15 @@ Permutation::Permutation(std::int64_t size, const RandomKey& key)
       half_bits_(std::max(
           min_half_bits,
           static_cast<unsigned>(std::bit_width(std::max<std::uint64_t>(size_, 1) - 1) + 1) / 2)) {
-  Random random(key);
-  for (std::uint64_t& round_key : round_keys_) {
-    round_key = random.bits();
+  // A shuffle makes the same one again for each sample.
+  thread_local std::optional<RandomKey> last_key;
+  thread_local decltype(round_keys_) last_round_keys;
+  if (!last_key || parts_of(*last_key) != parts_of(key)) {
+    Random random(key);
+    std::ranges::generate(last_round_keys, [&] { return random.bits(); });
+    last_key = key;
   }
+  round_keys_ = last_round_keys;
 }
 
 std::int64_t Permutation::operator()(std::int64_t position) const {

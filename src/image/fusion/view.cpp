@@ -41,16 +41,15 @@ void View::open(const ImageFile& file) {
 }
 
 void View::reset(const Array& pixels) {
-  const Raster source(as_image(pixels));
+  const bool has_channels = pixels.shape().rank() == 3;
+  array_ = as_image(pixels);
   decoder_.reset();
-  header_ = {source.size(),
-             source.channels() < 3,
-             {},
-             pixels.dtype(),
-             source.has_bands ? source.channels() : 0};
-  channels_ = pixels.shape().rank() == 2 ? 3 : source.channels();
-  array_ = source.samples;
-  set_size(source.size());
+  const Shape& shape = array_.shape();
+  const Size size(static_cast<int>(shape[0]), static_cast<int>(shape[1]));
+  const auto stored = static_cast<int>(shape[2]);
+  header_ = {size, stored<3, {}, array_.dtype(), stored> max_channels ? stored : 0};
+  channels_ = has_channels ? stored : 3;
+  set_size(size);
   changed_ = false;
 }
 
@@ -190,7 +189,9 @@ void View::warp(const Affine& forward, Size size, Interpolation interpolation, F
 
 Pixels View::fetch(const Rect& region) {
   if (!decoder_) {
-    return with_channels(pixels_of(array_).part(region), channels_);
+    const Shape& shape = array_.shape();
+    const Pixels all{array_.data(), header_.size, static_cast<int>(shape[2]), shape[1] * shape[2]};
+    return with_channels(all.part(region), channels_);
   }
   const Orientation& orientation = header_.orientation;
   const Pixels stored = decoder_->decode(orientation.stored_region(region, header_.size));

@@ -28,9 +28,9 @@ class RowStore {
         planar_(job.format.planar && channels_ > 1) {
     thread_local Scratch<std::uint8_t> planes;
     planes_ = planes.get(max_rows * width_ * channels_);
-    for (std::ptrdiff_t at = 0; job.format.as_float && !planar_ && at < cycle_length; ++at) {
-      offsets_[at] = job.format.offset[at % channels_];
-      scales_[at] = job.format.scale[at % channels_];
+    for (std::ptrdiff_t at = 0; is_interleaved_float() && at < cycle_length; ++at) {
+      offsets_[at] = job.format.offset[phase_of(at, channels_)];
+      scales_[at] = job.format.scale[phase_of(at, channels_)];
     }
   }
 
@@ -43,14 +43,17 @@ class RowStore {
     const std::ptrdiff_t plane_size = width_ * job_.size.height;
     if (!planar_ && !job_.format.as_float) {
       std::copy_n(lines, count * channels_, levels + first * channels_);
-    } else if (!planar_) {
+    } else if (is_interleaved_float()) {
       normalize_interleaved(lines, count, floats + first * channels_);
+    } else if (!planar_) {
+      normalize_plane(lines, 0, count, floats + first);
     } else if (!job_.format.as_float) {
       split(lines, count, levels + first, plane_size);
     } else {
       split(lines, count, planes_, count);
       for (std::ptrdiff_t channel = 0; channel < channels_; ++channel) {
-        normalize_plane(channel, count, floats + channel * plane_size + first);
+        normalize_plane(planes_ + channel * count, channel, count,
+                        floats + channel * plane_size + first);
       }
     }
   }
@@ -74,6 +77,13 @@ class RowStore {
 
  private:
   static constexpr std::ptrdiff_t cycle_length = max_lanes + max_channels;
+
+  bool is_interleaved_float() const { return job_.format.as_float && !planar_ && channels_ > 1; }
+
+  /// Constant divisors are far cheaper, and three is the only one that is not a power of two.
+  static HWY_INLINE std::size_t phase_of(std::size_t at, std::ptrdiff_t channels) {
+    return channels == 3 ? at % 3 : at & (channels - 1);
+  }
 
   /// Calls `whole(at)` for vectors that cover 0 to `length`, the last overlapping the one before,
   /// or `single(at)` for each element if there are too few for a vector.
@@ -115,9 +125,9 @@ class RowStore {
     cover(bytes, count, split_vector, split_pixel);
   }
 
-  void normalize_plane(std::ptrdiff_t channel, std::ptrdiff_t count, float* output) const {
+  void normalize_plane(const std::uint8_t* levels, std::ptrdiff_t channel, std::ptrdiff_t count,
+                       float* output) const {
     const FloatTag floats;
-    const std::uint8_t* levels = planes_ + channel * count;
     const float offset = job_.format.offset[channel];
     const float scale = job_.format.scale[channel];
     cover(
@@ -132,14 +142,11 @@ class RowStore {
 
   void normalize_interleaved(const std::uint8_t* line, std::ptrdiff_t count, float* output) const {
     const FloatTag floats;
-    // Constant divisors are far cheaper, and three is the only one that is not a power of two.
-    const auto phase_of = [channels = channels_](std::size_t at) {
-      return channels == 3 ? at % 3 : at & (channels - 1);
-    };
+    const std::ptrdiff_t channels = channels_;  // Or it would be read again after each store.
     cover(
         floats, count * channels_,
         [&](std::ptrdiff_t at) HWY_ATTR {
-          const std::size_t phase = phase_of(at);
+          const std::size_t phase = phase_of(at, channels);
           const auto centred = hn::Sub(load_floats(line + at), hn::LoadU(floats, &offsets_[phase]));
           hn::StoreU(hn::Mul(centred, hn::LoadU(floats, &scales_[phase])), floats, output + at);
         },
