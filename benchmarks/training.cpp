@@ -1,5 +1,5 @@
 // The C++ side of training.py, which explains the method.
-// Usage: time-training mlp|resnet trainer|fused|bare DATA THREADS WARM_UP_STEPS TIMED_STEPS
+// Usage: time-training mlp|resnet trainer|fused|bare|bare-fused DATA THREADS WARM_UP TIMED
 // Under mpirun, each rank prints its own rate.
 #include <ATen/Parallel.h>
 #include <torch/nn/module.h>
@@ -85,12 +85,12 @@ double samples_a_second(const std::vector<std::string>& arguments) {
     return at::cross_entropy_loss(model->forward(batch["image"]), batch["label"]);
   };
   const std::int64_t steps = warm_up + timed + 1;
-  if (arguments.at(2) != "bare") {
-    const auto step = [&](const stoker::TensorBatch& batch) {
-      return stoker::Outputs{{"loss", loss(batch)}};
-    };
-    stoker::TorchLearner learner(model, optimizer, step,
-                                 {.device = at::kCPU, .fused = arguments.at(2) == "fused"});
+  const auto outputs = [&](const stoker::TensorBatch& batch) {
+    return stoker::Outputs{{"loss", loss(batch)}};
+  };
+  const bool is_fused = arguments.at(2).ends_with("fused");
+  stoker::TorchLearner learner(model, optimizer, outputs, {.device = at::kCPU, .fused = is_fused});
+  if (!arguments.at(2).starts_with("bare")) {
     stoker::Trainer(learner, flow, {.quiet = true}).fit({.steps = steps});
   } else {
     std::vector<stoker::TensorBatch> ready;
@@ -100,7 +100,11 @@ double samples_a_second(const std::vector<std::string>& arguments) {
     for (std::int64_t step = 0; step < steps; ++step) {
       optimizer.zero_grad();
       loss(ready[step % ready.size()]).backward();
-      optimizer.step();
+      if (is_fused) {
+        learner.apply();  // LibTorch's optimizers have no such step of their own.
+      } else {
+        optimizer.step();
+      }
     }
   }
   const std::chrono::duration<double> seconds = starts.back() - starts.at(warm_up);

@@ -6,8 +6,9 @@ in memory. None logs to a file or shows progress. The clock runs from the start 
 start of a later one, after a warm-up. Each is tried with one torch thread and with one a core, in
 turns, and is compared at its better setting, by the median of the rounds' ratios.
 
-A Trainer keeps freed memory, and a bare loop does not. To compare them when both do, set
-MALLOC_TRIM_THRESHOLD_=1073741824 and MALLOC_MMAP_THRESHOLD_=33554432.
+A Trainer keeps freed memory, and a bare loop does not. So ResNet-20 is timed twice: as each runs by
+default, in a new process, and like for like, with glibc told to keep freed memory for all and both
+Python loops in one process.
 """
 
 import argparse
@@ -17,6 +18,7 @@ import multiprocessing
 import os
 import statistics
 import subprocess
+import sys
 import time
 import warnings
 from collections.abc import Callable
@@ -35,6 +37,8 @@ from models import mlp, resnet20
 from stoker import image
 from stoker.torch import TorchLearner, tensors
 from timing import BATCH_SIZE, ROOT, add_data_option, cifar_folder, median_ratio, verdict
+
+KEEP_FREED_MEMORY = {"MALLOC_TRIM_THRESHOLD_": str(2**30), "MALLOC_MMAP_THRESHOLD_": str(2**25)}
 
 
 @dataclass
@@ -188,17 +192,34 @@ def compare_on_mlp(arguments: argparse.Namespace) -> None:
         "Lightning, fused": partial(time_lightning, fused=True),
         "Keras": time_keras,
     }
-    fused: dict[str, Contender] = {"C++ Trainer, fused": partial(time_program, "fused")}
+    fused: dict[str, Contender] = {
+        "C++ Trainer, fused": partial(time_program, "fused"),
+        "C++ bare loop, fused": partial(time_program, "bare-fused"),
+    }
     rates = compare(fused | LOOPS | others, Task("mlp", data, warm_up=50, timed=350), arguments)
     judge(rates, "C++ Trainer, fused", "Lightning", 4)
     judge(rates, "C++ Trainer, fused", "Lightning, fused", 4)
+    bound = median_ratio(rates["C++ bare loop, fused"], rates["Lightning"])
+    print(f"With no Trainer and no loading, the fused step would give {bound:.2f}x Lightning.")
     judge(rates, "Python Trainer", "Lightning", 1.8)
     judge(rates, "Python Trainer", "Python bare loop", 0.95)
 
 
 def compare_on_resnet(arguments: argparse.Namespace) -> None:
+    if not arguments.like_for_like:
+        print("\nBy default, each in a new process:", end="")
+        compare_loops(time_in_new_process, arguments)
+    if KEEP_FREED_MEMORY.items() <= os.environ.items():
+        print("\nLike for like, with freed memory kept:", end="")
+        compare_loops(lambda loop, task: loop(task), arguments)
+    else:  # glibc reads its variables when a process starts.
+        again = [sys.executable, *sys.argv, "--models=resnet", "--like-for-like"]
+        subprocess.run(again, env=os.environ | KEEP_FREED_MEMORY, check=True)
+
+
+def compare_loops(run: Callable[[Contender, Task], float], arguments: argparse.Namespace) -> None:
     loops: dict[str, Contender] = {
-        name: loop if name.startswith("C++") else partial(time_in_new_process, loop)
+        name: loop if name.startswith("C++") else partial(run, loop)
         for name, loop in LOOPS.items()
         if name.split()[0] in arguments.languages
     }
@@ -215,6 +236,7 @@ def main() -> None:
     parser.add_argument("--models", nargs="+", choices=["mlp", "resnet"], default=["mlp", "resnet"])
     both = ["C++", "Python"]
     parser.add_argument("--languages", nargs="+", choices=both, default=both, help="for ResNet")
+    parser.add_argument("--like-for-like", action="store_true", help="for ResNet, only that")
     usual_threads = sorted({1, len(os.sched_getaffinity(0))})
     parser.add_argument("--threads", nargs="+", type=int, default=usual_threads)
     arguments = parser.parse_args()
