@@ -1,7 +1,11 @@
 #include "convert/values.h"
 
+#include <array>
+#include <functional>
+
 #include "base/values/field_finder.h"
 #include "base/values/objects.h"
+#include "base/values/sample_maker.h"
 #include "convert/arrays.h"
 #include "convert/objects.h"
 #include "stoker/base/error.h"
@@ -11,6 +15,18 @@ namespace {
 
 std::string string_of(nb::handle value) {
   return nb::isinstance<nb::bytes>(value) ? std::string(contents_of(value)) : from_str(value);
+}
+
+/// A field's name. Batch after batch has the same ones, and a string that is kept knows its hash.
+nb::object to_key(const std::string& name) {
+  // Guarded by the GIL.
+  static std::array<std::pair<std::string, nb::object>, 61> kept;
+  auto& [known, key] = kept.at(std::hash<std::string>()(name) % kept.size());
+  if (!key.is_valid() || known != name) {
+    key = to_str(name);
+    known = name;
+  }
+  return key;
 }
 
 /// Scalars of the types that Python's own numbers become turn back into those. Other libraries
@@ -245,7 +261,7 @@ nb::object to_python(const Sample& sample) {
   }
   nb::dict fields;
   for (const Field& field : sample.fields()) {
-    fields[to_str(field.name)] = value_to_python(field);
+    fields[to_key(field.name)] = value_to_python(field);
   }
   return fields;
 }
@@ -260,10 +276,12 @@ nb::object to_tensors(Sample sample, nb::handle from_dlpack, nb::handle convert_
     auto* array = std::get_if<Array>(&field.value);
     const bool is_plain = array != nullptr && array->shape().rank() > 0 &&
                           array->type().byte_size() > 0 && field.container == Container::none;
-    fields[to_str(field.name)] =
+    fields[to_key(field.name)] =
         is_plain ? call(from_dlpack, to_dlpack(std::move(*array))) : value_to_python(field);
     has_rest |= !is_plain;
   }
+  sample.fields().clear();
+  recycle(std::move(sample));
   return has_rest ? call(convert_rest, fields) : std::move(fields);
 }
 

@@ -17,9 +17,14 @@ class BufferPool {
 
   /// An uninitialized array, aligned to a cache line.
   Array allocate(const ArrayType& type);
+  /// Has the CPU fetch what dropping the array will touch. It does no harm to any other array.
+  static void prefetch_count(const Array& array);
 
  private:
   class Shelf;
+  template <typename T>
+  struct InBuffer;
+
   std::shared_ptr<Shelf> shelf_;
 };
 

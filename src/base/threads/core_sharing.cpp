@@ -5,11 +5,14 @@
 #include <system_error>
 #include <utility>
 
+#include "base/threads/thread_pool.h"
+
 namespace stoker {
 namespace {
 
 // A thread that shares its core with one other waits for a quarter to a half of the time.
 constexpr double crowded_share = 0.2;
+constexpr double busy_share = 0.8;
 constexpr double usual_period_seconds = 0.2;
 constexpr std::int64_t least_period_steps = 4;
 constexpr int brief = 8;
@@ -24,6 +27,8 @@ void allow_pinning() { is_pinning_allowed = true; }
 
 CoreSharing::CoreSharing() : least_period_seconds_(usual_period_seconds) {}
 
+void CoreSharing::allow_loans() { may_lend_ = is_gnu_ && openmp::team_size() >= available_cores(); }
+
 std::shared_ptr<void> CoreSharing::computing() const {
   if (!pinned_) {
     return nullptr;
@@ -35,8 +40,21 @@ std::shared_ptr<void> CoreSharing::computing() const {
 void CoreSharing::note_step(double seconds) {
   ++period_.steps;
   period_.seconds += seconds;
-  if (is_on_ && is_period_over()) {
+  const bool is_over = is_on_ && is_period_over();
+  if (is_over) {
     end_period();
+  }
+  // The team may fall asleep in the pauses of the first step, and a period may have thousands.
+  if (++steps_ == brief * least_period_steps || is_over) {
+    review_loan();
+  }
+}
+
+void CoreSharing::review_loan() {
+  if (!may_lend_ || !was_team_busy_ || !openmp::Loan::is_team_spinning()) {
+    loan_.reset();
+  } else if (!loan_) {
+    loan_.emplace();
   }
 }
 
@@ -51,7 +69,12 @@ bool CoreSharing::is_period_over() const {
 }
 
 void CoreSharing::end_period() {
-  const double limit = crowded_share * period_clock_.lap();
+  const double elapsed = period_clock_.lap();
+  const double limit = crowded_share * elapsed;
+  const std::clock_t cpu_time_before = std::exchange(cpu_time_at_period_, std::clock());
+  const double cpu_seconds =
+      static_cast<double>(cpu_time_at_period_ - cpu_time_before) / CLOCKS_PER_SEC;
+  was_team_busy_ = waits_.empty() || cpu_seconds > busy_share * elapsed * openmp::team_size();
   const std::map<int, double> before = std::exchange(waits_, openmp::seconds_kept_waiting());
   least_period_seconds_ =
       std::clamp(least_period_in_readings * period_clock_.seconds(), usual_period_seconds, 1.0);

@@ -11,8 +11,10 @@
 #include <filesystem>
 #include <fstream>
 #include <mutex>
+#include <set>
 #include <string>
 #include <tuple>
+#include <utility>
 
 namespace stoker::openmp {
 namespace {
@@ -28,9 +30,35 @@ int ask(const char* name) {
   return function == nullptr ? 1 : function();
 }
 
+/// With 0 threads, on as many as torch uses.
 void run_on_team(int threads, void (*body)(void*), void* data) {
   using Parallel = void(void (*body)(void*), void* data, unsigned threads, unsigned flags);
-  function_named<Parallel>("GOMP_parallel")(body, data, threads, 0);
+  static auto* const parallel = function_named<Parallel>("GOMP_parallel");
+  parallel(body, data, threads, 0);
+}
+
+/// Within a team, OpenMP code would run on one thread, and add up its sums in another order. This
+/// is `omp target if(false)`, whose body starts afresh, but with this thread's count of threads.
+void run_outside_team(const std::function<void()>& body) {
+  using Target =
+      void(int device, void (*body)(void*), std::size_t count, void** data, std::size_t* sizes,
+           std::uint16_t* kinds, unsigned flags, void** depend, void** arguments);
+  static auto* const target = function_named<Target>("GOMP_target_ext");
+  static auto* const get_threads = function_named<int()>("omp_get_max_threads");
+  static auto* const set_threads = function_named<void(int)>("omp_set_num_threads");
+  struct Errand {
+    const std::function<void()>& body;
+    int threads;
+  };
+  Errand errand{body, get_threads()};
+  const auto call = [](void* data) {
+    const Errand& given = **static_cast<Errand**>(data);
+    set_threads(given.threads);
+    given.body();
+  };
+  constexpr int host = -2;
+  void* data = &errand;
+  target(host, call, 0, &data, nullptr, nullptr, 0, nullptr, nullptr);
 }
 
 std::string name_of_thread(const std::filesystem::path& task) {
@@ -38,6 +66,42 @@ std::string name_of_thread(const std::filesystem::path& task) {
   std::getline(std::ifstream(task / "comm"), name);
   return name;
 }
+
+/// Those that have this thread's name, as all of its team do.
+std::vector<std::filesystem::path> namesakes() {
+  const std::string name = name_of_thread("/proc/thread-self");
+  std::vector<std::filesystem::path> tasks;
+  std::error_code failure;
+  for (std::filesystem::directory_iterator task("/proc/self/task", failure), end; task != end;
+       task.increment(failure)) {
+    if (name_of_thread(*task) == name) {
+      tasks.push_back(task->path());
+    }
+  }
+  return tasks;
+}
+
+/// Or ready to run. Its state follows its name, which is in parentheses.
+bool is_running(const std::filesystem::path& task) {
+  std::string line;
+  std::getline(std::ifstream(task / "stat"), line);
+  const std::size_t end_of_name = line.rfind(')');
+  return end_of_name != std::string::npos && line.substr(end_of_name).starts_with(") R");
+}
+
+/// The leader is the first. This starts the team, and wakes it.
+std::vector<int> threads_of_team(int size) {
+  std::vector<int> threads(size, -1);
+  const auto note_thread = [](void* list) {
+    static_cast<int*>(list)[ask("omp_get_thread_num")] = gettid();
+  };
+  run_on_team(size, note_thread, threads.data());
+  return threads;
+}
+
+// A forked child that called on its parent's team would wait for ever.
+const ProcessMark process_at_start;
+thread_local int open_loans = 0;
 
 void pin(int thread, int core) {
   cpu_set_t one{};
@@ -62,16 +126,12 @@ bool is_gnu() {
 }
 
 std::map<int, double> seconds_kept_waiting() {
-  const std::string name = name_of_thread("/proc/thread-self");
   std::map<int, double> waits;
-  std::error_code failure;
-  for (std::filesystem::directory_iterator task("/proc/self/task", failure), end; task != end;
-       task.increment(failure)) {
+  for (const std::filesystem::path& task : namesakes()) {
     double running = 0;
     double waiting = 0;
-    if (name_of_thread(*task) == name &&
-        std::ifstream(task->path() / "schedstat") >> running >> waiting) {
-      waits[std::stoi(task->path().filename())] = waiting * 1e-9;
+    if (std::ifstream(task / "schedstat") >> running >> waiting) {
+      waits[std::stoi(task.filename())] = waiting * 1e-9;
     }
   }
   return waits;
@@ -109,11 +169,7 @@ Pinned::Pinned() {
       cores_.insert(core == sched_getcpu() ? cores_.begin() : cores_.end(), core);
     }
   }
-  std::vector<int> threads(cores_.size(), -1);
-  const auto note_thread = [](void* list) {
-    static_cast<int*>(list)[ask("omp_get_thread_num")] = gettid();
-  };
-  run_on_team(static_cast<int>(threads.size()), note_thread, threads.data());
+  const std::vector<int> threads = threads_of_team(static_cast<int>(cores_.size()));
   for (std::size_t member = 1; member < threads.size(); ++member) {
     pin(threads[member], cores_[member]);
   }
@@ -133,5 +189,36 @@ void Pinned::pin_leader(bool is_pinned) const {
     sched_setaffinity(0, sizeof(allowed_), &allowed_);
   }
 }
+
+bool Loan::is_team_spinning() {
+  if (process_at_start.is_inherited() || function_named<void()>("GOMP_target_ext") == nullptr) {
+    return false;
+  }
+  const int size = team_size();
+  std::set<int> running;
+  for (const std::filesystem::path& task : namesakes()) {
+    if (is_running(task)) {
+      running.insert(std::stoi(task.filename()));
+    }
+  }
+  // Those may be another library's threads. Only then is a team that sleeps woken for nothing.
+  return size > 1 && std::ssize(running) >= size &&
+         std::ranges::all_of(threads_of_team(size), [&](int one) { return running.contains(one); });
+}
+
+bool Loan::is_open() { return open_loans > 0 && !process_at_start.is_inherited(); }
+
+void Loan::run(std::function<void()> body) {
+  const auto call = [](void* function) {
+    run_outside_team(*static_cast<std::function<void()>*>(function));
+  };
+  const int loans = std::exchange(open_loans, 0);  // The team is taken.
+  run_on_team(/*threads=*/0, call, &body);
+  open_loans = loans;
+}
+
+Loan::Loan() { ++open_loans; }
+
+Loan::~Loan() { --open_loans; }
 
 }  // namespace stoker::openmp

@@ -2,6 +2,7 @@
 
 #include <sched.h>
 
+#include <functional>
 #include <map>
 #include <memory>
 #include <thread>
@@ -17,7 +18,7 @@ namespace stoker::openmp {
 int team_size();
 /// Whether the environment says how the team waits or where it runs.
 bool is_tuned();
-/// The two classes below need this. LLVM's and Intel's have GNU's functions, but not its ways.
+/// The classes below need this. LLVM's and Intel's have GNU's functions, but not its ways.
 bool is_gnu();
 
 /// By thread, the seconds for which it was ready to run but had no core. It is empty if the kernel
@@ -55,6 +56,24 @@ class Pinned {
   cpu_set_t allowed_{};
   /// The first is the leader's.
   std::vector<int> cores_;
+};
+
+/// While a team spins on every core, work in the background is not free: it pushes one thread
+/// aside, and the others wait for that. Between two steps the team can do it on all cores at once.
+/// While a Loan lives, the flows that its thread reads may have their samples loaded so.
+class Loan {
+ public:
+  /// Whether the team has several threads, and all of them are spinning right now.
+  static bool is_team_spinning();
+  static bool is_open();
+  /// Calls `body`, which must not throw, on every thread of the team, and so also on this one.
+  /// To OpenMP code in it, each looks like a thread of its own, so results do not change.
+  static void run(std::function<void()> body);
+
+  Loan();
+  Loan(const Loan&) = delete;
+  Loan& operator=(const Loan&) = delete;
+  ~Loan();
 };
 
 }  // namespace stoker::openmp

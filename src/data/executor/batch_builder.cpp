@@ -38,7 +38,7 @@ bool differ_as_numbers(const ArrayType& one, const ArrayType& other) {
 
 BatchBuilder::BatchBuilder(std::int64_t rows, BufferPool& pool,
                            std::function<std::string(std::int64_t)> place_of)
-    : rows_(rows), pool_(pool), place_of_(std::move(place_of)), is_added_(rows) {}
+    : rows_(rows), pool_(pool), place_of_(std::move(place_of)) {}
 
 Array BatchBuilder::Slots::get(std::string_view field, const ArrayType& type, std::int64_t row) {
   auto known = std::ranges::find_if(
@@ -204,6 +204,7 @@ void BatchBuilder::settle(const Sample& sample, std::int64_t row) {
       column->unstacked.resize(rows_);
     }
   }
+  is_added_.resize(rows_);
   settled_names_ = sample.names();
   settled_columns_ = list_of(settled_names_, [&](const std::string& name) { return find(name); });
   settled_row_ = row;

@@ -4,9 +4,12 @@
 #include <span>
 #include <utility>
 
+#include "base/memory/prefetch.h"
 #include "base/memory/recycling.h"
 #include "base/stopwatch.h"
 #include "base/threads/host.h"
+#include "base/threads/openmp_team.h"
+#include "base/threads/sleep_meter.h"
 #include "base/values/objects.h"
 #include "base/values/sample_maker.h"
 #include "data/executor/relay.h"
@@ -17,19 +20,23 @@ namespace stoker {
 namespace {
 
 /// Other cores have written the next items, and waiting for that memory is much of the consumer's
-/// time. An item's fields can be found only once its job has arrived, so they come a turn later.
+/// time. A job leads to its fields, and those to their buffers, so each comes a turn later.
 void prefetch_next(const std::deque<std::shared_ptr<Job>>& window) {
-  const auto prefetch = [](const auto* first, std::size_t count) {
-    constexpr std::size_t cache_line = 64;
-    const auto bytes = std::as_bytes(std::span(first, count));
-    for (std::size_t offset = 0; offset < bytes.size(); offset += cache_line) {
-      __builtin_prefetch(&bytes[offset]);
-    }
+  constexpr std::size_t most_fields = 8;
+  const auto fields_of = [&](std::size_t place) {
+    const Job* job = window[place].get();
+    const auto all =
+        job != nullptr && job->done ? std::span(job->result.fields()) : std::span<const Field>();
+    return all.first(std::min(all.size(), most_fields));
   };
-  if (window.size() > 1 && window[0] && window[1] && window[0]->done) {
-    const std::vector<Field>& fields = window[0]->result.fields();
-    prefetch(fields.data(), fields.size());
-    prefetch(window[1].get(), 1);
+  if (window.size() > 2) {
+    prefetch(window[2].get(), window[2] ? sizeof(Job) : 0);
+    prefetch(fields_of(1).data(), fields_of(1).size_bytes());
+    for (const Field& field : fields_of(0)) {
+      if (const auto* array = std::get_if<Array>(&field.value)) {
+        BufferPool::prefetch_count(*array);
+      }
+    }
   }
 }
 
@@ -88,6 +95,7 @@ std::unique_ptr<Executor> Executor::successor() const {
     // The last item of the epoch was handed over, but not yet its end.
     const std::lock_guard lock(executor->mutex_);
     executor->window_.emplace_front();
+    executor->ready_count_ = 0;
     executor->current_epoch_ = current_epoch_;
   }
   return executor;
@@ -112,12 +120,15 @@ bool Executor::is_ready() const {
 
 // Waking the consumer costs it as much as taking dozens of small items. If a later item turns out
 // slow, the consumer finds the earlier ones at its next poll.
-bool Executor::is_worth_waking() const {
+bool Executor::is_worth_waking() {
   if (window_.empty() || relay_ || held_bytes_ > max_held_bytes_) {
     return is_ready();
   }
-  const Job* last = window_[std::min<std::size_t>(pace_.wake_level(), window_.size()) - 1].get();
-  return is_ready() && (last == nullptr || last->done);
+  const std::size_t wanted = std::min<std::size_t>(pace_.wake_level(), window_.size());
+  while (ready_count_ < wanted && window_[ready_count_] && window_[ready_count_]->done) {
+    ++ready_count_;
+  }
+  return ready_count_ >= wanted || !window_[ready_count_];
 }
 
 void Executor::open_epoch() {
@@ -218,6 +229,7 @@ std::shared_ptr<Job> Executor::take_job() {
   }
   std::shared_ptr<Job> job = std::move(window_.front());
   window_.pop_front();
+  ready_count_ -= ready_count_ > 0 ? 1 : 0;
   prefetch_next(window_);
   const bool runs_low = std::ssize(window_) <= pace_.refill_level();
   held_bytes_ -= job ? job->held_bytes : 0;
@@ -330,8 +342,27 @@ void Executor::submit(const std::vector<std::shared_ptr<Job>>& jobs, const Pace&
   for (const std::shared_ptr<Job>& job : jobs) {
     turns->jobs.insert(turns->jobs.end(), job ? pace.threads_for(job->choice.rows) : 0, job);
   }
+  if (openmp::Loan::is_open() && pace.suits_team() && !turns->jobs.empty()) {
+    work_on_team(turns->jobs);
+  }
   threads_.submit([this, turns] { work_on(*std::exchange(turns->jobs[turns->next++], nullptr)); },
                   static_cast<int>(turns->jobs.size()));
+}
+
+// If they turn out slow or large after all, the rest is left to the flow's own threads.
+void Executor::work_on_team(std::vector<std::shared_ptr<Job>>& turns) {
+  constexpr double most_seconds = 20e-3;
+  const Stopwatch waiting;
+  std::atomic<std::size_t> next = 0;
+  openmp::Loan::run([&] {
+    for (std::size_t at = 0; (at = next++) < turns.size() && waiting.seconds() < most_seconds;) {
+      if (has_room_for(*turns[at])) {
+        take_turn(*std::exchange(turns[at], nullptr));
+      }
+    }
+  });
+  std::erase(turns, nullptr);
+  pipeline_->record_wait(waiting.seconds());
 }
 
 std::shared_ptr<Job> Executor::make_next_job(const Pace& pace) {
@@ -346,8 +377,10 @@ std::shared_ptr<Job> Executor::make_job(Choice choice, const Pace& pace) {
   job->announced = read_ahead_.choose_with(job->choice, pace.depth());
   job->number = jobs_made_++;
   job->run_length = pace.run_length();
+  job->measures_sleep = openmp::Loan::is_open();
   job->done = rows == 0;
-  job->result.set_count(0);  // It stays so if the slice is empty.
+  job->result = SampleMaker().finish();  // What the consumer has recycled is freed by a thread.
+  job->result.set_count(0);              // It stays so if the slice is empty.
   job->skipped.resize(plan_.skip_bad ? rows : 0);
   if (plan_.batch.collate) {
     job->loaded.resize(rows);
@@ -369,9 +402,17 @@ void Executor::work_on(Job& job) {
     std::unique_lock lock(mutex_);
     room_.wait(lock, [&] { return has_room_for(job) || cancelled_; });
   }
+  take_turn(job);
+}
+
+void Executor::take_turn(Job& job) {
+  const auto sleep = job.measures_sleep ? std::optional(SleepMeter()) : std::nullopt;
   const Stopwatch working;
   Pipeline::Tally tally = pipeline_->new_tally();
   const std::int64_t rows_taken = load_runs(job, tally);
+  if (sleep) {
+    job.seconds_asleep += sleep->seconds();
+  }
   if (rows_taken > 0 && account_for(job, rows_taken, tally, working.seconds())) {
     finish(job);
   }
@@ -478,6 +519,9 @@ void Executor::finish(Job& job) {
   held_bytes_ += job.held_bytes;
   if (!job.error && !job.result.is_dropped()) {
     pace_.note(job.choice.rows, seconds, bytes);
+  }
+  if (job.measures_sleep) {
+    pace_.note_sleep(seconds, job.seconds_asleep);
   }
   const bool is_due = is_worth_waking();
   lock.unlock();

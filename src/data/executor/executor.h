@@ -32,7 +32,9 @@ namespace stoker {
 /// feeder thread. What the consumer does for each item limits how many threads can be kept busy, so
 /// whatever can be is left to them.
 ///
-/// If any stage needs the consumer's thread, a Relay hands out the runs instead.
+/// If any stage needs the consumer's thread, a Relay hands out the runs instead. And while
+/// there is an openmp::Loan, the consumer's team takes the place of the threads, if the Pace
+/// agrees.
 class Executor {
  public:
   Executor(std::shared_ptr<Pipeline> pipeline, const ReadOptions& options);
@@ -58,7 +60,7 @@ class Executor {
   // These need the mutex.
   bool wants_job() const;
   bool is_ready() const;
-  bool is_worth_waking() const;
+  bool is_worth_waking();
   void add_job(std::unique_lock<std::mutex>& lock);
   void add_jobs_at_once(std::unique_lock<std::mutex>& lock);
   void append(std::shared_ptr<Job> job);
@@ -78,8 +80,11 @@ class Executor {
   std::shared_ptr<Job> make_next_job(const Pace& pace);
   std::shared_ptr<Job> make_job(Choice choice, const Pace& pace);
   void submit(const std::vector<std::shared_ptr<Job>>& jobs, const Pace& pace);
+  /// Takes out the turns that it has done.
+  void work_on_team(std::vector<std::shared_ptr<Job>>& turns);
   bool has_room_for(const Job& job) const;
   void work_on(Job& job);
+  void take_turn(Job& job);
   std::int64_t load_runs(Job& job, Pipeline::Tally& tally);
   bool load_row(Job& job, const Ticket& ticket, Pipeline::Tally& tally);
   void keep_row(Job& job, std::int64_t row, Sample&& sample) const;
@@ -119,6 +124,8 @@ class Executor {
   std::condition_variable room_;
   /// A null job marks the end of an epoch.
   std::deque<std::shared_ptr<Job>> window_;
+  /// At least so many at its front are done.
+  std::size_t ready_count_ = 0;
   std::int64_t scheduled_epoch_;
   /// Changed under the mutex, and read without.
   std::atomic<std::int64_t> jobs_taken_ = 0;

@@ -25,6 +25,8 @@ struct Job {
   std::int64_t run_length = 1;
   /// How many were made before it.
   std::int64_t number = 0;
+  /// Measuring takes system calls, so it is done only while there is an openmp::Loan.
+  bool measures_sleep = false;
 
   std::atomic<std::int64_t> next_row = 0;
   std::atomic<std::int64_t> rows_done = 0;
@@ -32,6 +34,7 @@ struct Job {
   std::atomic<bool> used_disk = false;
   /// Added up over the threads.
   std::atomic<double> seconds = 0;
+  std::atomic<double> seconds_asleep = 0;
   Sample result;
 
   // Guarded by the executor's mutex.

@@ -17,6 +17,8 @@ class Pace {
 
   /// Learns from an item that was made of `rows` samples.
   void note(std::int64_t rows, double seconds, std::int64_t bytes);
+  /// Learns how much of an item's time its threads slept, as they do for a disk or a network.
+  void note_sleep(double seconds, double asleep);
 
   /// How many rows of a batch a thread takes at a time.
   std::int64_t run_length() const { return run_length_; }
@@ -29,6 +31,9 @@ class Pace {
   /// A consumer that has had to wait is woken when so many are ready: those that it takes before
   /// it starts more, so that the threads have work meanwhile.
   int wake_level() const { return std::max(depth_ - refill_level(), 1); }
+  /// Whether an openmp::Loan should make the next items, while the consumer waits. They must be
+  /// quick, and have been seen not to sleep, which costs nothing in the background.
+  bool suits_team() const;
   /// The most memory that items take if there are more of them than the plan asks for.
   std::size_t max_bytes() const;
 
@@ -41,6 +46,10 @@ class Pace {
   double seconds_a_row_;
   std::int64_t most_rows_ = 1;
   std::int64_t most_bytes_ = 1;
+  bool may_use_team_;
+  /// How many items in a row have not slept, and how many it takes to trust that.
+  std::int64_t wakeful_items_ = 0;
+  std::int64_t wakeful_items_needed_ = 2;
 };
 
 }  // namespace stoker

@@ -29,6 +29,9 @@ Loop::Loop(TrainerState& trainer, const Team& team, Synchronizer& synchronizer, 
         outline_of(stepper_.flow()).batching.batch_size * options_.accumulate;
     state_.step_in_epoch = divide_up(state_.position.sample, step_size);
   }
+  if (!roles_.inspection.device_memory()) {
+    cores_.allow_loans();
+  }
   locate();
 }
 

@@ -1,3 +1,6 @@
+#include <bit>
+#include <thread>
+
 #include "base/memory/buffer_pool.h"
 #include "support/support.h"
 
@@ -56,6 +59,25 @@ TEST(BufferPool, ReusesMemoryOnlyAfterItsLastReference) {
   EXPECT_NE(second.data(), address);
   row = {};
   EXPECT_EQ(pool.allocate(type).data(), address);
+}
+
+TEST(BufferPool, ArraysOfAnySizeStayIntactWhileOthersAreDroppedAndAfterThePool) {
+  std::vector<Array> kept;
+  {
+    BufferPool pool(2);
+    for (int round = 0; round < 60; ++round) {
+      const Array array = pool.allocate(byte_type(round * round * 10));
+      EXPECT_EQ(std::bit_cast<std::uintptr_t>(array.data()) % 64, 0);
+      std::ranges::fill(kept.emplace_back(array).bytes(), round);
+      std::vector<Array> others(round == 30 ? 3000 : 3);
+      std::ranges::generate(others, [&] { return pool.allocate(array.type()); });
+      const std::jthread dropping([gone = std::move(others)]() mutable { gone.clear(); });
+      std::ranges::fill(pool.allocate(array.type()).bytes(), 255);
+    }
+  }
+  for (int round = 0; round < 60; ++round) {
+    EXPECT_EQ(std::ranges::count(kept[round].bytes(), round), round * round * 10);
+  }
 }
 
 }  // namespace

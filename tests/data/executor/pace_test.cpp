@@ -44,6 +44,37 @@ TEST(Pace, FollowsSamplesThatBecomeCostly) {
   EXPECT_EQ(pace.depth(), 2);
 }
 
+Pace wakeful_pace(const DataFlow& flow, double seconds) {
+  Pace pace(Plan::of(flow.batch(1)));
+  for (int item = 0; item < 2; ++item) {
+    EXPECT_FALSE(pace.suits_team());
+    pace.note(1, seconds, 1000);
+    pace.note_sleep(seconds, 0);
+  }
+  return pace;
+}
+
+TEST(Pace, ATeamGetsOnlyQuickItemsOfASourceWhoseThreadsWereNotChosen) {
+  EXPECT_TRUE(wakeful_pace(numbers(1), 1e-3).suits_team());
+  EXPECT_FALSE(wakeful_pace(numbers(1), 0.1).suits_team());
+  EXPECT_FALSE(wakeful_pace(numbers(1).prefetch({.threads = 2}), 1e-3).suits_team());
+  EXPECT_FALSE(wakeful_pace(streamed_numbers([](std::int64_t) { return 1; }), 1e-3).suits_team());
+}
+
+TEST(Pace, ItemsThatSleepAreKeptFromATeamForLongerEachTime) {
+  Pace pace = wakeful_pace(numbers(1), 1e-3);
+  pace.note_sleep(1e-3, 20e-6);
+  EXPECT_TRUE(pace.suits_team());
+  for (const int expected : {8, 32, 128, 256, 256}) {
+    pace.note_sleep(1e-3, 0.9e-3);
+    int items = 0;
+    for (; !pace.suits_team() && items < 1000; ++items) {
+      pace.note_sleep(1e-3, 0);
+    }
+    EXPECT_EQ(items, expected);
+  }
+}
+
 TEST(Pace, AReadyItemIsNotHeldBackByALaterOneThatHangs) {
   constexpr std::int64_t late = 3000;
   std::atomic<bool> is_late_one_taken = false;

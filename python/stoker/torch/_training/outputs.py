@@ -10,12 +10,15 @@ import torch
 from stoker._base.errors import UsageError
 from stoker._train.outputs import Mean, Output, Raw
 
+_LOSSES = (torch.Tensor, Mean)
+_MAPPINGS = (dict, Mapping)  # The first is far quicker to test for.
+
 
 def named(outputs: Any) -> Mapping[str, Any]:
-    if isinstance(outputs, dict | Mapping):
-        return outputs
-    if isinstance(outputs, torch.Tensor | Mean):
+    if isinstance(outputs, _LOSSES):
         return {"loss": outputs}
+    if isinstance(outputs, _MAPPINGS):
+        return outputs
     raise UsageError(f"the step must return a dict or a loss, not {type(outputs).__name__}")
 
 
