@@ -10,6 +10,7 @@
 #include "io/kept_files.h"
 #include "pack/format.h"
 #include "pack/record.h"
+#include "pack/sparing_read.h"
 #include "stoker/base/error.h"
 
 namespace stoker {
@@ -45,6 +46,9 @@ class PackSource final : public Source, public std::enable_shared_from_this<Pack
     const File& file = file_of(shard, temporary);
     const auto [begin, end] = bounds_of(file, shard, index);
     const Array record(byte_type(end - begin));
+    if (reads_bands_ && files_[shard] && end - begin >= least_bytes_for_bands) {
+      return read_sparingly(files_[shard], begin, record, info_.fields, index - starts_[shard]);
+    }
     file.read_at(begin, record.bytes());
     return decode_record(record, info_.fields, index - starts_[shard]);
   }
@@ -61,8 +65,8 @@ class PackSource final : public Source, public std::enable_shared_from_this<Pack
     const auto fetch = [&](std::uint64_t offset, std::uint64_t size) {
       file.read_at(bounds[0] + offset, record.bytes().subspan(offset, size));
     };
-    const auto defer = [&](const std::string& field) {
-      return std::make_shared<Deferred>([self = shared_from_this(), index, field] {
+    const auto defer = [&](const FieldInfo& info, const auto&... /*part*/) {
+      return std::make_shared<Deferred>([self = shared_from_this(), index, field = info.name] {
         Context unused;
         return std::get<std::shared_ptr<const Encoded>>(
             self->read(index, unused).field(field).value);
@@ -141,6 +145,7 @@ class PackSource final : public Source, public std::enable_shared_from_this<Pack
 
   fs::path folder_;
   PackInfo info_;
+  bool reads_bands_ = suits_sparing_reads(folder_, info_.fields);
   /// The first record of each shard, and then the record count.
   std::vector<std::int64_t> starts_;
   /// Null for a shard beyond the process's budget, which is opened for each read.

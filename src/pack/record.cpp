@@ -138,6 +138,14 @@ void encode_record(const Sample& sample, std::vector<FieldInfo>& fields,
   std::memcpy(&output[start], &header, sizeof(header));
 }
 
+void check_part(Bytes padded_part, const PartEntry& entry, const FieldInfo* field) {
+  if (checksum(padded_part) != entry.checksum) {
+    throw DataError("damaged: the checksum of ",
+                    field == nullptr ? "its file name" : concat("field '", field->name, "'"),
+                    " does not match");
+  }
+}
+
 Sample decode_record(const Array& record, const std::vector<FieldInfo>& fields,
                      std::uint64_t number, const PartialRead* partial) {
   const Bytes bytes = record.bytes();
@@ -157,29 +165,24 @@ Sample decode_record(const Array& record, const std::vector<FieldInfo>& fields,
         !(is_origin || (entry.field == sample.field_count() && entry.field < fields.size()))) {
       throw DataError("damaged: part ", index, " does not fit the record");
     }
-    if (partial != nullptr && !is_origin && holds_image_file(entry)) {
-      const FieldInfo& field = fields[entry.field];
-      sample.add(field.name, partial->defer(field.name), field.kind);
+    const FieldInfo* field = is_origin ? nullptr : &fields[entry.field];
+    const bool may_defer = partial != nullptr && !is_origin && holds_image_file(entry);
+    if (auto unread = may_defer ? partial->defer(*field, entry, offset) : nullptr) {
+      sample.add(field->name, std::move(unread), field->kind);
       offset += padded(entry.size);
       continue;
     }
     if (partial != nullptr) {
       partial->fetch(offset, padded(entry.size));
     }
-    if (checksum(bytes.subspan(offset, padded(entry.size))) != entry.checksum) {
-      throw DataError(
-          "damaged: the checksum of ",
-          is_origin ? "its file name" : concat("field '", fields[entry.field].name, "'"),
-          " does not match");
-    }
+    check_part(bytes.subspan(offset, padded(entry.size)), entry, field);
     Array part = record.view(byte_type(entry.size), offset);
     offset += padded(entry.size);
     if (is_origin) {
       sample.set_origin(text_of(part.bytes()));
     } else {
       compression.inflate(entry, part);
-      const FieldInfo& field = fields[entry.field];
-      sample.add(field.name, decode_part(field, entry, part), field.kind);
+      sample.add(field->name, decode_part(*field, entry, part), field->kind);
     }
   }
   if (offset != bytes.size() || sample.field_count() != fields.size()) {

@@ -54,6 +54,17 @@ void compare_crop(const CoefficientFile& file) {
          "a crop has the pixels of the whole image");
 }
 
+void compare_unread(Bytes stored) {
+  const auto fetch = [&](std::size_t offset, std::span<std::uint8_t> bytes) {
+    expect(offset + bytes.size() <= stored.size(), "nothing beyond the part is fetched");
+    std::ranges::copy(stored.subspan(offset, bytes.size()), bytes.begin());
+  };
+  const image::UnreadCoefficientFile file({stored.size(), fetch}, nullptr);
+  if (is_small(file.open()->header())) {
+    compare_crop(file);
+  }
+}
+
 void run_stored(const std::string& input) {
   const Array copy = array_of(input);
   const std::span<std::uint8_t> stored = copy.bytes();
@@ -68,6 +79,7 @@ void run_stored(const std::string& input) {
     const std::uint64_t sum = checksum(stored.first(head_size).subspan(16));
     std::memcpy(&stored[8], &sum, sizeof(sum));
   }
+  tolerate([&] { compare_unread(stored); });
   if (const CoefficientFile file(copy); is_small(file.open()->header())) {
     tolerate([&] { compare_crop(file); });
     read_image(file);  // This also writes the file again, and decodes it at a smaller scale.

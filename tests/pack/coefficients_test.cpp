@@ -58,6 +58,20 @@ TEST(Coefficients, ACropEqualsThatRegionOfTheOriginalAtEveryScaleAndTheFileComes
       150);
 }
 
+TEST(Coefficients, ACropOfAnUnreadFileFetchesAllThatItNeeds) {
+  check_property([] {
+    const std::string file = any_jpeg(any_jpeg_options());
+    const auto stored = CoefficientFile::of(bytes_of(file), true);
+    const auto fetch = [&](std::size_t offset, std::span<std::uint8_t> bytes) {
+      ASSERT_LE(offset + bytes.size(), stored->held().size());
+      std::ranges::copy(stored->held().subspan(offset, bytes.size()), bytes.begin());
+    };
+    const UnreadCoefficientFile unread({stored->held().size(), fetch}, nullptr);
+    expect_crops_equal_whole(unread, bytes_of(file), 1, 20);
+    expect_crops_equal_whole(unread, bytes_of(file), 1 << pick(1, 3), 6);
+  });
+}
+
 TEST(Coefficients, EverySimdTargetGivesLibjpegsPixels) {
   check_property(
       [] {

@@ -5,6 +5,7 @@
 #include "base/lists.h"
 #include "base/values/objects.h"
 #include "base/values/picture.h"
+#include "data/deferred.h"
 #include "data/failure.h"
 #include "data/labels.h"
 
@@ -35,6 +36,17 @@ class RowContext final : public Context {
 [[noreturn]] void rethrow_at_batch(const Ticket& ticket) {
   const RandomKey& key = ticket.context.key();
   rethrow_at(concat("the batch at position ", key.position, " of epoch ", key.epoch));
+}
+
+/// A source may leave a file unread in case a crop needs only a part. If the file is passed on
+/// whole, any damage has to show here, where the error gets its place.
+void finish_reading(const Sample& sample) {
+  for (const Field& field : sample.fields()) {
+    const Encoded* file = field.encoded();
+    if (file != nullptr && dynamic_cast<const Deferred*>(file) == nullptr) {
+      held_by(*file);
+    }
+  }
 }
 
 Plan checked(Plan plan) {
@@ -114,6 +126,8 @@ void Pipeline::prepare(Sample& sample, const Leg& leg, const Ticket& ticket, Tal
     // A function has to be told of a lossy mask, which it decodes itself.
     if (decodes && !sample.is_dropped() && (is_last || !has_lossy_mask(sample))) {
       sample.decode();
+    } else if (!sample.is_dropped()) {
+      finish_reading(sample);
     }
   } catch (...) {
     rethrow_at_sample(locate(ticket), sample.origin());

@@ -10,6 +10,9 @@
 #include "image/codecs/raster.h"
 
 namespace stoker::image {
+namespace coefficients {
+class Container;
+}
 
 /// What an image file's header says.
 struct Header {
@@ -69,7 +72,7 @@ std::unique_ptr<Decoder> open_webp(Bytes file);
 /// With a tile index, which is not trusted, so that a region costs only its own tiles.
 std::unique_ptr<Decoder> open_indexed_jpeg(Bytes file, Bytes index);
 /// Of what a CoefficientFile holds, which is not trusted either.
-std::unique_ptr<Decoder> open_coefficients(Bytes stored);
+std::unique_ptr<Decoder> open_coefficients(const coefficients::Container& stored);
 
 bool is_bmp(Bytes start);
 bool is_pnm(Bytes start);
@@ -111,7 +114,7 @@ class ImageFile : public Picture {
   std::string_view lossy_format() const override;
   Shape shape() const override;
   Bytes bytes() const override { return bytes_.bytes(); }
-  Bytes held() const final { return bytes_.bytes(); }
+  Bytes held() const override { return bytes_.bytes(); }
 
  private:
   Array bytes_;

@@ -18,6 +18,10 @@ BlockReader::BlockReader(const Container& container, const Scan& scan, const Rec
     component.first_group = units_.x * across / group_side;
     const std::size_t count =
         divide_up((units_.x + units_.width) * across, group_side) - component.first_group;
+    const int down = component.grid.unit.height;
+    container.fetch_bands(
+        index, component.grid.first_band + units_.y * down / group_side,
+        component.grid.first_band + ((units_.y + units_.height) * down - 1) / group_side);
     GroupValues* values = scratch[index].get(component.bands.size() * count);
     for (Band& band : component.bands) {
       band.groups.resize(count);

@@ -129,7 +129,7 @@ std::optional<Array> stored_form(Bytes file) {
 std::shared_ptr<const CoefficientFile> with_pixels(Bytes file, const Array& pixels) {
   try {
     const std::optional<Array> stored = stored_form(file);
-    return stored && open_coefficients(stored->bytes())->raster().samples == pixels
+    return stored && open_coefficients(Container(stored->bytes()))->raster().samples == pixels
                ? std::make_shared<CoefficientFile>(*stored)
                : nullptr;
   } catch (const DataError&) {  // Coefficients are read past the last pixel, where decoding stops.
@@ -179,6 +179,22 @@ Bytes CoefficientFile::bytes() const {
     file_ = coefficients::restored_file(coefficients::Container(held()));
   }
   return file_->bytes();
+}
+
+std::unique_ptr<Decoder> UnreadCoefficientFile::open() const {
+  using coefficients::Container;
+  std::unique_lock lock(reading_);
+  const bool is_read = all_.has_value();
+  lock.unlock();
+  return open_coefficients(is_read ? Container(all_->bytes()) : Container(stored_));
+}
+
+Bytes UnreadCoefficientFile::held() const {
+  const std::lock_guard lock(reading_);
+  if (!all_) {
+    all_ = read_all_();
+  }
+  return all_->bytes();
 }
 
 std::shared_ptr<const Encoded> from_held(std::string_view bytes) {

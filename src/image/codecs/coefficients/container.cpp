@@ -24,12 +24,24 @@ struct Start {
 /// A band's end, counted from the start of the first, and its checksum.
 constexpr std::size_t directory_entry_size = sizeof(std::uint32_t) + sizeof(std::uint64_t);
 
+/// Enough unless there is much metadata.
+constexpr std::size_t usual_head_size = 4096;
+
+std::size_t size_of_head(const Start& start) {
+  return sizeof(Start) + start.band_count * directory_entry_size + start.header_size +
+         start.trailer_size;
+}
+
 std::uint64_t checksum_of_head(Bytes head) {
   return checksum(head.subspan(offsetof(Start, file_checksum)));
 }
 
 std::size_t end_of_band(Bytes directory, std::size_t band) {
   return load<std::uint32_t>(&directory[band * directory_entry_size]);
+}
+
+[[noreturn]] void throw_out_of_place(int band) {
+  throw_damaged(concat("band ", band, " is out of place"));
 }
 
 }  // namespace
@@ -91,24 +103,39 @@ Array Container::write(const Wrapping& wrapping, std::span<const std::vector<std
   return Array::of(stored);
 }
 
-Container::Container(Bytes stored) {
-  if (!starts(stored)) {
+Container::Container(Bytes stored) : stored_(stored) { read_head(stored, stored.size()); }
+
+Container::Container(const Unread& stored) : unread_(&stored) {
+  const auto fetch_head = [&](std::size_t size) {
+    head_ = Array(byte_type(std::min(size, stored.size)));
+    stored.fetch(0, head_.bytes());
+  };
+  fetch_head(usual_head_size);
+  if (starts(head_.bytes()) && size_of_head(load<Start>(head_.data())) > usual_head_size) {
+    fetch_head(size_of_head(load<Start>(head_.data())));
+  }
+  read_head(head_.bytes(), stored.size);
+}
+
+void Container::read_head(Bytes head, std::size_t size) {
+  if (!starts(head)) {
     throw_damaged("their signature is missing");
   }
-  const auto start = load<Start>(stored.data());
-  const std::size_t header_at = sizeof(Start) + start.band_count * directory_entry_size;
-  const std::size_t trailer_at = header_at + start.header_size;
-  const std::size_t bands_at = trailer_at + start.trailer_size;
-  if (bands_at + group_slack > stored.size() ||
-      checksum_of_head(stored.first(bands_at)) != start.head_checksum) {
+  const auto start = load<Start>(head.data());
+  bands_at_ = size_of_head(start);
+  if (bands_at_ + group_slack > size || bands_at_ > head.size() ||
+      checksum_of_head(head.first(bands_at_)) != start.head_checksum) {
     throw_damaged("the checksum of their head does not match");
   }
-  directory_ = stored.first(header_at).subspan(sizeof(Start));
-  wrapping_ = {stored.subspan(header_at, start.header_size), start.scan_size,
-               stored.subspan(trailer_at, start.trailer_size), start.file_checksum};
-  bands_ = stored.first(stored.size() - group_slack).subspan(bands_at);
-  if (start.band_count == 0 || end_of_band(directory_, start.band_count - 1) != bands_.size() ||
-      std::ranges::count(stored.last(group_slack), 0) != group_slack) {
+  directory_ = head.subspan(sizeof(Start), start.band_count * directory_entry_size);
+  const std::size_t header_at = sizeof(Start) + directory_.size();
+  wrapping_ = {head.subspan(header_at, start.header_size), start.scan_size,
+               head.subspan(header_at + start.header_size, start.trailer_size),
+               start.file_checksum};
+  bands_size_ = size - group_slack - bands_at_;
+  // Nothing depends on the zeros, so they are not worth a read.
+  if (start.band_count == 0 || end_of_band(directory_, start.band_count - 1) != bands_size_ ||
+      (unread_ == nullptr && std::ranges::count(stored_.last(group_slack), 0) != group_slack)) {
     throw_damaged("they do not end where their directory says");
   }
 }
@@ -127,22 +154,53 @@ Scan Container::scan(JpegLibrary& library) const {
   }
   // This also bounds the memory that a few bytes can claim.
   if (band_count * directory_entry_size != directory_.size() ||
-      group_count * Group::header_size > bands_.size()) {
+      group_count * Group::header_size > bands_size_) {
     throw_damaged("they do not fit the size of their image");
   }
   return *scan;
 }
 
-void Container::find_groups(int band, int first, std::span<Group> groups) const {
+std::pair<std::size_t, std::size_t> Container::bounds_of(int band) const {
   const std::size_t begin = band == 0 ? 0 : end_of_band(directory_, band - 1);
   const std::size_t end = end_of_band(directory_, band);
+  if (begin > end || end > bands_size_) {
+    throw_out_of_place(band);
+  }
+  return {begin, end};
+}
+
+void Container::fetch_bands(int component, int first, int last) const {
+  if (unread_ == nullptr) {
+    return;
+  }
+  const std::size_t begin = bounds_of(first).first;
+  const std::size_t size = std::max(bounds_of(last).second, begin) - begin;
+  thread_local std::array<Scratch<std::uint8_t>, max_components> scratch;
+  const std::span bytes(scratch.at(component).get(size + group_slack), size + group_slack);
+  unread_->fetch(bands_at_ + begin, bytes);
+  fetched_.at(component) = {bytes.first(size), begin};
+}
+
+Bytes Container::bytes_of_band(int band) const {
+  const auto [begin, end] = bounds_of(band);
+  if (unread_ == nullptr) {
+    return stored_.subspan(bands_at_ + begin, end - begin);
+  }
+  for (const auto& [bytes, start] : fetched_) {
+    if (!bytes.empty() && begin >= start && end <= start + bytes.size()) {
+      return bytes.subspan(begin - start, end - begin);
+    }
+  }
+  throw_out_of_place(band);
+}
+
+void Container::find_groups(int band, int first, std::span<Group> groups) const {
   const auto expected =
       load<std::uint64_t>(&directory_[band * directory_entry_size + sizeof(std::uint32_t)]);
-  if (begin > end || end > bands_.size() ||
-      checksum(bands_.first(end).subspan(begin), band) != expected) {
+  Bytes rest = bytes_of_band(band);
+  if (checksum(rest, band) != expected) {
     throw_damaged(concat("the checksum of band ", band, " does not match"));
   }
-  Bytes rest = bands_.first(end).subspan(begin);
   for (int index = -first; index < std::ssize(groups); ++index) {
     const std::optional<Group> group = take_group(rest);
     if (!group) {

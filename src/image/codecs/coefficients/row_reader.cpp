@@ -34,6 +34,12 @@ Plane::Plane(const Container& container, const Scan& scan, int component, const 
   const int end = std::min(divide_up(region.x + region.width, ratio_.width) + margin, size_.width);
   first_group_ = std::max(region.x / ratio_.width - margin, 0) / group_samples;
   groups_.resize(divide_up(end, group_samples) - first_group_);
+  const int reach = interpolates_ && ratio_.height == 2 ? 1 : 0;
+  const int top = std::max(region.y / ratio_.height - reach, 0);
+  const int bottom =
+      std::min((region.y + region.height - 1) / ratio_.height + reach, size_.height - 1);
+  container.fetch_bands(component, first_band_ + top / group_samples,
+                        first_band_ + bottom / group_samples);
 
   // Rows start on cache lines, with one between them for what the kernels touch beyond their ends.
   constexpr std::ptrdiff_t line = sample_slack;

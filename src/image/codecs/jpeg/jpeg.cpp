@@ -278,8 +278,8 @@ std::unique_ptr<Decoder> open_indexed_jpeg(Bytes file, Bytes index) {
   return std::make_unique<JpegDecoder>(file, index);
 }
 
-std::unique_ptr<Decoder> open_coefficients(Bytes stored) {
-  return std::make_unique<JpegDecoder>(coefficients::Container(stored));
+std::unique_ptr<Decoder> open_coefficients(const coefficients::Container& stored) {
+  return std::make_unique<JpegDecoder>(stored);
 }
 
 }  // namespace stoker::image
