@@ -54,6 +54,9 @@ Mean::Mean(at::Tensor mean, double count)
 
 StepOutput to_step_output(const std::string& name, const Output& output) {
   check(name, output);
+  if (output.reduction == Reduction::mean && output.value.is_cpu() && !output.weight.defined()) {
+    return StepOutput::of(output.value.item<double>());  // There is no device to wait for.
+  }
   StepOutput result{.reduction = output.reduction};
   if (output.reduction != Reduction::mean) {
     result.shape = Shape(std::span(output.value.sizes().data(), output.value.dim()));

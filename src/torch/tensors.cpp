@@ -59,7 +59,10 @@ at::Device default_device() {
 
 TensorBatch::TensorBatch(Batch batch, at::Device device) : batch_(std::move(batch)) {
   const auto on_device = [&](const Array& array) {
-    const at::Tensor tensor = to_tensor(array);
+    at::Tensor tensor = to_tensor(array);
+    if (device.is_cpu()) {
+      return tensor;
+    }
     // From pinned memory the copy is queued, and the CPU goes on to queue the step behind it.
     return device.is_cuda() ? tensor.pin_memory().to(device, /*non_blocking=*/true)
                             : tensor.to(device);
