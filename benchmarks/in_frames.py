@@ -94,7 +94,7 @@ def main() -> None:
             parquet.write_table(table[:count], path, row_group_size=count)
             peaks[count] = int(subprocess.check_output([sys.executable, "-c", STREAM, path])) / 1024
         ours, peer = partial(stream_with_stoker, path), partial(stream_by_hand, path)
-        contest("The same floats from Parquet", rounds // 3, ours, peer)
+        contest("The same floats from Parquet", max(rounds // 3, 1), ours, peer)
     for count in (10_000, 100_000):
         size = count * WIDTH * 4 / 2**20
         print(f"Streaming {size:.0f} MB takes {peaks[count] - peaks[1]:.0f} MB.")
