@@ -40,8 +40,7 @@ class Bench:
 
     def run(self, python: Path | str, *arguments: object) -> Result:
         """`{cache}` in an argument stands for a new folder."""
-        for_litdata = {"LITDATA_DISABLE_VERSION_CHECK": "1", "AWS_ALLOW_HTTP": "true"}
-        environment = self.server.environment(self.proxy) | for_litdata
+        environment = self.server.environment(self.proxy) | {"LITDATA_DISABLE_VERSION_CHECK": "1"}
         cache = environment["STOKER_CACHE_DIR"]
         self.proxy.clear()
         output = subprocess.run(

@@ -56,7 +56,9 @@ def write_webdataset(photos: Iterable[bytes], folder: str) -> None:
 
 def read_litdata(uri: str, cache: str, workers: int) -> Iterable[Any]:
     from litdata import StreamingDataLoader, StreamingDataset
+    from litdata.streaming import downloader
 
+    downloader._OBSTORE_CLIENT_OPTIONS["allow_http"] = True  # It has no option for that.
     dataset = StreamingDataset(uri, cache, shuffle=True, transform=lambda one: crop(one["jpeg"]))
     loader: Iterable[Any] = StreamingDataLoader(dataset, batch_size=BATCH_SIZE, num_workers=workers)
     return loader
