@@ -106,9 +106,11 @@ class Indexer {
       }
       if (const Json points = category.value("keypoints", Json());
           points.is_array() && !points.empty()) {
-        index_.mirrors[id] = twins_of_keypoints(list_of(points, [](const Json& point) {
+        const std::vector<std::string> names = list_of(points, [](const Json& point) {
           return point.is_string() ? point.get<std::string>() : std::string();
-        }));
+        });
+        index_.mirrors[id] = twins_of_keypoints(names);
+        may_have_sides_ = may_have_sides_ || !are_without_sides(names);
       }
     });
   }
@@ -182,7 +184,7 @@ class Indexer {
         has_twins = has_twins || twins[point] != point;
       }
     }
-    if (!has_twins) {
+    if (may_have_sides_ && !has_twins) {
       index_.mirrors.clear();
     }
   }
@@ -205,6 +207,7 @@ class Indexer {
   CocoIndex index_;
   std::map<std::int64_t, std::string> categories_;
   std::unordered_map<std::string, std::vector<CocoIndex::Annotation>> annotations_;
+  bool may_have_sides_ = false;
 };
 
 }  // namespace

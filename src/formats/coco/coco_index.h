@@ -38,7 +38,7 @@ struct CocoIndex {
   /// The most that an annotation has.
   std::int64_t keypoint_count = 0;
   /// By category id, for those that name keypoints: the number of each one's twin on the other side
-  /// of the body, or its own. Empty if none has a twin.
+  /// of the body, or its own. Empty if the names neither pair any nor rule out sides.
   std::map<std::int64_t, std::vector<std::int64_t>> mirrors;
 };
 

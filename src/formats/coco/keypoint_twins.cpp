@@ -1,5 +1,6 @@
 #include "formats/coco/keypoint_twins.h"
 
+#include <algorithm>
 #include <array>
 #include <map>
 #include <numeric>
@@ -47,6 +48,14 @@ std::vector<std::int64_t> twins_of_keypoints(const std::vector<std::string>& nam
     }
   }
   return twins;
+}
+
+bool are_without_sides(const std::vector<std::string>& names) {
+  return std::ranges::all_of(names, [](const std::string& given) {
+    const std::string name = lower_case(given);
+    return name.find_first_not_of("0123456789") != std::string::npos &&
+           name.find("left") == std::string::npos && name.find("right") == std::string::npos;
+  });
 }
 
 }  // namespace stoker

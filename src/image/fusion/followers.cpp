@@ -228,17 +228,20 @@ void check_mirror(const Sample& sample, const Field& field) {
   }
 }
 
-/// A person's 17 keypoints have sides. A function that passes on only the fields that it knows, or
-/// a source other than COCO's own file, leaves them without their twins.
-void refuse_person_without_mirror(const Sample& sample, const Field& points) {
-  constexpr std::int64_t count = 17;
-  const Shape& shape = sample[points.name].shape();
-  const bool is_person = (shape.rank() == 3 && shape[1] == count) || shape == Shape{count, 3};
-  if (is_person && sample.find(concat(points.name, mirror_suffix)) == nullptr) {
-    throw UsageError("field '", points.name, "' has 17 points for each object, whose left and ",
-                     "right would be confused in a mirror image; keep the field '", points.name,
-                     mirror_suffix, "' beside it. For COCO's people that is [0, 2, 1, 4, 3, 6, 5, ",
-                     "8, 7, 10, 9, 12, 11, 14, 13, 16, 15], and for points without sides 0 to 16");
+/// Of keypoints, the place in the list says which part of an object each is, so they may have
+/// sides. A function that passes on only the fields that it knows leaves them without their twins.
+void refuse_keypoints_without_mirror(const Sample& sample, const Field& points) {
+  const std::span<const std::int64_t> extents = sample[points.name].shape().extents();
+  // N x 2 are loose points, but with a visibility they are the keypoints of one object.
+  const bool is_by_object = extents.size() > 2 || (extents.size() == 2 && extents[1] == 3);
+  const std::int64_t count = is_by_object ? extents[extents.size() - 2] : 1;
+  if (count > 1 && names_points(points.name) &&
+      sample.find(concat(points.name, mirror_suffix)) == nullptr) {
+    throw UsageError("field '", points.name, "' has ", count, " points for each object, whose ",
+                     "left and right would be confused in a mirror image; keep or add the field '",
+                     points.name, mirror_suffix, "' with the number of each point's twin, as in ",
+                     "[0, 2, 1] for a nose and two eyes, or list(range(", count,
+                     ")) for points without sides. YOLO's flip_idx supplies it");
   }
 }
 
@@ -260,7 +263,7 @@ void make_move(Sample& sample, Size before, const Move& move) {
   const double determinant = move.forward.determinant();
   for (const Field& field : sample.fields()) {
     if (field.kind == Kind::points && determinant < 0) {
-      refuse_person_without_mirror(sample, field);
+      refuse_keypoints_without_mirror(sample, field);
     }
     if (const Field* points = points_mirrored_by(sample, field);
         points != nullptr && determinant < 0) {

@@ -272,6 +272,23 @@ def test_categories_are_matched_by_name(tmp_path):
     assert column(second.with_classes(["person", "dog"]), "labels") == [1, 0]
 
 
+def flipped_with_names(folder, names):
+    categories = [{"id": 3, "name": "fish", "keypoints": names}]
+    path = write_coco(folder, [annotation(keypoints=[10, 5, 2, 12, 3, 1])])
+    return list(stoker.open(rewrite(path, categories=categories)).map(image.RandomFlip(1)))
+
+
+def test_keypoints_whose_names_have_no_sides_keep_their_order(tmp_path):
+    sample, _ = flipped_with_names(tmp_path, ["head", "tail"])
+    assert sample["keypoints"].tolist() == [[[43, 5, 2], [41, 3, 1]]]
+
+
+@pytest.mark.parametrize("names", [[], ["1", "2"], [1, 2], ["left_fin", "finRight"]])
+def test_keypoints_whose_sides_are_unknown_are_not_flipped(tmp_path, names):
+    with pytest.raises(stoker.UsageError, match=r"keypoints\.mirror"):
+        flipped_with_names(tmp_path, names)
+
+
 def test_a_flip_swaps_keypoints_by_their_categorys_names(tmp_path):
     points = [10, 5, 2, 12, 3, 2, 8, 4, 1]
     objects = [annotation(keypoints=points), annotation(keypoints=points, category_id=1)]

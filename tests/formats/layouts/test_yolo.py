@@ -127,6 +127,12 @@ def test_a_flip_swaps_the_keypoints_that_flip_idx_pairs(tmp_path):
     assert sample["keypoints"].tolist() == [[[16, 12, 1], [24, 6, 2]]]
 
 
+def test_poses_without_flip_idx_are_not_flipped(tmp_path):
+    path = write_one(tmp_path, f"{BOX[:-1]} 0.25 0.25 2 0.5 0.5 1", "kpt_shape: [2, 3]")
+    with pytest.raises(stoker.UsageError, match="flip_idx"):
+        list(stoker.open(path).map(stoker.image.RandomFlip(1)))
+
+
 @pytest.mark.parametrize(
     ("line", "cause"),
     [

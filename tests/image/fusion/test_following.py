@@ -192,16 +192,29 @@ def test_every_mirror_image_swaps_left_and_right():
         after(FLIP, fields | {"keypoints.mirror": [0, 3, 1]})
 
 
-@pytest.mark.parametrize("shape", [(1, 17, 3), (1, 17, 2), (17, 3)])
-def test_a_person_whose_mirror_was_dropped_is_not_flipped(shape):
-    points = np.arange(np.prod(shape)).reshape(shape) % 20
-    flow = flow_of({"keypoints": points, "keypoints.mirror": list(range(17))})
+@pytest.mark.parametrize("shape", [(1, 17, 3), (1, 17, 2), (17, 3), (3, 2, 2), (2, 21, 3)])
+@pytest.mark.parametrize("name", ["keypoints", "target.keypoints", "face_landmarks"])
+def test_keypoints_whose_mirror_was_dropped_are_not_flipped(name, shape):
+    points, count = np.arange(np.prod(shape)).reshape(shape) % 20, shape[-2]
+    kinds = {name: "points"}
+    flow = flow_of({name: points, f"{name}.mirror": list(range(count))}, kinds)
     (flipped,) = flow.map(FLIP)
-    np.testing.assert_array_equal(flipped["keypoints"][..., 0], 32 - points[..., 0])
-    flow = flow.map(lambda sample: {name: sample[name] for name in ("image", "keypoints")})
+    np.testing.assert_array_equal(flipped[name][..., 0], 32 - points[..., 0])
+    flow = flow.map(lambda sample: {one: sample[one] for one in ("image", name)}, kinds=kinds)
     assert len(list(flow.map(RESIZE))) == 1
-    with pytest.raises(stoker.UsageError, match=r"keep the field 'keypoints\.mirror'"):
-        list(flow.map(FLIP))
+    advice = rf"the field '{name}\.mirror' .* list\(range\({count}\)\)"
+    for operation in (FLIP, image.RandomFlip(1, vertical=True), image.RandomTranspose(1)):
+        with pytest.raises(stoker.UsageError, match=advice):
+            list(flow.map(operation))
+
+
+@pytest.mark.parametrize(
+    ("name", "shape"),
+    [("points", (5, 2)), ("points", (2, 17, 2)), ("keypoints", (5, 2)), ("keypoints", (4, 1, 3))],
+)
+def test_other_points_need_no_mirror(name, shape):
+    points = np.arange(np.prod(shape)).reshape(shape) % 20
+    np.testing.assert_array_equal(after(FLIP, {name: points})[name][..., 0], 32 - points[..., 0])
 
 
 def test_tv_tensors_move_as_in_torchvision():
