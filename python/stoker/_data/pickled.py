@@ -8,6 +8,7 @@ writes for it, which the core checks as it checks those.
 
 import pickletools
 import re
+import sys
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
@@ -17,6 +18,9 @@ import numpy as np
 from stoker._base.errors import DataError
 
 _MAX_OPCODES = 2**26
+_MAX_DEPTH = 64  # The core refuses a record before it gets that deep.
+_VALUE_BYTES = 64  # About what the core takes for each value.
+_TOO_LARGE = "the pickle would take far more memory than its size explains"
 _LITERALS = frozenset(
     {"BININT", "BININT1", "BININT2", "LONG1", "BINFLOAT"}
     | {"SHORT_BINBYTES", "BINBYTES", "BINBYTES8", "SHORT_BINUNICODE", "BINUNICODE", "BINUNICODE8"}
@@ -50,9 +54,13 @@ def _unsupported(name: str) -> DataError:
 
 
 def _scalar(dtype: Any, data: Any) -> Any:
-    if isinstance(dtype, _DType) and dtype.code[0] in "US":
-        return np.frombuffer(data, dtype.byte_order + dtype.code).item() if data else ""
-    return _array(data, dtype)
+    if not isinstance(dtype, _DType) or dtype.code[0] not in "US":
+        return _array(data, dtype)
+    value = np.frombuffer(data, dtype.byte_order + dtype.code) if data else np.array("")
+    # NumPy would make a broken str of a number that is no character.
+    if data and dtype.code[0] == "U" and value.view(dtype.byte_order + "u4").max() > sys.maxunicode:
+        raise ValueError("a string holds a number that is no character")
+    return value.item()
 
 
 def _array(
@@ -121,18 +129,22 @@ def _set_items(target: Any, entries: list[Any]) -> None:
         dict.__setitem__(target, key, value)
 
 
+def _allowance(record_size: int) -> int:
+    return 4 * record_size + 2**20
+
+
 class _Machine:
     def __init__(self, record_size: int) -> None:
         self.stack: list[Any] = []
         self.marks: list[int] = []
         self.memo: dict[int, Any] = {}
-        self.bytes_left = 4 * record_size + 2**20
+        self.bytes_left = _allowance(record_size)
 
     def charge(self, arguments: Any) -> None:
         """A stand-in may copy a string, and a pickle can pass the same one again and again."""
         self.bytes_left -= sum(len(one) if isinstance(one, str | bytes) else 1 for one in arguments)
         if self.bytes_left < 0:
-            raise DataError("the pickle would take far more memory than its size explains")
+            raise DataError(_TOO_LARGE)
 
     def take(self, count: int | None = None) -> list[Any]:
         """Removes the top `count` values, or those since the last mark."""
@@ -191,6 +203,17 @@ class _Machine:
         raise DataError(f"the pickle uses {opcode}, but only plain data and NumPy arrays are read")
 
 
+def _expanded_size(value: Any, sizes: dict[int, int], depth: int = 0) -> int:
+    """In the core, each mention of a value is a copy. `sizes` has those of containers, by id."""
+    if not isinstance(value, list | tuple | dict) or depth == _MAX_DEPTH:
+        return _VALUE_BYTES + (len(value) if isinstance(value, str | bytes) else 0)
+    if id(value) not in sizes:
+        parts = [*value, *value.values()] if isinstance(value, dict) else value
+        size = sum(_expanded_size(part, sizes, depth + 1) for part in parts)
+        sizes[id(value)] = _VALUE_BYTES + size
+    return sizes[id(value)]
+
+
 def load(record: bytes) -> object:
     """The None, numbers, strings, lists, tuples and dicts in a pickle of protocol 2 or later."""
     machine = _Machine(len(record))
@@ -202,6 +225,9 @@ def load(record: bytes) -> object:
         (value,) = machine.stack
     except DataError:
         raise
-    except (ValueError, TypeError, LookupError, OverflowError) as error:
+    # pickletools warns of a bad escape in a name, which raises where warnings are errors.
+    except (ValueError, TypeError, LookupError, OverflowError, DeprecationWarning) as error:
         raise DataError(f"damaged pickle: {error}") from None
+    if _expanded_size(value, {}) > _VALUE_BYTES * _allowance(len(record)):
+        raise DataError(_TOO_LARGE)
     return value
