@@ -263,6 +263,7 @@ void bind_stores(nb::module_& module) {
     mount(prefix, bucket_volume(retrying_store(std::make_shared<PythonTransport>(client))));
   });
   module.def("curl_serves", curl_serves, "scheme"_a);
+  module.def("is_mounted", is_mounted, "path"_a);
   module.def("plain_path", [](const fs::path& path) { return to_str(plain_path(path).native()); });
 }
 

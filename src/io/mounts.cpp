@@ -71,6 +71,8 @@ void mount(const std::string& prefix, std::shared_ptr<FileSystem> files) {
   }
 }
 
+bool is_mounted(const fs::path& path) { return mounted_at(as_uri(path).value_or(path)) != nullptr; }
+
 Location locate(const fs::path& path) {
   const std::optional<std::string> uri = as_plain_uri(path);
   if (std::shared_ptr<Volume> volume = mounted_at(uri.value_or(path))) {

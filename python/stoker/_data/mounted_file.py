@@ -7,8 +7,9 @@ from stoker import _core
 
 
 class MountedFile(io.RawIOBase):
-    def __init__(self, uri: str) -> None:
-        self._file, self._offset = _core.File(uri), 0
+    def __init__(self, file: str | _core.File) -> None:
+        self._file = _core.File(file) if isinstance(file, str) else file
+        self._offset = 0
 
     def readable(self) -> bool:
         return True

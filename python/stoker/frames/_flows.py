@@ -22,7 +22,7 @@ from stoker.frames._labels import Labels
 from stoker.frames._named_files import stream_with_files, with_files
 from stoker.frames._parquet import ParquetFiles
 from stoker.frames._rows import Rows
-from stoker.frames._splits import FilesOfSplit, rows_of_split
+from stoker.frames._splits import FilesOfDataSet, FilesOfSplit, rows_of_split
 
 
 def _spilled(rows: Rows) -> Rows:
@@ -102,5 +102,5 @@ def open_frame(frame: Any, options: Candidate, folder: str = "") -> DataFlow:
 def open_parquet(source: Candidate) -> DataFlow:
     folder = source.path if source.is_folder else posixpath.dirname(source.path) or "."
     if len(source.files) > 1:
-        return open_frame(ParquetFiles(source.files), source, folder)
+        return open_frame(FilesOfDataSet(source.files), source, folder)
     return open_frame(FilesOfSplit(source.path, source.split), source, folder)

@@ -14,7 +14,8 @@ from pyarrow import parquet
 
 from stoker._base import errors
 from stoker._base.values import PathLike
-from stoker.frames._parquet_folders import Piece, find_pieces, locate
+from stoker.frames._locations import locate, shown
+from stoker.frames._parquet_folders import Piece, find_pieces
 from stoker.frames._parquet_schemas import common_schema, widest
 from stoker.frames._partitions import constant_fields, scalar_of
 from stoker.frames._rows import Rows, Shapes, with_shapes
@@ -111,7 +112,8 @@ class ParquetFiles:
 
     Args:
         path: A file, a list of them, or a folder, which may be partitioned as in "year=2024". It is
-            local, a URI that pyarrow knows, or on `filesystem`.
+            local, on `filesystem`, or a URI. pyarrow reads those that it knows, with its own
+            credentials, and Stoker those that are mounted and all others.
         filesystem: Any of pyarrow's.
         spark: A session. Its tasks then read the row groups themselves, which spares the JVM's
             conversions, and maps and `aggregate` give Spark DataFrames.
@@ -124,17 +126,22 @@ class ParquetFiles:
         self, path: PathLike | Sequence[PathLike], *, filesystem: Any = None, spark: Any = None
     ) -> None:
         self.spark = spark
+        paths = list(map(os.fspath, [path] if isinstance(path, str | os.PathLike) else path))
+        self._filesystem, located = locate(paths) if filesystem is None else (filesystem, paths)
         self._pieces: list[Piece] = []
-        for one in [path] if isinstance(path, str | os.PathLike) else path:
-            with _naming(one):
-                self._filesystem, located = locate(one, filesystem)
-                self._pieces += find_pieces(self._filesystem, located, self._choose)
+        for given, one in zip(paths, located, strict=True):
+            with _naming(shown(given)):
+                self._pieces += self._find(one)
         if not self._pieces:
-            raise errors.DataError(f"{path}: there are no Parquet files")
+            place = ", ".join(map(shown, paths)) or "[]"
+            raise errors.DataError(f"{place}: there are no Parquet files")
         stored = common_schema(self._from_footers(lambda file, _: file.schema_arrow))
         constants = constant_fields(piece.constants for piece in self._pieces)
         self._constants = [one for one in constants if not stored.get_all_field_indices(one.name)]
         self.schema: arrow.Schema = arrow.schema([*stored, *self._constants], stored.metadata)
+
+    def _find(self, path: str) -> list[Piece]:
+        return find_pieces(self._filesystem, path, self._choose)
 
     def _choose(self, names: list[str]) -> list[str]:
         return names

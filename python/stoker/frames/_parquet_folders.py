@@ -1,6 +1,5 @@
 """Which files make up a Parquet data set."""
 
-import os
 import posixpath
 from collections.abc import Callable, Sequence
 from contextlib import suppress
@@ -8,11 +7,9 @@ from typing import Any, NamedTuple
 
 from pyarrow import fs
 
-from stoker import _core
-from stoker._base.errors import DataError, UsageError
+from stoker._base.errors import DataError
 from stoker._data.parquet_files import MAGIC, TABLE_MARKS, is_hidden, is_note, logged_table
 from stoker._data.splits import check_shards
-from stoker.frames._mounted_files import MountedFiles
 from stoker.frames._partitions import Constants, constants_in
 
 # What rows may point to. Any other file that is not Parquet might hold rows, and is an error.
@@ -29,21 +26,6 @@ class Piece(NamedTuple):
     constants: Constants
     """What the names of its folders say, as in "year=2024"."""
     row_groups: Sequence[int] | None = None
-
-
-def locate(path: str | os.PathLike[str], filesystem: Any) -> tuple[Any, str]:
-    text = os.fspath(path)
-    if filesystem is not None:
-        return filesystem, text
-    try:
-        is_local = _core.is_local(text)
-    except UsageError:
-        if "://" not in text:
-            raise
-        return fs.FileSystem.from_uri(text)  # type: ignore[no-any-return]
-    if not is_local:
-        return MountedFiles(), text
-    return fs.LocalFileSystem(), os.path.abspath(text)  # Executors have other working folders.
 
 
 def _refuse_table(folder: str, names: dict[str, list[str]]) -> None:

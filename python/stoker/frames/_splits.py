@@ -6,21 +6,37 @@ from collections.abc import Iterator, Sequence
 import pyarrow as arrow
 
 from stoker._base.errors import DataError, UsageError
-from stoker._core import are_splits, choose_split, find_split, may_name_splits
+from stoker._core import are_splits, choose_split, find_split, is_local, may_name_splits
 from stoker._data.splits import files_of_split
 from stoker.frames._engines.local import LocalEngine, StreamEngine
+from stoker.frames._mounted_files import MountedFiles
 from stoker.frames._parquet import ParquetFiles
+from stoker.frames._parquet_folders import Piece
 from stoker.frames._rows import Rows
 
 
-class FilesOfSplit(ParquetFiles):
+class FilesOfDataSet(ParquetFiles):
+    """Those that `open` was given, which go through its clients and its cache."""
+
+    def __init__(self, paths: Sequence[str]) -> None:
+        super().__init__(paths, filesystem=None if all(map(is_local, paths)) else MountedFiles())
+
+    def _find(self, path: str) -> list[Piece]:
+        pieces = super()._find(path)
+        if isinstance(self._filesystem, MountedFiles):
+            # Other threads read them, and only this one is within the call to `open`.
+            self._filesystem.keep_open(piece.path for piece in pieces)
+        return pieces
+
+
+class FilesOfSplit(FilesOfDataSet):
     """Leaves out the files whose names put them in another split."""
 
     def __init__(self, path: str, split: str) -> None:
         self.path, self._split = path, split
         self.splits: list[str] = []
         self._others: list[str] = []
-        super().__init__(path)
+        super().__init__([path])
 
     def _choose(self, names: list[str]) -> list[str]:
         chosen, self.splits = files_of_split(self.path, names, self._split)
@@ -29,7 +45,7 @@ class FilesOfSplit(ParquetFiles):
 
     def other_splits(self) -> list[ParquetFiles]:
         """The files that were left out, each by itself, since their columns may differ."""
-        return [ParquetFiles(posixpath.join(self.path, name)) for name in self._others]
+        return [FilesOfDataSet([posixpath.join(self.path, name)]) for name in self._others]
 
 
 def _has_type_of_splits(engine: LocalEngine, name: str) -> bool:

@@ -7,6 +7,9 @@
 
 namespace stoker {
 
+/// Whether a call to `mount` has settled what serves a path, or it is under "memory://".
+bool is_mounted(const fs::path& path);
+
 struct ServedScheme {
   std::shared_ptr<ObjectStore> store;
   std::shared_ptr<Volume> volume;
