@@ -6,6 +6,10 @@
 #include "stoker/torch/learner.h"
 
 namespace stoker {
+
+/// The core's, whose private headers this library does not see. It takes the secrets off a URI.
+std::filesystem::path plain_path(const std::filesystem::path& path);
+
 namespace {
 
 NamedTensors defined_in(const torch::OrderedDict<std::string, at::Tensor>& named) {
@@ -82,7 +86,7 @@ LoadReport load_weights(torch::nn::Module& model, const NamedArrays& weights,
 
 LoadReport load_weights(torch::nn::Module& model, const std::filesystem::path& path,
                         const LoadOptions& options) {
-  return with_place(path.string(),
+  return with_place(plain_path(path).string(),
                     [&] { return load_weights(model, internal::read_weights(path), options); });
 }
 

@@ -12,11 +12,13 @@ import sys
 import threading
 import traceback
 
+import numpy as np
+import pyarrow
 import pytest
 from helpers import STOKER, run, run_json, write_classes
 
 import stoker
-from stoker import _core
+from stoker import _core, frames, image
 
 DATA = random.Random(0).randbytes(2_500_000)
 SECRET = "s3cr3t-s3cr3t"
@@ -195,14 +197,45 @@ def test_no_error_holds_a_secret(client, serve, monkeypatch, tmp_path, status):
     monkeypatch.setenv("STOKER_RETRY_SECONDS", "0.01")
     site = serve(status=status)
     url = f"http://me:{SECRET}@{site.host}/a.stk?sig={SECRET}"
-    files = stoker.file_system_of(url)
+    files, flow = stoker.file_system_of(url), stoker.open(write_classes(tmp_path / "images", 1))
     for action in (
-        *(stoker.open, stoker.pack_info, stoker.verify),
+        *(stoker.open, stoker.pack_info, stoker.verify, stoker.open_images, stoker.report),
+        *(stoker.last_weights, stoker.averaged_weights, stoker.load_safetensors),
+        *(image.from_file, image.mask_from_file, frames.ParquetFiles),
         lambda url: files.read(url, 0, 1),
-        lambda url: stoker.pack(stoker.open(write_classes(tmp_path / "images", 1)), url),
+        lambda url: stoker.pack(flow, url),
+        lambda url: stoker.unpack(flow, url),
+        lambda url: stoker.report(tmp_path, url),
+        lambda url: stoker.save_safetensors(url, {"a": np.zeros(1)}),
+        lambda url: stoker.preview(flow).save(url),
+        lambda url: frames.map_blocks(url, lambda x: {"y": x}),
+        lambda url: stoker.RemotePath(url).open("x").__enter__(),
     ):
         with pytest.raises(stoker.Error, match=site.host) as caught:
             action(url)
+        assert SECRET not in "".join(traceback.format_exception(caught.value))
+    for shown in (stoker.best_weights(url), stoker.LiveValues(url)):
+        assert site.host in repr(shown)
+        assert SECRET not in repr(shown)
+
+
+@pytest.mark.slow
+def test_no_error_about_a_model_holds_a_secret(serve, tmp_path):
+    import torch
+
+    import stoker.torch
+
+    stoker.save_safetensors(tmp_path / "a.safetensors", {"other": np.zeros(1)})
+    site, model = serve(), torch.nn.Linear(1, 1)
+    url = f"http://me:{SECRET}@{site.host}/a.safetensors?sig={SECRET}"
+    assert list(stoker.load_safetensors(url).arrays) == ["other"]
+    for action in (
+        lambda: stoker.torch.load_weights(model, url),
+        lambda: stoker.torch.export(model, torch.zeros(2, 1), url),
+        lambda: frames.predict(pyarrow.table({"x": [1.0]}), url, "x"),
+    ):
+        with pytest.raises(stoker.Error, match=site.host) as caught:
+            action()
         assert SECRET not in "".join(traceback.format_exception(caught.value))
 
 

@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 from typing import IO, Any, Literal
 
+from stoker import _core
 from stoker._base.errors import UsageError
 from stoker._base.file_systems import file_system_of
 from stoker._base.values import PathLike
@@ -93,7 +94,7 @@ class RemotePath:
         """Returns the whole file."""
         files = file_system_of(self)
         if files.stat(self.uri) is None:
-            raise FileNotFoundError(errno.ENOENT, os.strerror(errno.ENOENT), self.uri)
+            raise FileNotFoundError(errno.ENOENT, os.strerror(errno.ENOENT), _core.plain_path(self))
         return files.read(self.uri, 0, 2**62)
 
     def write_bytes(self, data: bytes) -> int:
@@ -119,7 +120,8 @@ class RemotePath:
         What is written is stored when the block ends without an error.
         """
         if mode not in ("r", "rb", "w", "wb", "a", "ab"):
-            raise UsageError(f"{self}: expected the mode r, w or a, or one with b, got {mode!r}")
+            place = _core.plain_path(self)
+            raise UsageError(f"{place}: expected the mode r, w or a, or one with b, got {mode!r}")
         keeps = mode[0] == "r" or (mode[0] == "a" and self.is_file())
         buffer = io.BytesIO(self.read_bytes() if keeps else b"")
         buffer.seek(0, io.SEEK_END if mode[0] == "a" else io.SEEK_SET)

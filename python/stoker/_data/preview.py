@@ -17,6 +17,7 @@ class Preview:
 
     def save(self, path: PathLike) -> None:
         """Writes it to `path`, as a PNG file."""
+        path = _core.plain_path(path)
         if Path(path).suffix.lower() != ".png":
             raise UsageError(f"{path}: expected a name that ends in .png, since the grid is a PNG")
         _core.file_system_of(path).put(path, self._repr_png_())

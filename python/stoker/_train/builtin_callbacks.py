@@ -293,4 +293,4 @@ class LiveValues(BuiltinCallback):
     """
 
     def __init__(self, file: PathLike | None = None) -> None:
-        super().__init__(_core.LiveValues(file or ""), file=file)
+        super().__init__(_core.LiveValues(file or ""), file=file and _core.plain_path(file))

@@ -110,9 +110,8 @@ class Trainer:
             handle_signals = run_dir is not None and signals_are_free()
         group = group or world()
         self._bridge = LearnerBridge(learner, group)
-        self._run = Run(
-            learner, as_flow(flow), None if run_dir is None else as_path(run_dir), group
-        )
+        folder = None if run_dir is None else as_path(_core.plain_path(run_dir))
+        self._run = Run(learner, as_flow(flow), folder, group)
         options = _core.TrainerOptions(resume, non_finite)
         if run_dir is not None:
             options.run_dir = run_dir

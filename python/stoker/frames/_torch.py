@@ -67,6 +67,7 @@ def worker_device(gpu: int | None) -> torch.device:
 def _loaded(model: Any) -> Any:
     if not isinstance(model, str | os.PathLike):
         return model
+    model = _core.plain_path(model)
     if (contents := _contents(model)) is None or Path(model).suffix != ".pt2":
         raise UsageError(
             f"{model}: expected an exported program in a .pt2 file, found "

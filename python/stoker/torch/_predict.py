@@ -107,6 +107,7 @@ def export(module: torch.nn.Module, example: Any, path: PathLike) -> torch.expor
     Example:
         >>> program = stoker.torch.export(model, torch.zeros(2, 3, 32, 32), "model.pt2")
     """
+    path = _core.plain_path(path)
     if Path(path).suffix != ".pt2":
         raise UsageError(f"{path}: torch expects an exported program's name to end in .pt2")
     device = device_of(module)

@@ -290,7 +290,7 @@ UnpackResult unpack(const DataFlow& flow, const fs::path& folder, const UnpackOp
   if (outline_of(flow).is_endless) {
     throw UsageError("unpack takes a flow that has an end");
   }
-  Unpacker unpacker(folder, classes_of_label(flow));
+  Unpacker unpacker(plain_path(folder), classes_of_label(flow));
   Reader reader = flow.map(EncodePixels()).read({.end_epoch = 1, .keep_encoded = true});
   const auto total = flow.has_size() ? std::optional(flow.size()) : std::nullopt;
   ProgressBar bar("samples");

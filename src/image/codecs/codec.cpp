@@ -151,7 +151,7 @@ std::shared_ptr<const Encoded> from_bytes(std::string_view bytes) {
 }
 
 std::shared_ptr<const Encoded> from_file(const std::filesystem::path& path) {
-  return from_bytes(read_bytes(path));
+  return from_bytes(read_bytes(plain_path(path)));
 }
 
 std::shared_ptr<const Encoded> mask_from_bytes(Array bytes) {
@@ -163,7 +163,7 @@ std::shared_ptr<const Encoded> mask_from_bytes(std::string_view bytes) {
 }
 
 std::shared_ptr<const Encoded> mask_from_file(const std::filesystem::path& path) {
-  return mask_from_bytes(read_bytes(path));
+  return mask_from_bytes(read_bytes(plain_path(path)));
 }
 
 }  // namespace stoker::image

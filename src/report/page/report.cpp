@@ -28,17 +28,18 @@ fs::path report(const std::vector<fs::path>& run_dirs, const fs::path& output) {
   if (run_dirs.empty()) {
     throw UsageError("a report needs at least one run folder");
   }
-  fs::path path =
-      !output.empty() ? output : (run_dirs.size() == 1 ? run_dirs[0] : "") / reporting::page_name;
+  const std::vector<fs::path> folders = list_of(run_dirs, plain_path);
+  fs::path path = output.empty() ? (folders.size() == 1 ? folders[0] : "") / reporting::page_name
+                                 : plain_path(output);
   check_path(path);
   if (const std::string end = lower_case(path.extension().string());
       end != ".html" && end != ".htm") {
     throw UsageError(path.string(), ": the report is a web page, so its name must end in .html");
   }
-  const std::vector<reporting::Digest> digests = list_of(run_dirs, read_run);
+  const std::vector<reporting::Digest> digests = list_of(folders, read_run);
   std::vector<reporting::ShownRun> runs;
-  for (std::size_t index = 0; index < run_dirs.size(); ++index) {
-    runs.push_back({run_dirs[index], &digests[index]});
+  for (std::size_t index = 0; index < folders.size(); ++index) {
+    runs.push_back({folders[index], &digests[index]});
   }
   replace_file(path, reporting::page_of(runs));
   return path;

@@ -45,7 +45,7 @@ void LiveValues::before_run(Run& run) {
   if (given_file_.empty() && run.run_dir().empty()) {
     throw UsageError("LiveValues needs a file, or a run folder");
   }
-  file_ = given_file_.empty() ? run.run_dir() / "values.txt" : given_file_;
+  file_ = given_file_.empty() ? run.run_dir() / "values.txt" : plain_path(given_file_);
   if (run.group().rank() == 0 && !is_present(file_)) {
     replace_file(file_, blank_form(run));
   }

@@ -312,13 +312,13 @@ std::optional<Snapshot> load_checkpoint(const fs::path& run_dir) {
 }
 
 fs::path best_weights(const fs::path& run_dir) {
-  return checkpoints_in(run_dir) / "best" / weights_name;
+  return checkpoints_in(plain_path(run_dir)) / "best" / weights_name;
 }
 
 fs::path last_weights(const fs::path& run_dir) {
-  const std::optional<fs::path> folder = newest_checkpoint(run_dir);
+  const std::optional<fs::path> folder = newest_checkpoint(plain_path(run_dir));
   if (!folder) {
-    throw DataError(run_dir.string(), ": there is no checkpoint in this folder");
+    throw DataError(plain_path(run_dir).string(), ": there is no checkpoint in this folder");
   }
   return *folder / weights_name;
 }
@@ -326,7 +326,8 @@ fs::path last_weights(const fs::path& run_dir) {
 fs::path averaged_weights(const fs::path& run_dir) {
   fs::path path = last_weights(run_dir).replace_filename(average_name);
   if (!is_present(path)) {
-    throw DataError(run_dir.string(), ": this run has no average of its weights; that takes Ema");
+    throw DataError(plain_path(run_dir).string(),
+                    ": this run has no average of its weights; that takes Ema");
   }
   return path;
 }

@@ -95,7 +95,8 @@ void save_safetensors(const fs::path& path, const Safetensors& contents) {
   std::uint64_t offset = 0;
   for (const auto& [name, array] : arrays) {
     if (array.type().layout != Layout::row_major || name == safetensors_metadata_key) {
-      throw UsageError(path.string(), ": safetensors cannot hold '", name, "', ", array.type());
+      throw UsageError(plain_path(path).string(), ": safetensors cannot hold '", name, "', ",
+                       array.type());
     }
     const std::uint64_t end = offset + pieces.emplace_back(array.bytes()).size();
     header[name] = {{"dtype", safetensors_name_of(array.dtype())},
@@ -108,11 +109,13 @@ void save_safetensors(const fs::path& path, const Safetensors& contents) {
   const std::uint64_t header_size = text.size();
   pieces[0] = memory_of(&header_size);
   pieces[1] = bytes_of(text);
-  replace_file(path, pieces);
+  replace_file(plain_path(path), pieces);
 }
 
 Safetensors load_safetensors(const fs::path& path) {
-  const fs::path file = type_of(path) == fs::file_type::directory ? weights_in_folder(path) : path;
+  const fs::path plain = plain_path(path);
+  const fs::path file =
+      type_of(plain) == fs::file_type::directory ? weights_in_folder(plain) : plain;
   if (file.string().ends_with(".index.json")) {
     return with_place(file.string(), [&] { return load_sharded(file); });
   }

@@ -149,9 +149,10 @@ MatchedWeights match_weights(const std::vector<WeightSlot>& model, const NamedAr
 
 NamedArrays read_weights(const fs::path& path) {
   check_path(path);
-  const bool is_folder = type_of(path) == fs::file_type::directory;
-  if (is_folder && is_present(path / "checkpoints")) {
-    throw UsageError(path.string(), ": this is a run folder; choose with best_weights(run_dir) or ",
+  const fs::path plain = plain_path(path);
+  if (type_of(plain) == fs::file_type::directory && is_present(plain / "checkpoints")) {
+    throw UsageError(plain.string(),
+                     ": this is a run folder; choose with best_weights(run_dir) or ",
                      "last_weights(run_dir)");
   }
   return load_safetensors(path).arrays;

@@ -132,6 +132,8 @@ def load_weights(
             _slots_of(model), stored, list((rename or {}).items()), as_list(ignore), strict
         )
     except DataError as error:
-        raise error if isinstance(weights, Mapping) else DataError(f"{weights}: {error}") from None
+        if isinstance(weights, Mapping):
+            raise
+        raise DataError(f"{_core.plain_path(weights)}: {error}") from None
     update_state(model, {name: tree.unpack(array) for name, array in arrays.items()})
     return report
