@@ -126,7 +126,9 @@ class ParquetFiles:
         self, path: PathLike | Sequence[PathLike], *, filesystem: Any = None, spark: Any = None
     ) -> None:
         self.spark = spark
-        paths = list(map(os.fspath, [path] if isinstance(path, str | os.PathLike) else path))
+        paths = [
+            os.fspath(one) for one in ([path] if isinstance(path, str | os.PathLike) else path)
+        ]
         self._filesystem, located = locate(paths) if filesystem is None else (filesystem, paths)
         self._pieces: list[Piece] = []
         for given, one in zip(paths, located, strict=True):
