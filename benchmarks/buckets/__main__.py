@@ -137,7 +137,7 @@ def compare(bench: Bench, arguments: argparse.Namespace) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path, help="a folder with JPEG files anywhere below")
-    parser.add_argument("--count", type=int, default=20_000, help="they repeat up to so many")
+    parser.add_argument("--count", type=int, default=20_000, help="of 100 KB each, 12,000 or more")
     parser.add_argument("--rounds", type=int, default=3)
     parser.add_argument("--seconds", type=float, default=8, help="for each of the other loaders")
     parser.add_argument("--no-peers", action="store_true")

@@ -82,6 +82,20 @@ std::pair<DistantSource::Sizes, double> sizes_of(const std::vector<const Distant
 
 std::string bytes_text(double bytes) { return format_bytes(static_cast<std::int64_t>(bytes)); }
 
+/// What keeps an order from streaming through the cache. Empty if nothing does.
+std::string trouble_with(const Reads& reads, const DistantSource::Sizes& sizes,
+                         double scattered_bytes, int rank_count) {
+  if (scattered_bytes > sizes.cache_bytes) {
+    return concat("this order goes back and forth over about ", bytes_text(scattered_bytes),
+                  " in object storage");
+  }
+  const double buffer_bytes = static_cast<double>(reads.mixed) * sizes.sample_bytes;
+  const bool is_shared_out = reads.has_lanes && rank_count > 1;
+  return buffer_bytes > sizes.cache_bytes * (is_shared_out ? 1 : 0.5)
+             ? concat("this shuffle's buffer is about ", bytes_text(buffer_bytes))
+             : "";
+}
+
 }  // namespace
 
 std::unique_ptr<FetchAhead> FetchAhead::start(const Plan& plan, std::uint64_t seed,
@@ -178,32 +192,19 @@ void FetchAhead::survey() {
   };
   longest_lead_ = rows_in(fills_gaps_ ? room : std::min(room, longest_lead_bytes));
   first_lead_ = rows_in(fills_gaps_ ? 4 * first_lead_bytes : first_lead_bytes);
-  if (streams_ && !reads.glances) {
-    warn_of_thrashing(reads, sizes, is_scattered ? std::min(stored_samples, epoch_rows) : 0);
-  }
-}
-
-void FetchAhead::warn_of_thrashing(const Reads& reads, const DistantSource::Sizes& sizes,
-                                   double scattered_rows) const {
-  const std::string cache = "a cache of " + bytes_text(sizes.cache_bytes);
-  const double scattered_bytes = scattered_rows * sizes.sample_bytes;
-  const double buffer_bytes = static_cast<double>(reads.mixed) * sizes.sample_bytes;
   // Samples of a MiB are worth a request each.
-  const bool goes_one_by_one = scattered_bytes > sizes.cache_bytes && sizes.sample_bytes < mebibyte;
-  const bool is_buffer_shared_out = reads.has_lanes && plan_.rank_count > 1;
-  std::string message;
-  if (goes_one_by_one) {
-    message = concat("this order goes back and forth over about ", bytes_text(scattered_bytes),
-                     " in object storage, which is too much for ", cache, ", so samples will be ",
-                     "fetched one by one in every epoch");
-  } else if (buffer_bytes > sizes.cache_bytes * (is_buffer_shared_out ? 1 : 0.5)) {
-    message = concat("this shuffle's buffer of about ", bytes_text(buffer_bytes),
-                     " is too large for ", cache, ", so samples will be fetched again and again");
-  }
-  if (!message.empty() && sources_[0]->is_first_warning()) {
-    warn(concat(
-        message, "; use a larger Cache, or ", shuffle_that_fits(sizes),
-        reads.mixed > 0 && goes_one_by_one ? " as the only stage that reorders samples" : ""));
+  const double scattered_bytes = is_scattered && sizes.sample_bytes < mebibyte
+                                     ? std::min(stored_samples, epoch_rows) * sizes.sample_bytes
+                                     : 0;
+  const std::string trouble =
+      streams_ ? trouble_with(reads, sizes, scattered_bytes, plan_.rank_count) : "";
+  // Whole blocks would then be gone before most of their samples are due.
+  takes_blocks_ = takes_blocks_ && trouble.empty();
+  if (!trouble.empty() && !reads.glances && sources_[0]->is_first_warning()) {
+    warn(concat(trouble, ", which is too much for a cache of ", bytes_text(sizes.cache_bytes),
+                ", so samples will be fetched one by one in every epoch; use a larger Cache, or ",
+                shuffle_that_fits(sizes),
+                reads.mixed > 0 && is_scattered ? " as the only stage that reorders samples" : ""));
   }
 }
 

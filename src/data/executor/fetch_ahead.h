@@ -35,8 +35,6 @@ class FetchAhead {
   void run();
   /// Finds out how the order and the cache suit each other, and warns if they do not.
   void survey();
-  void warn_of_thrashing(const Reads& reads, const DistantSource::Sizes& sizes,
-                         double scattered_rows) const;
   /// Returns how many rows it has come past, which are fewer only at the end.
   std::int64_t gather(Chooser& chooser, std::int64_t rows, Reads& reads) const;
   void order(Reads& reads) const;
