@@ -58,7 +58,7 @@ class Bench:
     def stoker(self, path: object, *options: object) -> Callable[[], Result]:
         return partial(self.run, sys.executable, "buckets.epochs", path, *options)
 
-    def peer(self, title: str, photos: Path, count: int, seconds: float) -> Callable[[], Result]:
+    def peer(self, title: str, photos: Path, count: int) -> Callable[[], Result]:
         name, python = title.split()[0].lower(), python_with(PEERS[title], ROOT / "build/loaders")
         folder = self.scratch / name
         folder.mkdir()
@@ -67,7 +67,7 @@ class Bench:
         if name == "webdataset":
             uri += f"/{{00000..{len(os.listdir(folder)) - 1:05}}}.tar"
         shutil.rmtree(folder)
-        return partial(self.run, python, "buckets.peers", name, "read", uri, "{cache}", seconds)
+        return partial(self.run, python, "buckets.peers", name, "read", uri, "{cache}")
 
 
 def take_turns(contenders: dict[str, Callable[[], Result]], rounds: int) -> dict[str, list[float]]:
@@ -93,7 +93,7 @@ def compare_with_disk(rates: dict[str, list[float]]) -> None:
         verdict(f"Against the disk: {name}", ratio, 0.9)
 
 
-def count_bytes(bench: Bench, uri: str, size: int, epochs: int = 2) -> None:
+def count_bytes(bench: Bench, uri: str, size: int, epochs: int = 4) -> None:
     options = "--shuffle", LANES, "--cache-bytes", size // 5, "--epochs", epochs
     ranks = [bench.stoker(uri, *options, "--shard", rank, 2)() for rank in range(2)]
     ratio = sum(rank["bytes"] for rank in ranks) / epochs / size
@@ -123,7 +123,7 @@ def compare(bench: Bench, arguments: argparse.Namespace) -> None:
         }
 
     titles = [] if arguments.no_peers else list(PEERS)
-    peers = {one: bench.peer(one, photos, copies * distinct, arguments.seconds) for one in titles}
+    peers = {one: bench.peer(one, photos, copies * distinct) for one in titles}
     rates = take_turns(own() | peers, arguments.rounds)
     compare_with_disk(rates)
     for title in titles:
@@ -139,7 +139,6 @@ def main() -> None:
     parser.add_argument("folder", type=Path, help="a folder with JPEG files anywhere below")
     parser.add_argument("--count", type=int, default=20_000, help="of 100 KB each, 12,000 or more")
     parser.add_argument("--rounds", type=int, default=3)
-    parser.add_argument("--seconds", type=float, default=8, help="for each of the other loaders")
     parser.add_argument("--no-peers", action="store_true")
     arguments = parser.parse_args()
     cores = sorted(os.sched_getaffinity(0))

@@ -1,6 +1,6 @@
 """The other streaming loaders. Each runs in its own environment, with Pillow-SIMD.
 
-Usage: python -m buckets.peers NAME write PHOTOS COUNT FOLDER | NAME read URI CACHE SECONDS
+Usage: python -m buckets.peers NAME write PHOTOS COUNT FOLDER | NAME read URI CACHE
 Reading prints a JSON object. The rate counts from the first batch, so starting costs them nothing.
 """
 
@@ -89,24 +89,20 @@ def whole_batches(batches: Iterable[Any]) -> Iterator[Any]:
     return (batch for batch in batches if len(batch[0]) == BATCH_SIZE)
 
 
-def time_reading(name: str, uri: str, cache: str, seconds: float) -> dict[str, float]:
+def time_reading(name: str, uri: str, cache: str) -> dict[str, float]:
     torch.set_num_threads(1)
     read = {"litdata": read_litdata, "mosaic": read_mosaic, "webdataset": read_webdataset}[name]
     start = time.perf_counter()
     batches = normalized(whole_batches(read(uri, cache, len(os.sched_getaffinity(0)))))
     next(batches)
-    first, count = time.perf_counter(), 0
-    for _ in batches:
-        count += BATCH_SIZE
-        if time.perf_counter() - first > seconds:
-            break
+    first = time.perf_counter()
+    count = sum(BATCH_SIZE for _ in batches)
     return {"rate": count / (time.perf_counter() - first), "first_batch": first - start}
 
 
 def main(name: str, action: str, *arguments: str) -> None:
     if action == "read":
-        uri, cache, seconds = arguments
-        print(json.dumps(time_reading(name, uri, cache, float(seconds))))
+        print(json.dumps(time_reading(name, *arguments)))
         return
     source, count, folder = arguments
     photos = [path.read_bytes() for path in sorted(Path(source).rglob("*")) if path.is_file()]
