@@ -58,13 +58,13 @@ class FromBucket : public FolderTest {
   }
 
   /// Returns its bytes. The same pack is in the folder.
-  std::int64_t upload_pack(std::int64_t count) const {
+  std::int64_t upload_pack(std::int64_t count, std::int64_t shard_bytes = 8 << 20) const {
     const Array filler = noise(1, sample_bytes, 0);
     const auto add_filler = [&](Sample sample) {
       sample.set({"data", filler});
       return sample;
     };
-    pack(numbers(count).map(add_filler), folder / "a.stk", {.shard_bytes = 8 << 20});
+    pack(numbers(count).map(add_filler), folder / "a.stk", {.shard_bytes = shard_bytes});
     for (const auto& [name, contents] : files_in(folder / "a.stk")) {
       put("a.stk/" + name, contents);
     }
@@ -123,9 +123,9 @@ TEST_F(FromBucket, AResumedEpochFetchesWhatIsLeftOfIt) {
 }
 
 TEST_F(FromBucket, WithLanesEachRankFetchesItsShareThroughASmallCache) {
-  const std::int64_t bytes = upload_pack(4001);
+  const std::int64_t bytes = upload_pack(4001, 32 << 20);
   const auto of_rank = [](const DataFlow& flow, int rank) {
-    return flow.shuffle({.buffer = 400, .block = 100, .lanes = 4}).batch(16).shard(rank, 2);
+    return flow.shuffle({.buffer = 400, .block = 200, .lanes = 2}).batch(16).shard(rank, 2);
   };
   for (const int rank : {0, 1}) {
     EXPECT_EQ(ids_of(of_rank(open_there("a.stk", concat(rank), bytes / 5), rank)),
@@ -171,6 +171,7 @@ TEST_F(FromBucket, LanesOverASplitOfSeveralPacksGiveTheOrderOfTheDisk) {
   upload_pack(60);
   const auto train = [](const std::vector<fs::path>& packs, const Cache& cache) {
     return open(packs, {.cache = cache})
+        .select({"id"})
         .split(0.2)
         .first.shuffle({.block = 5, .lanes = 2})
         .batch(8);

@@ -259,7 +259,7 @@ def object_storage():
     stoker.mount("s3://", fsspec.filesystem("memory"))
     try:
         made = yield training_names()
-        assert len(next(iter(made["train"][-1]))["image"]) == len(files.photos())
+        assert len(next(iter(made["train"][-1]))["image"]) == len(stoker.open("photos/train"))
         assert stoker.last_weights("s3://bucket/runs/a").is_file()
     finally:
         for prefix in ("s3://", "s3://photos", "scratch://"):

@@ -1,51 +1,60 @@
 #pragma once
 
+#include <atomic>
 #include <cstdint>
 #include <memory>
 #include <span>
 
+#include "data/distance.h"
 #include "data/plan/selection.h"
 
 namespace stoker {
 
-/// Stands before a source in object storage, where a sample that was not asked for ahead
-/// takes a round trip.
-class DistantSource : public Selection {
+/// Has all that a source does happen across a Distance. Its samples and marks stay the same.
+class DistantSource final : public Selection {
  public:
-  explicit DistantSource(const SourcePointer& source) : Selection(source, "") {}
-
-  void add_reads(std::int64_t index, const RandomKey& key, Reads& reads) const final {
-    reads.samples.push_back({this, index, key});
-  }
-  /// Runs are announced for a disk, by the threads that load.
-  void will_read(std::int64_t /*begin*/, std::int64_t /*end*/) const final {}
-
   struct Sizes {
     /// An estimate of the mean.
     double sample_bytes = 0;
     double cache_bytes = 0;
   };
 
-  struct Order {
-    /// Rising.
-    std::span<const std::int64_t> indices;
-    /// What has not come by the time this expires is given up.
-    std::weak_ptr<const void> wanted_by;
-    /// The samples will only be glanced at.
-    bool glances = false;
-    /// More will be read than the cache holds, so its older part is about to go.
-    bool streams = false;
-    /// What lies between samples is going to be read too, so short gaps may come along.
-    bool fills_gaps = false;
-  };
+  DistantSource(const SourcePointer& source, std::shared_ptr<const Distance> distance)
+      : Selection(source, ""), source_(*source), distance_(std::move(distance)) {}
 
-  /// Both may wait for the network, until `context` is cancelled.
-  virtual Sizes sizes(const Context& context) const = 0;
-  /// Starts bringing samples into the cache.
-  virtual void fetch(const Order& order, const Context& context) const = 0;
+  Sample read(std::int64_t index, Context& context) const override;
+  Sample glance(std::int64_t index, Context& context) const override;
+  std::string fingerprint() const override { return mark(&Source::fingerprint); }
+  std::string contents_hash() const override { return mark(&Source::contents_hash); }
+  std::string stamp() const override { return mark(&Source::stamp); }
+
+  void add_reads(std::int64_t index, const RandomKey& key, Reads& reads) const override {
+    reads.samples.push_back({this, index, key});
+  }
+  /// These two come from the threads that load, which must not wait for the network over a hint.
+  void will_read(std::int64_t /*begin*/, std::int64_t /*end*/) const override {}
+  void will_read_each(std::span<const std::int64_t> indices) const override;
+
+  /// These two may wait for it, until `context` is cancelled. The indices rise.
+  Sizes sizes(const Context& context) const;
+  void fetch(std::span<const std::int64_t> indices, Distance::Fetching fetching,
+             const Context& context) const;
 
   /// True the first time only, so that a warning about this source is given once.
-  virtual bool is_first_warning() const = 0;
+  bool is_first_warning() const { return !has_warned_.exchange(true); }
+
+ private:
+  std::string mark(std::string (Source::*method)() const) const;
+  void announce(std::span<const std::int64_t> indices) const;
+  void keep_deferred_at_distance(Field& field) const;
+  double measure() const;
+
+  const Source& source_;
+  std::shared_ptr<const Distance> distance_;
+  /// Whether an image that a glance had put off was read after all, as the next ones will be.
+  std::shared_ptr<std::atomic<bool>> are_deferred_read_ = std::make_shared<std::atomic<bool>>();
+  mutable std::atomic<double> sample_bytes_ = -1;
+  mutable std::atomic<bool> has_warned_ = false;
 };
 
 }  // namespace stoker

@@ -128,6 +128,16 @@ void Viewing::fail(const IoError& fault) {
   throw StorageFault(fault);
 }
 
+void Viewing::without_faults(const std::function<void()>& action) const {
+  try {
+    action();
+  } catch (const Error&) {
+    throw_any_fault();
+    throw;
+  }
+  throw_any_fault();
+}
+
 void Viewing::throw_any_fault() const {
   if (fault_) {
     throw StorageFault(*fault_);

@@ -2,6 +2,7 @@
 
 #include <atomic>
 #include <cstdint>
+#include <functional>
 #include <memory>
 #include <optional>
 #include <string>
@@ -96,18 +97,7 @@ class Viewing {
   [[noreturn]] static void fail(const IoError& fault);
   /// Runs `action`, and throws such a fault even if that has passed over it, as the test for a
   /// format passes over a file that it cannot read.
-  template <typename Action>
-  auto without_faults(const Action& action) const {
-    std::optional<decltype(action())> result;
-    try {
-      result.emplace(action());
-    } catch (const Error&) {
-      throw_any_fault();
-      throw;
-    }
-    throw_any_fault();
-    return *std::move(result);
-  }
+  void without_faults(const std::function<void()>& action) const;
 
   const std::shared_ptr<RemoteView>& view;
   ReadHints* const hints;

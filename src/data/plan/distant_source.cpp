@@ -1,0 +1,115 @@
+#include "data/plan/distant_source.h"
+
+#include <algorithm>
+#include <numeric>
+#include <stdexcept>
+
+#include "base/stopwatch.h"
+#include "base/threads/host.h"
+#include "base/threads/wait_check.h"
+#include "data/deferred.h"
+#include "data/plan/plan.h"
+
+namespace stoker {
+namespace {
+
+WaitCheck until_cancelled(const Context& context) {
+  return WaitCheck([&context] {
+    if (context.is_cancelled()) {
+      throw Interrupted();
+    }
+  });
+}
+
+template <typename Get>
+auto result_across(const Distance& distance, const Get& get) {
+  decltype(get()) result;
+  distance.run([&] { result = get(); });
+  return result;
+}
+
+}  // namespace
+
+Sample DistantSource::read(std::int64_t index, Context& context) const {
+  const WaitCheck check = until_cancelled(context);
+  return result_across(*distance_, [&] { return source_.read(index, context); });
+}
+
+Sample DistantSource::glance(std::int64_t index, Context& context) const {
+  const WaitCheck check = until_cancelled(context);
+  Sample sample = result_across(*distance_, [&] { return source_.glance(index, context); });
+  for (Field& field : sample.fields()) {
+    keep_deferred_at_distance(field);
+  }
+  return sample;
+}
+
+void DistantSource::keep_deferred_at_distance(Field& field) const {
+  const auto* encoded = std::get_if<std::shared_ptr<const Encoded>>(&field.value);
+  if (const auto inner = encoded ? std::dynamic_pointer_cast<const Deferred>(*encoded) : nullptr) {
+    const auto read_file = [inner, distance = distance_, are_read = are_deferred_read_] {
+      *are_read = true;
+      return result_across(*distance, [&] { return inner->file(); });
+    };
+    field.value = std::make_shared<Deferred>(read_file, inner->kind());
+  }
+}
+
+std::string DistantSource::mark(std::string (Source::*method)() const) const {
+  return result_across(*distance_, [&] { return (source_.*method)(); });
+}
+
+void DistantSource::announce(std::span<const std::int64_t> indices) const {
+  Reads reads;
+  for (const std::int64_t index : indices) {
+    add_reads_of({&source_, index, {}}, reads);
+  }
+  for (const auto& [part, own_indices] : reads.by_source()) {
+    part->will_read_each(own_indices);
+  }
+}
+
+void DistantSource::will_read_each(std::span<const std::int64_t> indices) const {
+  const WaitCheck check([] { throw std::runtime_error("the hint was given up"); });
+  distance_->warm([&] { announce(indices); });
+}
+
+void DistantSource::fetch(std::span<const std::int64_t> indices, Distance::Fetching fetching,
+                          const Context& context) const {
+  const WaitCheck check = until_cancelled(context);
+  fetching.glances = fetching.glances && !*are_deferred_read_;
+  distance_->fetch([&] { announce(indices); }, fetching);
+}
+
+DistantSource::Sizes DistantSource::sizes(const Context& context) const {
+  if (sample_bytes_ < 0) {
+    const WaitCheck check = until_cancelled(context);
+    sample_bytes_ = measure();
+  }
+  return {sample_bytes_, static_cast<double>(distance_->cache_bytes())};
+}
+
+// By the first samples, as many as can be had without delaying the first batch by much.
+double DistantSource::measure() const {
+  constexpr std::int64_t most_samples = 1024;
+  const Stopwatch measuring;
+  std::uint64_t bytes = 0;
+  std::int64_t count = 0;
+  while (count < std::min(size(), most_samples) && (count == 0 || measuring.seconds() < 0.2)) {
+    std::vector<std::int64_t> indices(std::min<std::int64_t>(size() - count, 8));
+    std::iota(indices.begin(), indices.end(), count);
+    bytes += distance_->measure([&] { announce(indices); });
+    count += std::ssize(indices);
+  }
+  return static_cast<double>(bytes) / std::max(static_cast<double>(count), 1.0);
+}
+
+DataFlow at_distance(const DataFlow& flow, std::shared_ptr<const Distance> distance) {
+  Plan plan = Plan::of(flow);
+  if (plan.source) {
+    plan.source = std::make_shared<DistantSource>(plan.source, std::move(distance));
+  }
+  return plan.flow();
+}
+
+}  // namespace stoker
