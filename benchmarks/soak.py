@@ -6,10 +6,12 @@ files, which the kernel may drop at any time.
 """
 
 import argparse
+import math
 import os
 import statistics
 import sys
 import tempfile
+import time
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
@@ -25,7 +27,10 @@ from stoker.torch import TorchLearner
 
 CLASSES = 4
 READINGS = 200
-# Shares of the readings. Before the first, pools and the report's summaries are still filling.
+# Until then the report's summaries are filling for the first time, and their blocks spread over the
+# 64 MB that a fit keeps spare in the heap.
+WARM_UP_EPOCHS = 1500
+# Shares of the readings.
 WINDOWS = {"start": (0.1, 0.2), "middle": (0.5, 0.6), "end": (0.9, 1.0)}
 # The allocator's own drift, and the History's first megabyte.
 ALLOWED_MB = 4
@@ -97,15 +102,21 @@ def make_trainer(folder: Path) -> stoker.Trainer:
 
 def soak(folder: Path, minutes: float) -> list[Reading]:
     readings: list[Reading] = []
-    trigger = stoker.Trigger(every_minutes=minutes / READINGS)
+    warm_at = math.inf
 
     def measure(run: stoker.Run) -> None:
         # Always at an epoch's end, so that the same readers are open.
-        if trigger.after_epoch(run.progress):
+        nonlocal warm_at
+        if run.progress.epoch == WARM_UP_EPOCHS:
+            warm_at = time.monotonic()
+        share = (time.monotonic() - warm_at) / (60 * minutes)
+        if share >= 1:
+            run.request_stop()
+        elif share >= len(readings) / READINGS:
             readings.append(take_reading(run.progress.epoch + 1))
 
-    make_trainer(folder).add(stoker.Periodic(measure)).fit(minutes=minutes)
-    return readings[:-1]  # The last may be from the finish, within an epoch.
+    make_trainer(folder).add(stoker.Periodic(measure)).fit(epochs=10**9)
+    return readings
 
 
 def in_window(readings: list[Reading], name: str) -> list[Reading]:
@@ -140,7 +151,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--minutes", type=float, default=60)
     minutes = parser.parse_args().minutes
-    print(f"\nMemory, threads and descriptors over {minutes:g} minutes of training.", flush=True)
+    print(f"\nMemory, threads and descriptors over {minutes:g} minutes, once warm.", flush=True)
     with tempfile.TemporaryDirectory() as folder:
         readings = soak(Path(folder), minutes)
     if len(readings) < 20:

@@ -77,7 +77,7 @@ TEST(Uploads, AFollowedFileGetsThereUnaskedAndALargeOneLessOften) {
   const TwoMachines bucket;
   File small("one://b/small", File::Mode::append);
   File large("one://b/large", File::Mode::append);
-  large.write(bytes_of(std::string(10'000'000, 'a')));
+  large.write(bytes_of(std::string(10'000'000, 'a')));  // NOLINT(bugprone-string-constructor)
   Uploads uploads({}, 0.01);
   uploads.follow(large);
   uploads.follow(small);

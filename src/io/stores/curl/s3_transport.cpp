@@ -1,5 +1,6 @@
 #include <pugixml.hpp>
 #include <set>
+#include <utility>
 
 #include "io/stores/addresses.h"
 #include "io/stores/curl/s3_request.h"
