@@ -1,5 +1,6 @@
 #include "train/loop/journal.h"
 
+#include <cerrno>
 #include <ctime>
 #include <iomanip>
 
@@ -16,6 +17,18 @@ std::int64_t steps_shown(const Progress& progress) {
   return progress.has_length() ? progress.steps_done() : progress.step;
 }
 
+/// Before anything is changed. In a bucket, a live job may replace the file while it is being read,
+/// and then it is for the lock to refuse.
+void check_details_without_lock(const fs::path& run_dir) {
+  try {
+    reporting::check_details(run_dir / reporting::details_name);
+  } catch (const IoError& error) {
+    if (error.code().value() != ESTALE) {
+      throw;
+    }
+  }
+}
+
 }  // namespace
 
 Journal::Journal(const fs::path& run_dir, bool quiet) : quiet_(quiet) {
@@ -29,7 +42,7 @@ Journal::Journal(const fs::path& run_dir, bool quiet) : quiet_(quiet) {
                        "' is there already and is not Stoker's; choose another run folder");
     }
   }
-  reporting::check_details(run_dir / reporting::details_name);  // Before anything is changed.
+  check_details_without_lock(run_dir);
   create_folder(run_dir);
   if (!lock_.emplace(lock_path, File::Mode::append).try_lock()) {
     throw UsageError(run_dir.string(), ": another process is training in this run folder");
