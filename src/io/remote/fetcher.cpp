@@ -45,7 +45,10 @@ void rethrow_for_one_reader(const std::exception_ptr& error, bool has_made_reque
   try {
     std::rethrow_exception(error);
   } catch (const IoError& failure) {
-    throw IoError(failure);
+    // A plain copy would share its text, by a count that ThreadSanitizer cannot see.
+    IoError own = failure;
+    static_cast<std::runtime_error&>(own) = std::runtime_error(failure.what());
+    throw IoError(own);
   } catch (...) {
     if (has_made_request) {
       throw;
