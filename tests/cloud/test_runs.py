@@ -10,7 +10,7 @@ from bucket_jobs import Job
 from fsspec.implementations.dirfs import DirFileSystem
 from fsspec.implementations.local import LocalFileSystem
 from helpers import CLASSIFY, STOKER, run, run_json, timeless, write_classes
-from torch_helpers import StopAt, at_step, fit, learner_with
+from torch_helpers import INPUTS, LABELS, StopAt, at_step, fit, learner_with
 
 import stoker
 import stoker.torch
@@ -47,16 +47,21 @@ def has_checkpoint(server, run_dir, step):
 
 @pytest.mark.parametrize(("size", "faulty"), [(1, False), (2, False), (1, True), (2, True)])
 def test_a_run_that_is_killed_at_random_ends_as_one_on_a_disk(
-    tmp_path, server, proxy, bucket, on_disk, size, faulty
+    tmp_path, server, proxy, bucket, size, faulty
 ):
-    disk, expected = on_disk(size)
+    disk, pack = tmp_path / "run", tmp_path / "data.stk"
+    stoker.pack(stoker.from_items({"x": INPUTS, "label": LABELS}), pack, progress=False)
+    with Job(disk, tmp_path / "unbroken", size, source=pack) as job:
+        expected = job.outcome()
+    assert not isinstance(expected, str), expected
+    source = server.upload(pack, f"{bucket}/data.stk")
     run_dir, choices = f"{bucket}/runs/a b+é", random.Random(size + 2 * faulty)
     proxy.fail(0.1 if faulty else 0, seed=size)
     for attempt in range(2 if faulty else 3):
         target = files_written(proxy) + choices.randint(16, 24)
-        with Job(run_dir, tmp_path / str(attempt), size) as job:
+        with Job(run_dir, tmp_path / str(attempt), size, source=source) as job:
             job.wait_until(lambda target=target: files_written(proxy) >= target)
-    with Job(run_dir, tmp_path / "last", size) as job:
+    with Job(run_dir, tmp_path / "last", size, source=source) as job:
         assert job.outcome() == expected
     assert any(one.fault for one in proxy.requests()) == faulty
     proxy.fail(0)

@@ -28,7 +28,7 @@ class Dawdle(stoker.Callback):
             time.sleep(0.02)
 
 
-def _work(run_dir, scratch, rank, size, environment):
+def _work(run_dir, source, scratch, rank, size, environment):
     os.environ.clear()
     os.environ.update(environment, GLOO_SOCKET_IFNAME="lo")
     os.chdir(scratch)
@@ -37,6 +37,7 @@ def _work(run_dir, scratch, rank, size, environment):
         address = f"file://{scratch}/ranks"
         torch.distributed.init_process_group("gloo", address, rank=rank, world_size=size)
     learner = learner_with()
+    train = stoker.open(source).shuffle(block=2, lanes=2).batch(6) if source else data()
     callbacks = [
         stoker.Checkpoint(every_steps=3, keep=1),
         stoker.Ema(0.9),
@@ -46,7 +47,7 @@ def _work(run_dir, scratch, rank, size, environment):
     ]
     try:
         trainer = stoker.Trainer(
-            learner, data(), run_dir=run_dir, callbacks=callbacks, quiet=True, log_every=2
+            learner, train, run_dir=run_dir, callbacks=callbacks, quiet=True, log_every=2
         )
         history = timeless(trainer.fit(EPOCHS))
         outcome = history, [one.tolist() for one in learner.model.state_dict().values()]
@@ -58,14 +59,16 @@ def _work(run_dir, scratch, rank, size, environment):
 class Job:
     """As on a new machine: its working folder, cache and temporary folder are empty."""
 
-    def __init__(self, run_dir, scratch, size=1, dawdles=False):
+    def __init__(self, run_dir, scratch, size=1, dawdles=False, source=None):
         scratch.mkdir()
         self.scratch = scratch
         if dawdles:
             (scratch / "dawdle").touch()
         environment = os.environ | {"STOKER_CACHE_DIR": f"{scratch}/cache", "TMPDIR": str(scratch)}
         self.ranks = [
-            PROCESSES.Process(target=_work, args=(run_dir, scratch, rank, size, environment))
+            PROCESSES.Process(
+                target=_work, args=(run_dir, source, scratch, rank, size, environment)
+            )
             for rank in range(size)
         ]
         for process in self.ranks:
