@@ -5,11 +5,11 @@
 #include <unistd.h>
 
 #include <algorithm>
-#include <cstdlib>
 #include <map>
 
 #include "base/checks.h"
 #include "base/encoding/text.h"
+#include "base/environment.h"
 #include "base/threads/per_process.h"
 #include "io/file.h"
 #include "io/remote/page_cache.h"
@@ -23,16 +23,11 @@ constexpr std::uint64_t memory_cache_bytes = std::uint64_t{256} << 20;
 constexpr const char* table_name = "stoker-cache.table";
 constexpr const char* ring_name = "stoker-cache.pages";
 
-std::string cache_variable(const char* name) {
-  const char* value = std::getenv(name);  // NOLINT(concurrency-mt-unsafe): Stoker never sets one.
-  return value == nullptr ? "" : value;
-}
-
 fs::path default_cache_folder() {
   for (const auto& [variable, below] : {std::pair("STOKER_CACHE_DIR", ""),
                                         {"XDG_CACHE_HOME", "/stoker/objects"},
                                         {"HOME", "/.cache/stoker/objects"}}) {
-    if (const std::string folder = cache_variable(variable); !folder.empty()) {
+    if (const std::string folder = variable_or_empty(variable); !folder.empty()) {
       return folder + below;
     }
   }
@@ -40,7 +35,7 @@ fs::path default_cache_folder() {
 }
 
 std::int64_t default_cache_bytes(const fs::path& folder) {
-  if (const std::string text = cache_variable("STOKER_CACHE_BYTES"); !text.empty()) {
+  if (const std::string text = variable_or_empty("STOKER_CACHE_BYTES"); !text.empty()) {
     if (const std::optional<std::int64_t> bytes = parse_integer(text)) {
       return *bytes;
     }

@@ -4,6 +4,7 @@
 #include <atomic>
 #include <utility>
 
+#include "io/read_only_file.h"
 #include "io/remote/view.h"
 
 namespace stoker {
@@ -15,7 +16,7 @@ constexpr std::uint64_t widest_scan_window = 1024;
 /// Skipping more than this takes longer than a request of its own.
 constexpr std::uint64_t longest_skip = 16;
 
-class RemoteFile final : public OpenFile {
+class RemoteFile final : public ReadOnlyFile {
  public:
   explicit RemoteFile(std::shared_ptr<const RemoteObject> object) : object_(std::move(object)) {}
 
@@ -51,19 +52,13 @@ class RemoteFile final : public OpenFile {
     }
   }
 
-  std::size_t write(Bytes /*bytes*/) override { refuse("write"); }
-  void truncate(std::uint64_t /*size*/) override { refuse("shorten"); }
-  void sync() override {}
-  bool try_lock() override { refuse("lock"); }
   bool is_still_at_path() const override {
     const std::optional<ObjectInfo> now = object_->store->head(object_->uri);
     return now && now->version == object_->info.version;
   }
 
  private:
-  [[noreturn]] void refuse(std::string_view action) const {
-    throw_cannot(action, object_->uri, std::errc::bad_file_descriptor);
-  }
+  fs::path name() const override { return object_->uri; }
 
   void wait_for(Pages pages, std::uint64_t start, std::span<std::uint8_t> part) const {
     const Viewing* viewing = Viewing::current();

@@ -2,13 +2,13 @@
 
 #include <algorithm>
 #include <charconv>
-#include <cstdlib>
 #include <map>
 #include <optional>
 #include <sstream>
 #include <vector>
 
 #include "base/encoding/checksum.h"
+#include "base/environment.h"
 #include "base/threads/fork.h"
 #include "stoker/base/error.h"
 
@@ -159,8 +159,7 @@ std::string without_secrets(std::string text, const std::string& uri) {
   }
   for (const char* name : {"AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY", "AWS_SESSION_TOKEN",
                            "AZURE_STORAGE_ACCOUNT_KEY", "AZURE_CLIENT_SECRET", "HF_TOKEN"}) {
-    const char* value = std::getenv(name);  // NOLINT(concurrency-mt-unsafe)
-    secrets.emplace_back(value == nullptr ? "" : value);
+    secrets.push_back(variable_or_empty(name));
   }
   for (const std::string& secret : secrets) {
     blank_out(text, secret.size() < 6 ? "" : secret);  // A shorter one would match other words.

@@ -3,11 +3,11 @@
 #include <algorithm>
 #include <charconv>
 #include <cmath>
-#include <cstdlib>
 #include <random>
 #include <thread>
 
 #include "base/encoding/text.h"
+#include "base/environment.h"
 #include "base/stopwatch.h"
 #include "base/threads/host.h"
 #include "stoker/base/warning.h"
@@ -22,8 +22,7 @@ constexpr double first_contact_seconds = 2;
 constexpr double seconds_before_warning = 30;
 
 double seconds_from_environment(const char* name, double otherwise) {
-  const char* value = std::getenv(name);  // NOLINT(concurrency-mt-unsafe)
-  const std::string_view text = value == nullptr ? "" : value;
+  const std::string text = variable_or_empty(name);
   if (text.empty()) {
     return otherwise;
   }

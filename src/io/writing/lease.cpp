@@ -7,6 +7,7 @@
 
 #include "base/encoding/checksum.h"
 #include "base/encoding/text.h"
+#include "base/environment.h"
 #include "base/stopwatch.h"
 #include "base/threads/fork.h"
 #include "base/threads/host.h"
@@ -22,12 +23,12 @@ constexpr std::int64_t longest_term_milliseconds = 3'600'000;
 constexpr std::size_t max_lease_size = 256;
 
 std::int64_t term_milliseconds() {
-  const char* given = std::getenv("STOKER_LEASE_SECONDS");  // NOLINT(concurrency-mt-unsafe)
-  if (given == nullptr || *given == '\0') {
+  const std::string given = variable_or_empty("STOKER_LEASE_SECONDS");
+  if (given.empty()) {
     return 15'000;
   }
   char* end = nullptr;
-  const double term = 1000 * std::strtod(given, &end);
+  const double term = 1000 * std::strtod(given.c_str(), &end);
   if (*end != '\0' || !(term >= 10 && term <= longest_term_milliseconds)) {
     throw UsageError("STOKER_LEASE_SECONDS: expected a number from 0.01 to 3600, got '",
                      printable(given), "'");

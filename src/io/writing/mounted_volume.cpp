@@ -1,10 +1,11 @@
 // A volume over the five methods of any FileSystem.
+#include "io/read_only_file.h"
 #include "io/writing/object_volume.h"
 
 namespace stoker {
 namespace {
 
-class MountedFile final : public OpenFile {
+class MountedFile final : public ReadOnlyFile {
  public:
   MountedFile(std::shared_ptr<FileSystem> files, fs::path path)
       : files_(std::move(files)), path_(std::move(path)), status_(files_->stat(path_)) {
@@ -20,18 +21,12 @@ class MountedFile final : public OpenFile {
   std::size_t read(std::uint64_t offset, std::span<std::uint8_t> buffer) const override {
     return offset >= size() ? 0 : files_->read(path_, offset, buffer);
   }
-  std::size_t write(Bytes /*bytes*/) override { refuse("write"); }
-  void truncate(std::uint64_t /*size*/) override { refuse("shorten"); }
-  void sync() override {}
-  bool try_lock() override { refuse("lock"); }
   bool is_still_at_path() const override {
     return files_->stat(path_).type == fs::file_type::regular;
   }
 
  private:
-  [[noreturn]] void refuse(std::string_view action) const {
-    throw_cannot(action, path_, std::errc::bad_file_descriptor);
-  }
+  fs::path name() const override { return path_; }
 
   std::shared_ptr<FileSystem> files_;
   fs::path path_;

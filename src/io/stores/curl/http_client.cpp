@@ -4,9 +4,9 @@
 
 #include <algorithm>
 #include <array>
-#include <cstdlib>
 
 #include "base/encoding/text.h"
+#include "base/environment.h"
 #include "base/stopwatch.h"
 #include "base/threads/host.h"
 #include "io/stores/addresses.h"
@@ -323,8 +323,7 @@ std::string version_in(const HttpAnswer& answer) {
 }
 
 std::string environment_variable(const char* name) {
-  const char* value = std::getenv(name);  // NOLINT(concurrency-mt-unsafe)
-  return value == nullptr ? "" : std::string(trim(value));
+  return std::string(trim(variable_or_empty(name)));
 }
 
 }  // namespace stoker
