@@ -18,6 +18,7 @@ from pathlib import Path
 
 HERE = Path(__file__).resolve().parent
 SECONDS_FOR_A_PART = 240
+ALL_SKIPPED = 5  # The status of pytest, for a part whose library is not installed.
 DESCRIBE = """
 import os, torch
 names = [torch.cuda.get_device_name(index) for index in range(torch.cuda.device_count())]
@@ -63,7 +64,7 @@ def passes(
         stderr=subprocess.STDOUT,
         text=True,
     )
-    is_good = result.returncode == 0
+    is_good = result.returncode in (0, ALL_SKIPPED)
     lines = result.stdout.splitlines()
     shown = "".join(f"\n    {line}" for line in (lines if shows or not is_good else lines[-1:]))
     seconds = time.monotonic() - start
