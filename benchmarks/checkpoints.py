@@ -15,12 +15,13 @@ import tempfile
 import time
 import warnings
 from collections.abc import Callable
-from functools import partial
+from contextlib import closing
 from pathlib import Path
 from typing import Any
 
 import torch
 import torch.distributed as distributed
+from torch.distributed.checkpoint.filesystem import FileSystemWriter
 from torch.distributed.checkpoint.staging import DefaultStager, StagingOptions
 from torch.distributed.checkpoint.state_dict_saver import async_save
 from torch.distributed.device_mesh import init_device_mesh
@@ -58,8 +59,7 @@ def make_learner(megabytes: int, device: torch.device) -> TorchLearner:
 
 def state_of(learner: TorchLearner) -> dict[str, Any]:
     assert isinstance(learner.optimizer, torch.optim.Optimizer)
-    weights = dict(learner.model.state_dict())  # The stager of torch 2.11 fails on an OrderedDict.
-    return {"model": weights, "optimizer": learner.optimizer.state_dict()}
+    return {"model": learner.model.state_dict(), "optimizer": learner.optimizer.state_dict()}
 
 
 def now(device: torch.device) -> float:
@@ -106,8 +106,20 @@ def with_torch_save(learner: TorchLearner, folder: Path, count: int) -> Measured
     return measured
 
 
-def with_async_save(learner: TorchLearner, folder: Path, count: int, reuses: bool) -> Measured:
-    """By default it copies into new memory. A stager that is kept reuses its own, and pins it."""
+def with_async_save(learner: TorchLearner, folder: Path, count: int, **kept: Any) -> Measured:
+    """It copies into new memory, unless a stager or a writer is kept, which pin their own."""
+    measured = Measured()
+    for index in range(count):
+        WORLD.barrier()
+        start = now(learner.device)
+        saving: Any = async_save(state_of(learner), checkpoint_id=folder / str(index), **kept)
+        measured.pauses.append(now(learner.device) - start)
+        getattr(saving, "upload_completion", saving).result()
+    measured.note_peak()
+    return measured
+
+
+def with_kept_stager(learner: TorchLearner, folder: Path, count: int) -> Measured:
     is_gpu = learner.device.type == "cuda"
     options = StagingOptions(
         use_pinned_memory=is_gpu,
@@ -115,19 +127,13 @@ def with_async_save(learner: TorchLearner, folder: Path, count: int, reuses: boo
         use_async_staging=False,
         use_non_blocking_copy=is_gpu,
     )
-    stager, measured = DefaultStager(options) if reuses else None, Measured()
-    for index in range(count):
-        WORLD.barrier()
-        start = now(learner.device)
-        saving: Any = async_save(
-            state_of(learner), checkpoint_id=folder / str(index), async_stager=stager
-        )
-        measured.pauses.append(now(learner.device) - start)
-        getattr(saving, "upload_completion", saving).result()
-    measured.note_peak()
-    if stager is not None:
-        stager.close()
-    return measured
+    with closing(DefaultStager(options)) as stager:
+        return with_async_save(learner, folder, count, async_stager=stager)
+
+
+def with_kept_writer(learner: TorchLearner, folder: Path, count: int) -> Measured:
+    writer = FileSystemWriter(folder, cache_staged_state_dict=True)
+    return with_async_save(learner, folder, count, storage_writer=writer)
 
 
 class TimeCheckpoints(stoker.Callback):
@@ -209,10 +215,15 @@ def main() -> None:
     learner = make_learner(arguments.megabytes, device)
     ways: dict[str, Callable[[TorchLearner, Path, int], Measured]] = {
         "torch.save, fsync": with_torch_save,
-        "async_save": partial(with_async_save, reuses=False),
-        "async_save, kept stager": partial(with_async_save, reuses=True),
+        "async_save": with_async_save,
+        "async_save, kept stager": with_kept_stager,
+        "async_save, kept writer": with_kept_writer,
         "Stoker": with_stoker,
     }
+    if torch.__version__.startswith("2.11."):  # Its stager fails when it is used again.
+        del ways["async_save, kept stager"]
+    if device.type != "cuda":  # It always pins.
+        del ways["async_save, kept writer"]
     held = ", ".join(f"{one:.0f}" for one in from_all_ranks(Measured().before))
     if WORLD.rank == 0:
         print(f"{arguments.megabytes} MB of state on {device}; the ranks hold {held} MB of memory.")

@@ -15,7 +15,7 @@ from stoker.torch import tensors
 
 @pytest.mark.parametrize("library", ["lightning", "accelerate", "transformers"])
 def test_batches_arrive_whole_and_a_run_resumes_bit_for_bit(tmp_path, library):
-    pytest.importorskip(library)
+    pytest.importorskip(library, minversion="5.25" if library == "transformers" else None)
     one_gpu = environment().get("CUDA_VISIBLE_DEVICES", "0").split(",")[0]
     variables = environment() | {"CUDA_VISIBLE_DEVICES": one_gpu}
     run(sys.executable, device_trainers.__file__, library, tmp_path, env=variables)

@@ -286,6 +286,6 @@ def for_transformers(trainer_class: TrainerClass) -> TrainerClass:
     if not isinstance(trainer_class, type) or not hasattr(trainer_class, "get_train_dataloader"):
         raise UsageError(f"{_CALLER}: expected transformers.Trainer, got {trainer_class!r}")
     if not hasattr(trainer_class, "get_resumed_dataloader"):
-        raise UsageError(f"{_CALLER}: this Transformers cannot resume a flow; upgrade it")
+        raise UsageError(f"{_CALLER}: resuming a flow needs Transformers 5.25 or later; upgrade it")
     is_done = issubclass(trainer_class, TakesFlows)
     return trainer_class if is_done else cast(TrainerClass, _taking_flows(trainer_class))
