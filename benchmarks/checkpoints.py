@@ -233,6 +233,9 @@ def main() -> None:
         folder = Path(
             from_all_ranks(None if WORLD.rank else tempfile.mkdtemp(dir=arguments.folder))[0]
         )
+        if device.type == "cuda":  # Or this way would find memory that another had pinned.
+            gc.collect()
+            torch._C._host_emptyCache()
         try:
             pauses[name] = report(name, way(learner, folder, arguments.count))
             if way is with_stoker:

@@ -11,6 +11,8 @@ namespace {
 
 /// A smaller batch is copied in less time than it takes to hand it to a thread.
 constexpr std::size_t least_bytes_ahead = std::size_t{1} << 20;
+/// The next is announced before this one is taken.
+constexpr std::size_t most_expected = 2;
 
 /// Those of ragged fields too.
 template <typename Visit>
@@ -48,33 +50,44 @@ void hand_over(const Batch& batch, const TensorBatch& tensors, c10::Stream strea
 }  // namespace
 
 void CopyingAhead::expect(const Batch* batch) {
-  copy_ = {};
-  expected_ = {};
-  std::size_t bytes = 0;
-  if (batch != nullptr) {
-    each_array_of(*batch, [&](const Array& array) { bytes += array.bytes().size(); });
+  if (batch == nullptr) {
+    expected_.clear();
+    return;
   }
-  if (batch == nullptr || !device_.is_cuda() || bytes < least_bytes_ahead) {
+  std::size_t bytes = 0;
+  each_array_of(*batch, [&](const Array& array) { bytes += array.bytes().size(); });
+  if (!device_.is_cuda() || bytes < least_bytes_ahead || find(*batch) != expected_.end()) {
     return;
   }
   if (!stream_) {
     stream_ = c10::impl::VirtualGuardImpl(at::kCUDA).getStreamFromGlobalPool(device_);
   }
-  expected_ = *batch;
-  copy_ = std::async(std::launch::async, [next = *batch, stream = *stream_] {
+  if (expected_.size() == most_expected) {
+    expected_.pop_front();
+  }
+  const auto make_copy = [next = *batch, stream = *stream_] {
     const c10::StreamGuard guard(stream);
     Copy copy{TensorBatch(next, stream.device()), c10::Event(at::kCUDA)};
     copy.arrival.record(stream);
     return copy;
+  };
+  expected_.push_back({*batch, std::async(std::launch::async, make_copy)});
+}
+
+std::list<CopyingAhead::Expected>::iterator CopyingAhead::find(const Batch& batch) {
+  return std::ranges::find_if(expected_, [&](const Expected& one) {
+    return addresses_in(one.batch) == addresses_in(batch);
   });
 }
 
 TensorBatch CopyingAhead::take(const Batch& batch) {
-  if (!copy_.valid() || addresses_in(batch) != addresses_in(expected_)) {
+  const auto found = find(batch);
+  if (found == expected_.end()) {
     return TensorBatch(batch, device_);
   }
-  expected_ = {};
-  Copy copy = copy_.get();
+  std::future<Copy> coming = std::move(found->copy);
+  expected_.erase(found);
+  Copy copy = coming.get();
   const c10::Stream current = c10::impl::VirtualGuardImpl(at::kCUDA).getStream(device_);
   copy.arrival.block(current);
   hand_over(batch, copy.tensors, current);

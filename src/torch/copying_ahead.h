@@ -3,6 +3,7 @@
 #include <c10/core/Event.h>
 
 #include <future>
+#include <list>
 #include <optional>
 
 #include "stoker/torch/tensors.h"
@@ -14,7 +15,7 @@ class CopyingAhead {
  public:
   explicit CopyingAhead(at::Device device) : device_(device) {}
 
-  /// Null withdraws the one before.
+  /// Null withdraws those before.
   void expect(const Batch* batch);
   /// Any batch, on the device. If it was expected, it may be there already.
   TensorBatch take(const Batch& batch);
@@ -25,11 +26,17 @@ class CopyingAhead {
     c10::Event arrival;
   };
 
+  struct Expected {
+    /// While it is kept, no other batch can have its addresses.
+    Batch batch;
+    std::future<Copy> copy;
+  };
+
+  std::list<Expected>::iterator find(const Batch& batch);
+
   at::Device device_;
   std::optional<c10::Stream> stream_;
-  /// While it is kept, no other batch can have its addresses.
-  Batch expected_;
-  std::future<Copy> copy_;
+  std::list<Expected> expected_;
 };
 
 }  // namespace stoker

@@ -1,5 +1,6 @@
 #include "stoker/torch/tensors.h"
 
+#include <ATen/ops/empty_like.h>
 #include <ATen/ops/from_blob.h>
 #include <c10/core/impl/VirtualGuardImpl.h>
 #include <torch/cuda.h>
@@ -9,6 +10,7 @@
 #include <utility>
 
 #include "stoker/base/error.h"
+#include "stoker/base/large_copy.h"
 #include "stoker/group/launch.h"
 
 namespace stoker {
@@ -25,6 +27,15 @@ DType dtype_of(at::ScalarType type) {
     throw UsageError("tensors of ", type, " are not supported");
   }
   return static_cast<DType>(found - scalar_types.begin() + 1);
+}
+
+/// An array is dense, and so the copy has its strides.
+at::Tensor pinned_copy_of(const Array& array) {
+  const at::Tensor like = to_tensor(array);
+  at::Tensor pinned = at::empty_like(like, like.options().pinned_memory(true));
+  internal::copy_over_cores(array.bytes(),
+                            {static_cast<std::uint8_t*>(pinned.data_ptr()), pinned.nbytes()});
+  return pinned;
 }
 
 }  // namespace
@@ -59,13 +70,12 @@ at::Device default_device() {
 
 TensorBatch::TensorBatch(Batch batch, at::Device device) : batch_(std::move(batch)) {
   const auto on_device = [&](const Array& array) {
-    at::Tensor tensor = to_tensor(array);
     if (device.is_cpu()) {
-      return tensor;
+      return to_tensor(array);
     }
     // From pinned memory the copy is queued, and the CPU goes on to queue the step behind it.
-    return device.is_cuda() ? tensor.pin_memory().to(device, /*non_blocking=*/true)
-                            : tensor.to(device);
+    return device.is_cuda() ? pinned_copy_of(array).to(device, /*non_blocking=*/true)
+                            : to_tensor(array).to(device);
   };
   for (const Field& field : batch_.fields()) {
     if (const auto* array = std::get_if<Array>(&field.value)) {

@@ -212,13 +212,16 @@ def test_the_devices_generator_is_left_as_it_was():
 
 
 def test_a_model_in_cuda_graphs_trains_as_it_does_without():
+    """Its ballast has the next batch copied ahead while the graphs are captured."""
+
     def train(is_graphed):
         torch.manual_seed(0)
         model = nn.Sequential(nn.Linear(6, 8), nn.Tanh(), nn.Linear(8, 2)).to(DEVICE)
         if is_graphed and IS_GPU:
             model = torch.compile(model, backend="cudagraphs")
         learner = on_device(model=model)
-        flow = stoker.from_items({"x": INPUTS, "label": LABELS}).batch(6, drop_last=True)
+        columns = {"x": INPUTS, "label": LABELS, "ballast": torch.ones(len(INPUTS), 2**19)}
+        flow = stoker.from_items(columns).batch(6, drop_last=True)
         history = stoker.Trainer(learner, flow, quiet=True, log_every=1).fit(3)
         return learner.weights(), history.values("loss")
 

@@ -140,6 +140,26 @@ def test_copying_ahead_changes_neither_batches_nor_position():
     assert (len(threads), len(set(threads))) == (6, 2)
 
 
+def test_each_of_two_expected_batches_is_copied_once_unless_it_is_withdrawn():
+    first, second, third = ({"image": one} for one in PIXELS[:12].split(4))
+    transfer, copied = Transfer(DEVICE), []
+    start = transfer.copier.start
+    transfer.copier.start = lambda batch: (copied.append(id(batch)), start(batch))[1]
+    for batch in (first, second, second):
+        transfer.expect(batch)
+    assert_equal(transfer.take(first)["image"].cpu(), first["image"])
+    transfer.expect(third)
+    for batch in (second, third):
+        assert_equal(transfer.take(batch)["image"].cpu(), batch["image"])
+    assert copied == [id(first), id(second), id(third)]
+    transfer.expect(first)
+    transfer.withdraw()
+    transfer.take(first)
+    transfer.expect(second)
+    transfer.take(second)  # By now the thread has done all that it was given.
+    assert copied.count(id(first)) == 3
+
+
 def test_the_step_sees_what_a_callback_wrote_into_a_batch_that_was_copied_ahead():
     class Watched(TorchLearner):
         def device_memory(self):
@@ -171,7 +191,8 @@ def test_the_step_sees_what_a_callback_wrote_into_a_batch_that_was_copied_ahead(
 def test_staging_keeps_values_and_dense_layouts():
     large = PIXELS[:8].permute(0, 3, 1, 2)
     turned = torch.ones(2**18, dtype=torch.complex64).mul(1j).conj()
-    for tensor in (large, large[2:], large[::2], large[:1].expand(8, -1, -1, -1), turned):
+    others = turned, turned.imag, large.bfloat16(), large > 99, large.double().requires_grad_()
+    for tensor in (large, large[2:], large[::2], large[:1].expand(8, -1, -1, -1), *others):
         copy = staged(tensor, pinned=IS_GPU)
         assert_equal(copy, tensor)
         assert (copy.is_pinned(), copy.untyped_storage().nbytes()) == (IS_GPU, tensor.nbytes)

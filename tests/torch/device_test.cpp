@@ -215,6 +215,15 @@ TEST_F(OnDevice, LargeBatchesArriveWholeWithWhatACallbackWroteIntoThem) {
   EXPECT_TRUE(at::cat(sums).cpu().equal(expected));
 }
 
+TEST_F(OnDevice, ABatchThatTakesSeveralThreadsArrivesInItsLayout) {
+  const at::Tensor pixels = at::arange(3 * 900 * 700 * 3).view({3, 900, 700, 3}).to(at::kFloat);
+  const Array stored = to_array(pixels);
+  const Array images = stored.view({DType::float32, {3, 3, 900, 700}, Layout::channels_last});
+  const TensorBatch batch(Batch{{"image", images}}, default_device());
+  EXPECT_TRUE(batch["image"].is_contiguous(at::MemoryFormat::ChannelsLast));
+  EXPECT_TRUE(batch["image"].cpu().equal(pixels.permute({0, 3, 1, 2})));
+}
+
 TEST_F(OnDevice, TwoRanksGiveTheWeightsOfOne) {
   Classifier lone;
   Trainer(lone.learner, labelled_rows(), {.quiet = true}).fit({.epochs = 2});

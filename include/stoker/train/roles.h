@@ -184,8 +184,8 @@ struct ForwardState : Role {
 /// `Inspection::device_memory` says that there is one.
 struct Prefetching : Role {
   static constexpr std::string_view role_name = "Prefetching";
-  /// The next training pass will probably get a batch with these very arrays. Null withdraws that,
-  /// since their contents may have changed.
+  /// One of the next two training passes will probably get a batch with these very arrays, which
+  /// may be said twice. Null withdraws all that was said, since their contents may have changed.
   virtual void expect_batch(const Batch* /*batch*/) {}
 };
 

@@ -1,4 +1,5 @@
 // The Trainer and validation.
+#include <nanobind/ndarray.h>
 #include <nanobind/stl/map.h>
 #include <nanobind/stl/pair.h>
 #include <nanobind/stl/shared_ptr.h>
@@ -8,6 +9,7 @@
 #include "convert/choices.h"
 #include "group/launcher.h"
 #include "parts.h"
+#include "stoker/base/large_copy.h"
 #include "stoker/group/launch.h"
 #include "stoker/train/trainer.h"
 #include "stoker/train/validation.h"
@@ -17,6 +19,13 @@
 
 namespace stoker::python {
 namespace {
+
+void copy_bytes(nb::handle source, nb::handle target) {
+  const auto from = nb::cast<nb::ndarray<const std::uint8_t, nb::c_contig>>(source, false);
+  const auto into = nb::cast<nb::ndarray<std::uint8_t, nb::c_contig>>(target, false);
+  const WithoutGil released;
+  internal::copy_over_cores({from.data(), from.size()}, {into.data(), into.size()});
+}
 
 struct PythonTrainer {
   PythonTrainer(nb::handle bridge, const DataFlow& flow, const TrainerOptions& options)
@@ -139,6 +148,7 @@ void bind_train(nb::module_& module) {
   bind_weights(module);
   bind_options(module);
   bind_validation(module);
+  module.def("copy_over_cores", copy_bytes, "source"_a, "target"_a);
   nb::class_<PythonTrainer>(module, "Trainer")
       .def(nb::init<nb::handle, const DataFlow&, const TrainerOptions&>())
       .def("add", [](PythonTrainer& self,

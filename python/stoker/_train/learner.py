@@ -241,8 +241,9 @@ class Learner(ABC):
         return None
 
     def expect_batch(self, batch: Any) -> None:
-        """For a learner on a GPU: the next training pass will probably get these very arrays, so
-        it may start to copy them. None withdraws that, since their contents may have changed."""
+        """For a learner on a GPU: one of the next two training passes will probably get these very
+        arrays, so it may start to copy them. A batch may be announced twice. None withdraws them
+        all, since their contents may have changed."""
 
     def note_activations(self) -> None:
         """Has the next training pass note the outputs for `layers`, which then need not run it."""

@@ -24,7 +24,9 @@ class TensorLoop:
         return self
 
     def __next__(self) -> dict[str, Any]:
-        batch: dict[str, Any] = self._transfer.take(next(self._loop))
+        on_host = next(self._loop)
+        self._transfer.expect(self._loop.peek())
+        batch: dict[str, Any] = self._transfer.take(on_host)
         self._transfer.expect(self._loop.peek())
         return batch
 
@@ -39,7 +41,7 @@ class Tensors(NoDataLoader):
 
     def __iter__(self) -> Iterator[dict[str, Any]]:
         loop: Any = iter(self.flow)
-        self._transfer.expect(None)  # What a loop that was left had peeked at.
+        self._transfer.withdraw()  # What a loop that was left had peeked at.
         if self.device.type != "cpu":
             return TensorLoop(loop, self._transfer)
         # No Python code runs for a batch of arrays, since one thread has to take all batches.

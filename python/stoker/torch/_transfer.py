@@ -1,11 +1,14 @@
 """Bringing batches to a device."""
 
+from collections import deque
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Any, NamedTuple
 
 import numpy as np
 import torch
 
+from stoker import _core
+from stoker._base.values import NumpyArray
 from stoker.torch._tensors import map_tensors
 
 # A smaller batch is copied in less time than it takes to hand it to a thread.
@@ -35,10 +38,28 @@ class Copier:
         return torch.from_numpy(value) if is_plain else map_tensors(self._move, value)
 
 
+def _is_plain(value: Any) -> bool:
+    return type(value) is torch.Tensor and value.is_cpu and value.layout == torch.strided
+
+
+def _is_its_bytes(tensor: torch.Tensor) -> bool:
+    has_more = tensor.requires_grad or tensor.is_conj() or tensor.is_neg() or tensor.is_quantized
+    return _is_plain(tensor) and not has_more
+
+
+def _bytes_of(dense: torch.Tensor) -> NumpyArray:
+    return dense.as_strided([dense.numel()], [1]).view(torch.uint8).numpy()
+
+
 def staged(tensor: torch.Tensor, pinned: bool) -> torch.Tensor:
-    """A dense copy in the same layout, made by all of torch's threads, since one cannot keep up
-    with a fast model. `pin_memory` keeps all strides, and so fails after `expand`."""
-    return torch.empty_like(tensor, device="cpu", pin_memory=pinned).copy_(tensor)
+    """A dense copy in the same layout. `pin_memory` keeps all strides, and so fails after
+    `expand`."""
+    copy = torch.empty_like(tensor, device="cpu", pin_memory=pinned)
+    is_large = tensor.nbytes >= _LEAST_BYTES_AHEAD
+    if not (is_large and _is_its_bytes(tensor) and copy.stride() == tensor.stride()):
+        return copy.copy_(tensor)
+    _core.copy_over_cores(_bytes_of(tensor), _bytes_of(copy))
+    return copy
 
 
 class CudaCopier(Copier):
@@ -70,10 +91,6 @@ class CudaCopier(Copier):
         return value.to(self.device)
 
 
-def _is_plain(value: Any) -> bool:
-    return type(value) is torch.Tensor and value.is_cpu and value.layout == torch.strided
-
-
 def _spans_in(batch: Any) -> list[tuple[int, int]]:
     """The address and size of each of its arrays."""
     spans = []
@@ -94,24 +111,31 @@ class _Expected(NamedTuple):
 
 
 class Transfer:
-    """A thread copies the batch that is expected next, while the caller works on this one."""
+    """A thread copies the batches that are expected, while the caller works on an earlier one."""
 
     def __init__(self, device: torch.device) -> None:
         self.device = device
         self.copier = CudaCopier(device) if device.type == "cuda" else Copier(device)
         self._helper: ThreadPoolExecutor | None = None
-        self._expected: _Expected | None = None
+        # The next is announced before this one is taken, so that the thread need not pause.
+        self._expected: deque[_Expected] = deque(maxlen=2)
+
+    def withdraw(self) -> None:
+        self._expected.clear()
 
     def expect(self, batch: Any) -> None:
-        """None withdraws the one before."""
-        self._expected, spans = None, _spans_in(batch)
-        if sum(size for _, size in spans) >= _LEAST_BYTES_AHEAD:
+        spans = _spans_in(batch)
+        is_new = all(one.spans != spans for one in self._expected)
+        if is_new and sum(size for _, size in spans) >= _LEAST_BYTES_AHEAD:
             self._helper = self._helper or ThreadPoolExecutor(1, "stoker-copy")
-            self._expected = _Expected(batch, spans, self._helper.submit(self.copier.start, batch))
+            started = self._helper.submit(self.copier.start, batch)
+            self._expected.append(_Expected(batch, spans, started))
 
     def take(self, batch: Any) -> Any:
         """Any batch, on the device. If it was expected, it may be there already."""
-        if self._expected is None or self._expected.spans != _spans_in(batch):
-            return self.copier.finish(self.copier.start(batch))
-        started, self._expected = self._expected.started, None
-        return self.copier.finish(started.result())
+        spans = _spans_in(batch) if self._expected else None
+        for place, one in enumerate(self._expected):
+            if one.spans == spans:
+                del self._expected[place]
+                return self.copier.finish(one.started.result())
+        return self.copier.finish(self.copier.start(batch))

@@ -99,12 +99,15 @@ void Stepper::forward() {
   if (stand_in_) {
     stand_in_->offer(batch_);
   }
-  if (prefetching_ != nullptr && is_batch_lent_) {
-    expect(std::nullopt);
+  if (prefetching_ != nullptr) {
+    if (is_batch_lent_) {
+      expect(std::nullopt);
+    }
+    expect(feed_.peek());
   }
   outputs_ = policy_.forward(batch_);
   if (prefetching_ != nullptr) {
-    expect(feed_.peek());
+    expect(feed_.peek());  // It may not have been ready before.
   }
   heap_.follow();
   samples_ += batch_.count();

@@ -430,7 +430,10 @@ class TorchLearner(Learner):
         return self._runner.layers(self._step, batch)
 
     def expect_batch(self, batch: Any) -> None:
-        self._runner.transfer.expect(batch)
+        if batch is None:
+            self._runner.transfer.withdraw()
+        else:
+            self._runner.transfer.expect(batch)
 
     def device_memory(self) -> int | None:
         return torch.cuda.max_memory_allocated(self.device) if self.device.type == "cuda" else None

@@ -1,18 +1,14 @@
 #include "train/checkpoint/arrays/held_state.h"
 
 #include <algorithm>
-#include <atomic>
 
 #include "base/encoding/checksum.h"
 #include "base/lists.h"
-#include "base/threads/thread_pool.h"
-#include "io/writing/uploads.h"
+#include "base/threads/spreading.h"
 #include "train/checkpoint/arrays/stored_weights.h"
 
 namespace stoker {
 namespace {
-
-constexpr std::size_t min_bytes_for_a_thread = std::size_t{8} << 20;
 
 NamedArrays whole_state(const LearnerRoles& roles, StatePart part) {
   switch (part) {
@@ -101,19 +97,6 @@ Digests quick_digests_of(const HeldArrays& arrays) {
     digests[name] = checksum(bytes_of(concat(array.type)), sum);
   }
   return digests;
-}
-
-void spread_over_cores(std::size_t count, std::size_t bytes,
-                       const std::function<void(std::size_t)>& work) {
-  std::atomic<std::size_t> next = 0;
-  const UploadTask take_turns = [&] {
-    for (std::size_t index = next++; index < count; index = next++) {
-      work(index);
-    }
-  };
-  const std::size_t wanted = bytes / min_bytes_for_a_thread;
-  const std::size_t threads = wanted < 2 ? 1 : std::min<std::size_t>(wanted, available_cores());
-  run_at_once(std::vector<UploadTask>(threads, take_turns));
 }
 
 }  // namespace stoker

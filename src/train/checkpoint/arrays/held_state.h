@@ -30,8 +30,4 @@ HeldArrays frozen_among(const HeldArrays& weights, const std::vector<ParameterIn
 /// compared with those from another kind of device.
 Digests quick_digests_of(const HeldArrays& arrays);
 
-/// Calls `work` with each number below `count`, on all cores if there are enough `bytes` to pay.
-void spread_over_cores(std::size_t count, std::size_t bytes,
-                       const std::function<void(std::size_t)>& work);
-
 }  // namespace stoker

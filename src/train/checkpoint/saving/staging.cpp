@@ -4,6 +4,7 @@
 
 #include "base/memory/buffer_pool.h"
 #include "base/numbers.h"
+#include "base/threads/spreading.h"
 #include "train/checkpoint/arrays/held_state.h"
 
 namespace stoker {
