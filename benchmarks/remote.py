@@ -18,7 +18,7 @@ import stoker
 from stoker import image, remote
 
 TARGET = 0.85
-OUTPUTS = ["float32", "uint8", "float32, sent as floats"]
+OUTPUTS = ["float32", "uint8", "float32, sent as floats", "float32, RandAugment"]
 
 
 def flow_of(source: Path, output: str, passes: int) -> stoker.DataFlow:
@@ -27,7 +27,8 @@ def flow_of(source: Path, output: str, passes: int) -> stoker.DataFlow:
         if output == "uint8"
         else image.ToTensor(image.imagenet_mean, image.imagenet_std)
     )
-    steps = image.RandomResizedCrop(224), image.RandomFlip(), to_tensor
+    more = [image.RandAugment()] if output.endswith("RandAugment") else []
+    steps = image.RandomResizedCrop(224), image.RandomFlip(), *more, to_tensor
     photos = stoker.open(source) if source.suffix == ".stk" else stoker.open_images(source)
     flow = photos.shuffle().repeat(passes).map(*steps).batch(64)
     # After a stage that follows batch, a server no longer knows that the floats are levels.

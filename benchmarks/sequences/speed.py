@@ -3,8 +3,9 @@
 Stoker packs as it loads, and gives ids, labels, positions and boundaries. The peers get rows that
 were cut beforehand, and are timed twice: giving the ids alone, and giving the same fields by a
 collate function in NumPy. Stoker is also timed on those rows, giving the ids alone. `datasets` is
-also timed as Transformers trains without padding: whole documents through
-DataCollatorWithFlattening. Each counts with its best number of workers.
+also timed in the two ways in which Transformers trains without padding: whole documents through
+DataCollatorWithFlattening, and rows of ids and labels through the default collator. Each counts
+with its best number of workers.
 """
 
 import argparse
@@ -73,21 +74,23 @@ def datasets_loaders(folder: Path, workers: int) -> dict[str, Any]:
     import datasets  # type: ignore[import-untyped, unused-ignore]
     import pyarrow
     from torch.utils.data import DataLoader
-    from transformers import DataCollatorWithFlattening
+    from transformers import DataCollatorWithFlattening, default_data_collator
 
-    def saved(name: str, column: Any) -> Any:
-        table = pyarrow.table({"input_ids": column})
+    def saved(name: str, column: Any, *copies: str) -> Any:
+        table = pyarrow.table(dict.fromkeys(["input_ids", *copies], column))
         datasets.Dataset(table, fingerprint=name).save_to_disk(folder / name)
         return datasets.load_from_disk(folder / name)
 
     datasets.disable_progress_bars()
     ids = np.load(folder / "rows.npy").astype(np.int32).ravel()
     offsets = np.append(0, np.flatnonzero(ids == END) + 1).astype(np.int32)
-    rows = saved("rows", pyarrow.FixedSizeListArray.from_arrays(ids, LENGTH)).with_format("torch")
+    cut = pyarrow.FixedSizeListArray.from_arrays(ids, LENGTH)
+    rows = saved("rows", cut).with_format("torch")
     documents = saved("documents", pyarrow.ListArray.from_arrays(offsets, ids))
     make_collator: Any = DataCollatorWithFlattening
     flattening = make_collator(return_flash_attn_kwargs=True)
     ways = {name: (rows, BATCH_SIZE, collate) for name, collate in COLLATORS.items()}
+    ways["default collator"] = saved("labelled", cut, "labels"), BATCH_SIZE, default_data_collator
     ways["flattening"] = documents, BATCH_SIZE * len(documents) // len(rows), flattening
     return {
         f"{name}, {count} workers": DataLoader(
@@ -162,7 +165,7 @@ def measure(folder: Path, arguments: argparse.Namespace) -> None:
     for server in servers.values():
         server.communicate()
     for name, values in rates.items():
-        print(f"{name:<36}{statistics.median(values) / 1e6:>8.1f} million tokens/s")
+        print(f"{name:<40}{statistics.median(values) / 1e6:>8.1f} million tokens/s")
     for peer in dict.fromkeys(name.rpartition(",")[0] for name in rates if "workers" in name):
         target = 10 if peer.startswith("datasets") else 1
         best = max((rates[name] for name in rates if name.startswith(peer)), key=statistics.median)

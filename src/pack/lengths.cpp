@@ -5,6 +5,7 @@
 
 #include "base/encoding/checksum.h"
 #include "base/lists.h"
+#include "pack/shard_index.h"
 #include "pack/token_part.h"
 #include "stoker/base/error.h"
 
@@ -16,10 +17,8 @@ auto find_lengths(const ShardInfo& shard, const std::string& field) {
 }
 
 std::uint64_t lengths_offset(const ShardInfo& shard, const std::string& field) {
-  const std::uint64_t index_size = (shard.records + 1) * sizeof(std::uint64_t);
   const auto tables_from_here = shard.lengths.end() - find_lengths(shard, field);
-  return shard.bytes - sizeof(pack_format::ShardFooter) - index_size -
-         tables_from_here * lengths_size(shard);
+  return ShardIndex(shard).entry_of(0) - tables_from_here * lengths_size(shard);
 }
 
 }  // namespace

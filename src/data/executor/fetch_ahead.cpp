@@ -256,7 +256,7 @@ void FetchAhead::order(Reads& reads) const {
   const bool takes_turns = is_scattered_ && reads.mixed == 0;
   for (const auto& [source, indices] : takes_turns ? reads.as_asked() : reads.by_source()) {
     if (const auto* distant = dynamic_cast<const DistantSource*>(source)) {
-      distant->fetch(indices, {lifetime_, reads.glances, streams_, fills_gaps_},
+      distant->fetch(indices, takes_turns, {lifetime_, reads.glances, streams_, fills_gaps_},
                      Context({}, &cancelled_));
     }
   }

@@ -101,15 +101,15 @@ void DistantSource::will_read_each(std::span<const std::int64_t> indices) const 
   distance_->warm([&] { announce(indices); });
 }
 
-void DistantSource::fetch(std::span<const std::int64_t> indices, Distance::Fetching fetching,
-                          const Context& context) const {
+void DistantSource::fetch(std::span<const std::int64_t> indices, bool takes_turns,
+                          Distance::Fetching fetching, const Context& context) const {
   const WaitCheck check = until_cancelled(context);
   fetching.glances = fetching.glances && !*are_deferred_read_;
   // A source is told of samples in the order in which they are stored, so of a few at a time.
   const auto announce_in_turns = [&] {
     constexpr std::size_t most_turns = 16;
     constexpr std::size_t least_in_a_turn = 64;
-    const std::size_t turns = std::ranges::is_sorted(indices) ? 1 : most_turns;
+    const std::size_t turns = takes_turns ? most_turns : 1;
     const std::size_t size = std::max(indices.size() / turns + 1, least_in_a_turn);
     for (std::size_t first = 0; first < indices.size(); first += size) {
       announce(indices.subspan(first, std::min(size, indices.size() - first)));

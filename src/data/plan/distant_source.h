@@ -41,9 +41,10 @@ class DistantSource final : public Selection {
   /// To be held by whoever calls `fetch` for the samples that will be read.
   std::shared_ptr<const void> enlist_fetcher() const { return fetchers_; }
 
-  /// These two may wait for it, until `context` is cancelled. The first indices come first.
+  /// These two may wait for it, until `context` is cancelled. With `takes_turns`, the first indices
+  /// come first, and otherwise all come in the order in which they are stored.
   Sizes sizes(const Context& context) const;
-  void fetch(std::span<const std::int64_t> indices, Distance::Fetching fetching,
+  void fetch(std::span<const std::int64_t> indices, bool takes_turns, Distance::Fetching fetching,
              const Context& context) const;
   /// The same for those of the parts that are of its own samples.
   void fetch_parts(std::span<const LocatedPart> parts, const Distance::Fetching& fetching,
