@@ -89,7 +89,9 @@ def datasets_loaders(folder: Path, workers: int) -> dict[str, Any]:
     documents = saved("documents", pyarrow.ListArray.from_arrays(offsets, ids))
     make_collator: Any = DataCollatorWithFlattening
     flattening = make_collator(return_flash_attn_kwargs=True)
-    ways = {name: (rows, BATCH_SIZE, collate) for name, collate in COLLATORS.items()}
+    ways: dict[str, tuple[Any, int, Any]] = {
+        name: (rows, BATCH_SIZE, collate) for name, collate in COLLATORS.items()
+    }
     ways["default collator"] = saved("labelled", cut, "labels"), BATCH_SIZE, default_data_collator
     ways["flattening"] = documents, BATCH_SIZE * len(documents) // len(rows), flattening
     return {
