@@ -169,8 +169,6 @@ class Contest:
 def main() -> None:
     arguments = parse_arguments()
     transformers.logging.set_verbosity_error()  # type: ignore[no-untyped-call]
-    # cuDNN's attention compiles a kernel for each shape, and padded batches have many.
-    torch.backends.cuda.enable_cudnn_sdp(False)
     model = make_model(arguments)
     documents = make_documents(arguments, model.config.vocab_size)
     tokens = sum(len(one["input_ids"]) for one in documents)
