@@ -160,6 +160,30 @@ def test_each_of_two_expected_batches_is_copied_once_unless_it_is_withdrawn():
     assert copied.count(id(first)) == 3
 
 
+def test_a_batch_is_announced_and_copied_once_also_if_no_other_is_ready_behind_it():
+    class Watched(TorchLearner):
+        def device_memory(self):
+            return 0  # So that the Trainer looks ahead on the CPU too.
+
+        def expect_batch(self, batch):
+            announced.extend([] if batch is None else batch["id"].tolist())
+            super().expect_batch(batch)
+
+    def step(model, batch):
+        time.sleep(0.05)
+        return model.weight.sum()
+
+    model, announced, copied = torch.nn.Linear(1, 1), [], []
+    learner = Watched(model, torch.optim.SGD(model.parameters(), 0), step)
+    copier = learner._runner.transfer.copier
+    start = copier.start
+    copier.start = lambda batch: (copied.extend(batch["id"].tolist()), start(batch))[1]
+    flow = stoker.from_items({"image": PIXELS[:24], "id": torch.arange(24)}).batch(4)
+    stoker.Trainer(learner, flow, quiet=True).fit()
+    assert sorted(copied) == list(range(24))
+    assert len(announced) == len(set(announced)) > 0
+
+
 def test_the_step_sees_what_a_callback_wrote_into_a_batch_that_was_copied_ahead():
     class Watched(TorchLearner):
         def device_memory(self):

@@ -25,9 +25,10 @@ class TensorLoop:
 
     def __next__(self) -> dict[str, Any]:
         on_host = next(self._loop)
-        self._transfer.expect(self._loop.peek())
+        self._transfer.expect(following := self._loop.peek())
         batch: dict[str, Any] = self._transfer.take(on_host)
-        self._transfer.expect(self._loop.peek())
+        if following is None:  # It may be ready by now.
+            self._transfer.expect(self._loop.peek())
         return batch
 
 

@@ -54,9 +54,7 @@ void Stepper::start_epoch() {
   state_.batch_size = state_.next_batch_size;
   feed_.set_batch_size(state_.batch_size);
   feed_.refresh();
-  if (prefetching_ != nullptr) {
-    expect(std::nullopt);  // The next batch may now be another.
-  }
+  withdraw_batches();  // The next may now be another.
 }
 
 void Stepper::fetch_batch() {
@@ -79,8 +77,18 @@ void Stepper::fetch_batch() {
   }
 }
 
-void Stepper::expect(const std::optional<Batch>& batch) {
-  prefetching_->expect_batch(batch ? &*batch : nullptr);
+bool Stepper::announce_next_batch() {
+  const std::optional<Batch> next = prefetching_ != nullptr ? feed_.peek() : std::nullopt;
+  if (next) {
+    prefetching_->expect_batch(&*next);
+  }
+  return next.has_value();
+}
+
+void Stepper::withdraw_batches() {
+  if (prefetching_ != nullptr) {
+    prefetching_->expect_batch(nullptr);
+  }
 }
 
 void Stepper::forward() {
@@ -99,15 +107,13 @@ void Stepper::forward() {
   if (stand_in_) {
     stand_in_->offer(batch_);
   }
-  if (prefetching_ != nullptr) {
-    if (is_batch_lent_) {
-      expect(std::nullopt);
-    }
-    expect(feed_.peek());
+  if (is_batch_lent_) {
+    withdraw_batches();
   }
+  const bool is_announced = announce_next_batch();
   outputs_ = policy_.forward(batch_);
-  if (prefetching_ != nullptr) {
-    expect(feed_.peek());  // It may not have been ready before.
+  if (!is_announced) {
+    announce_next_batch();
   }
   heap_.follow();
   samples_ += batch_.count();

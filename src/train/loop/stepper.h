@@ -50,7 +50,9 @@ class Stepper {
   bool is_idle() const { return team_.serves() || state_.has_ended_pass; }
   void forward();
   void catch_up_on_passes(std::int64_t made);
-  void expect(const std::optional<Batch>& batch);
+  /// False if the learner wants none, or it is not ready.
+  bool announce_next_batch();
+  void withdraw_batches();
 
   const LearnerRoles& roles_;
   const TrainerOptions& options_;
