@@ -12,12 +12,15 @@ constexpr std::size_t max_spare_fields = 8192;
 struct SpareSamples {
   std::vector<Sample> samples;
   std::size_t fields = 0;
+  /// How many more samples this thread has made than it has kept.
+  std::size_t wanted = 0;
 };
 
 thread_local SpareSamples spare_samples;
 
 Sample take_spare_sample() {
   SpareSamples& spare = spare_samples;
+  ++spare.wanted;
   if (spare.samples.empty()) {
     return {};
   }
@@ -53,7 +56,7 @@ Sample SampleMaker::finish() {
 void recycle(Sample sample) {
   const std::size_t fields = sample.fields().capacity();
   SpareSamples& spare = spare_samples;
-  if (fields == 0 || spare.fields + fields > max_spare_fields) {
+  if (fields == 0 || spare.wanted == 0 || spare.fields + fields > max_spare_fields) {
     return;
   }
   for (Field& field : sample.fields()) {
@@ -63,6 +66,7 @@ void recycle(Sample sample) {
   sample.set_origin("");
   spare.samples.push_back(std::move(sample));
   spare.fields += fields;
+  --spare.wanted;
 }
 
 }  // namespace stoker

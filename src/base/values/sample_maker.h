@@ -28,6 +28,7 @@ class SampleMaker {
 };
 
 /// Drops a sample's values, and keeps the rest of its memory for this thread's next SampleMaker.
+/// A thread keeps no more than it has made, so one that only finishes others' samples keeps none.
 void recycle(Sample sample);
 
 }  // namespace stoker
