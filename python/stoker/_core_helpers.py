@@ -32,6 +32,7 @@ def install() -> None:
             "to_array": values.to_array,
             "Loan": randomness.Loan,
             "contents_of": contents.contents_of,
+            "fingerprint_of": contents.fingerprint_of,
             "dump_object": _dump_object,
             "load_object": pickle.loads,
             "load_record": pickled.load,

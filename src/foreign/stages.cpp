@@ -139,6 +139,11 @@ class FunctionSource final : public Delegating<Source> {
         Sample sample = read(probe * size() / count, context);
         std::erase_if(sample.fields(), is_absolute_path);
         hasher.add(sample);
+        for (const Field& field : sample.fields()) {
+          if (const Object* object = field.object()) {
+            hasher.add(items_.fingerprint_of(*object));
+          }
+        }
       } catch (const Error&) {  // NOLINT(bugprone-empty-catch)
         // Reading that sample will report it.
       }

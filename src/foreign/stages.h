@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <memory>
 #include <string>
 #include <vector>
@@ -32,6 +33,9 @@ struct Items {
   std::vector<std::string> classes = {};
   /// Whether reading one has no effects and always gives the same, so that some can be hashed.
   bool is_plain = false;
+  /// A hash of what an object in one holds, whether it was read here or by a worker. Plain items
+  /// need it.
+  std::function<std::string(const Object&)> fingerprint_of = {};
 };
 
 /// A flow whose samples come from calling `function` with an index.

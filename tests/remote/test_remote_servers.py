@@ -226,6 +226,11 @@ def scaled(factor):
     return numbers().map(lambda sample: {"id": sample["id"] * factor})
 
 
+def chats(last_word):
+    words = ["one"] * 99 + [last_word]
+    return stoker.from_items([{"id": 0, "messages": [{"content": word}]} for word in words])
+
+
 def pictures(size):
     return stoker.from_items([{"image": np.zeros((8, 8, 3), np.uint8)}]).map(image.Resize(size))
 
@@ -235,6 +240,7 @@ def pictures(size):
     [
         (numbers(), numbers(51), r"the data is 51 samples \(.*\) there and 50 samples"),
         (numbers(), stoker.from_items({"id": np.minimum(np.arange(50), 48)}), "the data is 50"),
+        (chats("two").select("id"), chats("too").select("id"), "the data is 100"),
         (numbers(), numbers().seed(2), "the seed is 2 there and 0 "),
         (numbers(), numbers().shuffle(), r"the order is by shuffle\(\) there and none"),
         (numbers(), numbers().skip_bad(), r"skip_bad is on \(limit=100\) there and off"),

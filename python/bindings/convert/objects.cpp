@@ -59,4 +59,8 @@ nb::object from_object(const Object& object) {
               to_bytes(dynamic_cast<const SerializedObject&>(object).bytes()));
 }
 
+std::string fingerprint_of(const Object& object) {
+  return in_function([&] { return from_str(call(helper("fingerprint_of"), from_object(object))); });
+}
+
 }  // namespace stoker::python
