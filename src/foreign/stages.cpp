@@ -128,7 +128,7 @@ class FunctionSource final : public Delegating<Source> {
 
   std::string contents_hash() const override {
     if (!items_.is_plain) {
-      return {};
+      return items_.known_hash;
     }
     const std::shared_ptr<void> lease = start();
     Hasher hasher;

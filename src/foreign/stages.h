@@ -36,6 +36,8 @@ struct Items {
   /// A hash of what an object in one holds, whether it was read here or by a worker. Plain items
   /// need it.
   std::function<std::string(const Object&)> fingerprint_of = {};
+  /// For items that are not plain: a hash of what is known of their data without reading them.
+  std::string known_hash = {};
 };
 
 /// A flow whose samples come from calling `function` with an index.

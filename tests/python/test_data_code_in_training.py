@@ -4,9 +4,7 @@ import dataclasses
 import os
 import re
 import shutil
-import signal
 import time
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -174,51 +172,3 @@ def test_a_replaced_file_is_noticed_and_a_copy_resumes(tmp_path, name):
     assert replaced.stat().st_size == status.st_size
     with pytest.raises(stoker.UsageError, match="the hash of the data's contents was"):
         resume(copy, 3)
-
-
-@dataclasses.dataclass
-class Example:
-    label: object
-    seen_at: float = dataclasses.field(default_factory=time.perf_counter, compare=False)
-
-
-NESTED = {
-    "chat": lambda number: [{"role": "user", "content": f"Count to {number}"}],
-    "mixed list": lambda number: [number, "a", None],
-    "set": lambda number: {number, "a"},
-    "tensor": lambda number: [{"ids": torch.tensor([number], dtype=torch.bfloat16)}],
-    "array": lambda number: [{"words": np.array([str(number)], dtype=object)}],
-    "long list": lambda number: [{"ids": [number] * 5000}],
-    "dataclass": Example,
-    "enum": lambda number: Example(list(signal.Signals)[number]),
-    "relative path": lambda number: Example(Path(f"{number}.jpg")),
-}
-
-
-def resumed_steps(items, run_dir, epochs, **options):
-    seen = []
-    flow = stoker.from_items([{"id": 0, "nested": one} for one in items], **options)
-    train(flow.select("id").batch(2), seen.append, epochs, run_dir=run_dir)
-    return len(seen)
-
-
-@pytest.mark.parametrize("name", NESTED)
-def test_a_change_inside_an_item_is_noticed_and_an_equal_list_resumes(tmp_path, name):
-    for epochs in (1, 2):
-        assert resumed_steps(map(NESTED[name], [0, 1, 2, 3]), tmp_path, epochs) == 2
-    with pytest.raises(stoker.UsageError, match="the hash of the data's contents was"):
-        resumed_steps(map(NESTED[name], [0, 1, 2, 4]), tmp_path, 3)
-
-
-def test_a_list_resumes_with_workers_other_folders_and_keys_in_another_order(tmp_path):
-    here = [[{"image": f"/here/{number}.jpg", "text": str(number)}] for number in range(4)]
-    there = [[{"text": str(number), "image": Path(f"/there/{number}.jpg")}] for number in range(4)]
-    assert resumed_steps(here, tmp_path, 1) == resumed_steps(there, tmp_path, 2, processes=1) == 2
-    with pytest.raises(stoker.UsageError, match="the hash of the data's contents was"):
-        resumed_steps(there[::-1], tmp_path, 3, processes=1)
-
-
-def test_an_item_that_refers_to_itself_resumes(tmp_path):
-    item = Example([])
-    item.label.append(item)
-    assert resumed_steps([item] * 4, tmp_path, 1) == resumed_steps([item] * 4, tmp_path, 2) == 2

@@ -1,6 +1,7 @@
 """from_items and from_iterable, and the values that samples may hold."""
 
 import sqlite3
+import sys
 import time
 from collections import namedtuple
 
@@ -203,3 +204,20 @@ def test_a_hugging_face_stream_is_shuffled_anew_each_epoch():
 def test_64_bit_integers_have_numpys_usual_types():
     for dtype in (np.int64, np.uint64):
         assert type(only(np.ones(2, dtype))[0]) is dtype
+
+
+def test_a_module_of_the_users_may_be_called_datasets(monkeypatch):
+    class Rows(torch.utils.data.Dataset):
+        def __len__(self):
+            return 3
+
+        def __getitem__(self, index):
+            return {"id": index}
+
+    class Stream(torch.utils.data.IterableDataset):
+        def __iter__(self):
+            return ({"id": index} for index in range(3))
+
+    # As after `from torch.utils.data import *` in it.
+    monkeypatch.setitem(sys.modules, "datasets", torch.utils.data)
+    assert column(stoker.from_items(Rows())) == column(stoker.from_iterable(Stream())) == [0, 1, 2]

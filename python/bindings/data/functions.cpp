@@ -199,10 +199,11 @@ void bind_functions(nb::module_& module) {
                                      .token_field = field});
           },
           "flow"_a, "size"_a, "drop_last"_a, "max_tokens"_a.none(), "token_field"_a, ReleasesGil())
-      .def("from_items",
-           [](const Function& self, std::int64_t size, const StrList& classes, bool is_plain) {
-             return foreign::from_items(self, {size, from_strs(classes), is_plain, fingerprint_of});
-           });
+      .def("from_items", [](const Function& self, std::int64_t size, const StrList& classes,
+                            bool is_plain, const nb::str& known_hash) {
+        return foreign::from_items(
+            self, {size, from_strs(classes), is_plain, fingerprint_of, from_str(known_hash)});
+      });
   module.def("checksum", [](nb::handle array, std::uint64_t seed) {
     return checksum(view_of(array).bytes(), seed);
   });

@@ -54,7 +54,10 @@ def name_of_dtype(dtype: object) -> str:
 
 
 def is_instance(value: object, module: str, name: str) -> bool:
-    """Like isinstance, for a class whose module must not be imported for the purpose."""
+    """Like isinstance, for a class whose module must not be imported for the purpose.
+
+    Users have modules of their own called `datasets`, so name one below that.
+    """
     return isinstance(value, getattr(sys.modules.get(module), name, ()))
 
 

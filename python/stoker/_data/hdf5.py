@@ -202,4 +202,4 @@ def read_hdf5(file: Candidate) -> DataFlow:
     # One thread reads ahead. More would only wait for h5py's lock.
     functions = Functions(threads=1, is_watched=False)
     reader = functions.add(Indexer(rows, Schema(), seeds_globals=False))
-    return DataFlow(reader.from_items(len(rows), [], True), functions)
+    return DataFlow(reader.from_items(len(rows), [], True, ""), functions)

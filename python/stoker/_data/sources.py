@@ -8,13 +8,14 @@ import numpy as np
 from stoker import _core
 from stoker._base.errors import UsageError
 from stoker._base.values import Kind, Schema, is_instance, name_of_dtype, try_array
+from stoker._data.dataset_hashes import hash_of_dataset
 from stoker._data.flow import DataFlow, class_names
 from stoker._data.items import Indexer, Rows, is_plain
 from stoker._workers.functions import Functions
 
 
 def _columns_of(table: Any, schema: Schema) -> dict[str, Any]:
-    if is_instance(table, "datasets", "DatasetDict"):
+    if is_instance(table, "datasets.dataset_dict", "DatasetDict"):
         raise UsageError(f"from_items: choose one of this data set's splits: {list(table)}")
     columns = schema.named({name: table[name] for name in table.keys()})  # noqa: SIM118
     # A pandas column is indexed by label, which is not the position once rows have been dropped.
@@ -90,11 +91,12 @@ def from_items(
     functions = Functions(threads=threads, processes=processes, is_watched=not plain)
     reader = functions.add(Indexer(items, schema, seeds_globals=not threads))
     names = class_names(_own_classes(items) if classes is None else classes)
-    return DataFlow(reader.from_items(len(items), names, plain), functions)
+    known_hash = "" if plain else hash_of_dataset(items)
+    return DataFlow(reader.from_items(len(items), names, plain, known_hash), functions)
 
 
 def _own_classes(items: Any) -> Sequence[str] | None:
-    if is_instance(items, "datasets", "Dataset"):
+    if is_instance(items, "datasets.arrow_dataset", "Dataset"):
         return getattr(items.features.get("label"), "names", None)
     return None
 

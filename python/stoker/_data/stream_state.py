@@ -19,7 +19,7 @@ def is_stateful(value: object) -> bool:
 
 
 def is_hugging_face(source: object) -> bool:
-    return is_instance(source, "datasets", "IterableDataset")
+    return is_instance(source, "datasets.iterable_dataset", "IterableDataset")
 
 
 def copy_of_hugging_face(source: Any) -> Any:
