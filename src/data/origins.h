@@ -10,7 +10,7 @@ namespace stoker {
 
 /// Their sizes and fingerprints, which may take a while. Nothing unless the flow compares them.
 std::string describe_inputs(const DataFlow& flow);
-/// Of its source, or of the inputs that it compares. Nothing for any other stream.
+/// Of its source, or of all that its stream is made of. Nothing for a stream of the user's alone.
 std::optional<std::string> contents_hash_of(const DataFlow& flow);
 
 }  // namespace stoker

@@ -133,3 +133,25 @@ def test_a_subclass_need_not_have_the_attributes_of_its_base():
             pass
 
     assert next(iter(stoker.from_items(Own(), fields="id").skip(3)))["id"] == 9
+
+
+def ids_with(last):
+    return stoker.from_items({"id": np.array([0, 1, 2, last])})
+
+
+def packed(flow, path):
+    stoker.pack(flow, path, progress=False)
+    return stoker.open(path)
+
+
+@pytest.mark.parametrize("combine", [stoker.concatenate, stoker.mix])
+@pytest.mark.parametrize("is_packed", [False, True])
+def test_a_source_beside_a_stream_is_compared(tmp_path, combine, is_packed):
+    def resume(last, epochs):
+        source = packed(ids_with(last), tmp_path / f"{epochs}.stk") if is_packed else ids_with(last)
+        stream = stoker.from_iterable(range(4), fields="id")
+        return steps_taken(combine([stream, source]), tmp_path / "run", epochs)
+
+    assert resume(3, 1) == resume(3, 2) == 4
+    with pytest.raises(stoker.UsageError, match="the hash of the data's contents was"):
+        resume(4, 3)

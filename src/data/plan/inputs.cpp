@@ -2,6 +2,7 @@
 
 #include <functional>
 
+#include "base/encoding/checksum.h"
 #include "base/encoding/text.h"
 #include "base/lists.h"
 
@@ -40,14 +41,18 @@ std::optional<std::string> contents_hash_of(const DataFlow& flow) {
   if (plan.source) {
     return plan.source->contents_hash();
   }
-  if (!plan.compares_inputs) {
+  if (plan.inputs.empty()) {
     return std::nullopt;
   }
-  std::string hashes;
+  Hasher hasher;
   for (const StreamInput& input : plan.inputs) {
-    hashes += input.source ? input.source->contents_hash() : "";
+    hasher.add(input.size);
+    if (input.source) {
+      hasher.add(input.source->fingerprint());
+      hasher.add(input.source->contents_hash());
+    }
   }
-  return hashes;
+  return hasher.hex();
 }
 
 }  // namespace stoker

@@ -60,8 +60,8 @@ struct Plan {
   std::int64_t row_length = 0;
   sequences::TokenizerMark tokenizer = {};
 
-  /// Those within its stream, and whether resuming compares them. It does after the stages for
-  /// tokens and `flat_map`. The saved positions of other streams do not name them.
+  /// Those within its stream, and whether its saved positions name them. They do after the stages
+  /// for tokens and `flat_map`. A resumed run compares them in any case.
   std::vector<StreamInput> inputs = {};
   bool compares_inputs = false;
 
