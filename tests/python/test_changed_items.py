@@ -1,7 +1,9 @@
 """A run over data in Python resumes on the same data, and refuses other data of the same length."""
 
 import dataclasses
+import functools
 import signal
+import threading
 import time
 from pathlib import Path
 
@@ -116,15 +118,17 @@ def test_a_changed_dataset_is_noticed_and_an_equal_one_resumes(tmp_path, name):
 def test_making_a_flow_runs_no_transform_and_leaves_the_dataset_as_it_is():
     calls = []
 
-    def doubled(rows):
-        calls.append(rows)
+    def doubled(lock, rows):
+        with lock:
+            calls.append(rows)
         return {"id": [2 * one for one in rows["id"]]}
 
-    table = table_with(0).with_transform(doubled)
+    table = table_with(0)
+    table.set_transform(functools.partial(doubled, threading.Lock()))  # Which cannot be copied.
     flow = stoker.from_items(Subset(table, [3, 1]))
     assert not calls
     assert [sample["id"] for sample in flow] == [6, 2]
-    assert len(stoker.from_items(table.select([]))) == 0
+    assert len(stoker.from_items(table_with(0).select([]))) == 0
 
 
 def test_a_subclass_need_not_have_the_attributes_of_its_base():

@@ -1,5 +1,6 @@
 """Tells data sets of well-known classes apart, without running the user's code in them."""
 
+import copy
 import sys
 from typing import Any
 
@@ -23,8 +24,9 @@ def _parts_of(items: Any) -> list[object] | None:
     if _is_just(items, "torch.utils.data", "TensorDataset"):
         return [_rows_of(tensor) for tensor in items.tensors]
     if _is_just(items, "datasets.arrow_dataset", "Dataset"):
-        # As stored, so that nothing is decoded or transformed.
-        return list(items.with_format("arrow")[_places_in(items)].to_pylist())
+        stored = copy.copy(items)  # `with_format` would copy a transform and all that it holds.
+        stored.set_format("arrow")  # So nothing is decoded or transformed.
+        return list(stored[_places_in(items)].to_pylist())
     return _rows_of(items) if is_plain(items) else None
 
 
