@@ -110,7 +110,8 @@ Sample Pipeline::read(const Ticket& ticket) const {
 
 void Pipeline::prepare(Sample& sample, const Leg& leg, const Ticket& ticket, Tally& tally) const {
   if (leg.begin == 0 && ticket.streamed != nullptr && ticket.streamed->error) {
-    std::rethrow_exception(ticket.streamed->error);  // It names its place already.
+    // It names its place already. It is handed on as a sample is, so one job at a time owns it.
+    std::rethrow_exception(std::exchange(ticket.streamed->error, nullptr));
   }
   try {
     std::size_t step = leg.begin;
