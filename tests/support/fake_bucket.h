@@ -26,6 +26,7 @@ class FakeBucket final : public ObjectStore {
 
   /// Called before each request takes effect. It may throw, or block.
   Hook before = [](std::string_view, const std::string&) {};
+  std::function<void(const std::string& uri)> after_put = [](const std::string&) {};
   bool has_conditions = true;
   /// Whether a put is sent again, as after a reply that was lost.
   std::function<bool()> loses_reply = [] { return false; };
@@ -60,6 +61,7 @@ class FakeBucket final : public ObjectStore {
       contents += text_of(piece);
     }
     std::optional<std::string> version = store(uri, contents, condition);
+    after_put(uri);
     return loses_reply() ? store(uri, contents, condition) : version;
   }
 

@@ -28,8 +28,19 @@ class Freezer {
       is_frozen_ = is_frozen_ || (!is_awake_ && starts(method, uri));
       changed_.notify_all();
       changed_.wait(lock, [&] { return !is_frozen_ || is_awake_; });
+      is_renewing_ = is_renewing_ || (method == "put" && is_renewal(uri));
+    };
+    client.after_put = [this](const std::string& uri) {
+      const std::lock_guard lock(mutex_);
+      is_renewing_ = is_renewing_ && !is_renewal(uri);
+      changed_.notify_all();
     };
   }
+
+  Freezer(const Freezer&) = delete;
+  Freezer& operator=(const Freezer&) = delete;
+  /// Or a test that throws would wait for ever for its frozen job.
+  ~Freezer() { let_go(); }
 
   /// Starts a job, and returns once it is frozen, or with false if it has ended first.
   bool start(const std::function<void()>& job) {
@@ -44,7 +55,8 @@ class Freezer {
       return error;
     });
     std::unique_lock lock(mutex_);
-    changed_.wait(lock, [&] { return is_frozen_ || is_awake_; });
+    // A renewal that was let through would show a second job that this one is alive.
+    changed_.wait(lock, [&] { return (is_frozen_ && !is_renewing_) || is_awake_; });
     return is_frozen_;
   }
 
@@ -65,6 +77,7 @@ class Freezer {
   std::condition_variable changed_;
   bool is_frozen_ = false;
   bool is_awake_ = false;
+  bool is_renewing_ = false;
   std::future<std::string> outcome_;
 };
 
