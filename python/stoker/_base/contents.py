@@ -2,7 +2,6 @@
 
 import dataclasses
 import enum
-import hashlib
 import json
 import math
 import os
@@ -15,6 +14,10 @@ from stoker._base.values import is_instance, try_array
 
 # Every item of a data set may refer to one large vocabulary or matrix.
 _MOST_ENTRIES = 256
+
+
+def hash_of_text(text: str) -> str:
+    return f"{_core.checksum(np.frombuffer(text.encode(), np.uint8), 0):016x}"
 
 
 def _as_json(value: object) -> object:
@@ -47,7 +50,7 @@ def fingerprint_of(value: object) -> str:
 
 
 def _hash_of(value: object) -> str:
-    return hashlib.sha256(json.dumps(_data_in(value), default=_as_json).encode()).hexdigest()
+    return hash_of_text(json.dumps(_data_in(value), default=_as_json))
 
 
 def _data_in(value: object) -> object:

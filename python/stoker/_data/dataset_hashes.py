@@ -13,7 +13,7 @@ _HASHED_ROWS = 64
 def hash_of_dataset(items: Any) -> str:
     """A hash of the data that it is seen to hold. Empty if its class says nothing of that."""
     parts = _parts_of(items)
-    return "" if parts is None else fingerprint_of(parts)[:16]
+    return "" if parts is None else fingerprint_of(parts)
 
 
 def _parts_of(items: Any) -> list[object] | None:

@@ -7,10 +7,9 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
 
-import numpy as np
-
 from stoker import _core
 from stoker._base.callables import name_of
+from stoker._base.contents import hash_of_text
 from stoker._base.errors import UsageError
 from stoker._base.values import is_instance
 from stoker.text._chat import Chat, Tokens, encode_chat
@@ -31,8 +30,7 @@ class Identity(NamedTuple):
 
 
 def _hash_of(value: object) -> str:
-    text = json.dumps(value, sort_keys=True, default=str)
-    return f"{_core.checksum(np.frombuffer(text.encode(), np.uint8), 0):016x}"
+    return hash_of_text(json.dumps(value, sort_keys=True, default=str))
 
 
 class Encoder(ABC):
