@@ -48,7 +48,8 @@ std::optional<std::string> contents_hash_of(const DataFlow& flow) {
   for (const StreamInput& input : plan.inputs) {
     hasher.add(input.size);
     if (input.source) {
-      hasher.add(input.source->fingerprint());
+      // `describe_inputs` has it otherwise, and it may take a pass over the data.
+      hasher.add(plan.compares_inputs ? std::string() : input.source->fingerprint());
       hasher.add(input.source->contents_hash());
     }
   }
